@@ -1,0 +1,36 @@
+FOLDERS := agents environments inference scenarios reports cli
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/ready
+
+.PHONY: install demo test validate lint typecheck bench
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	python3 -c 'import sys; sys.exit(sys.version_info < (3, 12) and "Python 3.12 or later is needed")'
+	python3 -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/reciprocity demo --out results/demo --overwrite
+
+test: $(READY)
+	$(BIN)/pytest -m 'not validate' -n 2
+
+validate: $(READY)
+	$(BIN)/pytest -m validate -s
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy needs the package's name on disk.
+typecheck: $(READY)
+	mkdir -p .venv/typed
+	ln -sfn $(CURDIR) .venv/typed/mesa_reciprocity
+	cd .venv/typed && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml $(FOLDERS:%=-p mesa_reciprocity.%)
+
+bench: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
+	$(BIN)/python -m benchmarks $(ROWS)

@@ -1,0 +1,154 @@
+"""The operations that rules are written in. They accept floats, arrays and PyTensor variables.
+
+A scalar field is a float, or one value per player. A vector field has its entries on the first
+axis and the players on the second, so the two broadcast against each other whatever their sizes.
+Rules rely on this module for that, and never name an axis. Truth values are 0.0 and 1.0.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+__all__ = [
+    "at_most",
+    "clip",
+    "entries",
+    "equal",
+    "exp",
+    "largest",
+    "log",
+    "logistic",
+    "lookup",
+    "maximum",
+    "minimum",
+    "modulo",
+    "one_hot",
+    "pick",
+    "push",
+    "softmax",
+    "tanh",
+    "total",
+    "vector",
+    "where",
+]
+
+type Value = Any
+
+# Sums of thirds miss a whole number by rounding alone.
+SLACK = 1e-9
+
+
+def is_symbolic(value: Value) -> bool:
+    # Simulation must not import PyTensor; if nobody has, there are no variables of its kind.
+    graph = sys.modules.get("pytensor.graph.basic")
+    return graph is not None and isinstance(value, graph.Variable)
+
+
+def _library(*values: Value) -> Any:
+    return sys.modules["pytensor.tensor"] if any(map(is_symbolic, values)) else np
+
+
+def _as_float(truth: Value) -> Value:
+    return truth.astype("float64") if is_symbolic(truth) else np.asarray(truth, dtype=float)
+
+
+def where(condition: Value, yes: Value, no: Value) -> Value:
+    """`yes` where the condition is 1, `no` where it is 0. Both are computed, so keep both finite."""
+    library = _library(condition, yes, no)
+    return library.where(condition > 0.5, _as_float(yes), _as_float(no))
+
+
+def at_most(value: Value, limit: Value) -> Value:
+    """1 where value ≤ limit, give or take rounding."""
+    return _as_float(value - limit <= SLACK)
+
+
+def equal(first: Value, second: Value) -> Value:
+    """1 where the two are equal, give or take rounding. Use it in place of `==`."""
+    return at_most(abs(first - second), 0.0)
+
+
+def maximum(first: Value, second: Value) -> Value:
+    return _library(first, second).maximum(first, second)
+
+
+def minimum(first: Value, second: Value) -> Value:
+    return _library(first, second).minimum(first, second)
+
+
+def clip(value: Value, low: Value, high: Value) -> Value:
+    return minimum(maximum(value, low), high)
+
+
+def modulo(value: Value, divisor: Value) -> Value:
+    return value % divisor
+
+
+def exp(value: Value) -> Value:
+    return _library(value).exp(value)
+
+
+def log(value: Value) -> Value:
+    return _library(value).log(value)
+
+
+def tanh(value: Value) -> Value:
+    return _library(value).tanh(value)
+
+
+def logistic(value: Value) -> Value:
+    return _library(value).sigmoid(value) if is_symbolic(value) else expit(value)
+
+
+def lookup(table: Sequence[float], index: Value) -> Value:
+    """The entry of a constant table (a tuple of floats) at each player's index."""
+    if is_symbolic(index):
+        return _library(index).constant(np.array(table, dtype=float))[index.astype("int64")]
+    return np.array(table, dtype=float)[np.asarray(index).astype(np.intp)]
+
+
+def entries(length: int) -> Value:
+    """The vector 0, 1, …, length − 1."""
+    return np.arange(length, dtype=float)[:, None]
+
+
+def vector(value: Value, length: int | None = None) -> Value:
+    """A vector of `length` copies of a scalar, or, without a length, of the given constants."""
+    if length is None:
+        return np.array(value, dtype=float)[:, None]
+    return np.ones((length, 1)) * value
+
+
+def total(values: Value) -> Value:
+    return values.sum(axis=0)
+
+
+def largest(values: Value) -> Value:
+    return values.max(axis=0)
+
+
+def softmax(values: Value) -> Value:
+    if is_symbolic(values):
+        return _library(values).special.softmax(values, axis=0)
+    weights = np.exp(values - largest(values))
+    return weights / total(weights)
+
+
+def one_hot(index: Value, length: int) -> Value:
+    """A vector that is 1 at the index and 0 elsewhere."""
+    return equal(entries(length), index)
+
+
+def pick(values: Value, index: Value) -> Value:
+    """Each player's entry of a vector."""
+    positions = _library(values).arange(values.shape[0])[:, None]
+    return total(values * equal(positions, index))
+
+
+def push(window: Value, newest: Value) -> Value:
+    """The window with `newest` at entry 0, the rest moved on by one, and the oldest dropped."""
+    players = 0.0 * newest
+    return _library(window, newest).concatenate([0.0 * window[:1] + newest, window[:-1] + players])

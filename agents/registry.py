@@ -1,0 +1,42 @@
+"""Rules by name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from . import rules
+from .configurable import parse_spec
+from .errors import InputError
+from .plugins import find, installed
+from .python_player import Axelrod
+from .rule import Chooser
+from .rules.named import NAMED
+
+type RuleSpec = str | Mapping[str, Any] | Chooser | type[Chooser]
+
+BUILT_IN: dict[str, type[Chooser]] = {
+    rule.name: rule for rule in (*(getattr(rules, name) for name in rules.__all__), *NAMED, Axelrod)
+}
+
+
+def list_rules() -> dict[str, type[Chooser]]:
+    """Every rule by name: the built-in ones, and those of installed plugins."""
+    return BUILT_IN | {name: entry.load() for name, entry in installed("rule").items()}
+
+
+def make_rule(spec: RuleSpec, *, allow_code: bool = True, folder: Path | None = None) -> Any:
+    """A rule from `name:key=value`, `path/to/file.py:Class`, a table with a `name`, or a class.
+
+    A file is looked for in `folder`, and is run only if `allow_code`.
+    """
+    if isinstance(spec, Chooser):
+        return spec
+    if isinstance(spec, type) and issubclass(spec, Chooser):
+        return spec()
+    name, values = parse_spec(spec)
+    found, origin = find("rule", name, BUILT_IN, allow_code=allow_code, folder=folder)
+    if not (isinstance(found, type) and issubclass(found, Chooser)):
+        raise InputError(f"{name} is not a rule. Subclass Rule or PythonPlayer.")
+    rule = found(**values)
+    rule.origin = origin or (name if name != rule.name else None)
+    return rule

@@ -1,0 +1,199 @@
+"""The rule interface: one definition for simulation, likelihood and exact payoffs."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .configurable import Configurable
+from .decisions import (
+    GAME_FIELDS,
+    OUTCOME_FIELDS,
+    SITUATION_FIELDS,
+    VECTOR_FIELDS,
+    Decision,
+    Fields,
+    find_decision,
+)
+from .errors import InputError
+from .ops import Value
+from .parameters import FIT, Option, Prior, Real
+
+type State = Any
+
+
+class NoState(NamedTuple):
+    pass
+
+
+@dataclass(frozen=True)
+class Reads:
+    """The fields that each of a rule's functions reads."""
+
+    start: frozenset[str]
+    choose: frozenset[str]
+    learn_situation: frozenset[str]
+    learn_outcome: frozenset[str]
+
+    @property
+    def situation(self) -> frozenset[str]:
+        return self.start | self.choose | self.learn_situation
+
+    @property
+    def all(self) -> frozenset[str]:
+        return self.situation | self.learn_outcome
+
+
+class Chooser(Configurable):
+    """Whatever makes one decision for a player: a `Rule`, or a `PythonPlayer`.
+
+    A class sets `decision` to one decision, to a tuple of those it can serve, or to None for
+    any. An instance that has been given one of them, by `serving`, holds just that one.
+    """
+
+    decision: Any = None
+
+    def __init__(self, *, decision: str | Decision | None = None, **values: Any) -> None:
+        if decision is not None:
+            own = type(self).decision
+            among = own if isinstance(own, tuple) else (own,) if own else ()
+            # A rule for any decision may name one that only the game knows.
+            self.decision = find_decision(decision, among) if among else decision
+        super().__init__(**values)
+
+    def serves(self, decision: Decision) -> bool:
+        own = self.decision if isinstance(self.decision, tuple) else (self.decision,)
+        return self.decision is None or decision.name in map(str, own)
+
+    def serving(self, decision: Decision) -> Self:
+        """This rule, for that decision."""
+        if not self.serves(decision):
+            own = self.decision if isinstance(self.decision, tuple) else (self.decision,)
+            raise InputError(
+                f"{self.name} decides '{' or '.join(map(str, own))}', not '{decision}'. "
+                "`reciprocity rules` lists the rules for each decision."
+            )
+        return self.with_values(decision=decision)
+
+    @property
+    def options(self) -> int:
+        """How many options the decision has."""
+        return self.decision.options
+
+    def to_table(self) -> dict[str, Any]:
+        named = isinstance(self.decision, str | Decision) and self.decision != type(self).decision
+        return super().to_table() | ({"decision": str(self.decision)} if named else {})
+
+
+class Rule(Chooser):
+    """A decision rule: declared parameters, and three pure functions about one player.
+
+    The functions use arithmetic and `ops` alone, and branch only on options. The state is a
+    `NamedTuple`. `choose` returns the probability of yes, or a vector with one per option.
+    """
+
+    source = ""
+    # What we chose ourselves, where the source is silent.
+    reconstruction = ""
+    # Situation fields whose every value has a state of its own.
+    contexts: tuple[str, ...] = ()
+
+    lapse = Real(
+        0.0, low=0, high=1, prior=Prior(0.05, width=1.5), doc="chance of choosing at random"
+    )
+    across_matches = Option(False, bool, doc="keep the state when a new match begins")
+
+    def __init__(self, *, decision: str | Decision | None = None, **values: Any) -> None:
+        parameters = self.parameters()
+        self.freed = tuple(
+            key
+            for key, value in values.items()
+            if isinstance(value, str) and value == FIT and key in parameters
+        )
+        held = {key: value for key, value in values.items() if key not in self.freed}
+        super().__init__(decision=decision, **held)
+
+    def start(self, game: Fields) -> State:
+        """The state before the first round."""
+        return NoState()
+
+    def choose(self, state: State, situation: Fields) -> Value:
+        """The probability of yes, or of each option."""
+        raise NotImplementedError(f"{type(self).__name__} must define choose(state, situation)")
+
+    def learn(self, state: State, situation: Fields, outcome: Fields) -> State:
+        """The state after a round."""
+        return state
+
+    def restart(self, state: State, game: Fields) -> State:
+        """The state with which a new match begins."""
+        return state if self.across_matches else self.start(game)
+
+    @property
+    def spans_matches(self) -> bool:
+        return self.across_matches or type(self).restart is not Rule.restart
+
+    def probabilities(self, state: State, situation: Fields) -> Value:
+        """`choose` with the lapse: a scalar for a yes-or-no decision, else a vector."""
+        chances = self.choose(state, situation)
+        if self.decision.yes_or_no and getattr(chances, "ndim", 0) == 2:
+            chances = chances[1]
+        if isinstance(self.lapse, float) and self.lapse == 0:
+            return chances
+        return (1 - self.lapse) * chances + self.lapse / self.options
+
+    def free_parameters(self) -> list[str]:
+        """The parameters that a fit estimates."""
+        return [
+            name
+            for name, parameter in self.parameters().items()
+            if name in self.freed or (parameter.fitted and name not in self.given)
+        ]
+
+    def _written(self) -> dict[str, Any]:
+        return self.given | dict.fromkeys(self.freed, FIT)
+
+    def reads(self) -> Reads:
+        """Find the fields that the rule needs, by running it once on made-up values."""
+        situation_names = (*SITUATION_FIELDS, *self.decision.situation)
+        outcome_names = (*OUTCOME_FIELDS, *self.decision.outcome)
+        seen: list[set[str]] = [set(), set(self.contexts), set(), set()]
+
+        def read(name: str, into: set[str]) -> Value:
+            into.add(name)
+            return np.ones((self.options, 2) if name in VECTOR_FIELDS else 2)
+
+        def watched(names: tuple[str, ...], kind: str, into: set[str]) -> Fields:
+            return Fields({name: partial(read, name, into) for name in names}, f"{kind} field")
+
+        rule = self.with_values(
+            **{name: np.full(2, float(it.default)) for name, it in self.parameters().items()}
+        )
+        try:
+            with np.errstate(all="ignore"):
+                state = rule.start(watched(GAME_FIELDS, "game", seen[0]))
+                if not hasattr(state, "_fields"):
+                    raise InputError(f"{self.name}.start must return a NamedTuple of numbers.")
+                state = spread_state(state, 2)
+                rule.choose(state, watched(situation_names, "situation", seen[1]))
+                situation = watched(situation_names, "situation", seen[2])
+                rule.learn(state, situation, watched(outcome_names, "outcome", seen[3]))
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{self.name} cannot run on many players at once ({error}). Use ops.where and "
+                "ops.at_most in place of `if`, or subclass PythonPlayer, which cannot be fitted."
+            ) from error
+        return Reads(*map(frozenset, seen))
+
+
+def spread_state(state: State, players: int) -> State:
+    """A state with its own writable float array per field, with the players on the last axis."""
+
+    def spread(value: Value) -> Value:
+        shape = (len(value), players) if np.ndim(value) == 2 else (players,)
+        return np.array(np.broadcast_to(value, shape), dtype=float, order="C")
+
+    return type(state)(*map(spread, state))

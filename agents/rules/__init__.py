@@ -1,0 +1,47 @@
+"""The built-in rules. The named cases, such as `tft`, come from `make_rule`."""
+
+from .amounts import FixedAmount, Imitate, PooledThreshold, TrackLowest, TrialAndError
+from .automata import Automaton
+from .baselines import AlwaysAccept, AlwaysGenerous, AlwaysReject, AlwaysSelfish, Coin, Random
+from .cox import CoxProposer, CoxResponder, SelfRegarding
+from .cumulative import Cure, HardMajority, SoftMajority
+from .fairness import FehrSchmidt, Logit, MinimumOffer, NormLearning
+from .learning import BestResponse, BushMosteller, Ewa, LogitResponse, QLearning, RothErev
+from .memory import AllOrNone, ContriteTft, GroupMemoryOne, MemoryN, MemoryOne, Moody
+
+__all__ = [
+    "Cure",
+    "SoftMajority",
+    "HardMajority",
+    "MemoryOne",
+    "MemoryN",
+    "GroupMemoryOne",
+    "AllOrNone",
+    "Automaton",
+    "ContriteTft",
+    "Moody",
+    "CoxResponder",
+    "CoxProposer",
+    "SelfRegarding",
+    "NormLearning",
+    "FehrSchmidt",
+    "Logit",
+    "MinimumOffer",
+    "RothErev",
+    "QLearning",
+    "Ewa",
+    "BestResponse",
+    "LogitResponse",
+    "BushMosteller",
+    "Imitate",
+    "TrialAndError",
+    "FixedAmount",
+    "PooledThreshold",
+    "TrackLowest",
+    "Random",
+    "Coin",
+    "AlwaysAccept",
+    "AlwaysReject",
+    "AlwaysGenerous",
+    "AlwaysSelfish",
+]

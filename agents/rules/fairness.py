@@ -1,0 +1,74 @@
+"""Responders who weigh an offer against a standard."""
+
+from typing import NamedTuple
+
+from ..decisions import ACCEPT, Fields
+from ..ops import Value, at_most, logistic, maximum
+from ..parameters import Discrete, Prior, Real
+from ..rule import NoState, Rule
+
+
+def _sensitivity() -> Real:
+    return Real(0.2, low=0, fit_over=(0, 2), prior=Prior(0.2), doc="inverse temperature, τ")
+
+
+class Norm(NamedTuple):
+    norm: Value
+
+
+class NormLearning(Rule):
+    """Resent offers below a norm, which moves toward the offers that I get."""
+
+    source = "Gu et al. 2015"
+    decision = ACCEPT
+    envy = Real(1.0, low=0, fit_over=(0, 20), prior=Prior(2.0), doc="weight of a shortfall")
+    sensitivity = _sensitivity()
+    rate = Real(0.1, low=0, high=1, prior=Prior(0.1), doc="how fast the norm moves")
+    first_norm = Real(50.0, low=0, high=100, fitted=False, doc="the norm at the start")
+
+    def start(self, game: Fields) -> Norm:
+        return Norm(self.first_norm)
+
+    def choose(self, state: Norm, situation: Fields) -> Value:
+        utility = situation.offer - self.envy * maximum(state.norm - situation.offer, 0.0)
+        return logistic(self.sensitivity * utility)
+
+    def learn(self, state: Norm, situation: Fields, outcome: Fields) -> Norm:
+        return Norm(state.norm + self.rate * (situation.offer - state.norm))
+
+
+class FehrSchmidt(Rule):
+    """Accept when my share outweighs my dislike of unequal shares."""
+
+    source = "Fehr and Schmidt 1999"
+    decision = ACCEPT
+    envy = Real(
+        0.5, low=0, fit_over=(0, 10), prior=Prior(0.7), centred=True, doc="weight of getting less"
+    )
+    guilt = Real(0.25, low=0, high=1, prior=Prior(0.25), doc="weight of getting more")
+    sensitivity = _sensitivity()
+
+    def choose(self, state: NoState, situation: Fields) -> Value:
+        behind = 100 - 2 * situation.offer
+        dislike = self.envy * maximum(behind, 0.0) + self.guilt * maximum(-behind, 0.0)
+        return logistic(self.sensitivity * (situation.offer - dislike))
+
+
+class Logit(Rule):
+    """Care for my own payoff alone, with noise: P = L(τx)."""
+
+    decision = ACCEPT
+    sensitivity = _sensitivity()
+
+    def choose(self, state: NoState, situation: Fields) -> Value:
+        return logistic(self.sensitivity * situation.offer)
+
+
+class MinimumOffer(Rule):
+    """Accept any offer of at least `minimum`."""
+
+    decision = ACCEPT
+    minimum = Discrete(30, low=0, high=100, fit_over=range(0, 55, 5), doc="the lowest accepted")
+
+    def choose(self, state: NoState, situation: Fields) -> Value:
+        return at_most(self.minimum, situation.offer)

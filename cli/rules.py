@@ -1,0 +1,42 @@
+"""`reciprocity rules`"""
+
+import inspect
+from textwrap import fill
+from typing import Any
+
+import click
+
+
+@click.command("rules")
+@click.argument("names", nargs=-1)
+def command(names: tuple[str, ...]) -> None:
+    """Print each rule, its parameters and its source."""
+    from ..agents.configurable import parse_spec
+    from ..agents.plugins import find
+    from ..agents.registry import list_rules
+
+    rules = list_rules()
+    chosen = [
+        find("rule", parse_spec(name)[0], rules, allow_code=True, folder=None)[0] for name in names
+    ]
+    for rule in chosen or rules.values():
+        click.echo(_describe(rule))
+    click.echo(
+        "Every rule also takes lapse (the chance of choosing at random), across_matches (keep "
+        "the state in a new match) and decision."
+    )
+
+
+def _describe(rule: Any) -> str:
+    decisions = rule.decision if isinstance(rule.decision, tuple) else [rule.decision or "any"]
+    lines = [(inspect.getdoc(rule) or "").partition("\n")[0]]
+    for name, setting in rule.settings().items():
+        if name not in ("lapse", "across_matches"):
+            span = f" in [{setting.low:g}, {setting.high:g}]" if name in rule.parameters() else ""
+            lines.append(f"{name} = {setting.default}{span}: {setting.doc}".removesuffix(": "))
+    for label, attribute in (("Source", "source"), ("Our reconstruction", "reconstruction")):
+        if text := getattr(rule, attribute, ""):
+            lines.append(f"{label}: {text}")
+    body = (fill(line, 96, initial_indent="    ", subsequent_indent="      ") for line in lines)
+    title = f"{click.style(rule.name, bold=True)} ({', '.join(map(str, decisions))})"
+    return "\n".join([title, *body, ""])

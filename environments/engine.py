@@ -1,0 +1,203 @@
+"""The array engine: many replicates side by side, and one call per rule each round."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..agents.casting import Floats
+from ..agents.decisions import Decision, Fields, take
+from ..agents.errors import InputError
+from ..agents.ops import Value
+from ..agents.rule import spread_state
+from .cohorts import Rows
+from .design import Design
+from .games.base import Deal, Game
+from .limits import MAX_LINKS, MAX_PLAYERS
+from .memory import Memory
+from .placement import place_groups
+from .play import Play, Round
+from .roster import Roster
+from .sampling import sample
+from .structures import Timetable
+from .wiring import Layout, Wiring, lay_out
+
+type Seed = int | np.random.SeedSequence | None
+
+
+class Engine:
+    """Plays a design. Players are numbered through all replicates, `size` in each.
+
+    Replicates begin each match together; one whose match is over waits for the others.
+    `worlds` (a number in [0, 1) per replicate) selects posterior draws, and is drawn if not given.
+    `compiled` turns Numba on or off; by default it is used once a run is long enough to gain.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        *,
+        replicates: int = 1,
+        seed: Seed = None,
+        worlds: Floats | None = None,
+        compiled: bool | None = None,
+    ) -> None:
+        self.design, self.game, self.compiled = design, design.game, compiled
+        self.size, self.replicates = design.structure.size, replicates
+        if not 1 <= self.size * replicates <= MAX_PLAYERS:
+            raise InputError(f"Run 1 to {MAX_PLAYERS // self.size:,} such replicates at a time.")
+        self._seed = (
+            seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+        )
+        # Separate streams, so that conditions which differ in one respect share the other draws.
+        self._moves = self._stream(0)
+        # For dynamics.
+        self.rng = self._stream(1)
+        self.lengths = design.draw_lengths(replicates, self._stream(2))
+        self.wiring = Wiring(design, replicates, self._stream(3))
+        if len(self.wiring.edges) > MAX_LINKS:
+            raise InputError(
+                f"These replicates have over {MAX_LINKS:,} links. Run fewer at a time."
+            )
+        degrees = self.wiring.degrees().reshape(replicates, self.size)
+        group = place_groups(design.groups, design.structure, degrees, self._stream(4))
+        worlds = self._stream(5).random(replicates) if worlds is None else worlds
+        self.roster = Roster(design, group.ravel(), worlds, self._stream(6))
+        self.wiring.respect_roles(self.roster)
+        # The round last played, from 1, and the number of steps taken.
+        self.match, self.round, self.turn = 1, 0, 0
+        # Whether each replicate takes part in that round.
+        self.playing = np.ones(replicates, dtype=bool)
+        # Given a cohort's probabilities, returns those to play: for agents who override a choice.
+        self.amend: Callable[[Play, Rows, Value], Value] | None = None
+        self._longest = self.lengths.max(axis=0)
+        self._shortest = self.lengths.min(axis=0)
+        self._carried = Memory()
+        self._layouts: dict[Decision, Layout] = {}
+        self._laid_out_for: tuple[Any, ...] = (None, None, None)
+        self._dynamics = [copy.deepcopy(dynamic) for dynamic in design.dynamics]
+        for dynamic in self._dynamics:
+            dynamic.start(self)
+        self.layouts()
+
+    @property
+    def finished(self) -> bool:
+        return self.match == len(self._longest) and self.round >= self._longest[-1]
+
+    def __iter__(self) -> Iterator[Round]:
+        while not self.finished:
+            yield self.step()
+
+    def step(self) -> Round:
+        """Play one round. Past the design's end, the last match goes on."""
+        self._advance_clock()
+        for dynamic in self._dynamics:
+            dynamic.before_round(self)
+        layouts = self.layouts()
+        plays: dict[Decision, Play] = {}
+        for decision, layout in layouts.items():
+            plays[decision] = Play(self.game, decision, layout.ties, self._terms(layout, plays))
+            self._choose(plays[decision], layout)
+        played = Round(plays, self.match, self.round)
+        played.group = self.roster.group
+        for decision, play in plays.items():
+            other = plays[self.game.counterpart(decision)].own
+            play.other = other.take(play.ties.other_row, mode="clip" if len(other) else "raise")
+        for decision, play in plays.items():
+            for cohort, rows in layouts[decision].cohorts:
+                cohort.learn(rows, take(play.situation, rows.span), take(play.outcome, rows.span))
+        self._carry(next(iter(plays.values())))
+        self.turn += 1
+        for dynamic in self._dynamics:
+            dynamic.after_round(self, played)
+        return played
+
+    def layouts(self) -> dict[Decision, Layout]:
+        edges, version, playing = self._laid_out_for
+        if (
+            edges is not self.wiring.edges
+            or version != self.roster.version
+            or playing is not self.playing
+        ):
+            self._laid_out_for = self.wiring.edges, self.roster.version, self.playing
+            self._live = (
+                slice(None)
+                if self.playing.all()
+                else self.playing[self.wiring.edges[:, 0] // self.size]
+            )
+            self._layouts = lay_out(self.game, self.roster, self.wiring.edges[self._live])
+        return self._layouts
+
+    def _stream(self, *key: int) -> np.random.Generator:
+        # Not `spawn`, which would change a sequence that the caller may use again.
+        seed = np.random.SeedSequence(self._seed.entropy, spawn_key=(*self._seed.spawn_key, *key))
+        return np.random.Generator(np.random.SFC64(seed))
+
+    def _advance_clock(self) -> None:
+        structure, past_end = self.design.structure, self.finished
+        new_match = self.round >= self._longest[self.match - 1] and not past_end
+        self.match, self.round = (self.match + 1, 1) if new_match else (self.match, self.round + 1)
+        if new_match:
+            self._carried = Memory()
+            for cohorts in self.roster.cohorts.values():
+                for cohort in cohorts:
+                    cohort.new_match()
+        if new_match or self.round > self._shortest[self.match - 1]:
+            playing = past_end | (self.lengths[:, self.match - 1] >= self.round)
+            self.playing = self.playing if (playing == self.playing).all() else playing
+        if isinstance(structure, Timetable):
+            self.wiring.follow(structure, self.match, self.round)
+        elif not self.game.solo and (structure.mixed or (new_match and self.design.rematch)):
+            self.wiring.shuffle()
+
+    def _terms(self, layout: Layout, earlier: dict[Decision, Play]) -> dict[str, Any]:
+        if earlier:
+            first = next(iter(earlier.values()))
+            terms = {name: first.terms[name] for name in first.terms}
+            if self.game.sequential:
+                terms |= first.game.reveal(first.own, first.terms)
+            return {k: it[layout.other_link] if np.ndim(it) else it for k, it in terms.items()}
+        scripted = {name: it[self._live][layout.edge] for name, it in self.wiring.terms.items()}
+        terms = {"match": self.match, "round": self.round} | self._dealt(layout) | scripted
+        if opening := self.game.under(Fields(terms)).opening() if self.game.opening() else {}:
+            kind = NamedTuple("Carried", [(name, Any) for name in opening])  # type: ignore[misc]
+            ties = layout.ties
+            keys = ties.link_player * self.size + ties.partner % self.size
+            start = spread_state(kind(**opening), len(keys))
+            self._carried.point(keys, lambda new: kind(*(field[new] for field in start)))
+            terms |= self._carried.state._asdict()
+        return terms
+
+    def _dealt(self, layout: Layout) -> dict[str, Value]:
+        if type(self.game).deal is Game.deal:
+            return {}
+        replicate = layout.ties.link_player // self.size
+        dealt = self.game.deal(
+            Deal(self.turn, replicate, self.replicates, partial(self._stream, 7))
+        )
+        if len(self.game.decisions) == 1 and not self.game.solo:
+            # Both ends of a link must see the same terms.
+            lead = np.minimum(layout.other_link, np.arange(len(replicate)))
+            return {name: it[lead] if np.ndim(it) else it for name, it in dealt.items()}
+        return dealt
+
+    def _choose(self, play: Play, layout: Layout) -> None:
+        uniform = self._moves.random(len(play.ties.player))
+        noise = play.per_row(play.game.noise)
+        play.intended, play.own = np.empty_like(uniform), np.empty_like(uniform)
+        play.chances = []
+        for cohort, rows in layout.cohorts:
+            span = rows.span
+            chances = cohort.choose(rows, take(play.situation, span))
+            if self.amend is not None:
+                chances = self.amend(play, rows, chances)
+            flips = noise[span] if np.ndim(noise) else noise
+            play.intended[span], play.own[span] = sample(cohort.rule, chances, flips, uniform[span])
+            play.chances.append((span, chances))
+
+    def _carry(self, play: Play) -> None:
+        if self._carried.keys is not None:
+            carried = type(self._carried.state)(**play.game.carry(play.link_own, play.other))
+            self._carried.state = spread_state(carried, len(play.other))

@@ -1,0 +1,165 @@
+"""Ultimatum games. Amounts are the responder's, and a simulation plays them in per cent."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...agents.decisions import ACCEPT, OFFER, PROPOSE, THRESHOLD, Decision, Fields
+from ...agents.errors import InputError
+from ...agents.ops import Value, at_most, where
+from ...agents.parameters import Distribution, Option
+from .base import Deal, Game, Moves
+
+if TYPE_CHECKING:
+    from ..play import Play
+
+# Our reconstruction of Shaw et al.'s ten sets: the responder's (generous, selfish) amounts. In
+# the first five the generous division favours the responder (PR); in the rest neither does (PP).
+CHOICE_SETS = (
+    (60, 40), (65, 35), (70, 30), (75, 25), (80, 20),
+    (45, 35), (40, 30), (35, 25), (40, 20), (30, 20),
+)  # fmt: skip
+
+
+def choice_set_label(generous: float, selfish: float) -> str:
+    """A choice set's name, from the responder's amounts in per cent."""
+    return f"{round(generous, 6):g}/{round(selfish, 6):g}"
+
+
+def _read_sets(sets: Any) -> Any:
+    if not isinstance(sets, list | tuple):
+        return sets
+    return [item.split("/") if isinstance(item, str) else item for item in sets]
+
+
+def _read_offers(offers: Any) -> Any:
+    return Distribution.from_table(offers) if isinstance(offers, Mapping) else offers
+
+
+class PieGame(Game):
+    pie = Option(100.0, float, doc="the unit of the amounts given here, or in a log without `pie`")
+
+    def facts(self, decision: Decision) -> dict[str, Value]:
+        return {"mean_payoff": 25.0, "lowest_payoff": 0.0, "highest_payoff": 100.0}
+
+    def prepare(self) -> None:
+        if not 0 < self.pie < np.inf:
+            raise InputError(f"The pie of {self.name} is {self.pie:g}. Give a positive amount.")
+
+    def scale(self, log: Any) -> Value:
+        if "pie" not in log:
+            return 100 / self.pie
+        pies = log["pie"].astype(float).fillna(self.pie).to_numpy()
+        if "pie" in self.given and (pies != self.pie).any():
+            raise InputError(f"The log's `pie` column contradicts pie={self.pie:g}. Drop that.")
+        return 100 / pies
+
+
+class Ultimatum(PieGame):
+    """The proposer picks one of two divisions, and the responder accepts or rejects it.
+
+    The choice sets come in shuffled blocks, in one order for all. With `offers`, there are no
+    proposers: each responder meets a script or a distribution.
+    """
+
+    decisions: tuple[Decision, ...] = (PROPOSE, ACCEPT)
+    sequential = True
+    amounts = ("offer", "generous", "selfish")
+    choice_sets = Option(
+        None,
+        tuple[tuple[float, float], ...] | None,
+        read=_read_sets,
+        doc="the responder's generous/selfish amounts; by default ten, after Shaw et al.",
+    )
+    offers = Option(
+        None,
+        tuple[float, ...] | Distribution | None,
+        read=_read_offers,
+        doc="a script, repeated as needed, or a distribution, whose draws are kept within the pie",
+    )
+    shuffle = Option(None, bool | None, doc="each pass; by default sets are, and a script is not")
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.offers is not None and self.choice_sets is not None:
+            raise InputError("Give the ultimatum game either offers or choice_sets, not both.")
+        if self.offers is not None:
+            self.decisions, self.solo = (ACCEPT,), True
+        if isinstance(self.offers, Distribution):
+            return
+        given = self.offers if self.solo else self.choice_sets
+        self.script = np.array(CHOICE_SETS, float) if given is None else self._in_per_cent(given)
+        if not self.solo and (self.script[:, 0] <= self.script[:, 1]).any():
+            raise InputError(
+                "A choice set holds the responder's amounts, the generous one first, as in 60/40."
+            )
+
+    def _in_per_cent(self, amounts: Any) -> Value:
+        shares = np.array(amounts, dtype=float) * 100 / self.pie
+        if not shares.size or not ((shares >= 0) & (shares <= 100)).all():
+            raise InputError(f"Offers must lie between 0 and the pie, {self.pie:g}. Set `pie`.")
+        return shares
+
+    def term_names(self, decision: Decision) -> tuple[str, ...]:
+        return ("offer",) if self.solo else decision.situation
+
+    def deal(self, deal: Deal) -> dict[str, Value]:
+        links = len(deal.replicate)
+        if isinstance(self.offers, Distribution):
+            drawn = self.offers.frozen().rvs(links, random_state=deal.stream(deal.turn))
+            return {"offer": np.clip(drawn * 100 / self.pie, 0, 100)}
+        block, position = divmod(deal.turn, len(self.script))
+        chosen = np.full(links, position)
+        if not self.solo if self.shuffle is None else self.shuffle:
+            orders = np.tile(np.arange(len(self.script)), (deal.replicates, 1))
+            chosen = deal.stream(block).permuted(orders, axis=1)[deal.replicate, position]
+        if self.solo:
+            return {"offer": self.script[chosen]}
+        return {"generous": self.script[chosen, 0], "selfish": self.script[chosen, 1]}
+
+    def reveal(self, action: Value, terms: Fields) -> dict[str, Value]:
+        return {"offer": terms.selfish + action * (terms.generous - terms.selfish)}
+
+    def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
+        if decision == ACCEPT:
+            return own * terms.offer
+        return other * (100 - self.reveal(own, terms)["offer"])
+
+    def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
+        if play.decision == PROPOSE:
+            return {
+                "generosity": lambda: play.own,
+                "offer": lambda: self.reveal(play.own, play.terms)["offer"],
+            }
+        received = {"offer": lambda: play.terms.offer} if self.solo else {}
+        return {"acceptance": lambda: play.own} | received
+
+
+class DualUltimatum(PieGame):
+    """Players name an offer and a threshold, and a deal is made when the offer meets it.
+
+    Those who hold a rule for only one of the two play the single-role game.
+    """
+
+    decisions = (OFFER, THRESHOLD)
+    amounts = ("action", "intended")
+    moves = Option("one", Moves, doc="one offer and threshold for all neighbours, or per link")
+
+    def agreement(self, decision: Decision, own: Value, other: Value) -> Value:
+        deal = at_most(other, own) if decision == OFFER else at_most(own, other)
+        # An amount that a log lacks must stay unknown.
+        return where(np.isnan(own + other), np.nan, deal)
+
+    def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
+        return self.agreement(decision, own, other) * (100 - own if decision == OFFER else other)
+
+    def outcome_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
+        fields = super().outcome_fields(play)
+        if play.decision == THRESHOLD:
+            fields["lowest_offer"] = lambda: play.reduce(np.minimum, play.other)
+        return fields
+
+    def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
+        deals = {"acceptance": lambda: play.outcome.others} if play.decision == THRESHOLD else {}
+        return super().statistics(play) | deals

@@ -1,0 +1,11 @@
+from .checks import Check as Check
+from .checks import check as check
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .fitting import fit as fit
+from .likelihood import log_likelihood as log_likelihood
+from .readers import Imported as Imported
+from .readers import import_log as import_log
+from .results import Fit as Fit
+from .results import load_fit as load_fit
+from .scoring import score as score

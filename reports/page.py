@@ -1,0 +1,80 @@
+"""What a report says, and its rendering as one self-contained HTML file."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader
+from matplotlib.figure import Figure
+
+ROWS_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure with its caption. `name` is its file's stem."""
+
+    name: str
+    figure: Figure
+    caption: str
+
+    @cached_property
+    def png(self) -> bytes:
+        buffer = BytesIO()
+        self.figure.savefig(buffer, format="png", dpi=170)
+        return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table with its caption. `file` names the CSV that holds all of it."""
+
+    title: str
+    rows: pd.DataFrame
+    caption: str = ""
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Page:
+    """All text is plain, and is escaped."""
+
+    title: str
+    # A sentence or two.
+    finding: str
+    # Whether the diagnostics allow the finding, in a sentence.
+    verdict: str = ""
+    # Each stands beside the finding.
+    warnings: Sequence[str] = ()
+    plates: Sequence[Plate] = ()
+    tables: Sequence[Table] = ()
+    # What is needed to repeat it: the seed, settings, priors and versions.
+    repeat: Mapping[str, Any] = field(default_factory=dict)
+    methods: str = ""
+
+    def html(self, command: str | None = None) -> str:
+        templates = Environment(
+            loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
+        )
+        templates.filters |= {"cell": _cell, "base64": lambda data: b64encode(data).decode()}
+        templates.tests["numeric"] = pd.api.types.is_numeric_dtype
+        repeat = ({"command": command} if command else {}) | dict(self.repeat)
+        template = templates.get_template("report.html")
+        return template.render(page=self, repeat=repeat, rows_shown=ROWS_SHOWN)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "\n".join(f"{key}: {_cell(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_cell, value))
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}".replace("-", "−", 1)
+    return str(value)

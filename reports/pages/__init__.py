@@ -1,0 +1,1 @@
+"""One module per kind of result: its public figures, and `page(result)`."""

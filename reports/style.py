@@ -1,0 +1,53 @@
+"""The one style of every figure."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+PEOPLE, AGENTS, MUTED = "#000000", COLOURS[0], "#999999"
+SEQUENTIAL = "cividis"
+
+STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": mpl.cycler(linestyle=["-", "--", ":"]) * mpl.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "font.size": 9.5,
+    "image.cmap": SEQUENTIAL,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.markersize": 4.5,
+    # Labels hold users' text, in which $ is a currency.
+    "text.parse_math": False,
+}
+
+
+def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Draw in the house style, and leave the user's matplotlib settings alone."""
+
+    @wraps(draw)
+    def drawn(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        with mpl.rc_context(STYLE):
+            return draw(*args, **kwargs)
+
+    return drawn
+
+
+def panels(
+    count: int = 1, *, columns: int = 3, size: tuple[float, float] | None = None, **shared: Any
+) -> tuple[Figure, list[Any]]:
+    """A figure with `count` axes, in rows of `columns`. `size` is one panel's, in inches."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    width, height = size or ((5.6, 3.4) if count == 1 else (3.4, 2.7))
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
