@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.casting import Casting, Floats, Indices, Varying
-from ..agents.decisions import Fields, take
+from ..agents.casting import Casting, Indices, Varying
+from ..agents.decisions import Decision, Fields, take
 from ..agents.errors import InputError
 from ..agents.ops import Value, one_hot
 from ..agents.python_player import PythonPlayer
@@ -213,17 +213,19 @@ class PythonCohort(Cohort):
     def choose(self, rows: Rows, situation: Fields) -> Value:
         chances = np.empty(len(rows.keys))
         for row, key in enumerate(rows.keys.tolist()):
-            seen = _one_row(situation, row)
+            seen = one_row(situation, row)
             if key not in self.objects:
                 self.objects[key] = copy.deepcopy(self.rule)
                 vars(self.objects[key]).update(self.values_of(key // self.size))
                 self.objects[key].start(seen, self.rng)
-            chances[row] = _checked(self.objects[key].choose(seen), self.rule)
+            chances[row] = checked_choice(
+                self.objects[key].choose(seen), self.rule.decision, self.rule.name
+            )
         return chances if self.rule.decision.yes_or_no else one_hot(chances, self.rule.options)
 
     def learn(self, rows: Rows, situation: Fields, outcome: Fields) -> None:
         for row, key in enumerate(rows.keys.tolist()):
-            self.objects[key].learn(_one_row(situation, row), _one_row(outcome, row))
+            self.objects[key].learn(one_row(situation, row), one_row(outcome, row))
 
     def set_value(self, name: str, players: Indices, value: Value) -> None:
         super().set_value(name, players, value)
@@ -240,13 +242,13 @@ class PythonCohort(Cohort):
 
     def states(self, player: int) -> dict[tuple[int, tuple[float, ...]], Any]:
         return {
-            (key % self.size, ()): it
+            (key % self.size, ()): vars(it)
             for key, it in self.objects.items()
             if key // self.size == player
         }
 
 
-def _one_row(fields: Fields, row: int) -> Fields:
+def one_row(fields: Fields, row: int) -> Fields:
     def value(name: str) -> Any:
         values = fields[name]
         picked = values[..., row] if np.ndim(values) else values
@@ -255,9 +257,13 @@ def _one_row(fields: Fields, row: int) -> Fields:
     return Fields({name: partial(value, name) for name in fields})
 
 
-def _checked(choice: Any, rule: Chooser) -> Floats:
+def checked_choice(choice: Any, decision: Decision, chooser: str) -> float:
     number = isinstance(choice, int | float | np.number | np.bool_)
-    if not (number and 0 <= choice < rule.options and (rule.options == 2 or choice % 1 == 0)):
-        wanted = "a probability" if rule.options == 2 else f"a whole number below {rule.options}"
-        raise InputError(f"{rule.name} chose {choice!r}. Its `choose` must return {wanted}.")
-    return choice
+    if not (
+        number and 0 <= choice <= decision.options - 1 and (decision.yes_or_no or choice % 1 == 0)
+    ):
+        wanted = (
+            "a probability" if decision.yes_or_no else f"a whole number below {decision.options}"
+        )
+        raise InputError(f"{chooser} chose {choice!r}. Its `choose` must return {wanted}.")
+    return float(choice)

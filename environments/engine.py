@@ -1,7 +1,7 @@
 """The array engine: many replicates side by side, and one call per rule each round."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -113,6 +113,14 @@ class Engine:
         for dynamic in self._dynamics:
             dynamic.after_round(self, played)
         return played
+
+    def changed_game(self, values: Mapping[str, Any]) -> Game:
+        """The game with other numbers, ready to be put in `game`."""
+        for key in values.keys() & set(self.game.option_names()):
+            raise InputError(
+                f"{key} cannot change during a run. These can: {', '.join(self.game.parameters())}."
+            )
+        return self.game.changed(**values)
 
     def layouts(self) -> dict[Decision, Layout]:
         edges, version, playing = self._laid_out_for

@@ -45,6 +45,11 @@ class Ties:
         return np.bincount(self.player, minlength=self.players)
 
     @cached_property
+    def row_weight(self) -> Floats:
+        """Each row's weight in its player's mean."""
+        return 1 / self.rows_per_player[self.player]
+
+    @cached_property
     def link_player(self) -> Indices:
         return self.player if self.row is None else self.player[self.row]
 
@@ -164,6 +169,16 @@ class Round:
     def payoffs(self) -> Floats:
         """Each player's payoff: the mean over links, summed over decisions. 0 if they sat out."""
         return np.sum([it.player_means(it.outcome.payoff) for it in self.plays.values()], axis=0)
+
+    def means(self) -> dict[str, float]:
+        """The game's statistics and the mean payoff, over all replicates."""
+        means, earned = {}, 0.0
+        for play in self.plays.values():
+            for name, values in play.game.statistics(play).items():
+                means[name] = float(np.sum(values()) / len(play.own)) if len(play.own) else np.nan
+            earned += float(play.outcome.payoff @ play.ties.row_weight)
+        players = np.count_nonzero(self.active)
+        return means | {"payoff": earned / players if players else np.nan}
 
     @cached_property
     def active(self) -> Any:

@@ -45,9 +45,27 @@ class Roster:
     def assign(self, players: Indices, rules: Mapping[Decision, Chooser | RuleSource]) -> None:
         """Give these players new rules, with fresh states. Their other rules stay."""
         players = np.unique(players)
-        for decision, source in rules.items():
+        for decision, source in rules.items() if len(players) else ():
             self._forget(decision, players, by_partners=False)
             self._give(players, decision, source, self.rng)
+
+    def replace(self, players: Indices, rules: Mapping[Decision, Chooser | RuleSource]) -> None:
+        """Like `assign`, but a rule that could serve either role keeps each player in theirs."""
+        for decision, source in rules.items():
+            either = sum(other is source for other in rules.values()) > 1
+            holders = players[self.cohort[decision][players] >= 0] if either else players
+            self.assign(holders, {decision: source})
+
+    def withdraw(self, player: int) -> None:
+        """Take all of a player's rules away, so that they sit out from now on."""
+        for held in self.cohort.values():
+            held[player] = -1
+        self.version += 1
+
+    @property
+    def present(self) -> Any:
+        """Whether each player holds a rule."""
+        return np.any([held >= 0 for held in self.cohort.values()], axis=0)
 
     def join(self, players: Indices, group: str) -> None:
         """Count these players in a group, which may be new."""

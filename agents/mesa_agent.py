@@ -1,0 +1,102 @@
+"""The Mesa agent. It holds only its number; everything else is read from the model's arrays."""
+
+from collections.abc import Hashable, MutableMapping
+from typing import Any
+
+from mesa.discrete_space import FixedAgent
+
+from .decisions import Fields
+from .errors import InputError
+
+
+class ReciprocityAgent(FixedAgent):
+    """A player of a `ReciprocityModel`. Its rules' parameters also read and assign as attributes.
+
+    Override `step`, which runs after each round, or `choose`.
+    """
+
+    def __init__(self, model: Any, number: int) -> None:
+        self.number = number
+        super().__init__(model)
+
+    def choose(self, situation: Fields) -> Any:
+        """The probability of yes (True and False will do), or an amount.
+
+        Beside a rule's fields, `situation` has `decision` (its name), `partner` (an agent, or None
+        for one move toward all) and `suggestion`: what this agent's rule would return.
+        """
+        return situation.suggestion
+
+    @property
+    def label(self) -> Hashable:
+        """The node's label. As text, it is the participant's id in the log."""
+        return self.model.design.structure.labels[self.number]
+
+    @property
+    def group(self) -> str:
+        return self.model.view.group(self.number)
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """A copy of the rule for each decision. Assign rules or fits to replace them."""
+        return self.model.view.rules(self.number)
+
+    @rules.setter
+    def rules(self, rules: Any) -> None:
+        self.model.view.set_rules(self.number, rules)
+
+    @property
+    def rule(self) -> str:
+        """The name of its rule, or of its two rules joined by +. Assign as to `rules`."""
+        return "+".join(rule.name for rule in self.rules.values())
+
+    @rule.setter
+    def rule(self, rule: Any) -> None:
+        self.rules = rule
+
+    @property
+    def parameters(self) -> MutableMapping[str, float]:
+        """With two rules, a name that both have is written `decision.name`."""
+        return self.model.view.parameters(self.number)
+
+    @property
+    def state(self) -> dict[Hashable, MutableMapping[str, Any]]:
+        """The state's fields, by the partner's label, or under None where memory is shared."""
+        return self.model.view.states(self.number)
+
+    @property
+    def action(self) -> Any:
+        """The last round's move, as a mean over links; in a game of two decisions, by decision."""
+        return self.model.view.action(self.number)
+
+    @property
+    def payoff(self) -> float:
+        """The last round's payoff, as a mean over links. NaN if it sat out."""
+        return self.model.view.payoff(self.number)
+
+    @property
+    def cell(self) -> Any:
+        return self.model.grid[self.label]
+
+    @property
+    def neighbours(self) -> list["ReciprocityAgent"]:
+        return list(self.cell.neighborhood.agents)
+
+    def remove(self) -> None:
+        """Leave the model. The node stays, and nothing more is played on its links."""
+        self.model.engine.roster.withdraw(self.number)
+        super().remove()
+
+    def __getattr__(self, name: str) -> Any:
+        if "model" not in vars(self) or not self.model.view.is_parameter(name):
+            raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
+        try:
+            return self.parameters[name]
+        except (KeyError, InputError) as error:
+            raise AttributeError(f"The rules of agent {self.label} have no one '{name}'") from error
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "model" in vars(self) and self.model.view.is_parameter(name):
+            self.parameters[name] = value
+        else:
+            super().__setattr__(name, value)
