@@ -1,6 +1,6 @@
 """What is chosen, and what a rule may know before and after choosing it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from types import FunctionType, MethodType
@@ -68,9 +68,15 @@ def find_decision(name: str | Decision, among: Iterable[Decision] = ()) -> Decis
 class Fields:
     """Values read by name. One given as a function is computed when first read."""
 
-    def __init__(self, values: Mapping[str, Any | Callable[[], Any]], kind: str = "field") -> None:
+    __slots__ = ("__dict__", "_kind", "_values")
+
+    def __init__(
+        self, values: Mapping[str, Any], kind: str = "field", known: dict[str, Any] | None = None
+    ) -> None:
+        """`known` is where computed values are kept, if the caller wants to hold on to them."""
         self._values = values
         self._kind = kind
+        self.__dict__ = {} if known is None else known
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

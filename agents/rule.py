@@ -35,6 +35,8 @@ class Reads:
     choose: frozenset[str]
     learn_situation: frozenset[str]
     learn_outcome: frozenset[str]
+    # No field, state or result is a vector.
+    scalar: bool
 
     @property
     def situation(self) -> frozenset[str]:
@@ -141,7 +143,7 @@ class Rule(Chooser):
             chances = chances[1]
         if isinstance(self.lapse, float) and self.lapse == 0:
             return chances
-        return (1 - self.lapse) * chances + self.lapse / self.options
+        return with_lapse(chances, self.lapse, self.options)
 
     def free_parameters(self) -> list[str]:
         """The parameters that a fit estimates."""
@@ -176,7 +178,7 @@ class Rule(Chooser):
                 if not hasattr(state, "_fields"):
                     raise InputError(f"{self.name}.start must return a NamedTuple of numbers.")
                 state = spread_state(state, 2)
-                rule.choose(state, watched(situation_names, "situation", seen[1]))
+                chances = rule.choose(state, watched(situation_names, "situation", seen[1]))
                 situation = watched(situation_names, "situation", seen[2])
                 rule.learn(state, situation, watched(outcome_names, "outcome", seen[3]))
         except InputError:
@@ -186,14 +188,25 @@ class Rule(Chooser):
                 f"{self.name} cannot run on many players at once ({error}). Use ops.where and "
                 "ops.at_most in place of `if`, or subclass PythonPlayer, which cannot be fitted."
             ) from error
-        return Reads(*map(frozenset, seen))
+        scalar = all(np.ndim(it) < 2 for it in (*state, chances)) and seen[3].isdisjoint(
+            VECTOR_FIELDS
+        )
+        start, choose, before, after = map(frozenset, seen)
+        return Reads(start, choose, before, after, scalar)
 
 
-def spread_state(state: State, players: int) -> State:
+def with_lapse(chances: Value, lapse: Value, options: int) -> Value:
+    return (1 - lapse) * chances + lapse / options
+
+
+def spread_state(state: State, players: int, *, copy: bool = True) -> State:
     """A state with its own writable float array per field, with the players on the last axis."""
 
     def spread(value: Value) -> Value:
         shape = (len(value), players) if np.ndim(value) == 2 else (players,)
+        computed = isinstance(value, np.ndarray) and value.base is None and value.dtype == float
+        if computed and value.shape == shape and not copy:
+            return value
         return np.array(np.broadcast_to(value, shape), dtype=float, order="C")
 
     return type(state)(*map(spread, state))

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.casting import Casting, Indices, Varying
+from ..agents.casting import Casting, Floats, Indices, Varying
 from ..agents.decisions import Decision, Fields, take
 from ..agents.errors import InputError
 from ..agents.ops import Value, one_hot
 from ..agents.python_player import PythonPlayer
 from ..agents.rule import Chooser, Rule, State, spread_state
+from . import sampling
 from .memory import Memory
 
 MAX_CONTEXTS = 2**14
@@ -37,6 +38,9 @@ class Cohort:
         # Each player's position in the casting, for `Varying`.
         self.member: Indices | None = None
         self._bound: tuple[Rows, Any] | None = None
+        # Compiling has been tried, whether or not the rule allowed it.
+        self.compiled = False
+        self._sample_yes_or_no = sampling.sample_yes_or_no
 
     def admit(self, players: Indices, casting: Casting) -> None:
         for name in casting.rule.parameters():
@@ -81,6 +85,23 @@ class Cohort:
         fixed = {name: it for name, it in self.values.items() if not isinstance(it, Varying)}
         return {name: float(it[player] if np.ndim(it) else it) for name, it in fixed.items()}
 
+    def compile(self, insist: bool) -> None:
+        from . import compiled
+
+        self.compiled = True
+        self._sample_yes_or_no = compiled.sample_yes_or_no
+
+    def sample(self, chances: Value, noise: Value, draws: sampling.Draws, *moves: Floats) -> None:
+        """Fill in the intended and the carried-out moves."""
+        if self.rule.decision.yes_or_no:
+            chances = chances if np.ndim(chances) else float(chances)
+            valid = self._sample_yes_or_no(chances, noise, draws, *moves)
+        else:
+            valid = np.shape(chances)[:-1] == (self.rule.options,)
+            valid = valid and sampling.sample_amounts(chances, draws, *moves)
+        if not valid:
+            raise sampling.not_probabilities(self.rule)
+
     def choose(self, rows: Rows, situation: Fields) -> Value:
         raise NotImplementedError
 
@@ -105,6 +126,7 @@ class ArrayCohort(Cohort):
     def __init__(self, rule: Rule, players: int, size: int) -> None:
         super().__init__(rule, players, size)
         self.reads = rule.reads()
+        self._imitates = not self.reads.all.isdisjoint({"best_action", "best_payoff"})
         self.memory = Memory()
         self.kernels: Any = None
         self._contexts: dict[tuple[float, ...], int] = {}
@@ -115,6 +137,16 @@ class ArrayCohort(Cohort):
     @cached_property
     def stateless(self) -> bool:
         return type(self.rule).start is Rule.start
+
+    def compile(self, insist: bool) -> None:
+        super().compile(insist)
+        # Finding the best-paid neighbour is most of an imitator's cost, and stays with NumPy.
+        if self.reads.scalar and self.rule.decision.yes_or_no and not self._imitates:
+            from .compiled import kernels_for
+
+            # The loops write in place, so the state must share no array.
+            self.memory.put_away()
+            self.kernels = kernels_for(self.rule, self.values, self.reads, insist)
 
     def choose(self, rows: Rows, situation: Fields) -> Value:
         if self._bound is None or self._bound[0] is not rows or self.member is not None:
@@ -134,17 +166,16 @@ class ArrayCohort(Cohort):
             return
         assert self._bound is not None
         rule, before = self._bound[1], self.memory.state
-        imitating = sorted(self.reads.learn_outcome & {"best_action", "best_payoff"})
-        if self.kernels and not imitating:
-            self.kernels.learn(rule, before, situation, outcome, len(rows.player))
-            return
-        after = spread_state(rule.learn(before, situation, outcome), len(rows.player))
-        if imitating and np.isnan(outcome[imitating[0]]).any():
+        if self._imitates and np.isnan(outcome.best_payoff).any():
             raise InputError(
                 f"{rule.name} copies co-players who make the same decision, but some of its "
                 f"co-players hold no rule for '{rule.decision}'. Give all players both roles."
             )
-        self.memory.state = after
+        if self.kernels:
+            self.kernels.learn(rule, before, situation, outcome, len(rows.player))
+        else:
+            after = rule.learn(before, situation, outcome)
+            self.memory.state = spread_state(after, len(rows.player), copy=False)
 
     def _point(self, players: Indices, keys: Indices, situation: Fields) -> None:
         def start(new: Any) -> State:
@@ -195,9 +226,10 @@ class ArrayCohort(Cohort):
 
     def ensure(self, player: int, keys: Indices, game: Fields) -> None:
         """Start the states of these keys, so that they can be read before their first round."""
-        if not self.stateless and not self.rule.contexts and self.member is None and len(keys):
-            if not set(keys % self.size) <= {partner for partner, _ in self.states(player)}:
-                self._point(np.full(len(keys), player), keys, game)
+        if self.stateless or self.rule.contexts or self.member is not None:
+            return
+        if not set(keys % self.size) <= {partner for partner, _ in self.states(player)}:
+            self._point(np.full(len(keys), player), keys, game)
 
 
 class PythonCohort(Cohort):

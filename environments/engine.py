@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +21,13 @@ from .memory import Memory
 from .placement import place_groups
 from .play import Play, Round
 from .roster import Roster
-from .sampling import sample
+from .sampling import draw
 from .structures import Timetable
 from .wiring import Layout, Wiring, lay_out
+
+# Compiling a rule takes about a second, and then saves a few nanoseconds a move.
+MOVES_TO_COMPILE = 200_000_000
+ROWS_TO_COMPILE = 1_000
 
 type Seed = int | np.random.SeedSequence | None
 
@@ -51,6 +56,9 @@ class Engine:
         self._seed = (
             seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
         )
+        # Freeing one large block teaches glibc to keep freed memory. Otherwise it hands each round's
+        # arrays back to the system, and fetching them again costs as much as the round.
+        np.empty(30 * 2**20, dtype=np.uint8)
         # Separate streams, so that conditions which differ in one respect share the other draws.
         self._moves = self._stream(0)
         # For dynamics.
@@ -73,7 +81,9 @@ class Engine:
         # Given a cohort's probabilities, returns those to play: for agents who override a choice.
         self.amend: Callable[[Play, Rows, Value], Value] | None = None
         self._longest = self.lengths.max(axis=0)
+        self._steps = int(self._longest.sum())
         self._shortest = self.lengths.min(axis=0)
+        self._numba: Any = None
         self._carried = Memory()
         self._layouts: dict[Decision, Layout] = {}
         self._laid_out_for: tuple[Any, ...] = (None, None, None)
@@ -96,18 +106,21 @@ class Engine:
         for dynamic in self._dynamics:
             dynamic.before_round(self)
         layouts = self.layouts()
+        self._compile_if_worthwhile(layouts)
+        game = self.game.accelerated(self._numba.jit) if self._numba else self.game
         plays: dict[Decision, Play] = {}
         for decision, layout in layouts.items():
-            plays[decision] = Play(self.game, decision, layout.ties, self._terms(layout, plays))
+            plays[decision] = Play(game, decision, layout.ties, self._terms(layout, plays))
             self._choose(plays[decision], layout)
         played = Round(plays, self.match, self.round)
         played.group = self.roster.group
         for decision, play in plays.items():
             other = plays[self.game.counterpart(decision)].own
-            play.other = other.take(play.ties.other_row, mode="clip" if len(other) else "raise")
+            play.other = (self._numba or np).take(other, play.ties.other_row)
         for decision, play in plays.items():
+            situation, outcome = play.situation, play.outcome
             for cohort, rows in layouts[decision].cohorts:
-                cohort.learn(rows, take(play.situation, rows.span), take(play.outcome, rows.span))
+                cohort.learn(rows, take(situation, rows.span), take(outcome, rows.span))
         self._carry(next(iter(plays.values())))
         self.turn += 1
         for dynamic in self._dynamics:
@@ -192,18 +205,28 @@ class Engine:
         return dealt
 
     def _choose(self, play: Play, layout: Layout) -> None:
-        uniform = self._moves.random(len(play.ties.player))
+        draws = draw(self._moves, len(play.ties.player))
         noise = play.per_row(play.game.noise)
-        play.intended, play.own = np.empty_like(uniform), np.empty_like(uniform)
-        play.chances = []
+        play.intended, play.own = np.empty((2, len(draws)))
+        play.chances, situation = [], play.situation
         for cohort, rows in layout.cohorts:
             span = rows.span
-            chances = cohort.choose(rows, take(play.situation, span))
+            chances = cohort.choose(rows, take(situation, span))
             if self.amend is not None:
                 chances = self.amend(play, rows, chances)
             flips = noise[span] if np.ndim(noise) else noise
-            play.intended[span], play.own[span] = sample(cohort.rule, chances, flips, uniform[span])
+            cohort.sample(chances, flips, draws[span], play.intended[span], play.own[span])
             play.chances.append((span, chances))
+
+    def _compile_if_worthwhile(self, layouts: dict[Decision, Layout]) -> None:
+        for cohort, rows in (it for layout in layouts.values() for it in layout.cohorts):
+            count = len(rows.player)
+            gains = (
+                count >= ROWS_TO_COMPILE and count * max(self._steps, self.turn) >= MOVES_TO_COMPILE
+            )
+            if not cohort.compiled and (gains if self.compiled is None else self.compiled):
+                self._numba = import_module(".compiled", __package__)
+                cohort.compile(insist=bool(self.compiled))
 
     def _carry(self, play: Play) -> None:
         if self._carried.keys is not None:

@@ -1,8 +1,9 @@
 """What the makers of one decision saw and got. The engine and the log replay share it."""
 
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,10 @@ class Ties:
         return np.bincount(self.player, minlength=self.players)
 
     @cached_property
+    def has_rows(self) -> Any:
+        return self.rows_per_player > 0
+
+    @cached_property
     def row_weight(self) -> Floats:
         """Each row's weight in its player's mean."""
         return 1 / self.rows_per_player[self.player]
@@ -71,20 +76,28 @@ class Play:
         self.game = game.under(self.terms)
         self.decision = decision
         self.ties = ties
+        # The fields refer to this play, so it keeps only their values: in a reference cycle, each
+        # round's arrays would wait for the garbage collector.
+        self._situation: dict[str, Value] = {}
+        self._outcome: dict[str, Value] = {}
 
     @cached_property
     def coplayers(self) -> Floats:
         return self.ties.links_per_row.astype(float)
 
-    @cached_property
+    @property
     def situation(self) -> Fields:
         fields = {name: partial(self._term, name) for name in self.terms}
         facts = {name: partial(self._fact, name) for name in GAME_FIELDS}
-        return Fields(fields | facts | {"coplayers": lambda: self.coplayers}, "situation field")
+        return Fields(
+            fields | facts | {"coplayers": lambda: self.coplayers},
+            "situation field",
+            self._situation,
+        )
 
-    @cached_property
+    @property
     def outcome(self) -> Fields:
-        return Fields(self.game.outcome_fields(self), "outcome field")
+        return Fields(self.game.outcome_fields(self), "outcome field", self._outcome)
 
     def standard_outcomes(self) -> dict[str, Callable[[], Value]]:
         game, decision = self.game, self.decision
@@ -162,8 +175,9 @@ class Round:
         self.plays = plays
         self.match = match
         self.round = round
+        this = weakref.proxy(self)
         for play in plays.values():
-            play.round_payoffs = lambda: self.payoffs
+            play.round_payoffs = lambda: this.payoffs
 
     @cached_property
     def payoffs(self) -> Floats:
@@ -176,14 +190,15 @@ class Round:
         for play in self.plays.values():
             for name, values in play.game.statistics(play).items():
                 means[name] = float(np.sum(values()) / len(play.own)) if len(play.own) else np.nan
-            earned += float(play.outcome.payoff @ play.ties.row_weight)
-        players = np.count_nonzero(self.active)
+            # Not `@`, which may wake a pool of threads for a few microseconds of work.
+            earned += float(np.einsum("i,i", play.outcome.payoff, play.ties.row_weight))
+        players = int(np.count_nonzero(self.active))
         return means | {"payoff": earned / players if players else np.nan}
 
     @cached_property
     def active(self) -> Any:
         """Whether each player played."""
-        return np.any([play.ties.rows_per_player > 0 for play in self.plays.values()], axis=0)
+        return reduce(np.logical_or, (play.ties.has_rows for play in self.plays.values()))
 
 
 def gather(values: Floats, index: Indices) -> Floats:

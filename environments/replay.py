@@ -47,7 +47,9 @@ class Replay:
         self.game: Game = self._links.game
         self.log = self._links.rows[self.decision]
         plays = {it: self._play(it) for it in self._links.rows}
-        self._round = Round(plays)
+        whole = Round(plays)
+        for play in plays.values():
+            play.round_payoffs = lambda: whole.payoffs
         self._contradictions = {it: self._settle_payoffs(play) for it, play in plays.items()}
         self.play = plays[self.decision]
         self.situation, self.outcome = self.play.situation, self.play.outcome
@@ -82,7 +84,7 @@ class Replay:
                         f"{row.participant} in round {row['round']}. Correct --game, or drop the "
                         "`payoff` column."
                     )
-        fields = {name: self.situation for name in reads.situation}
+        fields = dict.fromkeys(reads.situation, self.situation)
         for name, source in sorted(
             (fields | dict.fromkeys(reads.learn_outcome, self.outcome)).items()
         ):
@@ -194,7 +196,7 @@ class Replay:
         }
 
     def _settle_payoffs(self, play: Play) -> Indices:
-        """Prefer recorded payoffs, as means over links. Return the rows that contradict the game."""
+        """Take recorded payoffs as means over links. Return the rows that contradict the game."""
         recorded, computed = self._amounts(play.decision, "payoff"), play.outcome.payoff
         both = ~np.isnan(recorded) & ~np.isnan(computed)
         links = np.where(np.isnan(play.coplayers), 1, play.coplayers)

@@ -8,90 +8,107 @@ import pandas as pd
 
 from ..agents.casting import Floats, Indices
 from .engine import Engine
-from .play import Round
+from .play import Round, Ties
+
+
+class Cells:
+    """Sums values into cells, one for each group of each replicate."""
+
+    def __init__(self, cells: Indices, shape: tuple[int, int]) -> None:
+        self.shape = shape
+        # Neighbouring rows mostly share a cell, and adding up such runs first is much faster.
+        runs = np.flatnonzero(np.diff(cells, prepend=-1))
+        self._runs = runs if 0 < 8 * len(runs) < len(cells) else None
+        self._cells = cells if self._runs is None else cells[runs]
+        self.counts = self.sums(np.ones(len(cells)))
+
+    def sums(self, values: Floats) -> Floats:
+        if self._runs is not None:
+            values = np.add.reduceat(values, self._runs)
+        return np.bincount(self._cells, values, self.shape[0] * self.shape[1]).reshape(self.shape)
 
 
 class Tally:
     """Means per replicate and group of players, each round and over the `last` rounds.
 
     A decision's statistics average its moves. `payoff` averages the players who played, and
-    `gini` compares their mean payoffs. `share` is a group's share, given where that changes.
+    `gini` compares their mean payoffs. `share` is a group's share, given where that can change.
     """
 
     def __init__(self, engine: Engine, last: int | None = None) -> None:
         self.engine = engine
         self._to_go = engine.lengths.sum(axis=1)
         self._last = last or int(self._to_go.max())
-        # Per round: match, round, who was counted, and (sums, counts) by statistic.
-        self._rounds: list[tuple[int, int, Any, dict[str, tuple[Floats, Floats]]]] = []
+        self._clock: list[tuple[int, int]] = []
+        self._counted: list[Any] = []
+        # Per statistic and round: sums and counts, each replicates × groups.
+        self._sums: dict[str, list[tuple[Floats, Floats]]] = {}
+        self._laid_out: tuple[Any, ...] = ()
+        # For `gini`: each player's earnings and rounds. Earnings wait by row while rows stay put.
         self._earned = np.zeros(engine.size * engine.replicates)
         self._played = np.zeros(len(self._earned))
-        self._first_group = engine.roster.group
-        self._cells_for: tuple[Any, ...] = ()
+        self._waiting: list[tuple[Ties, Floats]] = []
+        self._rounds_waiting = np.zeros(engine.replicates)
 
     def add(self, played: Round) -> None:
         engine = self.engine
         counted = engine.playing & (self._to_go <= self._last)
         self._to_go = self._to_go - engine.playing
+        self._clock.append((played.match, played.round))
+        self._counted.append(counted)
         self._locate(played)
-        sums = {}
-        for play, (cells, counts) in zip(played.plays.values(), self._row_cells, strict=True):
+        sums, payoffs = {}, 0.0
+        for play, cells, (ties, waiting) in zip(
+            played.plays.values(), self._cells, self._waiting, strict=True
+        ):
             for name, values in play.game.statistics(play).items():
-                sums[name] = self._sum(cells, values()), counts
-        sums["payoff"] = self._sum(self._cells, played.payoffs), self._active
-        present = engine.playing[:, None]
-        sums["share"] = (
-            self._members * present,
-            np.broadcast_to(engine.size * present, self._members.shape),
-        )
-        self._rounds.append((played.match, played.round, counted, sums))
-        if counted.all():
-            self._earned += played.payoffs
-            self._played += self._is_active
-        elif counted.any():
-            weight = np.repeat(counted, engine.size)
-            self._earned += played.payoffs * weight
-            self._played += self._is_active * weight
+                sums[name] = cells.sums(values()), cells.counts
+            weighted = play.outcome.payoff * ties.row_weight
+            payoffs += cells.sums(weighted)
+            if counted.any():
+                waiting += (
+                    weighted if counted.all() else weighted * counted[ties.player // engine.size]
+                )
+        self._rounds_waiting += counted
+        sums["payoff"] = payoffs, self._players_active
+        if engine.design.regroups:
+            members = self._members * engine.playing[:, None]
+            sums["share"] = members, members.sum(axis=1, keepdims=True)
+        for name, pair in sums.items():
+            self._sums.setdefault(name, []).append(pair)
 
     def _locate(self, played: Round) -> None:
-        """Find each row's cell, which is a replicate's group, when rows or groups have changed."""
         current = (played.group, *(play.ties for play in played.plays.values()))
-        if len(current) == len(self._cells_for) and all(
-            map(operator.is_, current, self._cells_for)
-        ):
+        if self._laid_out and all(map(operator.is_, current, self._laid_out)):
             return
-        engine, self._cells_for = self.engine, current
-        self._groups = len(engine.roster.group_names)
-        self._cells = (
-            np.repeat(np.arange(engine.replicates) * self._groups, engine.size) + played.group
-        )
-        cells = [self._cells[play.ties.player] for play in played.plays.values()]
-        self._row_cells = [(it, self._sum(it, None)) for it in cells]
-        self._is_active = played.active
-        self._active = self._sum(self._cells, played.active)
-        self._members = self._sum(self._cells, None)
+        self._settle_earnings()
+        engine, self._laid_out = self.engine, current
+        shape = engine.replicates, len(engine.roster.group_names)
+        cell = np.repeat(np.arange(shape[0]) * shape[1], engine.size) + played.group
+        self._cells = [Cells(cell[play.ties.player], shape) for play in played.plays.values()]
+        self._waiting = [(play.ties, np.zeros(len(play.own))) for play in played.plays.values()]
+        players = Cells(cell, shape)
+        self._active = played.active.astype(float)
+        self._members, self._players_active = players.counts, players.sums(self._active)
 
-    def _sum(self, cells: Indices, values: Any) -> Floats:
-        return np.bincount(cells, values, self.engine.replicates * self._groups).reshape(
-            -1, self._groups
-        )
+    def _settle_earnings(self) -> None:
+        if self._rounds_waiting.any():
+            self._played += self._active * np.repeat(self._rounds_waiting, self.engine.size)
+            self._rounds_waiting[:] = 0
+            for ties, waiting in self._waiting:
+                self._earned += np.bincount(ties.player, waiting, ties.players)
+                waiting[:] = 0
 
-    def _stacked(self) -> dict[str, Floats]:
-        """Per statistic: (sums, counts) × rounds × replicates × (the groups, then all)."""
-        names = self.engine.roster.group_names
-        regrouped = not np.array_equal(self._first_group, self.engine.roster.group)
-        stacked = {}
-        for statistic in self._rounds[0][3]:
-            values = np.zeros((2, len(self._rounds), self.engine.replicates, len(names) + 1))
-            for step, (*_, sums) in enumerate(self._rounds):
-                values[:, step, :, : sums[statistic][0].shape[1]] = sums[statistic]
-            if statistic != "share":
-                values[..., -1] = values.sum(axis=-1)
-                stacked[statistic] = values
-            elif regrouped or self.engine.design.regroups:
-                values[1, ..., :-1] = values[1, ..., :1]
-                stacked[statistic] = values
-        return stacked
+    def _stacked(self, statistic: str) -> Floats:
+        """(sums, counts) × rounds × replicates × (the groups, then all)."""
+        groups = len(self.engine.roster.group_names)
+        values = np.zeros((2, len(self._clock), self.engine.replicates, groups + 1))
+        for step, (sums, counts) in enumerate(self._sums[statistic]):
+            values[0, step, :, : sums.shape[1]] = sums
+            values[1, step, :, : groups if statistic == "share" else sums.shape[1]] = counts
+        if statistic != "share":
+            values[..., -1] = values.sum(axis=-1)
+        return values
 
     def _table(self, means: dict[str, Floats], **axes: Any) -> pd.DataFrame:
         names = [*self.engine.roster.group_names, "all"]
@@ -104,24 +121,26 @@ class Tally:
         table = pd.Series(values, index, name="value").dropna().reset_index()
         return table[[*axes, "players", "statistic", "value"]]
 
+    @np.errstate(invalid="ignore")
     def rounds(self) -> pd.DataFrame:
         """`replicate` (from 0), `match`, `round`, `players`, `statistic` and `value`."""
-        with np.errstate(invalid="ignore"):
-            means = {name: sums / counts for name, (sums, counts) in self._stacked().items()}
-        steps, replicates = range(len(self._rounds)), range(self.engine.replicates)
+        means = {name: np.divide(*self._stacked(name)) for name in self._sums}
+        steps, replicates = range(len(self._clock)), range(self.engine.replicates)
         table = self._table(means, step=steps, replicate=replicates)
-        clock = np.array([it[:2] for it in self._rounds])[table.pop("step")]
+        clock = np.array(self._clock)[table.pop("step")]
         table.insert(1, "match", clock[:, 0])
         table.insert(2, "round", clock[:, 1])
         return table
 
+    @np.errstate(invalid="ignore")
     def totals(self) -> pd.DataFrame:
         """`replicate` (from 0), `players`, `statistic` and `value`, over the last rounds."""
-        counted = np.array([it[2] for it in self._rounds])[..., None]
-        with np.errstate(invalid="ignore"):
-            windows = {name: (it * counted).sum(axis=1) for name, it in self._stacked().items()}
-            means = {name: sums / counts for name, (sums, counts) in windows.items()}
-            payoffs = (self._earned / self._played).reshape(-1, self.engine.size)
+        self._settle_earnings()
+        counted = np.array(self._counted)[..., None]
+        means = {
+            name: np.divide(*(self._stacked(name) * counted).sum(axis=1)) for name in self._sums
+        }
+        payoffs = (self._earned / self._played).reshape(-1, self.engine.size)
         group = self.engine.roster.group.reshape(payoffs.shape)
         members = [group == number for number in range(len(self.engine.roster.group_names))]
         means["gini"] = np.column_stack(

@@ -135,6 +135,10 @@ class Game(Configurable):
         """The factor that turns a log's amounts and payoffs into those that rules see."""
         return 1.0
 
+    def accelerated(self, jit: Callable[[Any], Any]) -> Self:
+        """This game with its payoff formula passed through a compiler, if it has one."""
+        return self
+
     def counterpart(self, decision: Decision) -> Decision:
         """The decision made at the other end of a link."""
         return self.decisions[-1 - self.decisions.index(decision)]

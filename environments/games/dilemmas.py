@@ -1,7 +1,7 @@
 """Games in which both ends of a link cooperate or defect."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -26,15 +26,22 @@ class CooperationGame(Game):
         return {"cooperation": lambda: play.own}
 
 
+def matrix_payoff(own: Value, other: Value, R: Value, S: Value, T: Value, P: Value) -> Value:
+    return own * (other * (R - S - T + P) + (S - P)) + other * (T - P) + P
+
+
 class MatrixGame(CooperationGame):
+    formula = staticmethod(matrix_payoff)
+
     def matrix(self) -> tuple[Value, Value, Value, Value]:
         """R, S, T and P: my payoff after CC, CD, DC and DD."""
         raise NotImplementedError
 
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
-        reward, sucker, temptation, punishment = self.matrix()
-        if_defecting = punishment + (temptation - punishment) * other
-        return if_defecting + own * (sucker + (reward - sucker) * other - if_defecting)
+        return self.formula(own, other, *self.matrix())
+
+    def accelerated(self, jit: Callable[[Any], Any]) -> Self:
+        return self.with_values(formula=jit(matrix_payoff))
 
 
 class Dilemma(MatrixGame):
@@ -126,7 +133,7 @@ class PublicGoods(CooperationGame):
         if self.n is not None and sizes - {self.n}:
             raise InputError(
                 f"The game has n={self.n}, but the structure makes groups of "
-                f"{min(sizes - {self.n})}. Leave n out, or give each player {self.n - 1} neighbours."
+                f"{min(sizes - {self.n})}. Leave n out, or set the degree to {self.n - 1}."
             )
 
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:

@@ -1,0 +1,1 @@
+"""Speed, measured beside peers. Run `make bench`, or `make bench ROWS=simulation`."""
