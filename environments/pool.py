@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ _ONE_AT_A_TIME = threading.RLock()
 class Checkpoint:
     """Where one piece of work keeps its finished parts, inside `folder`.
 
-    `work` (plain data) and the contents of `files` must hold all that decides the result, since
+    `work` and the contents of `files` must hold all that decides the result, since
     they are the key. Without a `seed` one is drawn and kept, so that a second try finds it again.
     With no folder, nothing is kept.
     """
@@ -46,7 +47,7 @@ class Checkpoint:
         if folder is None:
             return
         described = [work, seed, versions(), [_digest(file) for file in files]]
-        key = hashlib.sha256(json.dumps(described, default=str).encode()).hexdigest()[:24]
+        key = hashlib.sha256(json.dumps(described, default=_fingerprint).encode()).hexdigest()[:24]
         self.folder = Path(folder).resolve() / key
         self.folder.mkdir(parents=True, exist_ok=True)
         # Kept as a file's name, which cannot be half written.
@@ -149,9 +150,14 @@ def _call(function: Any, number: int, part: Any) -> tuple[int, Any]:
         return number, function(part)
 
 
+@lru_cache(maxsize=1)
+def _unpickled(function: bytes) -> Any:
+    return cloudpickle.loads(function)
+
+
 def _call_pickled(numbered: bytes, function: bytes) -> bytes:
     """Pickled here, since only cloudpickle carries the classes of a user's file."""
-    return cloudpickle.dumps(_call(cloudpickle.loads(function), *cloudpickle.loads(numbered)))
+    return cloudpickle.dumps(_call(_unpickled(function), *cloudpickle.loads(numbered)))
 
 
 def _on_processes(function: Any, parts: dict[int, Any], workers: int | None) -> Iterator[Any]:
@@ -193,6 +199,10 @@ def _on_cluster(function: Any, parts: dict[int, Any], address: str) -> Iterator[
         for future in as_completed(futures, loop=client.loop):
             yield cloudpickle.loads(future.result())
             future.release()
+
+
+def _fingerprint(value: Any) -> str:
+    return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
 
 
 def _digest(file: Path) -> str:

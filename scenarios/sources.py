@@ -1,0 +1,99 @@
+"""What a scenario names (rules, games, structures, fits, statistics), each read once."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..agents.casting import RuleSource
+from ..agents.errors import InputError, unknown
+from ..agents.plugins import find, names_code
+from ..agents.registry import make_rule
+from ..environments.games import Game, make_game
+from ..environments.structures import Structure, make_structure
+from .scenario import texts_in
+
+FIT_KEYS = ("fit", "players", "given")
+
+
+class Sources:
+    def __init__(self, folder: Path, allow_code: bool) -> None:
+        self.folder, self.allow_code = folder, allow_code
+        # Every file whose contents can change the result.
+        self.files: dict[Path, None] = {}
+        self.fits: dict[str, Any] = {}
+        # The name of the fit behind each source of players, by the source's id.
+        self.fit_names: dict[int, str] = {}
+        self._players: dict[str, Any] = {}
+        self._structures: dict[Any, Structure] = {}
+
+    def game(self, spec: Any) -> Game:
+        return self._noted(make_game(spec, allow_code=self.allow_code, folder=self.folder))
+
+    def structure(self, spec: Any) -> Structure:
+        key = repr(spec) if isinstance(spec, Mapping) else id(spec)
+        if key not in self._structures:
+            self._structures[key] = make_structure(spec, folder=self.folder)
+            if isinstance(spec, Mapping) and "file" in spec:
+                self.files[self.folder / spec["file"]] = None
+        return self._structures[key]
+
+    def rule(self, spec: Any) -> Any:
+        if isinstance(spec, Mapping) and "name" not in spec:
+            for key in () if "fit" in spec else spec:
+                raise unknown("key", key, ["name", "fit"], "where a rule needs a name or a fit")
+            return self._fitted_players(spec)
+        if isinstance(spec, RuleSource) and not isinstance(spec, type):
+            return spec
+        return self._noted(make_rule(spec, allow_code=self.allow_code, folder=self.folder))
+
+    def statistic(self, spec: Any) -> Callable[..., Any]:
+        if callable(spec):
+            return spec
+        function, _ = find(
+            "statistic", str(spec), {}, allow_code=self.allow_code, folder=self.folder
+        )
+        return self._noted(function)
+
+    def _fitted_players(self, spec: Mapping[str, Any]) -> Any:
+        for key in spec.keys() - FIT_KEYS:
+            raise unknown("key", key, FIT_KEYS, "of players from a fit")
+        given, kind = spec.get("given") or {}, spec.get("players", "new")
+        if "fit" not in spec or not isinstance(given, Mapping):
+            raise InputError(
+                'Write fitted players as { fit = "FOLDER", given = { COLUMN = "VALUE" } }.'
+            )
+        name = self._load_fit(spec["fit"])
+        if (key := repr((name, kind, given))) not in self._players:
+            self._players[key] = self.fits[name].players(kind, given=dict(given))
+            self.fit_names[id(self._players[key])] = name
+        return self._players[key]
+
+    def _load_fit(self, fit: Any) -> str:
+        if hasattr(fit, "players"):
+            known = [name for name, it in self.fits.items() if it is fit]
+            name = known[0] if known else f"number {len(self.fits) + 1}"
+            self.fits[name] = fit
+            return name
+        if (name := str(fit)) not in self.fits:
+            from ..inference.results import load_fit
+
+            folder = self.folder / name
+            self.fits[name] = load_fit(folder, allow_code=self.allow_code)
+            self.files |= dict.fromkeys(sorted(it for it in folder.iterdir() if _is_input(it)))
+            settings = json.loads((folder / "fit.json").read_text(encoding="utf-8"))
+            for code in filter(names_code, texts_in(settings)):
+                if (file := folder / (code.partition(".py:")[0] + ".py")).is_file():
+                    self.files[file] = None
+        return name
+
+    def _noted[Found](self, found: Found) -> Found:
+        defined = found if inspect.isfunction(found) else type(found)
+        if file := getattr(inspect.getmodule(defined), "__file__", None):
+            self.files |= {Path(file): None} if Path(file).is_file() else {}
+        return found
+
+
+def _is_input(file: Path) -> bool:
+    return file.suffix in (".json", ".nc", ".csv", ".parquet", ".py")
