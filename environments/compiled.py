@@ -100,7 +100,8 @@ class Kernels:
     """`choose` and `learn` for a cohort. Each compiles on its first call."""
 
     def __init__(self, rule: Rule, reads: Reads, state: State) -> None:
-        kind = type(rule)
+        kind: Any = type(rule)
+        state_kind: Any = type(state)
         mentioned = {*kind.choose.__code__.co_names, *kind.learn.__code__.co_names}
         self.parameters = tuple(name for name in rule.parameters() if name in mentioned)
         constants = tuple(
@@ -113,7 +114,7 @@ class Kernels:
             tuple(sorted(reads.learn_situation)),
             tuple(sorted(reads.learn_outcome)),
         )
-        self._choose, self._learn = _loops(kind, type(state), self.parameters, constants, self.seen)
+        self._choose, self._learn = _loops(kind, state_kind, self.parameters, constants, self.seen)
 
     def choose(self, rule: Rule, state: State, situation: Fields, rows: int) -> Floats:
         chances = np.empty(rows)

@@ -140,8 +140,8 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
     held: dict[Decision, Chooser | RuleSource] = {}
     for source, decisions in sorted(zip(sources, served, strict=True), key=lambda it: len(it[1])):
         name = getattr(source, "label", "The fit")
-        if isinstance(getattr(source, "decision", None), str):
-            find_decision(source.decision, game.decisions)
+        if isinstance(named := getattr(source, "decision", None), str):
+            find_decision(named, game.decisions)
         if not decisions:
             raise InputError(
                 f"{name} makes none of the decisions of {game.name} "

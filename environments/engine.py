@@ -56,8 +56,8 @@ class Engine:
         self._seed = (
             seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
         )
-        # Freeing one large block teaches glibc to keep freed memory. Otherwise it hands each round's
-        # arrays back to the system, and fetching them again costs as much as the round.
+        # Freeing one large block teaches glibc to keep freed memory. Otherwise it hands each
+        # round's arrays back to the system, and fetching them again costs as much as the round.
         np.empty(30 * 2**20, dtype=np.uint8)
         # Separate streams, so that conditions which differ in one respect share the other draws.
         self._moves = self._stream(0)

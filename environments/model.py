@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from mesa.discrete_space import Network
 
+from ..agents.casting import Indices
 from ..agents.decisions import Fields
 from ..agents.errors import InputError, unknown
 from ..agents.mesa_agent import ReciprocityAgent
@@ -33,6 +34,11 @@ class ReciprocityModel(mesa.Model):
     `agent_class` is a subclass of `ReciprocityAgent`, or one per group's name. The data collector
     gathers the game's statistics, `payoff`, and any reporters given. Turn `log` off for large runs.
     """
+
+    _grid: Network
+    # The links that the grid shows. It catches up with the engine only when it is read.
+    _shown: Indices
+    _agents_step: bool
 
     def __init__(
         self,

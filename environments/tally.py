@@ -57,7 +57,7 @@ class Tally:
         self._clock.append((played.match, played.round))
         self._counted.append(counted)
         self._locate(played)
-        sums, payoffs = {}, 0.0
+        sums, payoffs = {}, np.zeros_like(self._members)
         for play, cells, (ties, waiting) in zip(
             played.plays.values(), self._cells, self._waiting, strict=True
         ):

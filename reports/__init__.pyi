@@ -1,2 +1,3 @@
-from .saving import save as save
+from .network import plot_network as plot_network
 from .saving import report_html as report_html
+from .saving import save as save

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any
 
 import matplotlib as mpl
+from cycler import cycler
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -13,7 +14,7 @@ PEOPLE, AGENTS, MUTED = "#000000", COLOURS[0], "#999999"
 SEQUENTIAL = "cividis"
 
 STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": mpl.cycler(linestyle=["-", "--", ":"]) * mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"]) * cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,

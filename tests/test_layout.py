@@ -41,7 +41,8 @@ def test_every_public_name_exists(folder):
 
 def test_help_imports_nothing_heavy():
     script = (
-        "import sys; from mesa_reciprocity.cli import main; main(['--help'], standalone_mode=False);"
+        "import sys; from mesa_reciprocity.cli import main;"
+        "main(['--help'], standalone_mode=False);"
         "assert not {'numpy', 'pandas', 'pydantic', 'matplotlib'} & set(sys.modules)"
     )
     assert (

@@ -1,0 +1,24 @@
+"""Run the benchmarks, on an otherwise idle machine, and print one table."""
+
+from importlib import import_module
+
+import click
+
+ROWS = {
+    "simulation": ("simulation", ["on_a_graph", "replicates"]),
+    "commands": ("simulation", ["commands"]),
+}
+COLUMNS = ("work", "ours", "peer", "ratio", "target", "agrees")
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(ROWS)))
+def main(names: tuple[str, ...]) -> None:
+    click.echo(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    for module, functions in (ROWS[name] for name in names or ROWS):
+        for function in functions:
+            for row in getattr(import_module(f".{module}", __package__), function)():
+                click.echo(f"| {' | '.join(str(row[column]) for column in COLUMNS)} |")
+
+
+main()
