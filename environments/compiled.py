@@ -32,7 +32,7 @@ _SCALAR_OPS: dict[Any, Any] = {
     ops.logistic: lambda value: 1 / (1 + math.exp(-value)),
     ops.lookup: lambda table, index: table[int(index)],
 }
-_known: set[Any] = set(_SCALAR_OPS)
+_known: set[Any] = set()
 
 
 def _register(operation: Any, scalar: Any) -> None:
@@ -56,21 +56,25 @@ def _at_for(values: Any, row: Any) -> Any:
     return lambda values, row: values
 
 
-def _allow_calls(function: Any) -> None:
-    """Let Numba compile this function, and the plain helpers that it calls."""
-    if function in _known:
-        return
-    _known.add(function)
-    register_jitable(error_model="numpy")(function)
+def _reached(function: Any, found: frozenset[Any] = frozenset()) -> frozenset[Any]:
+    """This function, and the plain helpers that it calls."""
+    if function in found or function in _SCALAR_OPS:
+        return found
+    found |= {function}
     names = function.__code__.co_names
-    reached = [function.__globals__.get(name) for name in names]
-    reached += [cell.cell_contents for cell in function.__closure__ or ()]
-    reached += [
-        vars(it).get(name) for it in reached if isinstance(it, ModuleType) for name in names
-    ]
-    for helper in reached:
+    used = [function.__globals__.get(name) for name in names]
+    used += [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [vars(it).get(name) for it in used if isinstance(it, ModuleType) for name in names]
+    for helper in used:
         if isinstance(helper, FunctionType) and not helper.__module__.startswith("numpy"):
-            _allow_calls(helper)
+            found = _reached(helper, found)
+    return found
+
+
+def _allow_calls(function: Any) -> None:
+    for helper in _reached(function) - _known:
+        _known.add(helper)
+        register_jitable(error_model="numpy")(helper)
 
 
 for _helper in (yes_or_no, is_probability, with_lapse):
@@ -102,7 +106,8 @@ class Kernels:
     def __init__(self, rule: Rule, reads: Reads, state: State) -> None:
         kind: Any = type(rule)
         state_kind: Any = type(state)
-        mentioned = {*kind.choose.__code__.co_names, *kind.learn.__code__.co_names}
+        functions = _reached(kind.choose) | _reached(kind.learn)
+        mentioned = {name for function in functions for name in function.__code__.co_names}
         self.parameters = tuple(name for name in rule.parameters() if name in mentioned)
         constants = tuple(
             (name, value)

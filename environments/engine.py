@@ -180,7 +180,9 @@ class Engine:
             if self.game.sequential:
                 terms |= first.game.reveal(first.own, first.terms)
             return {k: it[layout.other_link] if np.ndim(it) else it for k, it in terms.items()}
-        scripted = {name: it[self._live][layout.edge] for name, it in self.wiring.terms.items()}
+        scripted = {
+            name: it[:, self._live].ravel()[layout.link] for name, it in self.wiring.terms.items()
+        }
         terms = {"match": self.match, "round": self.round} | self._dealt(layout) | scripted
         if opening := self.game.under(Fields(terms)).opening() if self.game.opening() else {}:
             kind = NamedTuple("Carried", [(name, Any) for name in opening])  # type: ignore[misc]

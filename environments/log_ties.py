@@ -35,6 +35,9 @@ class LogTies:
     def partner_codes(self, decision: Decision) -> Indices:
         return self._links[decision][1][self.ties[decision].first_link]
 
+    def partner_ids(self, decision: Decision) -> Any:
+        return np.array([*self._ids, None], dtype=object)[self._links[decision][1]]
+
     def partners_change(self, decision: Decision) -> bool:
         """Whether people meet others within a match, and the game has not said what they recall."""
         if "memory" in self.game.given:

@@ -63,6 +63,11 @@ class Replay:
         """The rows whose recorded payoff is neither the game's mean over links nor its sum."""
         return self._contradictions[self.decision]
 
+    @property
+    def partners(self) -> Any:
+        """For each link of `play.ties`, the partner's id, or None if the log does not name them."""
+        return self._links.partner_ids(self.decision)
+
     @cached_property
     def choice_set(self) -> Any:
         """Each row's choice set, named by its amounts in per cent."""

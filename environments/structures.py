@@ -234,8 +234,9 @@ class Generated(FromGraph):
 class Timetable(Structure):
     """Meetings written out for each (match, round), as when an experiment is replayed.
 
-    A meeting is (edges, terms): pairs of player numbers, and for each term one value per edge,
-    which replaces what the game would deal. In a solo game an edge is (player, player).
+    A meeting is (edges, terms): pairs of player numbers, and for each term one value per edge, or
+    one from either end, which replaces what the game would deal. In a solo game an edge is
+    (player, player).
     """
 
     def __init__(

@@ -24,7 +24,7 @@ class Wiring:
     def __init__(self, design: Design, replicates: int, rng: np.random.Generator) -> None:
         self.structure, self.game, self.rng = design.structure, design.game, rng
         self.size, self.replicates = design.structure.size, replicates
-        # Per-edge terms that a timetable sets.
+        # Terms that a timetable sets: from either end, by edge.
         self.terms: Mapping[str, Any] = {}
         self._sides: Indices | None = None
         if self.game.solo:
@@ -79,7 +79,10 @@ class Wiring:
         edges, terms = timetable.meetings.get((match, round), (np.empty((0, 2), np.intp), {}))
         tiled = self._tiled(np.asarray(edges, dtype=np.intp))
         self.edges = self.edges if np.array_equal(tiled, self.edges) else tiled
-        self.terms = {name: np.tile(values, self.replicates) for name, values in terms.items()}
+        self.terms = {
+            name: np.tile(np.broadcast_to(np.transpose(values), (2, len(edges))), self.replicates)
+            for name, values in terms.items()
+        }
 
     def change(self, *, add: Any = (), remove: Any = ()) -> None:
         """Remove and then add links. One that is there already, or is not, is left so."""
@@ -114,8 +117,8 @@ class Layout:
 
     ties: Ties
     cohorts: list[tuple[Cohort, Rows]]
-    # Per link: its edge, and its position among the links of the other end's decision.
-    edge: Indices
+    # Per link: its number among all links, and its reverse's among the other decision's.
+    link: Indices
     other_link: Indices
 
 
@@ -157,7 +160,7 @@ def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout
         player = source[chosen] if row is None else source[chosen][np.diff(row, prepend=-1) != 0]
         ties = Ties(player, len(roster.group), row, target[chosen], other_row, peer_row)
         cohorts = _cohort_rows(game, roster, decision, ties)
-        layouts[decision] = Layout(ties, cohorts, chosen % max(len(edges), 1), other_link)
+        layouts[decision] = Layout(ties, cohorts, chosen, other_link)
     return layouts
 
 

@@ -3,9 +3,16 @@ from .checks import check as check
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .fitting import fit as fit
+from .imaging import Events as Events
+from .imaging import bids_events as bids_events
+from .imaging_dyads import DyadCorrelation as DyadCorrelation
+from .imaging_dyads import intra_dyad_correlation as intra_dyad_correlation
+from .imaging_dyads import label_volumes as label_volumes
 from .likelihood import log_likelihood as log_likelihood
 from .readers import Imported as Imported
 from .readers import import_log as import_log
 from .results import Fit as Fit
 from .results import load_fit as load_fit
+from .scoring import Scores as Scores
 from .scoring import score as score
+from .testing import RuleContract as RuleContract
