@@ -137,5 +137,10 @@ def plain_ids(ids: pd.Series) -> pd.Series:
     return ids.str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
 
 
+def loose_ids(ids: pd.Series) -> pd.Series:
+    """Without the case and the leading zeros, which typists and spreadsheets change."""
+    return ids.str.lower().str.replace(r"^0+([0-9])", r"\1", regex=True)
+
+
 def _decision_names(names: pd.Series) -> pd.Series:
     return names.mask(names.str.lower().isin(DECISIONS), names.str.lower())

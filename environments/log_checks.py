@@ -11,7 +11,7 @@ from ..agents.decisions import DECISIONS
 from ..agents.errors import InputError, ResultWarning
 from .cells import Places, by_value, is_unknown, shown
 from .limits import MAX_LINKS, MAX_PLAYERS, MAX_ROUNDS
-from .log_cells import AMOUNTS
+from .log_cells import AMOUNTS, loose_ids
 
 WHEN = ["session", "match", "round"]
 YES_OR_NO = [name for name, decision in DECISIONS.items() if decision.yes_or_no]
@@ -143,18 +143,14 @@ def check_people(log: pd.DataFrame, places: Places) -> None:
         meetings.check_accounts()
 
 
-def _loosely(ids: pd.Series) -> pd.Series:
-    return ids.str.lower().str.replace(r"^0+([0-9])", r"\1", regex=True)
-
-
 def _check_spelling(log: pd.DataFrame, name: str, places: Places) -> None:
     """P1 and p1, or 007 and 7, are two only if they appear side by side in some round."""
     ids = pd.Series(log[name].dropna().unique(), dtype="str")
-    alike = ids[_loosely(ids).duplicated(keep=False)]
+    alike = ids[loose_ids(ids).duplicated(keep=False)]
     if alike.empty:
         return
     rows = log[log[name].isin(alike)]
-    loose = _loosely(rows[name]).rename("loose")
+    loose = loose_ids(rows[name]).rename("loose")
     within = [] if name == "session" else [rows.session]
     during = [rows[it] for it in (("participant", *WHEN[1:]) if name == "session" else WHEN)]
     spellings = rows[name].groupby([*within, loose])
@@ -213,7 +209,7 @@ class _Meetings:
         self._refuse(self.partner == self.who, "partner", "{partner} meets themselves. Correct it.")
         self._refuse(self.twice, "partner", "{partner} is met twice in this round. Remove one.")
         strangers = self.named[self.partner < 0].drop_duplicates()
-        misspelt = strangers[_loosely(strangers).isin(_loosely(pd.Series(self.ids)))]
+        misspelt = strangers[loose_ids(strangers).isin(loose_ids(pd.Series(self.ids)))]
         self._refuse(
             self.named.isin(misspelt).to_numpy(),
             "partner",

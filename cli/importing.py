@@ -1,0 +1,158 @@
+"""`reciprocity import`, and the reading options that `fit` and `score` share with it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .common import existing_file, overwrite, together
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..inference.readers import Imported
+
+_new_file = click.Path(dir_okay=False, path_type=Path)
+
+
+def _pairs(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> Any:
+    pairs: dict[str, list[str]] = {}
+    for item in items:
+        name, equals, value = item.partition("=")
+        if not equals or not name.strip():
+            raise click.BadParameter(f"write {option.metavar}, not '{item}'.")
+        pairs.setdefault(name.strip(), []).append(value)
+    if option.name == "read_keep":
+        return pairs
+    for name, values in pairs.items():
+        if len(values) > 1:
+            raise click.BadParameter(f"{name} is given twice. Join columns as in {name}=a+b.")
+    return {name: values[0] for name, values in pairs.items()}
+
+
+def _option(flag: str, key: str, text: str, **settings: Any) -> Any:
+    """The prefix keeps these apart from the options of the verb that takes them."""
+    return click.option(flag, f"read_{key}", help=text, **settings)
+
+
+def _repeated(flag: str, key: str, metavar: str, text: str) -> Any:
+    callback = _pairs if "=" in metavar else None
+    return _option(flag, key, text, metavar=metavar, multiple=True, callback=callback)
+
+
+reading_options = together(
+    _repeated(
+        "--column",
+        "columns",
+        "NAME=SOURCE",
+        "Where a column of the log is, as in participant=pair+player.",
+    ),
+    _repeated(
+        "--yes", "yes", "VALUE", "A value, or a range such as 10.., that means cooperate or accept."
+    ),
+    _repeated("--no", "no", "VALUE", "A value or range that means defect or reject."),
+    _repeated("--missing", "missing", "VALUE", "A value that means unknown, such as -99."),
+    _option("--pie", "pie", "The amount that is divided.", type=float),
+    _option(
+        "--amounts",
+        "amounts",
+        "Whose amounts the file holds.",
+        type=click.Choice(["responder", "proposer"]),
+    ),
+    _option("--fraction", "fraction", "Amounts are shares of the pie, from 0 to 1.", is_flag=True),
+    _repeated("--keep", "keep", "COLUMN=VALUE", "Read only the rows with this value."),
+    _repeated("--set", "constants", "NAME=VALUE", "Give a column one value in every row."),
+    _option(
+        "--format",
+        "format",
+        "table, otree, ztree, bids, stratest or hbayesdm.  [default: by the header]",
+        metavar="NAME",
+    ),
+    _repeated("--sheet", "sheets", "NAME", "A sheet to read.  [default: all, if they are alike]"),
+    _option("--app", "app", "The app to read from oTree's wide export.", metavar="NAME"),
+    _option("--encoding", "encoding", "Of text files.  [default: utf-8]", metavar="NAME"),
+    _option(
+        "--decimal",
+        "decimal",
+        "The decimal mark, where 1,234 leaves it in doubt.",
+        type=click.Choice([".", ","]),
+    ),
+    _option(
+        "--participants",
+        "participants",
+        "A table of scores, with a row per participant.",
+        type=existing_file,
+    ),
+    _option("--network", "network", "The graph that was played on.", type=existing_file),
+    _option("--options", "options", "Reading options that `import` has saved.", type=existing_file),
+)
+
+
+def _read(files: Iterable[Path | str] | Path | str, options: dict[str, Any]) -> "Imported":
+    from ..inference.readers import import_log
+
+    keys = [key for key in options if key.startswith("read_")]
+    given = {key.removeprefix("read_"): options.pop(key) for key in keys}
+    given = {key: it for key, it in given.items() if it or isinstance(it, float)}
+    imported = import_log(
+        files, game=options.get("game"), decision=options.get("decision"), **given
+    )
+    click.echo(imported)
+    return imported
+
+
+def read_with_options(
+    files: Iterable[Path | str] | Path | str, options: dict[str, Any]
+) -> "pd.DataFrame":
+    """Take the reading options out of `options`, say what was understood, and return the log."""
+    return _read(files, options).log
+
+
+@click.command("import")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=_new_file,
+    help="The log to write, .csv or .parquet. Without it, nothing is written.",
+)
+@click.option("--decision", metavar="NAME", help="cooperate, accept, propose, offer or threshold.")
+@click.option("--game", metavar="GAME", help="Check the recorded payoffs against this game.")
+@reading_options
+@click.option("--save-options", type=_new_file, help="Save the reading options, as TOML.")
+@click.option("--left-out", type=_new_file, help="List the rows left out and why, as CSV.")
+@overwrite
+def command(
+    files: tuple[Path, ...],
+    out: Path | None,
+    save_options: Path | None,
+    left_out: Path | None,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    """Read an experiment's files as one log, and say what was understood."""
+    from ..agents.errors import InputError
+    from ..environments.log import check_log_name
+    from ..environments.storage import check_free, result_file, write_table
+    from ..inference.readers.files import find_files
+
+    if out:
+        check_log_name(out)
+    inputs = [*find_files(files), options["read_participants"], options["read_network"]]
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, (out, save_options, left_out)):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is read or written already. Write to another file.")
+        taken.add(path.resolve())
+        check_free(path, overwrite)
+    imported = _read(files, options)
+    if save_options:
+        imported.options.save(save_options, overwrite)
+        click.echo(f"Options: {save_options}")
+    if left_out:
+        with result_file(left_out, overwrite) as draft:
+            write_table(imported.left_out, draft)
+        click.echo(f"Rows left out: {left_out}")
+    if out:
+        imported.save(out, overwrite)
+        click.echo(f"Log: {out}")

@@ -1,0 +1,153 @@
+"""Finding the log's columns among a table's."""
+
+import re
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ...agents.errors import InputError, unknown
+from ...environments.cells import by_value, lower, text, to_numbers
+from ...environments.log_cells import COLUMNS, plain_ids
+from ...environments.tables import Table, name_key
+from .options import Options
+
+# The previous round's moves, as stratEst's files have them.
+LAGGED = ("last_action", "last_others")
+TARGETS = (*COLUMNS, *LAGGED)
+
+
+def target_name(name: str) -> str:
+    return name_key(name) if name_key(name) in TARGETS else name.strip()
+
+
+def source_names(source: str) -> list[str]:
+    """The names that a source may hold, for finding the header."""
+    return [source, *source.partition("~")[0].split("+")]
+
+
+def find_column(table: Table, name: str) -> str | None:
+    if name in table.cells:
+        return name
+    keys = {name_key(it): it for it in table.cells}
+    return keys.get(name_key(name)) or keys.get(name_key(name).removeprefix("player."))
+
+
+def need_column(table: Table, name: str) -> str:
+    found = find_column(table, name.strip())
+    if found is None:
+        raise unknown("column", name.strip(), table.cells.columns, f"in {table.source}")
+    return found
+
+
+def plain_values(cells: pd.Series) -> pd.Series:
+    """Values as they are compared: without case, and 1, 1.0 and 1,0 alike."""
+
+    def plain(values: pd.Series) -> pd.Series:
+        figures = to_numbers(values.str.replace(r"^(-?[0-9]+),(0{1,2})$", r"\1", regex=True))
+        return text(figures).fillna(lower(values))
+
+    return by_value(cells, plain)
+
+
+def among(cells: pd.Series, values: list[str]) -> pd.Series:
+    wanted = plain_values(pd.Series(values, dtype="str"))
+    return plain_values(cells).isin(wanted) | (cells.isna() & ("" in values))
+
+
+def keep_rows(table: Table, keep: Mapping[str, list[str]]) -> None:
+    for name, values in keep.items():
+        column = need_column(table, name)
+        table.leave_out(
+            ~among(table.cells[column], values), f"{column} is not {' or '.join(values)}"
+        )
+
+
+def source_cells(table: Table, source: str) -> pd.Series:
+    """The cells of `name`, `one+other`, `name~pattern`, `@file`, `@folder` or `@sheet`."""
+    if found := find_column(table, source):
+        return table.cells[found]
+    names, has_pattern, pattern = source.partition("~")
+    if has_pattern:
+        return by_value(source_cells(table, names.strip()), lambda it: _extract(it, pattern))
+    if "+" in source:
+        parts = [by_value(source_cells(table, it.strip()), plain_ids) for it in source.split("+")]
+        joined = parts[0].str.cat(parts[1:], sep="-")
+        if joined.nunique() < len(pd.concat(parts, axis=1).dropna().drop_duplicates()):
+            raise InputError(
+                f"Joining {source} with - makes different ids alike in {table.source}. "
+                "Take the hyphens out of them."
+            )
+        return joined
+    labels = {
+        "@file": table.path.stem,
+        "@folder": table.path.resolve().parent.name,
+        "@sheet": table.sheet,
+    }
+    if source.startswith("@"):
+        if not labels.get(source):
+            raise InputError(
+                f"{table.source} has no {source}. Give @file, @folder, a workbook's @sheet, or "
+                "@order for the round."
+            )
+        return pd.Series(labels[source], table.cells.index, dtype="str")
+    return table.cells[need_column(table, source)]
+
+
+def _extract(values: pd.Series, pattern: str) -> pd.Series:
+    try:
+        compiled = re.compile(pattern, re.IGNORECASE)
+    except re.error as error:
+        raise InputError(f"'{pattern}' is not a regular expression: {error}.") from None
+    found = (compiled.search(value) for value in values)
+    return text(pd.Series([it and it[min(compiled.groups, 1)] for it in found], dtype="str"))
+
+
+def chosen_sources(table: Table, defaults: Mapping[str, str], options: Options) -> dict[str, str]:
+    """Each target's source: the user's, else the layout's, else the column of its own name."""
+    given = {target_name(target): source for target, source in options.columns.items()}
+    taken = {find_column(table, source) for source in given.values() if source}
+    found = {it: find_column(table, it) for it in TARGETS}
+    found |= {it: name for it, source in defaults.items() if (name := find_column(table, source))}
+    found = {it: name for it, name in found.items() if name and _is_free(it, name, taken)}
+    if defaults.get("round") == "@order":
+        found.setdefault("round", "@order")
+    renamed = {name for it, name in found.items() if name_key(name) != it}
+    sources = {
+        it: name
+        for it, name in found.items()
+        if name and not (name_key(name) == it and name in renamed)
+    }
+    fixed = {target_name(it) for it in options.constants}
+    return {it: source for it, source in (sources | given).items() if source and it not in fixed}
+
+
+def _is_free(target: str, column: str, taken: set[str | None]) -> bool:
+    """A column that the user has given another part loses its usual one, unless a log needs it."""
+    return column not in taken or (
+        target in ("participant", "round") and name_key(column) == target
+    )
+
+
+def map_columns(table: Table, sources: Mapping[str, str], options: Options) -> None:
+    """Give the table the log's columns. Those that are left are its covariates."""
+    mapped = {
+        it: source_cells(table, source) for it, source in sources.items() if source != "@order"
+    }
+    for name, value in options.constants.items():
+        mapped[target_name(name)] = pd.Series(value, table.cells.index, dtype="str")
+    plain = {it: find_column(table, source) for it, source in sources.items()}
+    # A treatment or a run stays useful under its own name.
+    spent = {
+        name
+        for it, name in plain.items()
+        if name and (it not in ("session", "match") or name_key(name) in TARGETS)
+    }
+    headers = {it: plain[it] or source for it, source in sources.items()}
+    table.headers = {it: table.headers.get(name, name) for it, name in headers.items()}
+    for name in table.cells.columns.difference(list(spent), sort=False):
+        clash = name_key(name) in TARGETS or name in mapped
+        mapped[f"original_{name_key(name)}" if clash else name] = table.cells[name]
+    table.cells = pd.DataFrame(mapped, index=table.cells.index)
+    if options.missing:
+        for name in table.cells.columns.difference(["session", "participant", "match", "round"]):
+            table.cells[name] = table.cells[name].mask(among(table.cells[name], options.missing))

@@ -1,0 +1,195 @@
+"""Turning researchers' files into a log."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...agents.decisions import DECISIONS, find_decision
+from ...agents.errors import InputError, ResultWarning
+from ...environments.cells import WORDS, by_value, covariate, lower, shown, to_numbers
+from ...environments.games import Game, GameSpec, make_game
+from ...environments.log import checked_log
+from ...environments.log_cells import (
+    AMOUNTS,
+    COLUMNS,
+    TABLE_STRIDE,
+    FilePlaces,
+    settle_cells,
+    stack,
+)
+from ...environments.log_checks import GRADED, check_people, check_values
+from ...environments.tables import name_key
+from .account import Imported
+from .coding import code_moves, is_cut, scale_amounts, unlag
+from .columns import LAGGED
+from .doubts import find_doubts
+from .files import Files, Reading, find_files, read_files
+from .options import Options, make_options
+from .side_files import add_partners, add_scores
+
+
+def import_log(
+    files: Files, *, options: Path | str | None = None, game: GameSpec | None = None, **given: Any
+) -> Imported:
+    """Read files, or a folder of them, as one log. Print the result to see what was understood.
+
+    `options` is a file of saved options, and those given here are laid over it: `format`,
+    `columns`, `constants`, `keep`, `yes`, `no`, `missing`, `decision`, `pie`, `amounts`,
+    `fraction`, `sheets`, `app`, `encoding`, `decimal`, `participants` and `network`.
+    Recorded payoffs are checked against `game`.
+    """
+    settings = make_options(options, given)
+    played = None if game is None else make_game(game)
+    if settings.decision:
+        find_decision(settings.decision, played.decisions if played else ())
+    reading = read_files(find_files(files), settings)
+    places = FilePlaces(reading.tables)
+    cells = _cells(reading, settings, places)
+    decision = _interpret(cells, reading, settings, played, places)
+    log = checked_log(cells, places, pie=100)
+    if log.columns.isin(LAGGED).any():
+        log = unlag(log, places)
+        check_values(log, places, pie=100)
+        reading.notes.append("Lagged moves are put in their own round, so a match's last has none.")
+    doubts: list[str] = []
+    if settings.network:
+        log = add_partners(log, settings.network, doubts)
+    check_people(log, places)
+    if settings.participants:
+        log = add_scores(log, settings.participants, reading.sources, settings, doubts)
+    doubts += find_doubts(log, decision, played, places)
+    for doubt in doubts:
+        warnings.warn(doubt, ResultWarning, stacklevel=2)
+    order = [name for name in COLUMNS if name in log] + [it for it in log if it not in COLUMNS]
+    log = log[order].reset_index(drop=True)
+    return Imported(log, _left_out(reading), reading.notes, doubts, settings)
+
+
+def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFrame:
+    """All the tables as one, with a round in every row."""
+    cells = stack(reading.tables)
+    if cells.empty:
+        reasons = {reason for table in reading.tables for reason in table.left_out}
+        why = f" Rows were left out: {'; '.join(sorted(reasons))}." if reasons else ""
+        raise InputError(f"{reading.tables[0].source} has no decisions.{why} Check the file.")
+    lagged = cells[cells.columns.intersection(LAGGED)]
+    cells = settle_cells(cells).assign(**lagged)
+    if "match" in cells and reading.layout == "bids" and cells.match.dtype == "str":
+        cells["match"] = pd.factorize(cells.match)[0] + 1
+    if "session" not in cells and reading.layout != "bids":
+        _check_files_apart(cells, reading, places)
+    if reading.sources.get("round") == "@order":
+        keys = [it for it in ("session", "participant", "match", "decision") if it in cells]
+        cells["round"] = cells.groupby(keys, dropna=False, sort=False).cumcount() + 1
+    if reading.layout == "otree" and reading.sources["action"].lower().startswith("group."):
+        keys = [it for it in ("session", "round", "group") if it in cells]
+        places.refuse(
+            cells.duplicated(keys),
+            cells.action,
+            "a group's field is in the rows of all its members. Say whose decision it is, as in "
+            "--keep id_in_group=2.",
+        )
+    return cells
+
+
+def _check_files_apart(cells: pd.DataFrame, reading: Reading, places: FilePlaces) -> None:
+    """Ids often restart in each file, and nothing else may show it."""
+    codes, sources = pd.factorize(pd.Index([table.source for table in reading.tables]))
+    if len(sources) == 1:
+        return
+    file = pd.Series(codes[cells.index // TABLE_STRIDE], cells.index)
+    label = "@sheet" if len({table.path for table in reading.tables}) == 1 else "@file"
+    cure = (
+        f"If each is a session of its own, add --column session={label}. If they are parts of "
+        "one, add --set session=1."
+    )
+    shared = file != file.groupby(cells.participant).transform("first")
+    problem = f"participant {{}} is in an earlier {label[1:]} too. {cure}"
+    places.refuse(shared & cells.participant.notna(), cells.participant, problem)
+    if "group" in cells and (cells.participant.groupby(file).nunique() > 1).any():
+        shared = file != file.groupby(cells.group).transform("first")
+        problem = f"group {{}} is in an earlier {label[1:]} too. {cure}"
+        places.refuse(shared & cells.group.notna(), cells.group, problem)
+
+
+def _interpret(
+    cells: pd.DataFrame, reading: Reading, options: Options, game: Game | None, places: FilePlaces
+) -> str | None:
+    """Code the moves and the amounts. Return the decision of a log that holds only one."""
+    if "decision" in cells:
+        _check_decisions(cells.decision, places)
+    elif options.decision:
+        cells["decision"] = pd.Series(options.decision, cells.index, dtype="str")
+    if is_cut(options):
+        cells["graded_action"] = covariate(cells.action)
+    header = reading.sources.get("action", "action")
+    worded = code_moves(cells, header, options, places, reading.notes)
+    of_game = [] if game is None else [str(it) for it in game.decisions]
+    if "decision" not in cells and worded and (game is None or worded in of_game):
+        cells["decision"] = pd.Series(worded, cells.index, dtype="str")
+    pie = options.pie
+    if game is not None and "pie" in game.given:
+        if pie not in (None, float(game.given["pie"])):
+            raise InputError(f"--pie {pie:g} contradicts {game.label}. Give the pie once.")
+        pie = float(game.given["pie"])
+    held = [name for name in AMOUNTS if name in cells]
+    if not held and "decision" in cells and cells.decision.isin(GRADED).any():
+        held = ["action"]
+    if held:
+        header = reading.sources.get(held[0], held[0])
+        _ask_about_amounts(cells, held[0], reading, options, pie)
+    if note := scale_amounts(cells, header, pie, options, places):
+        reading.notes.append(note)
+    if "offer" in cells and (game is None or "accept" in of_game):
+        return "accept"
+    return of_game[0] if len(of_game) == 1 else None
+
+
+def _check_decisions(names: pd.Series, places: FilePlaces) -> None:
+    """Many files call the choice itself the decision."""
+
+    def is_choice(values: pd.Series) -> pd.Series:
+        choice = lower(values).isin(WORDS) | to_numbers(values).notna()
+        return (choice & ~values.isin(DECISIONS)).astype(float)
+
+    places.refuse(
+        by_value(names, is_choice) == 1,
+        names,
+        f"{{}} is a choice, but a log's `decision` is a kind: {', '.join(DECISIONS)}. Add "
+        "--column action=decision, or --column decision= to set the column aside.",
+    )
+
+
+def _ask_about_amounts(
+    cells: pd.DataFrame, name: str, reading: Reading, options: Options, pie: float | None
+) -> None:
+    """Only a file that is a log already is held to the log's conventions."""
+    source = reading.sources.get(name, name)
+    own_name = name_key(source).rpartition(".")[2] in (name, "offer", options.decision)
+    if not own_name and not options.amounts:
+        raise InputError(
+            f"Whose amount is {shown(source)}? Add --amounts responder or --amounts proposer, "
+            "and --fraction if it is a share of the pie."
+        )
+    is_log = all(
+        name_key(reading.sources.get(it, it)) == it for it in (name, "participant", "action")
+    )
+    is_log &= reading.layout == "table"
+    if not is_log and pie is None and "pie" not in cells and not options.fraction:
+        raise InputError(
+            f"What pie is {shown(source)} a part of? Add --pie, as in --pie 20, or --fraction, or "
+            "--column pie=NAME."
+        )
+
+
+def _left_out(reading: Reading) -> pd.DataFrame:
+    rows = [
+        (table.source, int(row), reason)
+        for table in reading.tables
+        for reason, numbers in table.left_out.items()
+        for row in numbers
+    ]
+    frame = pd.DataFrame(rows, columns=["file", "row", "reason"])
+    return frame.drop_duplicates(ignore_index=True)

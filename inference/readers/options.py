@@ -1,0 +1,89 @@
+"""How to read a file, as given in Python, on the command line or in a TOML file."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli_w
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ...agents.errors import InputError, unknown
+from ...environments.storage import result_file
+from ...environments.tables import name_key, read_text
+
+
+def _texts(values: Any) -> list[str]:
+    return [str(it).strip() for it in (values if isinstance(values, list | tuple) else [values])]
+
+
+def _plain(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+type Texts = Annotated[list[str], BeforeValidator(_texts)]
+type Format = Literal["table", "otree", "ztree", "bids", "stratest", "hbayesdm"]
+_PATHS = ("participants", "network")
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    format: Annotated[Format | None, BeforeValidator(_plain)] = None
+    columns: dict[str, str] = {}
+    constants: dict[str, str] = {}
+    keep: dict[str, Texts] = {}
+    yes: Texts = []
+    no: Texts = []
+    missing: Texts = []
+    decision: str | None = None
+    pie: float | None = Field(None, gt=0, allow_inf_nan=False)
+    amounts: Annotated[Literal["responder", "proposer"] | None, BeforeValidator(_plain)] = None
+    fraction: bool = False
+    sheets: Texts = []
+    app: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    participants: Path | None = None
+    network: Path | None = None
+
+    def save(self, path: Path | str, overwrite: bool = False) -> None:
+        """Write TOML that `options=` reads. Side files are named relative to it."""
+        values = self.model_dump(exclude_defaults=True)
+        for key in values.keys() & _PATHS:
+            values[key] = Path(os.path.relpath(values[key], Path(path).parent)).as_posix()
+        with result_file(path, overwrite) as draft:
+            draft.write_text(tomli_w.dumps(values), encoding="utf-8")
+
+
+def make_options(saved: Path | str | None, given: Mapping[str, Any]) -> Options:
+    """Those given are laid over those saved, column by column."""
+    values = {}
+    if saved is not None:
+        try:
+            written = tomllib.loads(read_text(Path(saved)))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{saved} is not valid TOML: {error}. Correct it.") from None
+        values = _checked(written, f" in {saved}").model_dump(exclude_unset=True)
+        values |= {key: Path(saved).parent / values[key] for key in values.keys() & _PATHS}
+    given = {key: value for key, value in given.items() if value is not None}
+    for key, value in _checked(given, "").model_dump(exclude_unset=True).items():
+        values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
+    return Options(**values)
+
+
+def _checked(values: Mapping[str, Any], where: str) -> Options:
+    for key in values.keys() - Options.model_fields.keys():
+        raise unknown("reading option", key, Options.model_fields, where.strip())
+    try:
+        options = Options(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        raise InputError(f"{key}{where} cannot be {first['input']!r}. {first['msg']}.") from None
+    # In TOML, a key written below [columns] belongs to it.
+    for key in {name_key(it) for it in (*options.columns, *options.keep, *options.constants)}:
+        if where and key in ("yes", "no", "missing", "amounts", "fraction", "decimal"):
+            raise InputError(f"'{key}'{where} is under a heading. Move it above the first one.")
+    return options

@@ -1,0 +1,82 @@
+"""oTree's exports: wide, with a column per app, round and field, or per app, with a row a round."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import pandas as pd
+
+from ...agents.errors import InputError, unknown
+from ...environments.cells import NUMBER
+from ...environments.tables import Table, name_key
+from .columns import find_column, source_names, target_name
+from .options import Options
+
+_WIDE = re.compile(r"(\w+)\.([0-9]+)\.((?:player|group|subsession)\..+)", re.IGNORECASE)
+_GROUP = "group.id_in_subsession"
+
+# For each round, each field's column.
+type Rounds = dict[int, dict[str, str]]
+
+
+def is_otree(table: Table) -> bool:
+    return bool(find_column(table, "participant.code"))
+
+
+def otree_rounds(table: Table, options: Options, notes: list[str]) -> list[Table]:
+    if seat := find_column(table, "participant.id_in_session"):
+        stray = ~table.cells[seat].str.fullmatch(f"{NUMBER}|[0-9]+,0")
+        codes = table.cells[find_column(table, "participant.code") or seat]
+        # Averages put a number, or nothing, where a participant has a code.
+        stray &= ~codes.str.fullmatch(r"\w*[A-Za-z]\w*")
+        table.leave_out(stray, "not a participant's row")
+    apps: dict[str, Rounds] = defaultdict(lambda: defaultdict(dict))
+    for name in table.cells:
+        if found := _WIDE.fullmatch(name):
+            apps[found[1].lower()][int(found[2])][_short(found[3])] = name
+    if not apps:
+        table.headers = {_short(name): name for name in table.cells}
+        table.cells = table.cells.rename(columns=_short)
+        return [table]
+    app = _choose_app(table, apps, options)
+    rounds = dict(sorted(apps.pop(app).items()))
+    surveys = {
+        name for it in apps.values() if len(it) == 1 for name in next(iter(it.values())).values()
+    }
+    shared = table.cells[[it for it in table.cells if it in surveys or not _WIDE.fullmatch(it)]]
+    fields = list(dict.fromkeys(field for columns in rounds.values() for field in columns))
+    notes.append(f"oTree's app is {app}.")
+    grouped = [number for number, columns in rounds.items() if _GROUP in columns]
+    if len(grouped) == 1 < len(rounds):
+        notes.append(f"Only round {grouped[0]} names the groups. They are taken to stay the same.")
+        for columns in rounds.values():
+            columns[_GROUP] = rounds[grouped[0]][_GROUP]
+    parts = []
+    for number, columns in rounds.items():
+        own = table.cells[list(columns.values())].set_axis(list(columns), axis=1)
+        own = own.reindex(columns=fields).assign(**{"subsession.round_number": str(number)})
+        cells = pd.concat([shared, own], axis=1).astype("str")
+        left_out = {} if parts else table.left_out
+        parts.append(replace(table, cells=cells, headers=columns, left_out=left_out))
+    return parts
+
+
+def _short(field: str) -> str:
+    return re.sub(r"^player\.", "", field.lower())
+
+
+def _choose_app(table: Table, apps: dict[str, Rounds], options: Options) -> str:
+    if options.app:
+        if options.app.lower() not in apps:
+            raise unknown("app", options.app, apps, f"in {table.source}")
+        return options.app.lower()
+    sources = {target_name(target): source for target, source in options.columns.items()}
+    wanted = {_short(name_key(it)) for it in source_names(sources.get("action", "action"))}
+    having = [
+        app for app, rounds in apps.items() if any(wanted & it.keys() for it in rounds.values())
+    ]
+    repeated = [app for app, rounds in apps.items() if len(rounds) > 1]
+    candidates = having or repeated or list(apps)
+    if len(candidates) > 1:
+        raise InputError(f"{table.source} has the apps {', '.join(candidates)}. Choose with --app.")
+    return candidates[0]

@@ -1,0 +1,115 @@
+"""Files beside the log: the participants' scores, and the network that they played on."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from ...agents.errors import InputError
+from ...environments.cells import by_value, shown
+from ...environments.graph_files import read_graph
+from ...environments.log_cells import (
+    COLUMNS,
+    FilePlaces,
+    plain_ids,
+    point_decimals,
+    settle_cells,
+)
+from ...environments.tables import Table, name_key, read_tables
+from .columns import among, find_column, source_cells, source_names
+from .options import Options
+
+_KEYS = ("session", "participant")
+
+
+def add_scores(
+    log: pd.DataFrame, path: Path, sources: Mapping[str, str], options: Options, doubts: list[str]
+) -> pd.DataFrame:
+    """Join a table with a row per participant, whose ids are named as in the log or its file."""
+    names = [it for key in _KEYS for it in (key, *source_names(sources.get(key, key)))]
+    table, *more = read_tables(path, [*names, "participant_id"], options.encoding)
+    if more:
+        raise InputError(f"{path} has several sheets. Save the participants' sheet by itself.")
+    keys = {key: ids for key in _KEYS if (ids := _ids(table, key, sources.get(key))) is not None}
+    if "participant" not in keys:
+        raise InputError(f"{path} has no column of ids. Call it 'participant'.")
+    if (
+        "session" not in sources
+        and "session" not in options.constants
+        and log.session.nunique() == 1
+    ):
+        keys.pop("session", None)
+    if "session" not in keys and (log.groupby("participant").session.nunique() > 1).any():
+        raise InputError(f"The same ids occur in several sessions. Give {path} a 'session' column.")
+    used = {find_column(table, it) for it in (*names, "participant_id")}
+    scores = table.cells.drop(columns=list(used - {None}))
+    # BIDS marks unknown values so, and calls patients and controls groups.
+    scores = scores.mask(scores == "n/a").rename(
+        columns=lambda it: f"participant_{name_key(it)}" if name_key(it) in COLUMNS else it
+    )
+    for name in scores:
+        if name in log:
+            raise InputError(f"Both the log and {path} have a column '{name}'. Rename one.")
+        scores[name] = scores[name].mask(among(scores[name], options.missing))
+    table.cells = scores.assign(**keys)
+    point_decimals(table, _KEYS, options.decimal)
+    scores, places = settle_cells(table.cells), FilePlaces([table])
+    places.refuse(scores.participant.isna(), scores.participant, "the id is empty. Fill it in.")
+    places.refuse(scores.duplicated(list(keys)), scores.participant, "{} has two rows. Remove one.")
+    people = log[list(keys)].drop_duplicates()
+    found = people.merge(scores[list(keys)], "outer", indicator="side")
+    if not (found.side == "both").any():
+        raise InputError(
+            f"No id in {path}, such as {shown(scores.participant.head(1).sum())}, is in the log, "
+            f"which has ids such as {shown(log.participant.iloc[0])}. Write them alike."
+        )
+    absent = found.participant[found.side == "left_only"]
+    if len(absent):
+        doubts.append(
+            f"{path} has no row for {len(absent):,} of the participants, such as "
+            f"{shown(absent.iloc[0])}. Their scores are empty."
+        )
+    return log.merge(scores, "left", list(keys)).set_axis(log.index)
+
+
+def _ids(table: Table, key: str, source: str | None) -> pd.Series | None:
+    if column := find_column(table, key):
+        return table.cells[column]
+    if key == "participant" and (column := find_column(table, "participant_id")):
+        ids = table.cells[column]
+        return (
+            ids if source and name_key(source) == "participant_id" else ids.str.removeprefix("sub-")
+        )
+    if source and all(find_column(table, it) for it in source_names(source)[1:]):
+        return source_cells(table, source)
+    return None
+
+
+def add_partners(log: pd.DataFrame, path: Path, doubts: list[str]) -> pd.DataFrame:
+    """Each row is one move toward all of the participant's neighbours, in every session."""
+    for name in ("partner", "group"):
+        if name in log:
+            raise InputError(
+                f"Both `{name}` and {path} say who met. Drop --network, or add --column {name}=."
+            )
+    graph = read_graph(path)
+    if graph.is_directed():
+        raise InputError(
+            f"{path} is a directed graph, but a game has two ends. Save it undirected."
+        )
+    if any(weight != 1 for *_, weight in graph.edges(data="weight", default=1)):
+        doubts.append(f"The weights in {path} are ignored: every link counts once.")
+    ids = dict(zip(graph, plain_ids(pd.Series(list(map(str, graph)), dtype="str")), strict=True))
+    lists = {ids[node]: "|".join(sorted(ids[it] for it in graph[node])) or None for node in graph}
+    people = set(log.participant.unique())
+    for stranger in sorted(people - lists.keys()):
+        raise InputError(
+            f"Participant {shown(stranger)} is not in {path}, whose nodes are such as "
+            f"{shown(min(lists))}. Write the ids alike."
+        )
+    if absent := sorted(lists.keys() - people):
+        doubts.append(
+            f"{len(absent):,} of the nodes of {path}, such as {shown(absent[0])}, have no rows in "
+            "the log. Their moves are unknown."
+        )
+    return log.assign(partner=by_value(log.participant, lambda it: it.map(lists).astype("str")))
