@@ -75,7 +75,7 @@ class Cohort:
         def selected(value: Any) -> Value:
             if isinstance(value, Varying):
                 assert self.member is not None
-                return np.asarray(value.value(self.member[players], situation), dtype=float)
+                return value.value(self.member[players], situation) + np.zeros(len(players))
             return value[players] if np.ndim(value) else value
 
         return self.rule.with_values(**{name: selected(it) for name, it in self.values.items()})
@@ -94,8 +94,10 @@ class Cohort:
     def sample(self, chances: Value, noise: Value, draws: sampling.Draws, *moves: Floats) -> None:
         """Fill in the intended and the carried-out moves."""
         if self.rule.decision.yes_or_no:
-            chances = chances if np.ndim(chances) else float(chances)
-            valid = self._sample_yes_or_no(chances, noise, draws, *moves)
+            # Compiled loops check no bounds, so each gets one number or one per row.
+            chances = float(np.ravel(chances)[0]) if np.size(chances) == 1 else chances
+            valid = np.shape(chances) in ((), draws.shape)
+            valid = valid and self._sample_yes_or_no(chances, noise, draws, *moves)
         else:
             valid = np.shape(chances)[:-1] == (self.rule.options,)
             valid = valid and sampling.sample_amounts(chances, draws, *moves)

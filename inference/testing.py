@@ -1,0 +1,119 @@
+"""The tests that every rule inherits."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from ..agents.decisions import Fields
+from ..agents.parameters import Real
+from ..agents.registry import make_rule
+from ..agents.rule import Rule
+from ..environments.design import Design, Group
+from ..environments.games import Game, make_game
+from ..environments.running import Run, run
+from .likelihood import log_likelihood
+
+TOLERANCE = 1e-9
+GAMES = (
+    "dilemma:noise=0.2",
+    "stochastic:noise=0.2,moves=one",
+    "public-goods:noise=0.2",
+    "ultimatum:noise=0.1",
+    "ultimatum:offers=0|10|25|40|50|70|100",
+    "dual-ultimatum",
+)
+
+
+class RuleContract:
+    """Subclass it as `TestMyRule`, and set `rule`. Set `games` too for a game of your own.
+
+    The rule is tried in each of those games that it can play, with parameters that differ from
+    player to player unless `rule` fixes them.
+    """
+
+    rule: Any
+    games: tuple[Any, ...] = GAMES
+
+    def test_the_likelihood_has_the_simulations_probabilities(self) -> None:
+        for game, rule in self._cases():
+            for structure in _structures(game, rule):
+                played = _play(game, rule, structure)
+                scored = log_likelihood(played.log, rule, game=game, values=played.players)
+                _assert_same(scored.p_observed, scored.p_simulated, game, structure)
+
+    def test_pytensor_has_them_too(self) -> None:
+        from .symbolic import symbolic_log_likelihood
+
+        for game, rule in {
+            rule.decision: (game, rule) for game, rule in self._cases()[::-1]
+        }.values():
+            structure = _structures(game, rule)[0]
+            played = _play(game, rule, structure)
+            arguments: dict[str, Any] = {"game": game, "values": played.players}
+            simulated = log_likelihood(played.log, rule, **arguments).p_simulated
+            symbolic = symbolic_log_likelihood(played.log, rule, **arguments)
+            _assert_same(np.exp(symbolic), simulated, game, structure)
+
+    def test_compiling_leaves_the_log_as_it_is(self) -> None:
+        game, rule = self._cases()[0]
+        plain, compiled = (_play(game, rule, "ring:size=6", it).log for it in (False, True))
+        np.testing.assert_array_equal(compiled.action, plain.action)
+        _assert_same(compiled.p_simulated, plain.p_simulated, game, "ring:size=6")
+
+    def _cases(self) -> list[tuple[Game, Rule]]:
+        rule = make_rule(self.rule)
+        # A log in which partners change is fitted only once the memory has been stated.
+        games = [game.changed(memory=game.memory) for game in map(make_game, self.games)]
+        cases = [
+            (game, rule.serving(decision))
+            for game in games
+            for decision in game.decisions
+            if rule.serves(decision)
+            and not rule.serving(decision).reads().all & game.lacks(decision)
+        ]
+        assert cases, f"{rule.label} can play none of the games. Set `games` to yours."
+        return cases
+
+
+def _structures(game: Game, rule: Rule) -> list[str]:
+    """First those with as many moves as a vector has entries, where a wrong axis goes unnoticed."""
+    state = rule.start(Fields(game.facts(rule.decision)))
+    lengths = {rule.options, *(len(field) for field in state if np.ndim(field) == 2)}
+    if game.moves == "one" or game.solo:
+        tight = [f"path_graph:size={length}" for length in sorted(lengths)]
+    else:
+        tight = [f"pairs:size={length}" for length in sorted(lengths) if length % 2 == 0]
+    return [*tight, "scale-free:size=7", "well-mixed:size=6,degree=2"]
+
+
+def _play(game: Game, rule: Rule, structure: str, compiled: bool = False) -> Run:
+    drawn = dict(_drawn_parameters(game, rule))
+    varied = type(rule)(decision=rule.decision, **(drawn | rule.given))
+    others = [make_rule("random").serving(it) for it in game.decisions if it != rule.decision]
+    design = Design(game, structure, Group([varied, *others]), rounds=[9, 4])
+    return run(design, seed=0, probabilities=True, compiled=compiled)
+
+
+def _drawn_parameters(game: Game, rule: Rule) -> Iterator[tuple[str, Any]]:
+    facts = game.facts(rule.decision)
+    for name, parameter in rule.parameters().items():
+        if isinstance(parameter, Real):
+            span = parameter.fit_over or (parameter.low, parameter.high)
+            low, high = (
+                (facts["lowest_payoff"], facts["highest_payoff"]) if span == "payoffs" else span
+            )
+            if np.isfinite(high - low):
+                yield name, stats.beta(2, 5, loc=low, scale=high - low)
+
+
+def _assert_same(ours: Any, simulated: Any, game: Game, structure: str) -> None:
+    np.testing.assert_allclose(
+        ours,
+        simulated,
+        rtol=0,
+        atol=TOLERANCE,
+        equal_nan=False,
+        err_msg=f"{game.label} on {structure}",
+    )
