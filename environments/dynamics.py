@@ -67,7 +67,7 @@ class Intervention(Dynamic):
         engine.roster.replace(np.flatnonzero(chosen), self._rules)
 
     def _eligible(self, engine: Engine) -> Any:
-        eligible = np.ones((engine.replicates, engine.size), dtype=bool)
+        eligible = engine.roster.present.reshape(engine.replicates, engine.size)
         if self.players is not None:
             names = engine.roster.group_names
             if self.players not in names:

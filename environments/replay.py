@@ -129,6 +129,11 @@ class Replay:
             raise InputError(f"The column `{name}` must hold numbers. Correct the log.") from None
         if name in self.game.amounts or name == "payoff":
             values = np.round(values * self.game.scale(rows), 9)
+        if name in self.game.amounts and ((values < 0) | (values > 100)).any():
+            raise InputError(
+                f"`{name}` runs from {np.nanmin(values):g}% to {np.nanmax(values):g}% of the pie. "
+                "Give the responder's amounts, and the pie in a `pie` column."
+            )
         if name in ("action", "intended"):
             wrong = ~np.isnan(values) & ~np.isin(values, np.arange(decision.options))
             if wrong.any():

@@ -55,14 +55,14 @@ class Wiring:
             across = self.structure.edges_across(self.size - int(sides[0].sum()))
             if across is not None:
                 self._seats = self.edges = self._seated(self._tiled(across), _sorted_by(sides))
+                if not self.structure.mixed and (alone := (self.degrees() == 0).mean()):
+                    _warn(f"The two roles differ in number, so {alone:.0%} of players sit out.")
         one, other = self.edges.T
         idle = ~(first[one] & second[other] | second[one] & first[other])
         if idle.any():
-            warnings.warn(
+            _warn(
                 f"{idle.mean():.0%} of the links join players of the same role, and nothing is "
-                "played on them. Use pairs, bipartite or well-mixed, or give all both roles.",
-                ResultWarning,
-                stacklevel=2,
+                "played on them. Use pairs, bipartite or well-mixed, or give all both roles."
             )
 
     def shuffle(self) -> None:
@@ -105,6 +105,10 @@ class Wiring:
 
     def _seated(self, edges: Indices, seating: Indices) -> Indices:
         return (seating + self.size * np.arange(self.replicates)[:, None]).ravel()[edges]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ResultWarning, stacklevel=3)
 
 
 def _sorted_by(sides: Indices) -> Indices:

@@ -111,7 +111,7 @@ class Ultimatum(PieGame):
             return {"offer": np.clip(drawn * 100 / self.pie, 0, 100)}
         block, position = divmod(deal.turn, len(self.script))
         chosen = np.full(links, position)
-        if not self.solo if self.shuffle is None else self.shuffle:
+        if self.shuffle or (self.shuffle is None and not self.solo):
             orders = np.tile(np.arange(len(self.script)), (deal.replicates, 1))
             chosen = deal.stream(block).permuted(orders, axis=1)[deal.replicate, position]
         if self.solo:
