@@ -1,0 +1,22 @@
+"""How rules spread: in infinite populations, in finite ones, and among agents on a network."""
+
+from .infinite import replicator
+from .pairwise import fixation, fixation_probability, invasion_threshold
+from .results import Evolution, Fixation
+from .selection import BestNeighbour, BirthDeath, DeathBirth, Fermi, make_dynamic
+from .spaces import memory_one_grid
+
+__all__ = [
+    "BestNeighbour",
+    "BirthDeath",
+    "DeathBirth",
+    "Evolution",
+    "Fermi",
+    "Fixation",
+    "fixation",
+    "fixation_probability",
+    "invasion_threshold",
+    "make_dynamic",
+    "memory_one_grid",
+    "replicator",
+]

@@ -1,0 +1,137 @@
+"""What one rule earns against another."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.casting import Floats, RuleSource
+from ...agents.errors import InputError
+from ...agents.registry import make_rule
+from ..design import by_decision
+from ..games import Game, GameSpec
+from .encounter import Family, NotExact, profiles_of, seats_of
+from .lineups import Conditions, chain_of, cut_chain_means
+from .simulated import simulate
+
+type Pair = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Payoffs:
+    """Means per round. Each pair holds the first rule's value, then the second's."""
+
+    rules: tuple[str, str]
+    payoff: Pair
+    # The mean action, where that is not a yes or a no.
+    cooperation: Pair
+    # How often each combination of carried-out moves comes up, such as "CD".
+    outcomes: Mapping[str, float]
+    exact: bool
+    method: str
+    # Standard errors: 0 when exact.
+    payoff_se: Pair = (0.0, 0.0)
+    cooperation_se: Pair = (0.0, 0.0)
+
+    def table(self) -> pd.DataFrame:
+        names = ["payoff", "cooperation"] + ([] if self.exact else ["payoff_se", "cooperation_se"])
+        return pd.DataFrame({"rule": self.rules} | {name: getattr(self, name) for name in names})
+
+    def __repr__(self) -> str:
+        commonest = sorted(self.outcomes, key=self.outcomes.__getitem__)[-16:]
+        outcomes = ", ".join(f"{k} {it:.6f}" for k, it in self.outcomes.items() if k in commonest)
+        table = self.table().to_string(index=False, float_format="{:.6f}".format)
+        return f"{table}\nOutcomes: {outcomes}\n{self.method}"
+
+
+def payoffs(
+    first: Any,
+    second: Any,
+    *,
+    game: GameSpec = "dilemma",
+    noise: float | None = None,
+    continuation: float = 1.0,
+    copies: int = 1,
+    independent_states: bool = False,
+    games: int = 400,
+    rounds: int = 5000,
+    seed: int = 1,
+) -> Payoffs:
+    """The payoffs per round of two rules: in the long run, or with a `continuation` probability.
+
+    In a game for groups, `copies` members follow the first rule and the rest the second.
+    `independent_states` takes a stochastic game's state to be independent of the moves made in it,
+    as Li et al. did. Where the chain cannot be solved, `games` of `rounds` are simulated.
+    """
+    conditions = Conditions.checked(game, noise, continuation, independent_states, games, rounds)
+    game, seats = conditions.game, seats_of(conditions.game)
+    if not 1 <= copies < seats:
+        raise InputError(f"{game.name} is for {seats} players. Give 1 to {seats - 1} copies.")
+    rules = [as_player(it, game) for it in (first, second)]
+    lineup = (np.arange(seats) >= copies).astype(np.intp)
+    try:
+        means, how = _solved(conditions, [rules[it] for it in lineup])
+        samples, method = means[None], f"Exact, from {how}."
+    except NotExact as reason:
+        samples, how = simulate(game, rules, lineup[None], conditions.stop, games, rounds, seed)
+        samples, method = samples[:, 0], f"Simulated, because {reason}: {how}, seed {seed}."
+    sides = np.eye(2)[lineup] / (copies, seats - copies)
+    payoff, cooperation = (it @ sides for it in conditions.summary(samples))
+    exact = len(samples) == 1
+    errors = [] if exact else [it.std(axis=0, ddof=1) / games**0.5 for it in (payoff, cooperation)]
+    return Payoffs(
+        (label_of(rules[0]), label_of(rules[1])),
+        _pair(payoff.mean(axis=0)),
+        _pair(cooperation.mean(axis=0)),
+        _outcomes(game, samples.mean(axis=0)),
+        exact,
+        method,
+        *map(_pair, errors),
+    )
+
+
+def as_player(spec: Any, game: Game) -> Any:
+    """A rule or a fit, once it is known to play this game."""
+    player = (
+        spec if isinstance(spec, RuleSource) and not isinstance(spec, type) else make_rule(spec)
+    )
+    if len(by_decision(player, game)) > 1:
+        raise InputError(
+            f"{label_of(player)} could take either role in {game.name}. Name one, as in "
+            f"decision={game.decisions[0]}."
+        )
+    return player
+
+
+def label_of(player: Any) -> str:
+    return getattr(player, "label", "fit")
+
+
+def _solved(conditions: Conditions, rules: Sequence[Any]) -> tuple[Floats, str]:
+    try:
+        chain = chain_of(conditions.game, [Family(rule) for rule in rules])
+    except NotExact:
+        cut, method = cut_chain_means(conditions.game, rules, conditions.stop)
+        if cut is None:
+            raise
+        return cut, method
+    means = chain.means(np.zeros((1, len(rules)), dtype=np.intp), conditions.stop)[0]
+    if np.isnan(means).any():
+        raise NotExact("a count wanders both ways, and no single game settles")
+    return means, chain.method
+
+
+def _pair(values: Floats) -> Pair:
+    return float(values[0]), float(values[1])
+
+
+def _outcomes(game: Game, means: Floats) -> dict[str, float]:
+    cooperating = game.decisions[0].name == "cooperate"
+    outcomes = {
+        "".join("DC"[it] for it in moves) if cooperating else "/".join(map(str, moves)): float(mean)
+        for moves, mean in zip(profiles_of(game), means, strict=False)
+        if cooperating or mean > 0
+    }
+    return dict(reversed(outcomes.items()))

@@ -1,0 +1,55 @@
+"""Payoffs by simulation, where the chain cannot be solved."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...agents.casting import Floats, Indices
+from ..design import Design, Group
+from ..engine import Engine
+from ..games import Game
+from ..structures import Groups
+
+
+def simulate(
+    game: Game,
+    rules: Sequence[Any],
+    lineups: Indices,
+    stop: float,
+    games: int,
+    rounds: int,
+    seed: int,
+) -> tuple[Floats, str]:
+    """Games × lineups × (how often each profile is played, then each seat's payoff), and how.
+
+    `lineups` holds each seat's number among the `rules`. All are played side by side.
+    """
+    if stop:
+        # Weighting a round by the chance of reaching it is more precise than stopping at random.
+        rounds = math.ceil(math.log(1e-7) / math.log1p(-stop)) if stop < 1 else 1
+        weights = (1 - stop) ** np.arange(rounds)
+        method = f"{games:,} games, each round weighted by the chance of reaching it"
+    else:
+        weights = (np.arange(rounds) >= rounds // 5).astype(float)
+        method = f"the last four fifths of {games:,} games of {rounds:,} rounds"
+    seats, options = lineups.shape[1], game.decisions[0].options
+    groups = {
+        str(number): Group(rules[number], nodes=(np.flatnonzero(lineups == number) + 1).tolist())
+        for number in np.unique(lineups)
+    }
+    design = Design(game, Groups(lineups.size, seats), groups, rounds=rounds)
+    tables = games * len(lineups)
+    played_as = np.zeros((tables, options**seats))
+    earned, actions = np.zeros((2, tables * seats))
+    place_values, every = options ** np.arange(seats)[::-1], np.arange(tables)
+    engine = Engine(design, replicates=games, seed=seed)
+    for played, weight in zip(engine, weights / weights.sum(), strict=True):
+        if weight:
+            for play in played.plays.values():
+                actions[play.ties.player] = play.own
+            played_as[every, (actions.reshape(-1, seats) @ place_values).astype(np.intp)] += weight
+            earned += weight * played.payoffs
+    means = np.column_stack([played_as, earned.reshape(-1, seats)])
+    return means.reshape(games, len(lineups), -1), method
