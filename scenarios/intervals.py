@@ -1,0 +1,139 @@
+"""Means and intervals over replicates, of which several share each posterior draw."""
+
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..agents.casting import Floats, Indices
+from .conditions import Condition
+
+TAILS = (0.05, 0.95)
+SEPARATE = ["separate_low", "separate_high"]
+Z = NormalDist().inv_cdf(TAILS[1])
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+    expected_low: float
+    expected_high: float
+    se: float
+    # The Monte Carlo error of either end of the expected interval.
+    expected_se: float
+    replicates: int
+
+
+def replicates_per_world(replicates: int) -> int:
+    """Enough to tell an experiment's chance from the fit's uncertainty, and many draws too."""
+    return 4 if replicates >= 100 else 2
+
+
+def estimate(values: Floats, per_world: int) -> Estimate:
+    """Summarise replicates, each `per_world` in a row with one posterior draw. NaN is left out.
+
+    A draw's mean holds chance as well as its expected value. A one-way analysis of variance finds
+    the variance of the expected values alone, and the means are shrunk until they have it.
+    """
+    known = np.isfinite(values)
+    world = np.unique(np.flatnonzero(known) // per_world, return_inverse=True)[1]
+    values, sizes = values[known], np.bincount(world)
+    count, worlds = len(values), len(sizes)
+    mean, (low, high) = values.mean(), np.quantile(values, TAILS)
+    if count == 1:
+        low = high = np.nan
+    gaps = np.bincount(world, values - mean) / sizes
+    se = (
+        np.sqrt(((sizes * gaps) ** 2).sum() * worlds / (worlds - 1)) / count
+        if worlds > 1
+        else np.nan
+    )
+    if per_world == 1:
+        return Estimate(mean, low, high, mean, mean, se, se, count)
+    if worlds < 2 or count == worlds:
+        return Estimate(mean, low, high, np.nan, np.nan, se, np.nan, count)
+
+    within = ((values - mean - gaps[world]) ** 2).sum() / (count - worlds)
+    between = (sizes * gaps**2).sum() / (worlds - 1)
+    size = (count - (sizes**2).sum() / count) / (worlds - 1)
+    variance = max(between - within, 0) / size
+    shrinkage = np.sqrt(variance / gaps.var(ddof=1)) if gaps.var() else 0
+    ends = mean + shrinkage * np.quantile(gaps, TAILS, method="median_unbiased")
+    return Estimate(
+        mean,
+        low,
+        high,
+        ends[0],
+        ends[1],
+        se,
+        _error_of_ends(variance, between / size, within / size, worlds, count - worlds, se),
+        count,
+    )
+
+
+def _error_of_ends(
+    variance: float, between: float, within: float, worlds: int, repeats: int, se: float
+) -> float:
+    """By normal theory. It stays above 0 when the variance is estimated as 0."""
+    doubt = np.sqrt(2 * max(between, within) ** 2 / (worlds - 1) + 2 * within**2 / repeats)
+    of_width = Z * (np.sqrt(variance + doubt) - np.sqrt(variance))
+    # A sample's 5% quantile has twice the variance of its mean less 1.645 standard deviations.
+    return float(np.sqrt(se**2 + of_width**2 + 2.1 * variance / worlds))
+
+
+def summarise(
+    conditions: Sequence[Condition], measured: Sequence[pd.DataFrame], per_world: int
+) -> pd.DataFrame:
+    """`measured` has a table per condition: replicates × (players, statistic)."""
+    rows = [
+        condition.values | row
+        for condition, table in zip(conditions, measured, strict=True)
+        for row in _estimates(table, per_world)
+    ]
+    return pd.DataFrame(rows)
+
+
+def contrast(
+    conditions: Sequence[Condition], measured: Sequence[pd.DataFrame], per_world: int
+) -> pd.DataFrame:
+    """Each value against its key's first, replicate by replicate, the other keys held equal.
+
+    A replicate has the same people and luck in both conditions, which no real experiment has.
+    So `separate_low` and `separate_high` set it against another replicate of its posterior draw.
+    """
+    others = _next_in_world(len(measured[0]), per_world)
+    keys = list(conditions[0].values)
+    tables = {tuple(it.values.values()): t for it, t in zip(conditions, measured, strict=True)}
+    rows = []
+    for place, (key, baseline) in enumerate(conditions[0].values.items()):
+        for values, table in tables.items():
+            if values[place] != baseline:
+                base = tables[(*values[:place], baseline, *values[place + 1 :])]
+                names = dict(zip(keys, values, strict=True)) | {"key": key, "baseline": baseline}
+                base = base.reindex(columns=table.columns)
+                apart = table - base.reindex(others).to_numpy()
+                ends = apart.quantile(list(TAILS)).set_axis(SEPARATE).to_dict()
+                for row in _estimates(table - base, per_world):
+                    rows.append(names | row | ends[row["players"], row["statistic"]])
+    columns = [*keys, "key", "baseline", "players", "statistic", *Estimate._fields, *SEPARATE]
+    table = pd.DataFrame(rows, columns=columns)
+    return table.assign(baseline=pd.Series([row["baseline"] for row in rows], dtype=object))
+
+
+def _next_in_world(replicates: int, per_world: int) -> Indices:
+    """For each replicate, another with the same posterior draw, or −1 if there is none."""
+    numbers, size = np.arange(replicates), per_world if per_world > 1 else replicates
+    first = numbers - numbers % size
+    others = first + (numbers + 1 - first) % np.minimum(size, replicates - first)
+    return np.where(others == numbers, -1, others)
+
+
+def _estimates(table: pd.DataFrame, per_world: int) -> Iterator[dict[str, Any]]:
+    for (players, statistic), values in zip(table.columns, table.to_numpy().T, strict=True):
+        if np.isfinite(values).any():
+            yield {"players": players, "statistic": statistic} | estimate(
+                values, per_world
+            )._asdict()

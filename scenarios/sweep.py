@@ -1,0 +1,312 @@
+"""What-ifs: every condition of a scenario, many times over, with paired contrasts."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from ..agents.errors import InputError, ResultWarning
+from ..agents.rule import Chooser
+from ..environments.design import Design
+from ..environments.limits import MAX_LOG_ROWS, MAX_SWEEP_RUNS
+from ..environments.pool import Checkpoint, map_parts
+from ..environments.result import Result
+from ..environments.storage import write_table
+from ..environments.structures import Pairs
+from .batches import DRAWN_PLAYERS, Batch, Job, Rehearsal, noting, rehearse
+from .cautions import cautions, rule_sources
+from .conditions import Condition
+from .intervals import contrast, replicates_per_world, summarise
+from .scenario import Scenario, ScenarioSpec, load_scenario
+
+REPLICATES = 200
+# Under this many moves, starting processes takes longer than the work. A round's fixed cost
+# counts as so many moves.
+SMALL_JOB, MOVES_PER_ROUND = 100_000_000, 10_000
+MAX_SWEEP_ROUNDS, MAX_SWEEP_LOG_ROWS = 20_000_000, 1_000_000_000
+# The rows that a spreadsheet can open. A longer table is written as Parquet.
+CSV_ROWS = 1_048_575
+
+type Chunks = Sequence[bytes | Path]
+
+
+@dataclass(repr=False)
+class WhatIf(Result):
+    """What `simulate` found. `scenario` has the seed and the number of replicates filled in."""
+
+    kind = "whatif"
+
+    scenario: Scenario
+    conditions: Sequence[Condition]
+    summary: pd.DataFrame
+    contrasts: pd.DataFrame
+    replicates: pd.DataFrame
+    rounds: pd.DataFrame
+    # How many replicates share each posterior draw; 1 without a fit.
+    per_world: int
+    # One replicate's graph, whose nodes have their mean action as `behaviour`, and its condition.
+    network: tuple[nx.Graph, Condition] | None
+    _chunks: Mapping[str, Chunks]
+    _checkpoint: Checkpoint
+    warnings: Sequence[str] = ()
+
+    @property
+    def log(self) -> pd.DataFrame:
+        """Every decision. Each replicate of each condition is a session."""
+        return self._joined("log")
+
+    @property
+    def players(self) -> pd.DataFrame:
+        """Each player's rule and parameters at the start."""
+        return self._joined("players")
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        names = ("summary", "contrasts", "replicates", "rounds")
+        return {name: getattr(self, name) for name in names}
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        for name, chunks in self._chunks.items():
+            _write_chunks(chunks, folder / name)
+
+    def saved(self) -> None:
+        if self._checkpoint.folder:
+            self._checkpoint.clear()
+            self._chunks = {}
+
+    def _joined(self, name: str) -> pd.DataFrame:
+        if name not in self._chunks:
+            raise InputError(
+                f"This result holds no {name}. Simulate with log=True; with `parts`, it moves to "
+                "the result's folder when that is saved."
+            )
+        tables = [pd.read_parquet(_opened(chunk)) for chunk in self._chunks[name]]
+        return pd.concat(tables, ignore_index=True)
+
+
+def simulate(
+    scenario: ScenarioSpec,
+    *,
+    seed: int | None = None,
+    replicates: int | None = None,
+    log: bool = False,
+    allow_code: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    parts: Path | str | None = None,
+    progress: bool = True,
+) -> WhatIf:
+    """Run each condition of a scenario: a file, a dict with the same keys, or a `Scenario`.
+
+    `seed` and `replicates` replace the scenario's. Finished batches are kept in the folder
+    `parts` until the result is saved, so that the same call resumes after an interruption.
+    """
+    scenario = load_scenario(scenario, allow_code=allow_code)
+    replicates = (scenario.replicates or REPLICATES) if replicates is None else replicates
+    scenario = scenario.changed(replicates=replicates, seed=scenario.seed if seed is None else seed)
+    runs = replicates * np.prod([len(values) for values in scenario.vary.values()], dtype=float)
+    if runs > MAX_SWEEP_RUNS:
+        raise InputError(
+            f"The sweep has {runs:,.0f} runs (conditions × replicates), and the limit is "
+            f"{MAX_SWEEP_RUNS:,}. Lower replicates, or vary less."
+        )
+    notes: list[str] = []
+    with noting(notes):
+        conditions = scenario.conditions()
+        sources, designs = conditions[0].sources, [it.design for it in conditions]
+        statistics = [sources.statistic(it) for it in scenario.statistics or ()]
+        _check_rounds(conditions)
+        rehearsals = [rehearse(it) for it in conditions]
+    _check_logs(rehearsals, replicates if log else 0, bool(statistics))
+    notes += cautions(conditions, rehearsals)
+    _announce(notes)
+
+    uncertain = any(not isinstance(it, Chooser) for d in designs for _, it in rule_sources(d))
+    checkpoint = Checkpoint(
+        parts, ["simulate", scenario.to_table(), log], files=sources.files, seed=scenario.seed
+    )
+    job = Job(
+        designs,
+        [it.values for it in conditions],
+        [it.scenario.last for it in conditions],
+        statistics,
+        replicates,
+        replicates_per_world(replicates) if uncertain else 1,
+        checkpoint.seed,
+        log,
+        next((number for number, it in enumerate(designs) if _has_network(it)), None),
+    )
+    # One size for all conditions, so that each replicate has the same seed in all.
+    size = min(it.largest_batch for it in rehearsals)
+    batches = [
+        Batch(number, first, min(size, replicates - first))
+        for number in range(len(conditions))
+        for first in range(0, replicates, size)
+    ]
+    cost = sum(
+        rehearsals[number].cost * count + designs[number].expected_rounds * MOVES_PER_ROUND
+        for number, _, count in batches
+    )
+    played = map_parts(
+        job,
+        batches,
+        workers=workers,
+        scheduler=scheduler,
+        small=cost * (30 if log or statistics else 1) < SMALL_JOB,
+        checkpoint=checkpoint,
+        label="Simulating" if progress else None,
+    )
+    return _gather(scenario.changed(seed=job.seed), conditions, job, played, notes, checkpoint)
+
+
+def _announce(notes: Sequence[str]) -> None:
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, ResultWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def _check_rounds(conditions: Sequence[Condition]) -> None:
+    if (rounds := sum(it.design.expected_rounds for it in conditions)) > MAX_SWEEP_ROUNDS:
+        raise InputError(
+            f"The conditions add up to {rounds:,.0f} rounds, and the limit is "
+            f"{MAX_SWEEP_ROUNDS:,}. Lower rounds, or vary less."
+        )
+    longest = max(it.design.expected_rounds for it in conditions)
+    for condition in conditions:
+        last = condition.scenario.last
+        if last and last > longest and not condition.design.continuation:
+            raise InputError(f"last is {last}, but only {longest:.0f} rounds are played. Lower it.")
+
+
+def _check_logs(rehearsals: Sequence[Rehearsal], logged: int, statistics: bool) -> None:
+    rows = [it.log_rows for it in rehearsals]
+    if (logged or statistics) and max(rows) > MAX_LOG_ROWS:
+        raise InputError(
+            f"One replicate's log would have {max(rows):,.0f} rows, and the limit is "
+            f"{MAX_LOG_ROWS:,}. Drop --log and your own statistics, or lower size or rounds."
+        )
+    if sum(rows) * logged > MAX_SWEEP_LOG_ROWS:
+        raise InputError(
+            f"The log would have {sum(rows) * logged:,.0f} rows, and the limit is "
+            f"{MAX_SWEEP_LOG_ROWS:,}. Drop --log, or lower replicates."
+        )
+
+
+def _has_network(design: Design) -> bool:
+    structure = design.structure
+    fixed = not (structure.mixed or design.rematch or design.game.solo)
+    return fixed and not isinstance(structure, Pairs) and structure.size <= DRAWN_PLAYERS
+
+
+def _gather(
+    scenario: Scenario,
+    conditions: Sequence[Condition],
+    job: Job,
+    played: Sequence[Mapping[str, Any]],
+    notes: Sequence[str],
+    checkpoint: Checkpoint,
+) -> WhatIf:
+    each = len(played) // len(conditions)
+    totals, rounds, measured = [], [], []
+    for number, condition in enumerate(conditions):
+        own = played[number * each : (number + 1) * each]
+        table = pd.concat([part["totals"] for part in own], ignore_index=True)
+        measured.append(_wide(table, job.replicates))
+        table = table.sort_values("replicate", kind="stable")
+        if job.per_world > 1:
+            table.insert(1, "world", table["replicate"] // job.per_world + 1)
+        totals.append(_with_values(table.assign(replicate=table["replicate"] + 1), condition))
+        rounds.append(_with_values(_round_means([part["rounds"] for part in own]), condition))
+    summary = summarise(conditions, measured, job.per_world)
+    if summary.empty:
+        raise InputError("Nobody played in the rounds that count. Check the links and the roles.")
+    contrasts = contrast(conditions, measured, job.per_world)
+    late = [str(note) for part in played for note in part.get("warnings", ())]
+    late += _doubts(summary, contrasts, job.replicates)
+    _announce([note for note in late if note not in notes])
+    chunks = {
+        name: [part[key] for part in played for key in sorted(part) if key.startswith(name)]
+        for name in (("log", "players") if job.log else ())
+    }
+    network = None
+    if job.drawn is not None:
+        part = played[job.drawn * each]
+        graph = nx.Graph()
+        graph.add_nodes_from((n, {"behaviour": it}) for n, it in enumerate(part["behaviour"]))
+        graph.add_edges_from(part["links"].tolist())
+        network = graph, conditions[job.drawn]
+    return WhatIf(
+        scenario,
+        conditions,
+        summary,
+        contrasts,
+        pd.concat(totals, ignore_index=True),
+        pd.concat(rounds, ignore_index=True),
+        job.per_world,
+        network,
+        chunks,
+        checkpoint,
+        list(dict.fromkeys([*notes, *late])),
+    )
+
+
+def _wide(totals: pd.DataFrame, replicates: int) -> pd.DataFrame:
+    """Replicates × (players, statistic), with `all` first."""
+    totals = totals.sort_values("players", key=lambda names: names != "all", kind="stable")
+    codes, columns = pd.factorize(pd.MultiIndex.from_frame(totals[["players", "statistic"]]))
+    values = np.full((replicates, len(columns)), np.nan)
+    values[totals["replicate"], codes] = totals["value"]
+    return pd.DataFrame(values, columns=columns)
+
+
+def _with_values(table: pd.DataFrame, condition: Condition) -> pd.DataFrame:
+    return table.assign(**condition.values)[[*condition.values, *table.columns]]
+
+
+def _round_means(sums: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    total = pd.concat(sums).groupby(["match", "round", "players", "statistic"]).sum()
+    count, mean = total["replicates"], total["value"] / total["replicates"]
+    variance = (total["squares"] - count * mean**2).clip(lower=0) / (count - 1).where(count > 1)
+    return pd.DataFrame({"mean": mean, "sd": variance**0.5, "replicates": count}).reset_index()
+
+
+def _doubts(summary: pd.DataFrame, contrasts: pd.DataFrame, replicates: int) -> Iterator[str]:
+    if replicates < 20:
+        yield f"{replicates} replicates are too few for 90% intervals. Use 200 or more for those."
+    partial = summary[summary["replicates"] < replicates]
+    for statistic, rows in partial.groupby("statistic", sort=False):
+        yield (
+            f"{statistic} of {', '.join(rows['players'].unique())} is undefined in up to "
+            f"{replicates - rows['replicates'].min()} of {replicates} replicates, and its summary "
+            f"covers the others alone."
+            + (" It needs mean payoffs of 0 or more." if statistic == "gini" else "")
+        )
+    for key, rows in contrasts.groupby("key", sort=False):
+        if not rows[["mean", "se"]].fillna(0).to_numpy().any():
+            yield f"{key} changed no statistic in any replicate. Check that the rules can feel it."
+
+
+def _opened(chunk: bytes | Path) -> Any:
+    return BytesIO(chunk) if isinstance(chunk, bytes) else chunk
+
+
+def _write_chunks(chunks: Chunks, stem: Path) -> None:
+    """Join Parquet chunks into one file, holding one at a time."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schemas = [pq.read_schema(_opened(it)).remove_metadata() for it in chunks]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    tables = (pq.read_table(_opened(chunk), schema=schema) for chunk in chunks)
+    if sum(pq.read_metadata(_opened(it)).num_rows for it in chunks) <= CSV_ROWS:
+        for number, table in enumerate(tables):
+            write_table(table.to_pandas(), stem.with_suffix(".csv"), append=number > 0)
+        return
+    with pq.ParquetWriter(stem.with_suffix(".parquet"), schema, compression="zstd") as writer:
+        for table in tables:
+            writer.write_table(table)
