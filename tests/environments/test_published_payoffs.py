@@ -77,9 +77,21 @@ def table_cases():
     ]
 
 
+def not_yet_settled(other, e, rounds):
+    """What a finite match adds to CURE's long-run payoff against allc or alld.
+
+    The gap is then a reflected random walk, whose mean grows as √(2σ²t/π) with σ² = 2e(1 − e).
+    Each unit of that is one move which CURE has changed.
+    """
+    gain = {"allc": 2 * (1 - e) + e, "alld": -(1 - e) - 2 * e}.get(other, 0)
+    start, end = np.sqrt(4 * e * (1 - e) * np.array([rounds / 3, rounds]) / np.pi)
+    return gain * (end - start) / (rounds * 2 / 3)
+
+
 @pytest.mark.parametrize(("first", "second", "noise", "value", "rounds"), table_cases())
 def test_payoff_table(first, second, noise, value, rounds):
     mean, error = first_players_means(first, second, noise, rounds, pairs=2).loc["payoff"]
+    value += not_yet_settled(second, noise, rounds) if first == "cure" else 0
     assert abs(mean - value) < 4 * error < 0.05
 
 
