@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
-
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.inference.imaging_dyads import intra_dyad_correlation, label_volumes
+from scipy import stats
 
 DYADS = 19
 # As in Shaw et al.: 60 rounds of 6 volumes in each condition.
