@@ -1,6 +1,6 @@
 """Reciprocity utility: the other's payoff counts for more the better I have been treated."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..decisions import ACCEPT, PROPOSE, Fields
 from ..ops import Value, at_most, entries, equal, logistic, maximum, push, total, vector, where
@@ -9,6 +9,11 @@ from ..rule import NoState, Rule
 
 SOURCE = "Shaw et al. 2018, after Cox, Friedman and Gjerstad 2007"
 LONGEST_WINDOW = 73
+
+
+def regard_for(rule: Any, received: Value) -> Value:
+    """θ, the weight of the other's payoff."""
+    return rule.alpha * (received - rule.reference)
 
 
 def acceptance(regard: Value, offer: Value) -> Value:
@@ -25,7 +30,10 @@ class CoxResponder(Rule):
     reference = Real(30.0, low=0, high=100, prior=Prior(30), centred=True, doc="a fair offer, x0")
 
     def choose(self, state: NoState, situation: Fields) -> Value:
-        return acceptance(self.alpha * (situation.offer - self.reference), situation.offer)
+        return acceptance(regard_for(self, situation.offer), situation.offer)
+
+    def utility(self, state: NoState, situation: Fields) -> Value:
+        return situation.offer + regard_for(self, situation.offer) * (100 - situation.offer)
 
 
 class Experience(NamedTuple):
@@ -39,13 +47,19 @@ def believed_acceptance(state: Experience, offer: Value, window: Value) -> Value
     return (total(made * state.accepted) + 1) / (total(made) + 2)
 
 
-def generosity(regard: Value, state: Experience, situation: Fields, window: Value) -> Value:
-    """P(the generous division has the higher expected utility)."""
+def stakes(state: Experience, situation: Fields, window: Value) -> tuple[Value, Value]:
+    """What I expect the other to gain, and myself to lose, by the generous division."""
     generous, selfish = situation.generous, situation.selfish
     if_generous = believed_acceptance(state, generous, window)
     if_selfish = believed_acceptance(state, selfish, window)
     their_gain = if_generous * generous - if_selfish * selfish
     my_loss = if_selfish * (100 - selfish) - if_generous * (100 - generous)
+    return their_gain, my_loss
+
+
+def generosity(regard: Value, state: Experience, situation: Fields, window: Value) -> Value:
+    """P(the generous division has the higher expected utility)."""
+    their_gain, my_loss = stakes(state, situation, window)
     no_gain = equal(their_gain, 0.0)
     margin = regard - my_loss / where(no_gain, 1.0, their_gain)
     # With nothing for them to gain, my own expected payoff decides.
@@ -96,8 +110,11 @@ class CoxProposer(LearnsAcceptance):
     reference = Real(30.0, low=0, high=100, prior=Prior(30), doc="fair earnings, x0")
 
     def choose(self, state: Experience, situation: Fields) -> Value:
-        regard = self.alpha * (state.earned - self.reference)
-        return generosity(regard, state, situation, self.window)
+        return generosity(regard_for(self, state.earned), state, situation, self.window)
+
+    def utility(self, state: Experience, situation: Fields) -> Value:
+        their_gain, my_loss = stakes(state, situation, self.window)
+        return regard_for(self, state.earned) * their_gain - my_loss
 
 
 class SelfRegarding(LearnsAcceptance):
@@ -111,3 +128,8 @@ class SelfRegarding(LearnsAcceptance):
         if self.decision == PROPOSE:
             return generosity(0.0, state, situation, self.window)
         return acceptance(0.0, situation.offer)
+
+    def utility(self, state: Experience, situation: Fields) -> Value:
+        if self.decision == PROPOSE:
+            return -stakes(state, situation, self.window)[1]
+        return situation.offer

@@ -1,6 +1,6 @@
 """Responders who weigh an offer against a standard."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..decisions import ACCEPT, Fields
 from ..ops import Value, at_most, logistic, maximum
@@ -10,6 +10,15 @@ from ..rule import NoState, Rule
 
 def _sensitivity() -> Real:
     return Real(0.2, low=0, fit_over=(0, 2), prior=Prior(0.2), doc="inverse temperature, τ")
+
+
+def less_envy(rule: Any, offer: Value, norm: Value) -> Value:
+    return offer - rule.envy * maximum(norm - offer, 0.0)
+
+
+def less_inequity(rule: Any, offer: Value) -> Value:
+    behind = 100 - 2 * offer
+    return offer - rule.envy * maximum(behind, 0.0) - rule.guilt * maximum(-behind, 0.0)
 
 
 class Norm(NamedTuple):
@@ -30,8 +39,10 @@ class NormLearning(Rule):
         return Norm(self.first_norm)
 
     def choose(self, state: Norm, situation: Fields) -> Value:
-        utility = situation.offer - self.envy * maximum(state.norm - situation.offer, 0.0)
-        return logistic(self.sensitivity * utility)
+        return logistic(self.sensitivity * less_envy(self, situation.offer, state.norm))
+
+    def utility(self, state: Norm, situation: Fields) -> Value:
+        return less_envy(self, situation.offer, state.norm)
 
     def learn(self, state: Norm, situation: Fields, outcome: Fields) -> Norm:
         return Norm(state.norm + self.rate * (situation.offer - state.norm))
@@ -49,9 +60,10 @@ class FehrSchmidt(Rule):
     sensitivity = _sensitivity()
 
     def choose(self, state: NoState, situation: Fields) -> Value:
-        behind = 100 - 2 * situation.offer
-        dislike = self.envy * maximum(behind, 0.0) + self.guilt * maximum(-behind, 0.0)
-        return logistic(self.sensitivity * (situation.offer - dislike))
+        return logistic(self.sensitivity * less_inequity(self, situation.offer))
+
+    def utility(self, state: NoState, situation: Fields) -> Value:
+        return less_inequity(self, situation.offer)
 
 
 class Logit(Rule):
@@ -62,6 +74,9 @@ class Logit(Rule):
 
     def choose(self, state: NoState, situation: Fields) -> Value:
         return logistic(self.sensitivity * situation.offer)
+
+    def utility(self, state: NoState, situation: Fields) -> Value:
+        return situation.offer
 
 
 class MinimumOffer(Rule):

@@ -27,6 +27,10 @@ def _sensitivity() -> Real:
     return Real(1.0, low=0, fit_over=(0, 10), prior=Prior(0.3), doc="inverse temperature")
 
 
+def yes_over_no(values: Value) -> Value:
+    return pick(values, 1.0) - pick(values, 0.0)
+
+
 class Propensities(NamedTuple):
     shares: Value
     mass: Value
@@ -110,8 +114,13 @@ class QLearning(Rule):
 
     def choose(self, state: Value, situation: Fields) -> Value:
         if self.conditioned:
-            return logistic(self.sensitivity * pick(state.yes - state.no, state.last))
+            return logistic(self.sensitivity * self.utility(state, situation))
         return softmax(self.sensitivity * state.values)
+
+    def utility(self, state: Value, situation: Fields) -> Value:
+        if self.conditioned:
+            return pick(state.yes - state.no, state.last)
+        return yes_over_no(state.values)
 
     def learn(self, state: Value, situation: Fields, outcome: Fields) -> Value:
         if not self.conditioned:
@@ -149,6 +158,9 @@ class Ewa(Rule):
     def choose(self, state: Attractions, situation: Fields) -> Value:
         return softmax(self.sensitivity * state.attractions)
 
+    def utility(self, state: Attractions, situation: Fields) -> Value:
+        return yes_over_no(state.attractions)
+
     def learn(self, state: Attractions, situation: Fields, outcome: Fields) -> Attractions:
         experience = self.retention * (1 - self.cumulation) * state.experience + 1
         weight = self.imagination + (1 - self.imagination) * one_hot(outcome.own, self.options)
@@ -176,6 +188,9 @@ class BestResponse(Rule):
     def choose(self, state: Averages, situation: Fields) -> Value:
         best = largest(entries(self.options) * at_most(largest(state.payoffs), state.payoffs))
         return one_hot(where(state.weight, best, self.options // 2), self.options)
+
+    def utility(self, state: Averages, situation: Fields) -> Value:
+        return yes_over_no(state.payoffs)
 
     def learn(self, state: Averages, situation: Fields, outcome: Fields) -> Averages:
         weight = self.decay * state.weight + 1
