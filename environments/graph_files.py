@@ -1,15 +1,16 @@
 """Reading a network from GraphML, GML or an edge list."""
 
 import re
+import warnings
 from pathlib import Path
 
 import networkx as nx
 import pandas as pd
 
-from ..agents.errors import InputError
+from ..agents.errors import InputError, ResultWarning
 from .cells import covariate, numbers, shown
 from .limits import MAX_LINKS
-from .log_cells import FilePlaces, loose_ids, plain_ids, point_decimals
+from .log_cells import SUMMARY, FilePlaces, check_ids, loose_ids, plain_ids, point_decimals
 from .tables import (
     TOP_ROWS,
     Table,
@@ -108,6 +109,8 @@ def _headless(path: Path, content: str) -> Table:
     if not rows:
         raise InputError(f"{path} has no links. Check the file.")
     frame = pd.DataFrame.from_dict(rows, "index", dtype="str")
+    if len(frame) == frame.shape[1] and frame.isin(["0", "1"]).all(axis=None):
+        raise InputError(f"{path} looks like an adjacency matrix. List the links, one a row.")
     frame = frame.set_axis(["source", "target", "weight"][: frame.shape[1]], axis=1)
     frame = frame.apply(lambda cells: cells.str.normalize("NFC"))
     first, rest = frame.iloc[0, :2], frame.iloc[1:, :2].stack()
@@ -134,13 +137,29 @@ def _from_edges(table: Table) -> nx.Graph:
     places.refuse(ends.source.isna(), ends.source, "a link needs its first end. Fill it in.")
     nodes = pd.Series(ends.stack().dropna().unique(), dtype="str")
     alike = nodes[loose_ids(nodes).duplicated()]
+    numbered = nodes.str.fullmatch("[0-9]+")
     for name in ends:
+        check_ids(ends[name], places)
+        if (~numbered).sum() <= len(nodes) / 5:
+            for row in ends.index[ends[name].isin(nodes[~numbered])][:1]:
+                warnings.warn(
+                    f"{places.cell(row, name)}: {shown(ends[name][row])} is taken as a node, "
+                    "though most others are numbers.",
+                    ResultWarning,
+                    stacklevel=2,
+                )
         places.refuse(
             ends[name].isin(alike),
             ends[name],
             "{} differs from another node only in case or zeros. Spell them alike, or rename one.",
         )
     extra = cells.drop(columns=["source", "target"])
+    summary = extra.notna().any(axis=1) | ends.source.str.fullmatch(SUMMARY.pattern, case=False)
+    places.refuse(
+        ends.target.isna() & summary,
+        ends.target,
+        "a link needs its second end. Fill it in, or remove the row.",
+    )
     data = {
         it: numbers(extra[it], places) if it == "weight" else covariate(extra[it]) for it in extra
     }

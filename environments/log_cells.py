@@ -23,6 +23,7 @@ COLUMNS = (
 REQUIRED = ("participant", "round", "action")
 # A row's label is its table's position times this, plus its number in the file.
 TABLE_STRIDE = 2**32
+SUMMARY = re.compile(r"(grand )?(totals?|sums?|means?|averages?|sd)\W*", re.IGNORECASE)
 
 
 class FilePlaces(Places):
@@ -51,8 +52,9 @@ def point_decimals(table: Table, skip: Collection[str], decimal: str | None = No
         if name not in skip:
             values = pd.Series(cells.dropna().unique(), dtype="str")
             values = values[~is_unknown(values)]
-            if values.str.fullmatch(r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?").all():
-                marked[name] = values[values.str.contains("[.,]")]
+            numeric = values.str.fullmatch(r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
+            if numeric.all() or name in COLUMNS:
+                marked[name] = values[numeric & values.str.contains("[.,]")]
     shows = {
         mark: {name for name, values in marked.items() if _is_decimal(values, mark).any()}
         for mark in ".,"
@@ -98,12 +100,11 @@ def _is_decimal(values: pd.Series, mark: str) -> pd.Series:
 def leave_out_footer(table: Table) -> None:
     """Totals and remarks below the data. A row like them among the data is an error, later."""
     tail = table.cells.tail(50)
-    summary = re.compile(r"(grand )?(totals?|sums?|means?|averages?|sd)\W*", re.IGNORECASE)
     count = 0
     for _, row in tail[::-1].iterrows():
         numbered = re.fullmatch(NUMBER, str(row["round"]))
-        alone = (tail.participant == row.participant).sum() == 1
-        if numbered and not (alone and summary.fullmatch(row.dropna().iloc[0])):
+        alone = (tail.participant == row.participant).sum() <= 1
+        if numbered and not (alone and SUMMARY.fullmatch(row.dropna().iloc[0])):
             break
         count += 1
     if count < len(tail):
@@ -137,9 +138,20 @@ def plain_ids(ids: pd.Series) -> pd.Series:
     return ids.str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
 
 
+def check_ids(ids: pd.Series, places: Places) -> None:
+    distinct = pd.Series(ids.dropna().unique(), dtype="str")
+    rounded = distinct[distinct.str.fullmatch(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")]
+    if len(rounded):
+        places.refuse(
+            ids.isin(rounded),
+            ids,
+            "a spreadsheet has rounded this id to {}, which can merge people. Format ids as text.",
+        )
+
+
 def loose_ids(ids: pd.Series) -> pd.Series:
     """Without the case and the leading zeros, which typists and spreadsheets change."""
-    return ids.str.lower().str.replace(r"^0+([0-9])", r"\1", regex=True)
+    return ids.str.normalize("NFKC").str.lower().str.replace(r"^0+([0-9])", r"\1", regex=True)
 
 
 def _decision_names(names: pd.Series) -> pd.Series:

@@ -11,7 +11,7 @@ from ..agents.decisions import DECISIONS
 from ..agents.errors import InputError, ResultWarning
 from .cells import Places, by_value, is_unknown, shown
 from .limits import MAX_LINKS, MAX_PLAYERS, MAX_ROUNDS
-from .log_cells import AMOUNTS, loose_ids
+from .log_cells import AMOUNTS, check_ids, loose_ids
 
 WHEN = ["session", "match", "round"]
 YES_OR_NO = [name for name, decision in DECISIONS.items() if decision.yes_or_no]
@@ -78,7 +78,7 @@ def check_values(log: pd.DataFrame, places: Places, pie: float = np.inf) -> None
             amounts.append(moves.where(graded))
     for values in amounts:
         outside = ((values < 0) | (values > pies * (1 + 1e-9))).to_numpy()
-        size = pies.iloc[outside.argmax()] if outside.any() else np.inf
+        size = float(pies.iloc[outside.argmax()]) if outside.any() else np.inf
         places.refuse(
             outside,
             values,
@@ -128,6 +128,7 @@ def check_people(log: pd.DataFrame, places: Places) -> None:
     """For a whole file: one with rows filtered out would fail these."""
     for name in ("session", "participant", "group"):
         if name in log:
+            check_ids(log[name], places)
             _check_spelling(log, name, places)
     if "group" in log:
         for label in log.index[log.group.notna() & is_unknown(log.group)][:1]:

@@ -88,7 +88,11 @@ def _decisions(log: pd.DataFrame) -> Iterator[str]:
             yield f"Carried out otherwise than intended: {flips:,} of {rows.action.count():,}."
     for name in (it for it in AMOUNTS if it in log and log[it].notna().any()):
         pie = _span(log.pie) if "pie" in log else "100"
-        yield f"The responder's amount in `{name}`: {_span(log[name])}, of a pie of {pie}."
+        empty = log[name].isna().sum()
+        yield (
+            f"The responder's amount in `{name}`: {_span(log[name])}, of a pie of {pie}."
+            + (f" Empty in {counted(empty, 'row')}." if empty else "")
+        )
     if extra := [name for name in log if name not in COLUMNS]:
         names = [f"{it} (text)" if log[it].dtype == "str" else it for it in extra[:12]]
         more = f" and {len(extra) - 12} more" * (len(extra) > 12)

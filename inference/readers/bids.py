@@ -1,6 +1,7 @@
 """BIDS events: a file per run, several rows per trial, and the participant in the file's name."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -44,10 +45,11 @@ def bids_trials(table: Table, options: Options) -> None:
         )
     keep_rows(table, options.keep)
     table.cells = table.cells.mask(table.cells == "n/a")
-    point_decimals(table, (), options.decimal)
     places = FilePlaces([table])
     written = table.cells[need_column(table, "onset")]
-    onset = numbers(written, places)
+    onsets = replace(table, cells=written.to_frame("onset"))
+    point_decimals(onsets, (), options.decimal)
+    onset = numbers(onsets.cells.onset, places)
     kind_column = find_column(table, "trial_type")
     kinds = table.cells[kind_column] if kind_column else pd.Series("", written.index, dtype="str")
     sources = {target_name(target): source for target, source in options.columns.items()}

@@ -1,6 +1,7 @@
 """What the values mean: which are yes, whose the amounts are, and when a move was made."""
 
 import re
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from ...environments.cells import (
 )
 from ...environments.log_cells import AMOUNTS, MOVES
 from ...environments.log_checks import GRADED, YES_OR_NO
+from ...environments.tables import name_key
 from .columns import LAGGED, among, plain_values
 from .options import Options
 
@@ -47,55 +49,69 @@ def _listed(values: pd.Series) -> str:
     figures = to_numbers(values)
     if len(values) > 4 and figures.notna().all():
         return f"{figures.min():g} to {figures.max():g}"
-    return ", ".join(sorted(values)[:8]) + ", ..." * (len(values) > 8) or "nothing"
+    some = [it if it.isprintable() and len(it) < 30 else shown(it) for it in sorted(values)[:8]]
+    return ", ".join(some) + ", ..." * (len(values) > 8) or "nothing"
 
 
 def code_moves(
-    cells: pd.DataFrame, header: str, options: Options, places: Places, notes: list[str]
+    cells: pd.DataFrame,
+    sources: Mapping[str, str],
+    graded: Collection[str],
+    options: Options,
+    places: Places,
+    notes: list[str],
 ) -> str | None:
     """Turn the moves into numbers. Return the decision that their words show, if they show one."""
-    names = [name for name in (*MOVES, *LAGGED) if name in cells]
-    decisions = cells.get("decision", pd.Series(options.decision, cells.index, dtype="str"))
-    amounts = decisions.notna() & ~decisions.isin(YES_OR_NO)
-    if options.yes or options.no:
-        amounts = decisions.isin(GRADED)
-    moves = {name: plain_values(cells[name]) for name in names}
-    chosen = pd.concat([cells[~amounts] for name, cells in moves.items() if "others" not in name])
-    values = pd.Series(chosen.dropna().unique(), dtype="str")
-    values = values[~is_unknown(values) | among(values, [*options.yes, *options.no])]
-    worded = values.isin(WORDS)
-    if options.yes or options.no:
+    header = sources.get("action", "action")
+    self_evident = header.rpartition(".")[2].lower() in _YES_NAMES
+    told = [*options.yes, *options.no]
+    amounts = pd.Series(False, cells.index)
+    if "decision" in cells:
+        amounts = cells.decision.isin(graded)
+        if self_evident and not told:
+            amounts = ~cells.decision.isin(YES_OR_NO)
+    moves = {name: plain_values(cells[name]) for name in (*MOVES, *LAGGED) if name in cells}
+    chosen = pd.concat([it[~amounts] for name, it in moves.items() if "others" not in name])
+    values = _distinct([chosen], told)
+    if told:
         # A partner's move may be one that no participant made.
-        theirs = [it for name, it in moves.items() if "others" in name and is_cut(options)]
-        every = pd.Series(pd.concat([values, *theirs]).dropna().unique(), dtype="str")
-        codes = _as_told(every[~is_unknown(every) | every.isin(values)], chosen, options, places)
+        every = _distinct(list(moves.values()), told)
+        every = every[every.isin(values) | among(every, told) | is_cut(options)]
+        codes = _as_told(every, chosen, options, places)
     else:
-        self_evident = header.rpartition(".")[2].lower() in _YES_NAMES
         codes = _as_written(values, chosen, self_evident, places)
     if codes:
         yes, no = (values[values.map(codes) == code] for code in (1, 0))
         notes.append(f"In '{header}', yes is {_listed(yes)} and no is {_listed(no)}.")
     known = {word: code for word, (_, code) in WORDS.items()} | codes
-    # A share of the others passes as it is only where 1 is yes.
-    shares = codes.get("1", 1) == 1 and codes.get("0", 0) == 0 and not is_cut(options)
+    # A share of the others passes as it is only where 1 is known to be yes.
+    one_is_yes = codes.get("1") == 1 or name_key(sources.get("others", "others")) == "others"
+    shares = one_is_yes and codes.get("1") != 0 and codes.get("0") != 1 and not is_cut(options)
     for name, written in moves.items():
-        coded = by_value(written, lambda it: it.map(known).astype(float))
         as_number = amounts | (not codes) | ("others" in name and shares)
         figures = by_value(written, to_numbers).where(as_number)
+        coded = by_value(written, lambda it: it.map(known).astype(float))
         coded = figures.where(amounts).fillna(coded).fillna(figures)
+        odd = written[coded.isna()]
         places.refuse(
-            coded.isna() & ~is_unknown(written),
-            cells[name],
+            ~is_unknown(odd),
+            odd,
             "{} is neither yes nor no. Name it with --yes, --no or --missing.",
         )
         cells[name] = coded
-    kinds = {WORDS[word][0] for word in values[worded]}
+    kinds = {WORDS[word][0] for word in values if word in WORDS}
     if len(kinds) > 1 and "decision" not in cells:
         raise InputError(
             f"'{header}' holds the words of several decisions: {_listed(values)}. Say which row is "
             "which with --column decision=NAME, or choose rows with --keep."
         )
-    return kinds.pop() if len(kinds) == 1 and worded.all() else None
+    return kinds.pop() if len(kinds) == 1 and values.isin(WORDS).all() else None
+
+
+def _distinct(columns: list[pd.Series], told: list[str]) -> pd.Series:
+    """The known values. `none` is one if the user has said what it means."""
+    values = pd.Series(pd.concat(columns).dropna().unique(), dtype="str")
+    return values[~is_unknown(values) | among(values, told)]
 
 
 def _as_written(
@@ -163,10 +179,9 @@ def scale_amounts(
     cells: pd.DataFrame, header: str, pie: float | None, options: Options, places: Places
 ) -> str | None:
     """Make every amount the responder's, in the units of the pie. Return what was understood."""
-    decisions = cells.get("decision", pd.Series(options.decision, cells.index, dtype="str"))
     rows = {name: pd.Series(True, cells.index) for name in AMOUNTS if name in cells}
-    if decisions.isin(GRADED).any():
-        rows |= {it: decisions.isin(GRADED) for it in ("action", "intended") if it in cells}
+    if "decision" in cells and (graded := cells.decision.isin(GRADED)).any():
+        rows |= {it: graded for it in ("action", "intended") if it in cells}
     if not rows:
         if options.amounts or options.fraction or options.pie:
             raise InputError(
@@ -191,6 +206,12 @@ def scale_amounts(
     pies = cells.get("pie", 100.0)
     for name, chosen in rows.items():
         written = numbers(cells[name], places)
+        shares = written[chosen].max() <= 1 and (written[chosen] % 1 > 0).any()
+        if shares and not options.fraction and np.min(pies) > 2:
+            raise InputError(
+                f"No amount in '{header}' is above 1. If they are shares of the pie, add "
+                "--fraction. If not, give the right --pie."
+            )
         values = written * pies if options.fraction else written
         whole = "from 0 to 1, as --fraction says" if options.fraction else "within the pie"
         if options.fraction or options.amounts == "proposer":
@@ -200,13 +221,6 @@ def scale_amounts(
                 f"{{}} is not {whole}. Correct it, or --pie, or mark it with --missing.",
             )
             values = (pies - values if options.amounts == "proposer" else values).round(9)
-        elif (
-            0 < written[chosen].max() <= 1 and np.min(pies) > 5 and (written[chosen] % 1 > 0).any()
-        ):
-            raise InputError(
-                f"No amount in '{header}' is above 1. If they are shares of the pie, add "
-                "--fraction. If not, give the right --pie."
-            )
         cells[name] = values.where(chosen, written)
     whose = options.amounts or "responder"
     unit = "share of the pie" if options.fraction else "amount"

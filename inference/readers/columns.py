@@ -148,6 +148,16 @@ def map_columns(table: Table, sources: Mapping[str, str], options: Options) -> N
         clash = name_key(name) in TARGETS or name in mapped
         mapped[f"original_{name_key(name)}" if clash else name] = table.cells[name]
     table.cells = pd.DataFrame(mapped, index=table.cells.index)
-    if options.missing:
-        for name in table.cells.columns.difference(["session", "participant", "match", "round"]):
-            table.cells[name] = table.cells[name].mask(among(table.cells[name], options.missing))
+
+
+def mark_missing(table: Table, missing: list[str]) -> list[str]:
+    """Empty the cells that hold `VALUE`, or `COLUMN=VALUE`. Return the columns that had any."""
+    changed = []
+    for name in table.cells.columns.difference(["session", "participant", "match", "round"]):
+        names = {name_key(name), name_key(table.headers.get(name, name)), ""}
+        parts = [item.rpartition("=") for item in missing]
+        values = [value for column, _, value in parts if name_key(column) in names]
+        if values and (unknowns := among(table.cells[name], values)).any():
+            table.cells[name] = table.cells[name].mask(unknowns)
+            changed.append(name)
+    return changed

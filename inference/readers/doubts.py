@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.errors import InputError
-from ...environments.cells import Places, is_unknown, shown, to_numbers
+from ...environments.cells import Places, is_unknown, lower, shown, to_numbers
 from ...environments.games import Game
 from ...environments.log_cells import COLUMNS
 from ...environments.log_checks import WHEN
@@ -24,7 +24,7 @@ def find_doubts(
     """`decision` is that of a log without the column."""
     yield from _offers(log[log.decision == "accept"] if "decision" in log else log)
     yield from _merged_groups(log)
-    yield from _mostly_numbers(log, places)
+    yield from _untidy_covariates(log, places)
     if "payoff" in log and log.payoff.notna().any():
         present = log.decision.unique() if "decision" in log else [decision]
         yield from _payoffs(log, [it for it in present if it], game, places)
@@ -74,11 +74,17 @@ def _merged_groups(log: pd.DataFrame) -> Iterator[str]:
             )
 
 
-def _mostly_numbers(log: pd.DataFrame, places: Places) -> Iterator[str]:
+def _untidy_covariates(log: pd.DataFrame, places: Places) -> Iterator[str]:
     for name in log.select_dtypes("str").columns.difference(COLUMNS):
         counts = log[name].value_counts()
         counts = counts[~is_unknown(counts.index.to_series())]
-        odd = counts[to_numbers(counts.index.to_series()).isna()]
+        levels = counts.index.to_series()
+        for level in levels[lower(levels).duplicated()].head(1):
+            yield (
+                f"{places.cell((log[name] == level).idxmax(), name)}: {shown(level)} differs from "
+                "another value only in case, and is kept apart from it. Spell them alike."
+            )
+        odd = counts[to_numbers(levels).isna()]
         if 0 < odd.sum() <= counts.sum() / 4:
             label = (log[name] == odd.index[0]).idxmax()
             yield (

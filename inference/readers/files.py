@@ -13,10 +13,10 @@ from ...environments.log_cells import IDS, REQUIRED, leave_out_footer, point_dec
 from ...environments.tables import Table, check_file, name_key, read_tables
 from .account import counted
 from .bids import check_tasks
-from .columns import TARGETS, chosen_sources, keep_rows, map_columns, source_names
+from .columns import TARGETS, chosen_sources, keep_rows, map_columns, mark_missing, source_names
 from .layouts import HEADER_NAMES, LAYOUTS, long_tables, recognise
 from .options import Options
-from .ztree import ztree_separator, ztree_tables
+from .ztree import is_ztree_sheet, ztree_separator, ztree_tables
 
 type Files = Path | str | Iterable[Path | str]
 
@@ -85,11 +85,13 @@ def read_files(paths: list[Path], options: Options) -> Reading:
         raise InputError(f"The files have more than {MAX_LOG_ROWS:,} rows, the limit. Read fewer.")
     tables = [part for table, _ in found for part in long_tables(table, layout, options, notes)]
     used: dict[str, str] = {}
+    emptied: list[str] = []
     for table in tables:
         keep_rows(table, options.keep)
         sources = chosen_sources(table, LAYOUTS[layout].defaults(table), options)
         _require(table, sources, options)
         map_columns(table, sources, options)
+        emptied += mark_missing(table, options.missing)
         point_decimals(table, IDS, options.decimal)
         if "round" in table.cells:
             leave_out_footer(table)
@@ -101,6 +103,9 @@ def read_files(paths: list[Path], options: Options) -> Reading:
     ]
     if renamed := [f"{it} = {source}" for it, source in used.items() if name_key(source) != it]:
         notes.append(f"Columns: {', '.join(renamed)}.")
+    if options.missing:
+        where = ", ".join(dict.fromkeys(emptied)) or "no column"
+        notes.append(f"{', '.join(options.missing)} is taken as unknown, and was found in {where}.")
     return Reading(tables, layout, used, notes)
 
 
@@ -112,6 +117,8 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, s
         return [(table, "ztree") for table in ztree_tables(path, options.encoding)]
     named = [name for source in options.columns.values() for name in source_names(source) if name]
     tables = read_tables(path, {*TARGETS, *HEADER_NAMES, *named}, options.encoding)
+    if not options.format and any(map(is_ztree_sheet, tables)):
+        return [(table, "ztree") for table in ztree_tables(path, options.encoding)]
     sheets = {name_key(table.sheet): table for table in tables if table.sheet}
     if options.sheets:
         for name in options.sheets:

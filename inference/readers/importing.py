@@ -124,8 +124,8 @@ def _interpret(
         cells["decision"] = pd.Series(options.decision, cells.index, dtype="str")
     if is_cut(options):
         cells["graded_action"] = covariate(cells.action)
-    header = reading.sources.get("action", "action")
-    worded = code_moves(cells, header, options, places, reading.notes)
+    graded = [str(it) for it in (game.decisions if game else ()) if not it.yes_or_no]
+    worded = code_moves(cells, reading.sources, [*GRADED, *graded], options, places, reading.notes)
     of_game = [] if game is None else [str(it) for it in game.decisions]
     if "decision" not in cells and worded and (game is None or worded in of_game):
         cells["decision"] = pd.Series(worded, cells.index, dtype="str")
@@ -137,8 +137,8 @@ def _interpret(
     held = [name for name in AMOUNTS if name in cells]
     if not held and "decision" in cells and cells.decision.isin(GRADED).any():
         held = ["action"]
+    header = reading.sources.get(held[0], held[0]) if held else ""
     if held:
-        header = reading.sources.get(held[0], held[0])
         _ask_about_amounts(cells, held[0], reading, options, pie)
     if note := scale_amounts(cells, header, pie, options, places):
         reading.notes.append(note)

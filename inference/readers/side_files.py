@@ -16,7 +16,7 @@ from ...environments.log_cells import (
     settle_cells,
 )
 from ...environments.tables import Table, name_key, read_tables
-from .columns import among, find_column, source_cells, source_names
+from .columns import find_column, mark_missing, source_cells, source_names
 from .options import Options
 
 _KEYS = ("session", "participant")
@@ -31,6 +31,8 @@ def add_scores(
     if more:
         raise InputError(f"{path} has several sheets. Save the participants' sheet by itself.")
     keys = {key: ids for key in _KEYS if (ids := _ids(table, key, sources.get(key))) is not None}
+    if table.cells.empty:
+        raise InputError(f"{path} has no rows. Check the file.")
     if "participant" not in keys:
         raise InputError(f"{path} has no column of ids. Call it 'participant'.")
     if (
@@ -50,8 +52,8 @@ def add_scores(
     for name in scores:
         if name in log:
             raise InputError(f"Both the log and {path} have a column '{name}'. Rename one.")
-        scores[name] = scores[name].mask(among(scores[name], options.missing))
     table.cells = scores.assign(**keys)
+    mark_missing(table, options.missing)
     point_decimals(table, _KEYS, options.decimal)
     scores, places = settle_cells(table.cells), FilePlaces([table])
     places.refuse(scores.participant.isna(), scores.participant, "the id is empty. Fill it in.")
@@ -60,7 +62,7 @@ def add_scores(
     found = people.merge(scores[list(keys)], "outer", indicator="side")
     if not (found.side == "both").any():
         raise InputError(
-            f"No id in {path}, such as {shown(scores.participant.head(1).sum())}, is in the log, "
+            f"No id in {path}, such as {shown(scores.participant.iloc[0])}, is in the log, "
             f"which has ids such as {shown(log.participant.iloc[0])}. Write them alike."
         )
     absent = found.participant[found.side == "left_only"]

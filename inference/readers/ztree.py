@@ -40,6 +40,11 @@ def ztree_separator(path: Path, encoding: str | None) -> str | None:
     return found[1] if found else None
 
 
+def is_ztree_sheet(table: Table) -> bool:
+    """Whether this is z-Tree's text, saved again as a workbook and read as one table."""
+    return bool(table.sheet and _START.match("\t".join(table.cells.columns[:3])))
+
+
 def ztree_tables(path: Path, encoding: str | None) -> list[Table]:
     """The `subjects` table: one for each header that the file has for it."""
     separator = ztree_separator(path, encoding) or "\t"

@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from mesa_reciprocity.cli import main
+
+OPTIONS = "--column participant=who --column round=trial --column action=choice --yes 0"
+TEXT = "Pilot\nwho,trial,choice\na,1,0\na,2,1\nb,1,0\nb,2,\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("raw.csv").write_text(TEXT)
+    return lambda arguments: CliRunner().invoke(main, ["import", *arguments.split()])
+
+
+def test_it_says_what_it_understood_and_can_repeat_it(run):
+    done = run(f"raw.csv {OPTIONS} --out a.csv --save-options how.toml --left-out rows.csv")
+    for line in (
+        "yes is 0 and no is 1",
+        "2 participants in 1 session. Rounds each: 2.",
+        "3 decisions and 1 missed trial. Rate of yes: 0.667.",
+        "1 above the header: raw.csv, row 1",
+    ):
+        assert line in done.output
+    assert Path("rows.csv").read_text() == "file,row,reason\nraw.csv,1,above the header\n"
+    assert run("raw.csv --options how.toml --out b.csv").exit_code == 0
+    assert Path("b.csv").read_text() == Path("a.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("raw.csv --out a.csv", "--column participant=NAME"),
+        ("raw.csv --column who", "NAME=SOURCE"),
+        ("absent.csv", "no file absent.csv"),
+        (f"raw.csv {OPTIONS} --out a.xlsx", "CSV or Parquet"),
+        (f"raw.csv {OPTIONS} --out raw.csv --overwrite", "Write to another file"),
+        (f"raw.csv {OPTIONS} --format otre", "'otree'"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(run, arguments, message):
+    done = run(arguments)
+    assert (done.exit_code, message in done.output) == (2, True), done.output
+    assert [(it.name, it.read_text()) for it in Path().iterdir()] == [("raw.csv", TEXT)]

@@ -1,0 +1,73 @@
+import networkx as nx
+import pytest
+from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.environments import read_graph
+
+RING = nx.cycle_graph(["007", "NA", "Zoë", "12"])
+LINKS = "007,NA\nNA,Zoë\nZoë,12\n12,007\n"
+CLEAN = "source,target\n" + LINKS
+
+
+def links(graph):
+    return set(map(frozenset, graph.edges))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        LINKS,
+        "# a ring\n" + LINKS.replace(",", "  "),
+        "\ufeff" + CLEAN.replace(",", " ; ").replace("\n", "\r\n\r\n"),
+        "Our office\n\nFrom\tTo\n" + LINKS.replace(",", "\t"),
+        CLEAN + "NA,007\n",
+    ],
+)
+def test_edge_lists_as_people_save_them(tmp_path, text):
+    (tmp_path / "ring.csv").write_bytes(text.encode())
+    assert links(read_graph(tmp_path / "ring.csv")) == links(RING)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("ring.graphml", nx.write_graphml),
+        ("ring.gml", nx.write_gml),
+        ("ring.edgelist", nx.write_edgelist),
+        ("ring.txt", nx.write_weighted_edgelist),
+    ],
+)
+def test_what_networkx_writes(tmp_path, name, write):
+    graph = RING.copy()
+    graph["007"]["NA"]["weight"] = 2.5
+    graph.add_edge("12", "12")
+    write(graph, tmp_path / name)
+    found = read_graph(tmp_path / name)
+    assert links(found) == links(graph)
+    assert found["NA"]["007"]["weight"] == 2.5
+
+
+def test_direction_is_kept(tmp_path):
+    nx.write_graphml(nx.DiGraph([(1, 2)]), tmp_path / "a.graphml")
+    (tmp_path / "a.csv").write_text("Source,Target,Type\n1,2,Directed\n")
+    assert read_graph(tmp_path / "a.graphml").is_directed()
+    assert read_graph(tmp_path / "a.csv").is_directed()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "left,right\n1,2\n2,3\n", "row 1.*may be a header"),
+        ("a.csv", "left,right\nann,bob\nbob,cy\n", "row 1.*may be a header"),
+        ("a.csv", "0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n", "two nodes and perhaps a weight"),
+        ("a.csv", "0,1,1\n1,0,1\n1,1,0\n", "adjacency matrix"),
+        ("a.csv", "source,target,weight\na,b,1\nTotal,,1\n", "row 3, column 'target'"),
+        ("a.csv", "source,target\nann,bob\nBob,cy\n", "only in case"),
+        ("a.graphml", "<graphml", "cannot be read as GraphML"),
+        ("a.gml", "graph [ node", "cannot be read as GML"),
+    ],
+)
+def test_doubtful_files_are_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_graph(tmp_path / name)
