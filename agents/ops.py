@@ -3,6 +3,9 @@
 A scalar field is a float, or one value per player. A vector field has its entries on the first
 axis and the players on the second, so the two broadcast against each other whatever their sizes.
 Rules rely on this module for that, and never name an axis. Truth values are 0.0 and 1.0.
+
+To score many posterior draws at once, a fit passes arrays of draws × entries × players, in which a
+scalar has one entry. Whatever depends on no parameter keeps its shape, and is computed once.
 """
 
 import sys
@@ -106,7 +109,9 @@ def logistic(value: Value) -> Value:
 def lookup(table: Sequence[float], index: Value) -> Value:
     """The entry of a constant table (a tuple of floats) at each player's index."""
     if is_symbolic(index):
-        return _library(index).constant(np.array(table, dtype=float))[index.astype("int64")]
+        # The name keeps a fit from taking the table for data.
+        constant = _library(index).constant(np.array(table, dtype=float), name="table")
+        return constant[index.astype("int64")]
     return np.array(table, dtype=float)[np.asarray(index).astype(np.intp)]
 
 
@@ -123,11 +128,11 @@ def vector(value: Value, length: int | None = None) -> Value:
 
 
 def total(values: Value) -> Value:
-    return values.sum(axis=0)
+    return values.sum(axis=1, keepdims=True) if values.ndim == 3 else values.sum(axis=0)
 
 
 def largest(values: Value) -> Value:
-    return values.max(axis=0)
+    return values.max(axis=1, keepdims=True) if values.ndim == 3 else values.max(axis=0)
 
 
 def softmax(values: Value) -> Value:
@@ -144,11 +149,11 @@ def one_hot(index: Value, length: int) -> Value:
 
 def pick(values: Value, index: Value) -> Value:
     """Each player's entry of a vector."""
-    positions = _library(values).arange(values.shape[0])[:, None]
+    positions = _library(values).arange(values.shape[-2])[:, None]
     return total(values * equal(positions, index))
 
 
 def push(window: Value, newest: Value) -> Value:
     """The window with `newest` at entry 0, the rest moved on by one, and the oldest dropped."""
-    players = 0.0 * newest
-    return _library(window, newest).concatenate([0.0 * window[:1] + newest, window[:-1] + players])
+    parts = [0.0 * window[..., :1, :] + newest, window[..., :-1, :] + 0.0 * newest]
+    return _library(window, newest).concatenate(parts, axis=-2)
