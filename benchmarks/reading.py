@@ -69,9 +69,9 @@ def reading(sizes: tuple[int, int] = (100_000, 1_000_000)) -> list[dict[str, Any
                         "work": f"`{name}`, {rows:,} rows",
                         "ours": f"{ours:.2f} s{growth}",
                         "peer": f"`pandas.read_csv`, no checks: {peer:.2f} s",
-                        "ratio": f"{peer / ours:.2f}",
+                        "ratio": round(peer / ours, 2),
                         "target": "under 10 s, about 10 × the smaller" if growth else "none",
-                        "agrees": "yes" if agrees else "no",
+                        "agrees": agrees,
                     }
                 )
     return results

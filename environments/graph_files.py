@@ -108,7 +108,9 @@ def _headless(path: Path, content: str) -> Table:
             )
     if not rows:
         raise InputError(f"{path} has no links. Check the file.")
-    frame = pd.DataFrame.from_dict(rows, "index", dtype="str")
+    width = max(map(len, rows.values()))
+    padded = [[*cells, None][:width] for cells in rows.values()]
+    frame = pd.DataFrame(padded, list(rows), dtype="str")
     if len(frame) == frame.shape[1] and frame.isin(["0", "1"]).all(axis=None):
         raise InputError(f"{path} looks like an adjacency matrix. List the links, one a row.")
     frame = frame.set_axis(["source", "target", "weight"][: frame.shape[1]], axis=1)

@@ -162,7 +162,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         )
         for name in frame.select_dtypes(["integer", "floating"]):
             frame[name] = pa.array(frame[name]).cast(pa.string()).to_pandas().array
-        return frame.astype(dict.fromkeys(frame.select_dtypes("object"), "str"))
+        return frame.astype({name: "str" for name in frame if frame[name].dtype == object})
 
 
 def parse_text(path: Path, content: str, wanted: Collection[str]) -> Table:

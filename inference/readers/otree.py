@@ -51,7 +51,7 @@ def otree_rounds(table: Table, options: Options, notes: list[str]) -> list[Table
         notes.append(f"Only round {grouped[0]} names the groups. They are taken to stay the same.")
         for columns in rounds.values():
             columns[_GROUP] = rounds[grouped[0]][_GROUP]
-    parts = []
+    parts: list[Table] = []
     for number, columns in rounds.items():
         own = table.cells[list(columns.values())].set_axis(list(columns), axis=1)
         own = own.reindex(columns=fields).assign(**{"subsession.round_number": str(number)})

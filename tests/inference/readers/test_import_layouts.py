@@ -57,7 +57,7 @@ def test_ztree_treatments_become_matches(write):
     imported = import_log(path, columns={"action": "give"}, yes="5..")
     assert imported.log[["match", "action"]].to_numpy().tolist() == [[1, 0], [1, 1], [2, 1], [2, 0]]
     assert list(imported.left_out.query("reason == 'a practice period'").row) == [4, 5]
-    pd.DataFrame([f"240101_0900 {it}".split() for it in lines]).to_excel(
+    pd.DataFrame([dict(enumerate(f"240101_0900 {it}".split())) for it in lines]).to_excel(
         path.with_suffix(".xlsx"), header=False, index=False
     )
     again = import_log(path.with_suffix(".xlsx"), columns={"action": "give"}, yes="5..")
