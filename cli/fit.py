@@ -1,0 +1,96 @@
+"""`reciprocity fit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .common import deliver, output, seed
+from .importing import read_with_options, reading_options
+
+
+def _pooling(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> Any:
+    pairs = (item.rpartition("=") for item in items)
+    each = {name.strip() or "all": kind.strip() for name, _, kind in pairs}
+    return each if each.keys() - {"all"} else each.get("all", "partial")
+
+
+def _count(flag: str, default: int, least: int, text: str) -> Any:
+    kind = click.IntRange(least)
+    return click.option(flag, type=kind, default=default, show_default=True, help=text)
+
+
+@click.command("fit")
+@click.argument("files", nargs=-1, required=True, metavar="LOG...", type=click.Path(path_type=Path))
+@click.option(
+    "--rule",
+    "rules",
+    multiple=True,
+    required=True,
+    metavar="RULE",
+    help="name or name:key=value; key=fit frees a parameter. Several make a mixture.",
+)
+@click.option("--game", metavar="GAME", help="The game, for rules that need its payoffs or noise.")
+@click.option("--decision", metavar="NAME", help="Which decision to fit, where that is in doubt.")
+@click.option(
+    "--formula",
+    "formulas",
+    multiple=True,
+    metavar="FORMULA",
+    help="How a parameter varies, as in 'reference ~ proposer + (1|choice_set)'.",
+)
+@click.option(
+    "--prior",
+    "priors",
+    multiple=True,
+    metavar="PRIOR",
+    help="Change a prior, as in alpha:typical=0.3,width=1,spread=0.5.",
+)
+@click.option("--by", metavar="COLUMN", help="Fit a population for each value.")
+@click.option(
+    "--pooling",
+    multiple=True,
+    callback=_pooling,
+    metavar="[PARAMETER=]KIND",
+    help="partial, complete or none.  [default: partial]",
+)
+@click.option("--where", metavar="QUERY", help="Drop all other rows, as in 'match > 3'.")
+@click.option("--score-where", metavar="QUERY", help="Learn from all rows, but score only these.")
+@click.option(
+    "--method",
+    type=click.Choice(["bayes", "ml"]),
+    default="bayes",
+    show_default=True,
+    help="ml is maximum likelihood, and pools completely.",
+)
+@click.option("--prior-only", is_flag=True, help="Show what the priors alone predict.")
+@_count("--draws", 1000, 10, "Per chain.")
+@_count("--tune", 500, 10, "Warm-up draws per chain.")
+@_count("--chains", 4, 1, "Independent runs of the sampler.")
+@click.option(
+    "--target-accept",
+    type=float,
+    default=0.85,
+    show_default=True,
+    help="Higher takes smaller steps, against divergences.",
+)
+@_count("--starts", 10, 1, "Starting points of --method ml.")
+@_count("--bootstrap", 200, 0, "Resamples for the intervals of --method ml.")
+@click.option("--cores", type=click.IntRange(1), help="Chains at a time.  [default: all cores]")
+@click.option("--progress/--no-progress", default=True, help="Show a progress bar.")
+@seed
+@output("fit")
+@reading_options
+def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any) -> None:
+    """Fit decision rules to a log."""
+
+    def compute() -> Any:
+        from ..agents.registry import make_rule
+        from ..inference.fitting import fit
+
+        # A misspelt rule should not wait for a large file.
+        options["rules"] = [make_rule(rule) for rule in options["rules"]]
+        log = read_with_options(files, options)
+        return fit(log, **options)
+
+    deliver(compute, out, overwrite)
