@@ -29,14 +29,22 @@ def rule_sources(design: Design) -> Iterator[tuple[Any, Any]]:
 def cautions(conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]) -> list[str]:
     sources = conditions[0].sources
     notes = [*_ignored_keys(conditions)]
+    for source in (it for each in conditions for _, it in rule_sources(each.design)):
+        if hasattr(source, "rules") and id(source) not in sources.fit_names:
+            notes.append(
+                "The scenario cannot be checked against what the fit's log covered. In place of "
+                'fit.players(...), give {"fit": fit, "players": ..., "given": ...}.'
+            )
     for name, fit in sources.fits.items():
-        notes += [f"The fit {name} came with a warning: {text}" for text in fit.warnings]
+        notes += [f"The fit '{name}' came with a warning: {text}" for text in fit.warnings]
         if fit.settings["method"] == "ml":
             notes.append(
-                f"The fit {name} is by maximum likelihood and pools everyone, so its players do "
+                f"The fit '{name}' is by maximum likelihood and pools everyone, so its players do "
                 "not differ as people do, and the intervals may be too narrow."
             )
-        most = int(fit.trials.groupby(["session", "participant", "match", "round"]).size().max())
+        most = int(
+            fit.replay.log.groupby(["session", "participant", "match", "round"]).size().max()
+        )
         # By what the log covered: where the scenario goes instead.
         beyond: dict[str, dict[str, None]] = {}
         for condition, rehearsal in zip(conditions, rehearsals, strict=True):
@@ -50,7 +58,7 @@ def cautions(conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]) -
                 f"{_some(list(here))} (the log: {it})" for it, here in beyond.items()
             )
             notes.append(
-                f"The scenario leaves what the log of the fit {name} covered, so it assumes that "
+                f"The scenario leaves what the log of the fit '{name}' covered, so it assumes that "
                 f"people keep their rules and parameters there: {listed}."
             )
     return notes

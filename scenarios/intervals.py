@@ -79,7 +79,7 @@ def _error_of_ends(
 ) -> float:
     """By normal theory. It stays above 0 when the variance is estimated as 0."""
     doubt = np.sqrt(2 * max(between, within) ** 2 / (worlds - 1) + 2 * within**2 / repeats)
-    of_width = Z * (np.sqrt(variance + doubt) - np.sqrt(variance))
+    of_width = Z * np.diff(np.sqrt([max(variance - doubt, 0), variance, variance + doubt])).max()
     # A sample's 5% quantile has twice the variance of its mean less 1.645 standard deviations.
     return float(np.sqrt(se**2 + of_width**2 + 2.1 * variance / worlds))
 

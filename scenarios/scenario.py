@@ -98,10 +98,11 @@ class Refit(Section):
 
     rules: Rules | None = None
     decision: str | None = None
+    players: Texts | None = None
     formulas: Texts = []
     priors: Texts = []
     chains: Count = 2
-    draws: Count = 500
+    draws: Count = 1000
     tune: Count = 500
 
 

@@ -40,6 +40,8 @@ class Sources:
         return self._structures[key]
 
     def rule(self, spec: Any) -> Any:
+        if hasattr(spec, "coverage"):
+            spec = {"fit": spec}
         if isinstance(spec, Mapping) and "name" not in spec:
             for key in () if "fit" in spec else spec:
                 raise unknown("key", key, ["name", "fit"], "where a rule needs a name or a fit")
@@ -71,7 +73,7 @@ class Sources:
         return self._players[key]
 
     def _load_fit(self, fit: Any) -> str:
-        if hasattr(fit, "players"):
+        if hasattr(fit, "coverage"):
             known = [name for name, it in self.fits.items() if it is fit]
             name = known[0] if known else f"number {len(self.fits) + 1}"
             self.fits[name] = fit

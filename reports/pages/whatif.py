@@ -65,13 +65,13 @@ def _setting(key: str, value: Any) -> str:
     return _value(value) if key.endswith(".name") else f"{_short(key)} {_value(value)}"
 
 
-def _condition(row: Any, keys: Sequence[str]) -> str:
+def condition_text(row: Any, keys: Sequence[str]) -> str:
     return ", ".join(_setting(key, row[key]) for key in keys)
 
 
 def _change(row: Any, keys: Sequence[str]) -> str:
     key = row["key"]
-    rest = _condition(row, [it for it in keys if it != key])
+    rest = condition_text(row, [it for it in keys if it != key])
     return f"{_setting(key, row[key])} − {_value(row['baseline'])}" + (f" ({rest})" if rest else "")
 
 
@@ -111,7 +111,9 @@ def _forest(result: WhatIf, table: pd.DataFrame, labels: list[str], prefix: str 
 def plot_summary(result: WhatIf, players: str = "all") -> Figure:
     """Each condition's statistics with their intervals."""
     table, keys = _of(result.summary, players), list(result.scenario.vary)
-    return _forest(result, table, [_condition(it, keys) or players for _, it in table.iterrows()])
+    return _forest(
+        result, table, [condition_text(it, keys) or players for _, it in table.iterrows()]
+    )
 
 
 @styled
@@ -133,7 +135,7 @@ def plot_rounds(result: WhatIf, players: str = "all") -> Figure:
     for axes, name in zip(all_axes, names, strict=True):
         for _, own in lines:
             rows = own[own["statistic"] == name]
-            label = _condition(own.iloc[0], keys)
+            label = condition_text(own.iloc[0], keys)
             marker = "o" if len(rows) < 3 else ""
             axes.plot(np.arange(len(rows)) + 1, rows["mean"], label=label, marker=marker, lw=1.3)
         several = table["match"].max() > 1
@@ -190,7 +192,7 @@ def finding(result: WhatIf) -> str:
         _numbers(levels[levels[key] == value].iloc[0], "mean")
         for value in (row["baseline"], row[key])
     )
-    rest = _condition(row, [it for it in keys if it != key])
+    rest = condition_text(row, [it for it in keys if it != key])
     count = len(_of(result.contrasts, "all").query("statistic == @row.statistic"))
     return (
         f"With {_short(key)} {_value(row[key])} in place of {_value(row['baseline'])}"
@@ -231,14 +233,16 @@ def _network_plate(result: WhatIf) -> list[Plate]:
     decision = condition.game.decisions[-1]
     label = LABELS.get(BEHAVIOUR.get(decision.name, ""), f"Mean choice of '{decision}'")
     figure = plot_network(graph, nx.get_node_attributes(graph, "behaviour"), label)
-    where = f" ({_condition(condition.values, list(condition.values))})" if condition.values else ""
+    where = (
+        f" ({condition_text(condition.values, list(condition.values))})" if condition.values else ""
+    )
     return [Plate("network", figure, f"The first replicate{where}, with its links at the end.")]
 
 
 def _shown(result: WhatIf, table: pd.DataFrame) -> pd.DataFrame:
     keys = list(result.scenario.vary)
     table = table.sort_values("players", key=lambda names: names != "all", kind="stable")
-    name, label = ("contrast", _change) if "key" in table else ("condition", _condition)
+    name, label = ("contrast", _change) if "key" in table else ("condition", condition_text)
     labels = {name: [label(row, keys) for row in table.to_dict("records")]} if keys else {}
     numbers = ["mean", *(SEPARATE if "key" in table else ["low", "high"])]
     numbers += ["expected_low", "expected_high"] if result.per_world > 1 else []

@@ -1,7 +1,6 @@
 import tomllib
 
 import pytest
-
 from mesa_reciprocity.agents import COOPERATE, InputError
 from mesa_reciprocity.scenarios import load_scenario, simulate
 

@@ -5,8 +5,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
-
 from mesa_reciprocity import scenarios
 from mesa_reciprocity.agents import COOPERATE, InputError, make_rule
 from mesa_reciprocity.agents.casting import Casting
@@ -14,6 +12,7 @@ from mesa_reciprocity.environments import read_log
 from mesa_reciprocity.reports import report_html
 from mesa_reciprocity.scenarios import batches, load_scenario, simulate, sweep
 from mesa_reciprocity.scenarios.intervals import estimate
+from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
@@ -241,7 +240,14 @@ def test_a_statistic_comes_from_an_entry_point(monkeypatch):
         ({"interventions": {"round": 2, "game": {"T": 4}}}, "reads payoffs"),
         ({"vary": {"game.T": [4, 5]}, "players": {"rules": "roth-erev"}}, None),
         ({"vary": {"game.noise": [0, 0.1]}}, None),
-        ({"vary": {"structure.degree": [2, 4]}, "players": {"rules": "allc"}}, "learns from"),
+        (
+            {
+                "vary": {"structure.size": [4, 8]},
+                "game": "ultimatum:offers=20|30",
+                "players": {"rules": "cox-responder"},
+            },
+            "learns from",
+        ),
         ({"vary": {"rematch": [False, True]}}, "changed no statistic"),
         ({"replicates": 1}, "too few"),
         ({"game": "donation:b=1.3,noise=0.3"}, "gini of all is undefined"),

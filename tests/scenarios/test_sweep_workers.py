@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments.pool import Checkpoint, map_parts
 from mesa_reciprocity.scenarios import batches, simulate

@@ -1,0 +1,27 @@
+"""`reciprocity recover`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import common
+
+
+@click.command("recover")
+@click.argument("scenario", type=common.existing_file)
+@click.option("--replicates", type=click.IntRange(1), help="Experiments per condition.")
+@common.seed
+@common.allow_code
+@common.pool
+@common.output("recover")
+def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
+    """Simulate a planned experiment and refit it.
+
+    Shows whether its parameters and rules can be found again. After an interruption, the same
+    command goes on from the fits that were finished.
+    """
+    from ..environments.pool import parts_folder
+    from ..scenarios.recovery import recover
+
+    common.deliver(lambda: recover(scenario, parts=parts_folder(out), **options), out, overwrite)

@@ -1,0 +1,121 @@
+"""The whole loop on a simulated log: fit the responders, then put them in other company."""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from ..agents.errors import ResultWarning
+from ..environments.log import write_log
+from ..environments.result import Result
+from ..scenarios.sweep import WhatIf, simulate
+from .saving import write_report
+
+if TYPE_CHECKING:
+    from ..inference.results import Fit
+
+PAIRS, ROUNDS = 40, 60
+# The responder's amounts, in per cent: generous, selfish.
+CHOICE_SETS = [[50, 10], [45, 15], [40, 20], [35, 25], [50, 30], [30, 10]]
+RESPONDERS = {
+    "name": "cox-responder",
+    "alpha": {"distribution": "lognorm", "s": 0.4, "scale": 0.3},
+    "reference": {"distribution": "normal", "loc": 26, "scale": 8},
+    "lapse": 0.04,
+}
+EXPERIMENT = {
+    "rounds": ROUNDS,
+    "replicates": 1,
+    "game": {"name": "ultimatum", "choice_sets": CHOICE_SETS},
+    "structure": {"name": "pairs", "size": 2 * PAIRS},
+    "players": {
+        "proposers": {"rules": "cox-proposer:lapse=0.3", "share": 0.5},
+        "responders": {"rules": [RESPONDERS]},
+    },
+}
+WHAT_IF = f"""\
+# New people from the fit respond, and a fixed rule makes everyone's proposals.
+# Edit this file, and run: reciprocity simulate scenario.toml
+format = 1
+seed = {{seed}}
+rounds = {ROUNDS}
+replicates = 200
+last = 20
+
+[game]
+name = "ultimatum"
+choice_sets = {CHOICE_SETS}
+
+[structure]
+name = "ring"
+size = 24
+degree = 2
+
+[players.people]
+rules = [{{{{ fit = "fit", players = "new" }}}}, "cox-proposer"]
+
+[vary]
+"structure.name" = ["ring", "well-mixed"]
+"""
+
+
+@dataclass(repr=False)
+class Demo(Result):
+    kind = "demo"
+
+    seed: int
+    log: pd.DataFrame
+    # Each responder's true parameters beside their estimates.
+    people: pd.DataFrame
+    fit: "Fit"
+    whatif: WhatIf
+    warnings: Sequence[str] = ()
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        return {"people": self.people}
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        write_log(self.log, folder / "log.csv")
+        (folder / "scenario.toml").write_text(WHAT_IF.format(seed=self.seed), encoding="utf-8")
+        for name, result in (("fit", self.fit), ("whatif", self.whatif)):
+            (folder / name).mkdir()
+            result.write(folder / name)
+            write_report(result, folder / name)
+
+
+def run_demo(seed: int = 1, *, progress: bool = True) -> Demo:
+    """Simulate an experiment, fit it, save the fit, and run a scenario that reads it."""
+
+    def say(step: str) -> None:
+        if progress:
+            print(step, file=sys.stderr)
+
+    say(f"1. Simulating an experiment: {PAIRS} pairs play {ROUNDS} ultimatum games.")
+    with warnings.catch_warnings():
+        # Its intervals, which one replicate cannot give, are not used.
+        warnings.simplefilter("ignore", ResultWarning)
+        experiment = simulate(EXPERIMENT, seed=seed, log=True, progress=False)
+    log = experiment.log.drop(columns=["replicate", "players"])
+
+    say("2. Fitting the responders. The first time, compiling takes most of the wait.")
+    from ..inference.fitting import fit
+
+    fitted = fit(log, "cox-responder", seed=seed, progress=progress)
+
+    say("3. What if such people met the same neighbours, or strangers?")
+    with TemporaryDirectory() as scratch:
+        fitted.save(Path(scratch) / "fit")
+        file = Path(scratch) / "scenario.toml"
+        file.write_text(WHAT_IF.format(seed=seed), encoding="utf-8")
+        whatif = simulate(file, progress=progress)
+
+    responders = experiment.players.query("decision == 'accept'")
+    truth = responders.melt("participant", ["alpha", "reference"], "parameter", "true")
+    people = truth.merge(fitted.participants[["participant", "parameter", "mean", "low", "high"]])
+    return Demo(seed, log, people, fitted, whatif, whatif.warnings)

@@ -1,0 +1,274 @@
+"""Recovery studies: would a planned experiment find the parameters and rules that made it?"""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..agents.decisions import Decision, find_decision
+from ..agents.errors import InputError, ResultWarning, unknown
+from ..agents.rule import Chooser, Rule
+from ..environments.limits import MAX_LOG_ROWS
+from ..environments.pool import Checkpoint, map_parts
+from ..environments.result import Result
+from .batches import noting, rehearse
+from .conditions import Condition, blaming
+from .refitting import ESTIMATES, Study, concerns, target_of
+from .scenario import Refit, Scenario, ScenarioSpec, load_scenario
+
+REPLICATES, MAX_EXPERIMENTS = 10, 100_000
+PARAMETER = ["decision", "rule", "parameter", "unit"]
+MEASURES = ["correlation", "rank_correlation", "bias", "rmse", "coverage", "width", "estimates"]
+CHOICE = ["decision", "unit", "generating"]
+
+
+@dataclass(repr=False)
+class Recovery(Result):
+    """What `recover` found. `scenario` has the seed and the number of replicates filled in."""
+
+    kind = "recovery"
+
+    scenario: Scenario
+    parameters: pd.DataFrame
+    confusion: pd.DataFrame
+    estimates: pd.DataFrame
+    fits: pd.DataFrame
+    _checkpoint: Checkpoint
+    warnings: Sequence[str] = ()
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        names = ("parameters", "confusion", "estimates", "fits")
+        return {name: getattr(self, name) for name in names}
+
+    def saved(self) -> None:
+        self._checkpoint.clear()
+
+
+def recover(
+    scenario: ScenarioSpec,
+    *,
+    seed: int | None = None,
+    replicates: int | None = None,
+    allow_code: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    parts: Path | str | None = None,
+    progress: bool = True,
+) -> Recovery:
+    """Simulate each condition as an experiment, `replicates` times, and refit every log.
+
+    The arguments are those of `simulate`. The scenario's `[recover]` table says what is fitted.
+    """
+    scenario = load_scenario(scenario, allow_code=allow_code)
+    replicates = (scenario.replicates or REPLICATES) if replicates is None else replicates
+    scenario = scenario.changed(replicates=replicates, seed=scenario.seed if seed is None else seed)
+    _check_scenario(scenario, replicates)
+    notes: list[str] = []
+    settings = scenario.recover or Refit()
+    with noting(notes):
+        conditions = scenario.conditions()
+        if max(rehearse(it).log_rows for it in conditions) > MAX_LOG_ROWS:
+            raise InputError(f"A log would have over {MAX_LOG_ROWS:,} rows. Lower size or rounds.")
+    groups = _studied_groups(conditions, settings)
+    candidates = _candidates(conditions, settings, groups)
+    designs, values = [it.design for it in conditions], [it.values for it in conditions]
+    _check_fits(Study(designs, values, candidates, groups, settings, 0))
+
+    work, files = ["recover", scenario.to_table()], conditions[0].sources.files
+    checkpoint = Checkpoint(parts, work, files=files, seed=scenario.seed)
+    experiments = [(number, it) for number in range(len(conditions)) for it in range(replicates)]
+    found = map_parts(
+        Study(designs, values, candidates, groups, settings, checkpoint.seed),
+        experiments,
+        workers=workers,
+        scheduler=scheduler,
+        checkpoint=checkpoint,
+        label="Refitting" if progress else None,
+    )
+
+    def joined(name: str, columns: Sequence[str] = ()) -> pd.DataFrame:
+        rows = [
+            {**values[number], "replicate": replicate + 1} | row
+            for (number, replicate), tables in zip(experiments, found, strict=True)
+            for row in tables[name].to_dict("records")
+        ]
+        return pd.DataFrame(rows, columns=None if rows else [*keys, "replicate", *columns])
+
+    keys = list(scenario.vary)
+    estimates, fits = joined("estimates", ESTIMATES), joined("fits")
+    parameters = _parameters(estimates, keys)
+    confusion = _confusion(joined("choices", [*CHOICE, "chosen"]), keys, candidates)
+    notes = list(dict.fromkeys([*notes, *_doubts(estimates, fits, candidates, replicates)]))
+    for note in notes:
+        warnings.warn(note, ResultWarning, stacklevel=2)
+    scenario = scenario.changed(seed=checkpoint.seed)
+    return Recovery(scenario, parameters, confusion, estimates, fits, checkpoint, notes)
+
+
+def _check_scenario(scenario: Scenario, replicates: int) -> None:
+    used = {*scenario.to_table(), *(key.partition(".")[0] for key in scenario.vary)}
+    for key in used & {"interventions", "evolution"}:
+        raise InputError(f"A fit takes the game and each person's rule as fixed. Drop {key}.")
+    if "last" in used:
+        raise InputError("A recovery study fits every round. Drop last.")
+    count = replicates * np.prod([len(it) for it in scenario.vary.values()], dtype=float)
+    if count > MAX_EXPERIMENTS:
+        raise InputError(
+            f"The study has {count:,.0f} experiments to fit, and the limit is "
+            f"{MAX_EXPERIMENTS:,}. Lower replicates, or vary less."
+        )
+
+
+def _held(conditions: Sequence[Condition], group: str) -> Iterator[tuple[Decision, Any]]:
+    """Every rule that the group's players may hold, a fit's too."""
+    for condition in conditions:
+        for decision, source in condition.design.rules[group].items():
+            for rule in [source] if isinstance(source, Chooser) else source.rules:  # type: ignore[attr-defined]
+                yield decision, rule
+
+
+def _studied_groups(conditions: Sequence[Condition], settings: Refit) -> list[str]:
+    names = list(conditions[0].groups)
+    for name in set(settings.players or ()) - set(names):
+        raise unknown("group of players", name, names, "in [recover]")
+    return settings.players or names
+
+
+def _candidates(
+    conditions: Sequence[Condition], settings: Refit, groups: Sequence[str]
+) -> dict[Decision, list[Rule]]:
+    """By decision: the rules named in `[recover]`, or else the generating ones, set free."""
+    held = [pair for group in groups for pair in _held(conditions, group)]
+    decisions = list(dict.fromkeys(decision for decision, _ in held))
+    if settings.decision:
+        decisions = [find_decision(settings.decision, decisions)]
+    named = [conditions[0].sources.rule(spec) for spec in settings.rules or ()]
+    for rule in named or [rule for decision, rule in held if decision in decisions]:
+        if not isinstance(rule, Rule):
+            raise InputError(
+                f"{rule.label} cannot be fitted. In [recover], name the `rules` to fit, or the "
+                "`players` to study."
+            )
+        if not any(map(rule.serves, decisions)):
+            raise InputError(
+                f"{rule.label} in [recover] decides none of {', '.join(map(str, decisions))}. "
+                "`reciprocity rules` lists those that do."
+            )
+    candidates = {}
+    for decision in decisions:
+        rules = named or [_freed(rule) for served, rule in held if served == decision]
+        if by_label := {it.label: it.serving(decision) for it in rules if it.serves(decision)}:
+            candidates[decision] = list(by_label.values())
+    return candidates
+
+
+def _freed(rule: Rule) -> Rule:
+    """The rule with its fitted parameters unknown, and any others that differ between people."""
+    parameters, kept = rule.parameters(), {}
+    for name, value in rule.to_table().items():
+        if name in parameters and not parameters[name].fitted:
+            kept[name] = value if isinstance(value, float) else "fit"
+        elif name not in (*parameters, "name", "decision"):
+            kept[name] = value
+    freed = type(rule)(**kept)
+    freed.origin = rule.origin
+    return freed
+
+
+def _check_fits(study: Study) -> None:
+    """Set up each kind of fit without sampling, so that what is wrong with one shows at once."""
+    from ..inference.fitting import fit
+
+    planned = []
+    for number, values in enumerate(study.values):
+        experiment = study.experiment(number, 0)
+        for decision in study.candidates:
+            rule_sets, shared = study.plan(experiment, decision)
+            for rules in (it for it in rule_sets if it not in planned):
+                planned.append(rules)
+                with noting([]), blaming(values):
+                    options = shared | study.settings_for(rules)
+                    fit(rules=rules, prior_only=True, draws=10, progress=False, **options)
+    if not planned:
+        raise InputError(
+            "None of the studied players makes a move. Check [recover] and the shares."
+        )
+    for text in (*study.settings.formulas, *study.settings.priors):
+        if not any(concerns(text, rules) for rules in planned):
+            free = {name for rules in planned for it in rules for name in it.free_parameters()}
+            raise unknown("parameter", target_of(text), free, "in [recover]")
+
+
+def _parameters(estimates: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    rows = []
+    for names, own in estimates.groupby([*keys, *PARAMETER], sort=False):
+        error = own["mean"] - own["true"]
+        rows.append(
+            (
+                *names,
+                _correlation(own, "pearson"),
+                _correlation(own, "spearman"),
+                error.mean(),
+                np.sqrt((error**2).mean()),
+                own["true"].between(own["low"], own["high"]).mean(),
+                (own["high"] - own["low"]).mean(),
+                len(own),
+            )
+        )
+    return pd.DataFrame(rows, columns=[*keys, *PARAMETER, *MEASURES])
+
+
+def _correlation(estimates: pd.DataFrame, method: str) -> float:
+    """Within each experiment, averaged: differences between experiments would flatter it."""
+    found = [
+        own[["true", "mean"]].corr(method).iloc[0, 1] if own["mean"].nunique() > 1 else 0.0
+        for _, own in estimates.groupby("replicate")
+        if len(own) > 2 and own["true"].nunique() > 1
+    ]
+    return float(np.mean(found)) if found else np.nan
+
+
+def _confusion(
+    choices: pd.DataFrame, keys: list[str], candidates: Mapping[Decision, Sequence[Rule]]
+) -> pd.DataFrame:
+    labels = {it.name: [rule.label for rule in rules] for it, rules in candidates.items()}
+    rows = [
+        (*names, label, (own["chosen"] == label).sum(), (own["chosen"] == label).mean())
+        for names, own in choices.groupby([*keys, *CHOICE], sort=False)
+        for label in labels[own["decision"].iloc[0]]
+    ]
+    return pd.DataFrame(rows, columns=[*keys, *CHOICE, "chosen", "count", "share"])
+
+
+def _doubts(
+    estimates: pd.DataFrame,
+    fits: pd.DataFrame,
+    candidates: Mapping[Decision, Sequence[Rule]],
+    replicates: int,
+) -> Iterator[str]:
+    if failed := int((~fits["converged"]).sum()):
+        yield (
+            f"{failed} of {len(fits)} fits missed the convergence checks (the largest R-hat is "
+            f"{fits['max_r_hat'].max():.2f}), and are counted all the same. fits.csv lists them. "
+            "Raise draws and tune in [recover]."
+        )
+    if replicates < 10:
+        yield f"With {replicates} experiments a condition, these figures are rough. Use 10 or more."
+    for decision, rules in candidates.items():
+        for rule in rules:
+            own = estimates[
+                (estimates["decision"] == decision.name) & (estimates["rule"] == rule.label)
+            ]
+            for name, truth in own.groupby("parameter")["true"]:
+                span = getattr(rule.parameters().get(name), "fit_over", None)
+                if span and span != "payoffs" and not truth.between(min(span), max(span)).all():
+                    outside = 1 - truth.between(min(span), max(span)).mean()
+                    yield (
+                        f"{outside:.1%} of the true values of {name} of {rule.label} lie outside "
+                        f"{min(span):g} to {max(span):g}, where a fit looks by default. Widen its "
+                        "prior, or narrow the distribution."
+                    )

@@ -1,0 +1,233 @@
+"""One step of a recovery study: simulate an experiment, refit it, and note the truth."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..agents.casting import Floats, Indices, Varying
+from ..agents.decisions import Decision
+from ..agents.errors import ResultWarning
+from ..agents.rule import Rule
+from ..environments.design import Design
+from ..environments.engine import Engine
+from ..environments.games import Game, Ultimatum
+from ..environments.games.ultimatum import PieGame
+from ..environments.running import Run, run
+from .conditions import blaming
+from .scenario import Refit
+
+# So many people, drawn as the experiment's were, stand for their population.
+CENSUS = 20_000
+ENDS = ["mean", "low", "high"]
+ESTIMATES = ["decision", "rule", "parameter", "unit", "participant", "true", *ENDS]
+
+
+@dataclass(frozen=True)
+class Holders:
+    """The studied players who hold one rule, and the candidate that describes them, if any."""
+
+    players: Indices
+    values: Mapping[str, Any]
+    name: str
+    candidate: Rule | None
+
+    @property
+    def label(self) -> str:
+        return self.candidate.label if self.candidate else self.name
+
+
+@dataclass(frozen=True)
+class Study:
+    """A recovery study, as a function of (condition, replicate)."""
+
+    designs: Sequence[Design]
+    values: Sequence[Mapping[str, Any]]
+    candidates: Mapping[Decision, Sequence[Rule]]
+    groups: Sequence[str]
+    settings: Refit
+    seed: int
+
+    def __call__(self, part: tuple[int, int]) -> dict[str, pd.DataFrame]:
+        condition, replicate = part
+        experiment = self.experiment(condition, replicate)
+        rows: dict[str, list[Any]] = {"estimates": [], "choices": [], "fits": []}
+        with warnings.catch_warnings(), blaming(self.values[condition]):
+            # The diagnostics are counted over all fits instead.
+            warnings.simplefilter("ignore", ResultWarning)
+            for decision in self.candidates:
+                for table, row in self._refit(experiment, decision, replicate):
+                    rows[table].append({"decision": decision.name} | row)
+        return {name: pd.DataFrame(found) for name, found in rows.items()}
+
+    def experiment(self, condition: int, replicate: int) -> Run:
+        seed = np.random.SeedSequence(self.seed, spawn_key=(0, replicate))
+        return run(self.designs[condition], seed=seed)
+
+    def plan(self, experiment: Run, decision: Decision) -> tuple[list[list[Rule]], dict[str, Any]]:
+        """The rules of each fit, and the arguments that all fits share."""
+        candidates, log = list(self.candidates[decision]), experiment.log
+        studied = log["players"].isin(self.groups).to_numpy()
+        shared = {
+            "log": log,
+            "game": _in_per_cent(experiment.engine.game),
+            "decision": decision,
+            "score_where": None if studied.all() else studied,
+        }
+        if not (studied & (log["decision"] == decision.name)).any():
+            return [], shared
+        mixed = self._mixed(experiment.engine.design, decision)
+        return ([candidates] if mixed else [[it] for it in candidates]), shared
+
+    def settings_for(self, rules: Sequence[Rule]) -> dict[str, list[str]]:
+        """The formulas and priors that concern these rules."""
+        return {
+            name: [text for text in getattr(self.settings, name) if concerns(text, rules)]
+            for name in ("formulas", "priors")
+        }
+
+    def _mixed(self, design: Design, decision: Decision) -> bool:
+        """Whether the people follow several rules. Asked of a census, since a sample may not."""
+        census = _census(design, np.array([0.5]), self.seed)
+        return len({it.label for it in self._holders(census, decision)}) > 1
+
+    def _refit(self, experiment: Run, decision: Decision, replicate: int) -> Iterator[Any]:
+        from ..inference.comparison import compare
+        from ..inference.fitting import fit
+
+        engine = experiment.engine
+        rule_sets, shared = self.plan(experiment, decision)
+        if not rule_sets:
+            return
+        sampler = {name: getattr(self.settings, name) for name in ("chains", "draws", "tune")}
+        seed = int(np.random.SeedSequence(self.seed, spawn_key=(1, replicate)).generate_state(1)[0])
+        fits = {}
+        for rules in rule_sets:
+            name = " + ".join(rule.label for rule in rules)
+            options = shared | sampler | self.settings_for(rules)
+            fits[name] = fit(rules=rules, seed=seed, cores=1, progress=False, **options)
+            shown = ("converged", "divergences", "max_r_hat", "min_ess")
+            yield "fits", {"fit": name} | {key: fits[name].diagnostics[key] for key in shown}
+
+        holders = list(self._holders(engine, decision))
+        census = _census(engine.design, engine.roster.worlds, self.seed)
+        population = list(self._holders(census, decision))
+        ids = np.array([str(label) for label in engine.design.structure.labels])
+        for fitted in fits.values():
+            for row in (*_people(fitted, holders, ids), *_population(fitted, population)):
+                yield "estimates", row
+        if len(fits) > 1:
+            chosen = {"generating": holders[0].label, "chosen": compare(fits).best}
+            yield "choices", {"unit": "experiment"} | chosen
+        elif len(rule_sets[0]) > 1:
+            for row in _classified(*fits.values(), holders, ids):
+                yield "choices", row
+
+    def _holders(self, engine: Engine, decision: Decision) -> Iterator[Holders]:
+        roster = engine.roster
+        studied = np.isin(np.array(roster.group_names)[roster.group], self.groups)
+        for number, cohort in enumerate(roster.cohorts[decision]):
+            left = studied & (roster.cohort[decision] == number)
+            alike = [it for it in self.candidates[decision] if type(it) is type(cohort.rule)]
+            # The narrowest candidate that is true of a player describes them.
+            for candidate in sorted(alike, key=lambda it: len(it.free_parameters())):
+                true = left & _is_true(candidate, cohort.rule, cohort.values)
+                if true.any():
+                    yield Holders(np.flatnonzero(true), cohort.values, cohort.rule.name, candidate)
+                left &= ~true
+            if left.any():
+                # A lone candidate of the right kind is still of interest: what does its error cost?
+                nearest = alike[0] if len(alike) == 1 else None
+                yield Holders(np.flatnonzero(left), cohort.values, cohort.rule.name, nearest)
+
+
+def target_of(text: str) -> str:
+    """What a formula (`alpha ~ ...`) or a prior (`alpha:...`) is about."""
+    return (text.partition("~")[0] if "~" in text else text.rpartition(":")[0] or text).strip()
+
+
+def concerns(text: str, rules: Sequence[Rule]) -> bool:
+    """Whether a formula or prior is about a free parameter of these rules, or their shares."""
+    owner, _, name = target_of(text).rpartition(".")
+    if name == "share":
+        return len(rules) > 1
+    return any(
+        name in rule.free_parameters() and owner in ("", rule.name, rule.label) for rule in rules
+    )
+
+
+def _is_true(candidate: Rule, rule: Any, values: Mapping[str, Any]) -> Any:
+    true: Any = all(getattr(candidate, it) == getattr(rule, it) for it in rule.option_names())
+    for name in candidate.parameters().keys() - candidate.free_parameters():
+        varying = isinstance(values[name], Varying)
+        true = true & (not varying and np.isclose(values[name], getattr(candidate, name)))
+    return true
+
+
+def _census(design: Design, worlds: Floats, seed: int) -> Engine:
+    copies = -(-CENSUS // design.structure.size)
+    return Engine(design, replicates=copies, seed=seed, worlds=np.repeat(worlds, copies))
+
+
+def _in_per_cent(game: Game) -> Game:
+    """The game as its simulated log shows it, whatever pie its settings were written in."""
+    if not isinstance(game, PieGame) or game.pie == 100:
+        return game
+    if isinstance(game, Ultimatum):
+        return game.changed(pie=100, choice_sets=None, offers=[50] if game.solo else None)
+    return game.changed(pie=100)
+
+
+def _truths(rule: Rule, holders: Sequence[Holders]) -> Iterator[tuple[str, Indices, Floats]]:
+    """Each free parameter with its players and their values, unless it varies by row."""
+    own = [it for it in holders if it.label == rule.label and it.candidate]
+    for name in rule.free_parameters() if own else ():
+        if not any(isinstance(it.values[name], Varying) for it in own):
+            values = [
+                it.values[name][it.players]
+                if np.ndim(it.values[name])
+                else np.full(len(it.players), it.values[name])
+                for it in own
+            ]
+            yield name, np.concatenate([it.players for it in own]), np.concatenate(values)
+
+
+def _rows(table: pd.DataFrame, rule: Rule, name: str) -> pd.DataFrame:
+    owned = table["rule"].isin([rule.label, "all"])
+    return table[owned & (table["parameter"] == name) & (table["level"] == "")]
+
+
+def _people(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict[str, Any]]:
+    for rule in fit.rules:
+        for name, players, truth in _truths(rule, holders):
+            true = pd.Series(truth, ids[players], name="true")
+            found = _rows(fit.participants, rule, name).join(true, on="participant", how="inner")
+            for row in found[["participant", "true", *ENDS]].to_dict("records"):
+                yield {"rule": rule.label, "parameter": name, "unit": "participant"} | row
+
+
+def _population(fit: Any, census: Sequence[Holders]) -> Iterator[dict[str, Any]]:
+    everyone = sum(len(it.players) for it in census)
+    for rule in fit.rules:
+        true = {name: np.median(values) for name, _, values in _truths(rule, census)}
+        if len(fit.rules) > 1:
+            true["share"] = (
+                sum(len(it.players) for it in census if it.label == rule.label) / everyone
+            )
+        for name, value in true.items():
+            # No interval can cover the very end of a range.
+            if value != 0 or name not in ("lapse", "share"):
+                for row in _rows(fit.population, rule, name)[ENDS].to_dict("records"):
+                    names = {"rule": rule.label, "parameter": name, "unit": "population"}
+                    yield names | {"participant": "", "true": value} | row
+
+
+def _classified(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict[str, Any]]:
+    memberships = fit.participants.query("parameter == 'membership'")
+    likeliest = memberships.pivot(index="participant", columns="rule", values="mean").idxmax(axis=1)
+    for own in holders:
+        for chosen in likeliest.reindex(ids[own.players]).dropna():
+            yield {"unit": "participant", "generating": own.label, "chosen": chosen}

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.reports import report_html
+from mesa_reciprocity.scenarios import recover
+
+pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
+
+SAMPLER = {"chains": 2, "draws": 150, "tune": 150}
+COX = {
+    "name": "cox-responder",
+    "reference": {"distribution": "uniform", "loc": 15, "scale": 24},
+    "alpha": 0.3,
+}
+RESPONDERS = {
+    "seed": 1,
+    "rounds": 50,
+    "replicates": 2,
+    # In other units than per cent, which the refit must not apply twice.
+    "game": {"name": "ultimatum", "pie": 10, "offers": [1, 2, 3, 4, 5]},
+    "structure": {"size": 12},
+    "players": {"people": {"rules": [COX]}},
+    "recover": SAMPLER,
+}
+
+
+@pytest.fixture(scope="module")
+def responders():
+    vary = {"players.people.rules": ["self-regarding", COX]}
+    return recover(RESPONDERS | {"vary": vary}, workers=1)
+
+
+def test_each_generating_rule_is_chosen(responders):
+    counts = responders.confusion.pivot(index="generating", columns="chosen", values="count")
+    assert list(counts) == list(counts.index) == ["cox-responder", "self-regarding"]
+    assert counts.to_numpy().tolist() == [[2, 0], [0, 2]]
+
+
+def test_the_measures_follow_from_the_estimates(responders):
+    chosen = "parameter == 'reference' and unit == 'participant'"
+    found, rows = responders.parameters.query(chosen).iloc[0], responders.estimates.query(chosen)
+    each = [np.corrcoef(it["true"], it["mean"])[0, 1] for _, it in rows.groupby("replicate")]
+    assert found["correlation"] == pytest.approx(np.mean(each)) and found["correlation"] > 0.8
+    assert found["bias"] == pytest.approx((rows["mean"] - rows["true"]).mean())
+    assert abs(found["bias"]) < 3
+    covered = (rows["low"] <= rows["true"]) & (rows["true"] <= rows["high"])
+    assert found["coverage"] == covered.mean() and found["estimates"] == 24
+
+
+def test_a_populations_truth_is_its_median_and_not_its_samples(responders):
+    rows = responders.estimates.query("parameter == 'reference' and unit == 'population'")
+    assert rows["true"].tolist() == pytest.approx([27, 27], abs=0.3)
+
+
+def test_the_report_states_the_choice(responders):
+    assert "is chosen for 4 of 4 experiments" in report_html(responders)
+
+
+def test_a_mixed_population_is_classified_person_by_person():
+    players = {
+        "a": {"rules": "tft:lapse=0.05", "count": 6},
+        "b": {"rules": "cure:tolerance=3,lapse=0.05", "count": 8},
+        "bots": {"rules": "memory-one:cc=0.5,cd=0.5,dc=0.5,dd=0.5"},
+    }
+    scenario = {
+        "seed": 1,
+        "replicates": 1,
+        "game": "dilemma:noise=0.1",
+        "structure": "ring:size=20,degree=2",
+        "players": players,
+        "recover": SAMPLER | {"players": ["a", "b"]},
+        "vary": {"rounds": [4, 80]},
+    }
+    result = recover(scenario, workers=1)
+    long = result.confusion.query("rounds == 80").set_index(["generating", "chosen"])["count"]
+    assert long.sum() == 14 and long["cure", "cure"] == 8 and long["tft", "tft"] >= 5
+    shares = result.estimates.query("parameter == 'share' and rounds == 80")
+    assert shares["true"].tolist() == pytest.approx([6 / 14, 8 / 14])
+    widths = result.parameters.query("parameter == 'tolerance' and unit == 'participant'")["width"]
+    assert widths.iloc[1] < widths.iloc[0]
+    assert "Recovery in each design" in report_html(result)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"recover": {"rules": "cox-respondr"}}, "'cox-responder'"),
+        ({"recover": {"rules": "tft"}}, "decides none of accept"),
+        ({"recover": {"draw": 5}}, "'draws'"),
+        ({"recover": {"decision": "acept"}}, "'accept'"),
+        ({"recover": {"players": "peple"}}, "'people'"),
+        ({"recover": {"formulas": "referense ~ 1"}}, "'referense'.*'reference'"),
+        ({"recover": {"formulas": "reference ~ mood"}}, "column 'mood'"),
+        ({"recover": {"priors": "alpha:typicl=1"}}, "'typical'"),
+        ({"interventions": {"round": 2, "rules": "self-regarding"}}, "Drop interventions"),
+        ({"replicates": 100_001}, "limit is 100,000"),
+    ],
+)
+def test_a_mistake_is_named_before_any_fit(keys, message, monkeypatch):
+    monkeypatch.delattr("mesa_reciprocity.scenarios.recovery.map_parts")
+    with pytest.raises(InputError, match=message):
+        recover(RESPONDERS | keys)
