@@ -33,7 +33,8 @@ def _describe(rule: Any) -> str:
     for name, setting in rule.settings().items():
         if name not in ("lapse", "across_matches"):
             span = f" in [{setting.low:g}, {setting.high:g}]" if name in rule.parameters() else ""
-            lines.append(f"{name} = {setting.default}{span}: {setting.doc}".removesuffix(": "))
+            default = "" if setting.default in (None, "") else f" = {setting.default}"
+            lines.append(f"{name}{default}{span}: {setting.doc}".removesuffix(": "))
     for label, attribute in (("Source", "source"), ("Our reconstruction", "reconstruction")):
         if text := getattr(rule, attribute, ""):
             lines.append(f"{label}: {text}")

@@ -64,6 +64,10 @@ class LogRecorder:
             "decision": _texts(engine.game.decisions, columns["decision"]),
             "players": _texts(engine.roster.group_names, columns["players"]),
         }
+        if (scale := engine.game.scale({})) != 1:
+            amounts = columns.keys() & {*engine.game.amounts, "payoff"}
+            columns |= {name: np.round(columns[name] / scale, 12) for name in amounts}
+            columns["pie"] = np.full(len(order), round(100 / scale, 9))
         first = [name for name in _FIRST if name in columns]
         return pd.DataFrame({name: columns[name] for name in first} | columns)
 

@@ -1,3 +1,4 @@
+from .conditions import Condition as Condition
 from .evolving import evolve as evolve
 from .recovery import Recovery as Recovery
 from .recovery import recover as recover

@@ -1,4 +1,4 @@
-"""Ultimatum games. Amounts are the responder's, and a simulation plays them in per cent."""
+"""Ultimatum games. Amounts are the responder's, and are played in per cent."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -38,7 +38,7 @@ def _read_offers(offers: Any) -> Any:
 
 
 class PieGame(Game):
-    pie = Option(100.0, float, doc="the unit of the amounts given here, or in a log without `pie`")
+    pie = Option(100.0, float, doc="the unit of the amounts given here, and of those in logs")
 
     def facts(self, decision: Decision) -> dict[str, Value]:
         return {"mean_payoff": 25.0, "lowest_payoff": 0.0, "highest_payoff": 100.0}

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError, ResultWarning
-from mesa_reciprocity.environments import Design, DropDefectors, Group, Intervention, run
+from mesa_reciprocity.environments import Design, DropDefectors, Group, Intervention, Replay, run
 from scipy import stats
 
 
@@ -76,7 +76,10 @@ def test_fixed_roles_on_a_ring_are_warned_of():
 
 def test_offers_come_from_a_script_or_a_distribution():
     log = played("ultimatum:offers=2|5,pie=20", "pairs", "logit", rounds=3).log
-    assert log[log.participant == "1"].offer.tolist() == [10, 25, 10]
+    assert log[log.participant == "1"].offer.tolist() == [2, 5, 2]
+    replay = Replay(log, "accept", "ultimatum:pie=20")
+    assert replay.situation.offer[:3].tolist() == [10, 25, 10]
+    assert len(replay.contradictions) == 0
     game = {"name": "ultimatum", "offers": {"distribution": "uniform", "loc": 10, "scale": 30}}
     log = played(game, "pairs:size=20", "logit", rounds=20).log
     assert stats.kstest(log.offer, stats.uniform(10, 30).cdf).pvalue > 0.001
