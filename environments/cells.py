@@ -108,7 +108,7 @@ def numbers(cells: pd.Series, places: Places) -> pd.Series:
 def whole_numbers(cells: pd.Series, places: Places) -> pd.Series:
     if cells.dtype == np.int64:
         return cells
-    values = numbers(cells, places)
+    values = cells.astype(float) if is_numeric_dtype(cells) else to_numbers(text(cells))
     wrong = (values != np.floor(values)) | (values.abs() > 2**53)
     places.refuse(wrong, cells, f"{{}} is not a whole number. Number each {cells.name}.")
     return values.astype(np.int64)

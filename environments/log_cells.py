@@ -104,7 +104,10 @@ def leave_out_footer(table: Table) -> None:
     for _, row in tail[::-1].iterrows():
         numbered = re.fullmatch(NUMBER, str(row["round"]))
         alone = (tail.participant == row.participant).sum() <= 1
-        if numbered and not (alone and SUMMARY.fullmatch(row.dropna().iloc[0])):
+        summary = SUMMARY.fullmatch(row.dropna().head(1).sum() or "")
+        # A player's move without a round is a fault in the data, not a remark.
+        moved = not alone and pd.notna(row.action) and not summary
+        if moved or (numbered and not (alone and summary)):
             break
         count += 1
     if count < len(tail):

@@ -88,7 +88,8 @@ def _decisions(log: pd.DataFrame) -> Iterator[str]:
             yield f"Carried out otherwise than intended: {flips:,} of {rows.action.count():,}."
     for name in (it for it in AMOUNTS if it in log and log[it].notna().any()):
         pie = _span(log.pie) if "pie" in log else "100"
-        empty = log[name].isna().sum()
+        decided = log.decision != "propose" if name == "offer" and "decision" in log else True
+        empty = (log[name].isna() & decided).sum()
         yield (
             f"The responder's amount in `{name}`: {_span(log[name])}, of a pie of {pie}."
             + (f" Empty in {counted(empty, 'row')}." if empty else "")

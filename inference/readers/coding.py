@@ -83,7 +83,8 @@ def code_moves(
     if codes:
         yes, no = (values[values.map(codes) == code] for code in (1, 0))
         notes.append(f"In '{header}', yes is {_listed(yes)} and no is {_listed(no)}.")
-    known = {word: code for word, (_, code) in WORDS.items()} | codes
+    known = {word: code for word, (_, code) in WORDS.items()}
+    known |= (TRUTHS if self_evident and not told else {}) | codes
     # A share of the others passes as it is only where 1 is known to be yes.
     one_is_yes = codes.get("1") == 1 or name_key(sources.get("others", "others")) == "others"
     shares = one_is_yes and codes.get("1") != 0 and codes.get("0") != 1 and not is_cut(options)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 import pandas as pd
 
@@ -117,6 +118,12 @@ def chosen_sources(table: Table, defaults: Mapping[str, str], options: Options) 
         for it, name in found.items()
         if name and not (name_key(name) == it and name in renamed)
     }
+    for name in given.keys() - TARGETS:
+        for meant in get_close_matches(name.lower(), set(TARGETS) - {*sources, *given}, 1, 0.8):
+            raise InputError(
+                f"'{name}' is no column of a log. Did you mean '{meant}'? If it is a covariate, "
+                "give it a name less like that."
+            )
     fixed = {target_name(it) for it in options.constants}
     return {it: source for it, source in (sources | given).items() if source and it not in fixed}
 

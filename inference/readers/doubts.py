@@ -23,6 +23,11 @@ def find_doubts(
 ) -> Iterator[str]:
     """`decision` is that of a log without the column."""
     yield from _offers(log[log.decision == "accept"] if "decision" in log else log)
+    if "decision" not in log and not log.action.dropna().isin([0, 1]).all():
+        yield (
+            f"The actions run from {log.action.min():g} to {log.action.max():g}, and are kept as "
+            "amounts. Confirm that with --decision offer or threshold, or give --yes or --missing."
+        )
     yield from _merged_groups(log)
     yield from _untidy_covariates(log, places)
     if "payoff" in log and log.payoff.notna().any():

@@ -116,7 +116,8 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, s
     ):
         return [(table, "ztree") for table in ztree_tables(path, options.encoding)]
     named = [name for source in options.columns.values() for name in source_names(source) if name]
-    tables = read_tables(path, {*TARGETS, *HEADER_NAMES, *named}, options.encoding)
+    expected = set(map(name_key, (*TARGETS, *HEADER_NAMES, *named)))
+    tables = read_tables(path, expected, options.encoding)
     if not options.format and any(map(is_ztree_sheet, tables)):
         return [(table, "ztree") for table in ztree_tables(path, options.encoding)]
     sheets = {name_key(table.sheet): table for table in tables if table.sheet}
@@ -125,11 +126,16 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, s
             if name_key(name) not in sheets:
                 raise unknown("sheet", name, [it.sheet for it in sheets.values()], f"in {path}")
         tables = [it for key, it in sheets.items() if key in map(name_key, options.sheets)]
-    elif len({frozenset(map(name_key, table.cells)) for table in tables}) > 1:
+    else:
+        # A sheet of notes has none of the columns that are looked for.
+        tables = [it for it in tables if expected & set(map(name_key, it.cells))] or tables
+    if not options.sheets and len({frozenset(map(name_key, table.cells)) for table in tables}) > 1:
         names = ", ".join(str(it.sheet) for it in tables)
         raise InputError(f"{path} has sheets with different columns: {names}. Choose with --sheet.")
     if len(sheets) > 1:
-        notes.append(f"Sheets: {', '.join(str(it.sheet) for it in tables)}.")
+        read = [str(it.sheet) for it in tables]
+        rest = [str(it.sheet) for it in sheets.values() if it.sheet not in read]
+        notes.append(f"Sheets: {', '.join(read)}." + f" Not read: {', '.join(rest)}." * bool(rest))
     return [(table, options.format or recognise(table)) for table in tables]
 
 

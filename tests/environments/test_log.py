@@ -97,6 +97,7 @@ HEAD = "participant,round,action"
         (f"{HEAD}\np1,1,1\nP1,2,1\n", "'P1' may be 'p1'"),
         (f"{HEAD}\n1.23E+11,1,1\n", "rounded this id"),
         (f"{HEAD}\na,1,1\n,2,1\na,3,1\n", "row 3, column 'participant'.*empty"),
+        (f"{HEAD}\na,1,1\na,,0\n", "row 3, column 'round'.*an empty cell"),
         (f"{HEAD}\na,1.5,1\n", "not a whole number"),
         (f"{HEAD}\na,1,maybe\n", "'maybe' is neither"),
         (f"{HEAD},rt\na,1,1,2\na,2,1\n", "row 3: it has 3 cells"),

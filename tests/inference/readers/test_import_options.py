@@ -181,11 +181,23 @@ def test_every_kind_of_table_gives_the_same_log(tmp_path):
         assert rows == [["007", 1, 1, 7.1], ["NA", 2, 0, 0.1]], path.name
 
 
+def test_a_misspelt_column_of_the_log_does_not_become_a_covariate(load):
+    with pytest.raises(InputError, match="Did you mean 'session'"):
+        load("who,trial,choice,day\na,1,C,1\n", columns=NAMES | {"sesion": "day"})
+
+
+def test_amounts_in_action_are_kept_with_a_warning(load):
+    with pytest.warns(ResultWarning, match="kept as amounts"):
+        log = load("participant,round,action\na,1,0\na,2,10\na,3,20\n").log
+    assert list(log.action) == [0, 10, 20]
+
+
 def test_sheets_that_differ_are_asked_about(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"who": ["a"], "age": 20}).to_excel(book, sheet_name="People")
         pd.DataFrame({"who": ["a"], "trial": 1, "choice": "C"}).to_excel(book, sheet_name="Data")
         pd.DataFrame({"remark": ["pilot"]}).to_excel(book, sheet_name="Notes")
-    with pytest.raises(InputError, match="Data, Notes. Choose with --sheet"):
+    with pytest.raises(InputError, match="People, Data. Choose with --sheet"):
         import_log(tmp_path / "a.xlsx", columns=NAMES)
     assert len(import_log(tmp_path / "a.xlsx", columns=NAMES, sheets="data").log) == 1
 
