@@ -210,6 +210,12 @@ def _check_model(model: Hierarchy, settings: Mapping[str, Any]) -> None:
             f"--method ml pools completely, so it cannot fit ({groups[0]}). Write the factor as a "
             "plain term, or use --method bayes."
         )
+    counts = np.bincount(model.sample.population[model.sample.person], model.scored)
+    if not counts.all() and settings["method"] == "ml":
+        raise InputError(
+            f"No row with {model.by} {model.populations[counts.argmin()]} is scored, so it has no "
+            "estimate. Leave it out with --where."
+        )
     if people := diagnostics.impossible_participants(model):
         raise InputError(
             f"With lapse=0, no rule allows all the moves of {len(people)} participants, such as "
