@@ -1,0 +1,43 @@
+"""`reciprocity compare`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .common import allow_code, deliver, existing_folder, output, pool, seed
+
+
+@click.command("compare")
+@click.argument("fits", nargs=-1, required=True, type=existing_folder, metavar="FIT...")
+@click.option(
+    "--leave-out",
+    type=click.Choice(["trials", "participants", "rounds"]),
+    multiple=True,
+    default=["trials"],
+    show_default=True,
+    help="What to predict: single trials (PSIS-LOO), new participants, or later rounds. The last "
+    "two refit. Repeat it for several.",
+)
+@click.option(
+    "--folds", type=click.IntRange(2), default=5, show_default=True, help="Of participants."
+)
+@click.option(
+    "--later",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.25,
+    show_default=True,
+    help="The share of each participant's rounds to predict.",
+)
+@seed
+@pool
+@allow_code
+@output("compare")
+def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any) -> None:
+    """Rank fits of the same log by how well they predict."""
+    from ..environments.pool import parts_folder
+    from ..inference.comparison import compare
+
+    deliver(
+        lambda: compare(fits, parts=parts_folder(out), progress=True, **settings), out, overwrite
+    )

@@ -1,0 +1,148 @@
+"""The report on `compare`."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ...inference.comparison import QUESTIONS, Comparison
+from ..page import Page, Plate, Table
+from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
+
+TITLES = {
+    "trials": "Leaving out one trial",
+    "participants": "Predicting new participants",
+    "rounds": "Predicting later rounds",
+    "aic": "By AIC",
+}
+
+
+def _panels(comparison: Comparison) -> tuple[Figure, list, pd.Index]:
+    fits = pd.Index(comparison.table.fit.unique())
+    count = len(comparison.settings["methods"])
+    size = (7.5 if count == 1 else 10 / count, 1.4 + 0.38 * len(fits))
+    figure, axes = panels(count, size=size, sharey=True)
+    axes[0].set_yticks(range(len(fits)), fits)
+    axes[0].set_ylim(len(fits) - 0.5, -0.5)
+    for axis, method in zip(axes, comparison.settings["methods"], strict=True):
+        axis.axvline(0, color=MUTED, lw=0.8)
+        axis.set_title(TITLES[method])
+    return figure, axes, fits
+
+
+@styled
+def plot_comparison(comparison: Comparison) -> Figure:
+    """Each fit's distance from the best, with two standard errors of that difference."""
+    figure, axes, fits = _panels(comparison)
+    for axis, (_, rows) in zip(axes, comparison.table.groupby("method", sort=False), strict=True):
+        rows = rows[np.isfinite(rows.elpd)]
+        place, reach = fits.get_indexer(rows.fit), 2 * rows.difference_se.fillna(0)
+        axis.errorbar(rows.difference, place, xerr=reach, fmt="o", color=PEOPLE)
+        ring = {"ms": 11, "mfc": "none", "mew": 1.5, "color": COLOURS[1], "label": "chosen"}
+        axis.plot(rows.difference[rows.chosen], place[rows.chosen], "o", **ring)
+        axis.set_xlabel("elpd minus the best fit's")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right")
+    return figure
+
+
+@styled
+def plot_participants(comparison: Comparison) -> Figure:
+    """For each participant, each fit's log density minus that of the best fit overall."""
+    figure, axes, fits = _panels(comparison)
+    jitter = np.random.default_rng(0)
+    for axis, (method, rows) in zip(
+        axes, comparison.table.groupby("method", sort=False), strict=True
+    ):
+        people = comparison.participants[comparison.participants.method == method]
+        each = people.pivot(index=["session", "participant"], columns="fit", values="elpd")
+        for name in rows.fit.iloc[1:]:
+            place = fits.get_loc(name) + jitter.uniform(-0.25, 0.25, len(each))
+            axis.plot(each[name] - each[rows.fit.iloc[0]], place, ".", color=AGENTS, alpha=0.4)
+        axis.plot(0, fits.get_loc(rows.fit.iloc[0]), "o", color=PEOPLE)
+        axis.set_xlabel("a person's elpd minus the best fit's")
+    return figure
+
+
+def _finding(rows: pd.DataFrame) -> str:
+    top, second, chosen = rows.iloc[0], rows.iloc[1], rows[rows.chosen].iloc[0]
+    text = f"{TITLES[top.method]}, {top.fit} does best"
+    if not np.isfinite(second.elpd):
+        return f"{text}: the others rule out moves that were made."
+    if chosen.fit != top.fit:
+        return (
+            f"{text}, but {chosen.fit} is simpler and within two standard errors ({_gap(chosen)} "
+            "behind), so it is chosen."
+        )
+    close = -second.difference <= 2 * second.difference_se
+    return f"{text}, {_gap(second)} ahead of {second.fit}{', too close to call' * bool(close)}."
+
+
+def _gap(row: pd.Series) -> str:
+    error = f" ± {row.difference_se:,.1f}" if np.isfinite(row.difference_se) else ""
+    return f"{abs(row.difference):,.1f}{error} in elpd"
+
+
+def _methods(comparison: Comparison) -> str:
+    settings = comparison.settings
+    sentences = {
+        "trials": "Single trials were left out by Pareto-smoothed importance sampling, with each "
+        "person's rule and discrete parameters summed out; standard errors are over trials.",
+        "participants": f"Participants were dealt at random into {settings['folds']} folds, and "
+        "each fold was predicted from a refit to the others, with its people's parameters "
+        "integrated over the population; standard errors are over participants.",
+        "rounds": f"The last {settings['later'] or 0:.0%} of each participant's rounds were "
+        "predicted from a refit to the earlier ones; standard errors are over participants.",
+        "aic": "The elpd was estimated as the maximised log-likelihood minus the number of "
+        "parameters (−AIC/2); standard errors are over participants.",
+    }
+    return " ".join(
+        [
+            "Fits were compared by their expected log predictive density (elpd).",
+            *(sentences[method] for method in settings["methods"]),
+            "We chose the fit with the fewest parameters within two standard errors of the best.",
+        ]
+    )
+
+
+def page(comparison: Comparison) -> Page:
+    groups = list(comparison.table.groupby("method", sort=False))
+    agree = comparison.table.fit[comparison.table.chosen].nunique() == 1
+    verdict = (
+        "Read the warnings before you rely on this ranking."
+        if comparison.warnings
+        else ("The diagnostics allow this ranking.")
+    )
+    verdict += "" if agree else " The methods ask different questions, and choose different fits."
+    return Page(
+        title="Comparison of fits",
+        finding=" ".join(_finding(rows) for _, rows in groups),
+        verdict=f"{verdict} The best of these may still fit badly: `reciprocity check` shows that.",
+        warnings=comparison.warnings,
+        plates=[
+            Plate(
+                "comparison",
+                plot_comparison(comparison),
+                "Expected log predictive density (elpd), relative to the best fit. Bars reach two "
+                "standard errors of the difference. The ring marks the simplest fit whose bar "
+                "reaches zero.",
+            ),
+            Plate(
+                "participants",
+                plot_participants(comparison),
+                "One dot per participant. Those to the right of zero are predicted better by that "
+                "fit than by the best one; many such dots speak for a mixture of rules.",
+            ),
+        ],
+        tables=[
+            Table(
+                TITLES[method],
+                rows.drop(columns="method")
+                .dropna(axis=1, how="all")
+                .assign(chosen=np.where(rows.chosen, "yes", "")),
+                f"{QUESTIONS[method]} per_move is the geometric mean probability of a move.",
+                "comparison.csv",
+            )
+            for method, rows in groups
+        ],
+        repeat={name: it for name, it in comparison.settings.items() if it is not None},
+        methods=_methods(comparison),
+    )
