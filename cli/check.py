@@ -1,0 +1,78 @@
+"""`reciprocity check`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .common import allow_code, deliver, existing_file, existing_folder, output, seed
+
+
+@click.command("check")
+@click.argument("fit", type=existing_folder)
+@click.option(
+    "--scenario", type=existing_file, help="The experiment's design, where the log lacks it."
+)
+@click.option(
+    "--other-role",
+    metavar="FIT|RULE",
+    help="Who makes the game's other decision.  [default: the recorded moves]",
+)
+@click.option(
+    "--players",
+    type=click.Choice(["fitted", "new"]),
+    default="fitted",
+    show_default=True,
+    help="Each participant in their own seat, or new people from the fitted population.",
+)
+@click.option("--by", metavar="COLUMN", help="Check each value apart.  [default: the fit's --by]")
+@click.option("--where", metavar="QUERY", help="Compare only these of the people's moves.")
+@click.option(
+    "--replicates",
+    type=click.IntRange(20),
+    default=200,
+    show_default=True,
+    help="How often the experiment is repeated.",
+)
+@seed
+@allow_code
+@output("check")
+def command(
+    fit: Path,
+    scenario: Path | None,
+    other_role: str | None,
+    allow_code: bool,
+    out: Path,
+    overwrite: bool,
+    **settings: Any,
+) -> None:
+    """Set a fit's agents beside the people, one step ahead and running free."""
+    from ..inference.checks import check
+    from ..inference.results import load_fit
+
+    def compute() -> Any:
+        other: Any = other_role
+        if other_role and Path(other_role).is_dir():
+            other = load_fit(other_role, allow_code=allow_code)
+        loaded, design = load_fit(fit, allow_code=allow_code), None
+        if scenario:
+            design, scenario_seed = _design(scenario, fit, settings["players"], allow_code)
+            if settings["seed"] is None:
+                settings["seed"] = scenario_seed
+        return check(loaded, design=design, other_role=other, **settings)
+
+    deliver(compute, out, overwrite)
+
+
+def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any, int | None]:
+    from ..agents.errors import InputError
+    from ..scenarios.scenario import load_scenario
+
+    scenario = load_scenario(file, allow_code=allow_code)
+    if scenario.vary:
+        raise InputError(f"A check replays one design, and {file} varies it. Remove [vary].")
+    if not scenario.players:
+        rule = {"fit": str(fit.resolve()), "players": players}
+        scenario = scenario.changed(players={"all": {"rules": [rule]}})
+    [condition] = scenario.conditions()
+    return condition.design, scenario.seed

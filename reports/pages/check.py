@@ -1,0 +1,211 @@
+"""The report on `check`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ...agents.errors import unknown
+from ...inference.checks import FREE, LEVEL, ONE_STEP, Check
+from ..page import Page, Plate, Table
+from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
+
+MOST_POPULATIONS = 8
+MEASURES = {"cooperate": "cooperation", "accept": "acceptance", "propose": "generosity"}
+TITLES = {ONE_STEP: "one step ahead", FREE: "running free"}
+# Each statistic in a sentence.
+NAMES = {
+    "overall": "the overall level",
+    "intended": "the intended level",
+    "round": "the time course",
+    "match": "the course over matches",
+    "switching": "how often they change their move",
+    "response": "the response to the last round",
+    "offer": "acceptance by offer",
+    "choice_set": "generosity by choice set",
+    "constant": "the share who never vary",
+    "spread": "the spread across people",
+    "percentile": "the distribution across people",
+}
+LEVELS = {
+    "round": "round",
+    "match": "match",
+    "offer": "offer (% of the pie)",
+    "choice_set": "choice set (the responder's %)",
+    "percentile": "percentile of people",
+}
+LAST_ROUND = {
+    "cooperate": "share of partners who cooperated last round",
+    "accept": "last round's offer (% of the pie)",
+    "propose": "whether the last offer was accepted",
+    "offer": "share of last round's offers accepted",
+    "threshold": "share of last round's offers accepted",
+}
+
+
+def _yes_or_no(check: Check) -> bool:
+    return check.settings["options"] == 2
+
+
+def _measure(check: Check) -> str:
+    decision = check.settings["decision"]
+    return MEASURES.get(decision, "share of yes" if _yes_or_no(check) else f"mean {decision}")
+
+
+def _populations(check: Check, table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    by = check.settings["by"]
+    if not by:
+        return [("", table)]
+    return [(f"{by} = {name}", rows) for name, rows in table.groupby(by, sort=False)]
+
+
+@styled
+def plot_check(check: Check, statistic: str = "round") -> Figure:
+    """People against the agents' mean and 90% interval, at each level of a statistic."""
+    levelled = check.statistics[check.statistics.level != ""]
+    if statistic not in set(levelled.statistic):
+        raise unknown("statistic with levels", statistic, set(levelled.statistic))
+    table = levelled[levelled.statistic == statistic]
+    populations, modes = _populations(check, table)[:MOST_POPULATIONS], table["mode"].unique()
+    figure, axes = panels(
+        len(populations) * len(modes), columns=len(modes), size=(4.4, 2.9), sharey=True
+    )
+    series = sorted(set(table.after))
+    for number, axis in enumerate(axes):
+        (title, rows), mode = populations[number // len(modes)], modes[number % len(modes)]
+        for after, line in rows[rows["mode"] == mode].groupby("after"):
+            colour = COLOURS[series.index(after)] if after else None
+            _draw(axis, line, colour, f", after {after}" if after else "")
+        last_round = LAST_ROUND.get(check.settings["decision"], "the others' last move")
+        axis.set_xlabel(LEVELS.get(statistic, last_round))
+        axis.set_title(f"{title}: {TITLES[mode]}" if title else TITLES[mode].capitalize())
+        if not number % len(modes):
+            change = statistic == "response" and not _yes_or_no(check)
+            axis.set_ylabel(
+                f"change in {check.settings['decision']}" if change else _measure(check)
+            )
+        if statistic in ("round", "match"):
+            axis.xaxis.get_major_locator().set_params(integer=True)
+    handles = {
+        label: handle
+        for axis in axes
+        for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(handles.values(), handles, loc="outside upper right", ncols=2)
+    return figure
+
+
+def _draw(axis: Any, rows: pd.DataFrame, colour: str | None, suffix: str) -> None:
+    named = rows.statistic.iloc[0] == "choice_set"
+    x = rows.level if named else rows.level.astype(float)
+    shade, label = colour or AGENTS, f"agents{suffix}"
+    if named or len(rows) <= 5:
+        axis.vlines(x, rows.low, rows.high, color=shade, alpha=0.3, lw=12)
+        axis.plot(x, rows["mean"], "_", color=shade, ms=12, mew=1.5, label=label)
+    else:
+        axis.fill_between(x, rows.low, rows.high, color=shade, alpha=0.22, lw=0)
+        axis.plot(x, rows["mean"], "-", color=shade, lw=1.2, label=label)
+    axis.plot(x, rows.people, "o", color=colour or PEOPLE, ms=3.5, label=f"people{suffix}")
+    axis.tick_params(axis="x", labelrotation=45 * named)
+
+
+def _finding(check: Check) -> str:
+    def shown(value: float) -> str:
+        return f"{value:.1%}" if _yes_or_no(check) else f"{value:.1f}"
+
+    populations, sentences = _populations(check, check.overall), []
+    for title, rows in populations[:3]:
+        row = rows.iloc[-1]
+        sentences.append(
+            f"{f'With {title}, the' if title else 'The'} people's {_measure(check)} is "
+            f"{shown(row.people)}, and the agents', {TITLES[row['mode']]}, {shown(row['mean'])} "
+            f"(90% interval {shown(row.low)} to {shown(row.high)})."
+        )
+    if len(populations) > 3:
+        sentences.append(f"The table has the other {len(populations) - 3} groups.")
+    missed = int(check.tests.misfit.sum())
+    sentences.append(f"{missed or 'None'} of {len(check.tests)} comparisons show a misfit.")
+    return " ".join(sentences)
+
+
+def _verdict(check: Check) -> str:
+    sentences = []
+    for mode, tests in check.tests.groupby("mode", sort=False):
+        missed = [NAMES[name] for name in tests.statistic[tests.misfit].unique()]
+        found = (
+            f"differ from the people in {'; '.join(missed)}"
+            if missed
+            else ("cannot be told from the people on these statistics")
+        )
+        sentences.append(f"{TITLES[str(mode)].capitalize()}, the agents {found}.")
+    return " ".join([*sentences, *check.notes])
+
+
+def _methods(check: Check) -> str:
+    settings = check.settings
+    draw = {
+        "bayes": "one posterior draw",
+        "ml": "the maximum-likelihood fit",
+        "prior": "one draw from the prior",
+    }[settings["method"]]
+    seats = {
+        "fitted": "each fitted participant took their own seat in the design that the log shows",
+        "new": "new people from the fitted population took the seats of the design in the log",
+        None: "agents played the design that a scenario describes",
+    }[settings["players"]]
+    free = f" Running free, {seats}, and made their own history." if settings["design"] else ""
+    return (
+        f"The experiment was replicated {settings['replicates']} times, each from {draw}. One step "
+        f"ahead, every move was redrawn given the history that the person really had.{free} The "
+        "same statistics were computed for people and replicates. A statistic's p is the share of "
+        "replicates at least as far as the people from the replicates' mean, in squared z scores "
+        "over its levels. The data were used both to fit and to check, so these p are lenient."
+    )
+
+
+def page(check: Check) -> Page:
+    statistics = check.statistics
+    count = len(_populations(check, statistics))
+    shown = f" The first {MOST_POPULATIONS} groups are shown." if count > MOST_POPULATIONS else ""
+    plates = [
+        Plate(
+            name,
+            plot_check(check, name),
+            f"{NAMES[name][0].upper()}{NAMES[name][1:]}. Dots are the people; shading holds 90% "
+            f"of the simulated experiments.{shown}",
+        )
+        for name in statistics.statistic[statistics.level != ""].unique()
+    ]
+    single = statistics[statistics.level == ""].drop(columns=["after", "level"])
+    keys = [name for name in (check.settings["by"], "statistic") if name]
+    tests = check.tests.assign(
+        p=[f"{p:.3f}{' misfit' * bool(p < LEVEL)}" for p in check.tests.p.to_numpy(np.float64)],
+        statistic=check.tests.statistic.map(NAMES),
+    ).pivot_table("p", keys, "mode", aggfunc="first", sort=False)
+    return Page(
+        title=f"Predictive check of {' + '.join(check.settings['rules'])}",
+        finding=_finding(check),
+        verdict=_verdict(check),
+        warnings=check.warnings,
+        plates=plates,
+        tables=[
+            Table(
+                "Summary statistics",
+                single,
+                "mean, low and high are the agents'. switching is the share of moves that differ "
+                "from one's last, constant the share of people who never vary, and spread the "
+                "standard deviation of people's means.",
+                "statistics.csv",
+            ),
+            Table(
+                "Tests",
+                tests.reset_index(),
+                f"p for each statistic over all its levels; below {LEVEL} is a misfit. They are "
+                "not corrected for their number.",
+                "tests.csv",
+            ),
+        ],
+        repeat={name: it for name, it in check.settings.items() if it is not None},
+        methods=_methods(check),
+    )
