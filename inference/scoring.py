@@ -1,5 +1,6 @@
 """Counting the moves that rules with fixed parameters predict."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..agents.decisions import Decision
-from ..agents.errors import InputError, unknown
+from ..agents.errors import InputError, ResultWarning, unknown
 from ..agents.registry import RuleSpec
 from ..agents.rule import Rule, with_lapse
 from ..environments.games import GameSpec
@@ -98,6 +99,8 @@ def score(
         "values": {rule.label: _values(rule) for rule in chosen},
         "versions": versions("pandas"),
     }
+    for text in doubts:
+        warnings.warn(text, ResultWarning, stacklevel=2)
     return Scores(pd.concat(tables, ignore_index=True), settings, doubts)
 
 

@@ -1,0 +1,59 @@
+"""`reciprocity events`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .common import allow_code, deliver, existing_folder, output
+from .importing import read_with_options, reading_options
+
+
+def _seconds_or_column(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+@click.command("events")
+@click.argument("fit", type=existing_folder)
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="LOG...")
+@click.option("--task", required=True, metavar="NAME", help="The task's name in the files' names.")
+@click.option("--onset", default="onset", show_default=True, metavar="COLUMN", help="In seconds.")
+@click.option(
+    "--duration",
+    type=_seconds_or_column,
+    default="duration",
+    show_default=True,
+    metavar="COLUMN|SECONDS",
+    help="Such as the response time, or 0.",
+)
+@click.option("--run", metavar="COLUMN", help="The scanner run.  [default: run, if the log has it]")
+@click.option("--condition", metavar="COLUMN", help="Give each value its own regressors.")
+@click.option(
+    "--modulator",
+    "modulators",
+    multiple=True,
+    metavar="NAME",
+    help="A column of the fit's trials.csv.  [default: the utility and the rule's state]",
+)
+@click.option("--wide", is_flag=True, help="One row per trial, with modulators as columns.")
+@reading_options
+@allow_code
+@output("events")
+def command(
+    fit: Path, files: tuple[Path, ...], allow_code: bool, out: Path, overwrite: bool, **options: Any
+) -> None:
+    """Write BIDS events with a fit's expected utility and state as modulators."""
+    from ..inference.imaging import bids_events
+    from ..inference.results import load_fit
+
+    def compute() -> Any:
+        loaded = load_fit(fit, allow_code=allow_code)
+        options["decision"] = loaded.decision.name
+        log = read_with_options(files, options)
+        del options["decision"]
+        return bids_events(loaded, log, **options)
+
+    deliver(compute, out, overwrite)

@@ -1,0 +1,105 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.cli import main
+from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.inference import bids_events, fit
+
+pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
+
+RULE = "norm-learning:envy=2,sensitivity=0.2,rate=0.3"
+FIRST = "sub-1/func/sub-1_task-ug_run-01_events.tsv"
+
+
+@pytest.fixture(scope="module")
+def log():
+    game = "ultimatum:offers=5|10|20|30|40|50,shuffle=true"
+    log = run(Design(game, "pairs", RULE, rounds=80), seed=0).log
+    scan, trial = np.divmod(log["round"] - 1, 40)
+    log = log.assign(run=scan + 1, onset=10.0 * trial + 4, duration=2.0, kind=trial % 2)
+    log.loc[log["round"] == 7, ["action", "intended", "duration"]] = np.nan
+    return log
+
+
+@pytest.fixture(scope="module")
+def fitted(log):
+    return fit(log, RULE, prior_only=True, draws=20, seed=0)
+
+
+def by_hand(log):
+    """Participant 1's norm and utility before each choice."""
+    norm, rows = 50.0, []
+    for offer in log[log.participant == "1"].offer:
+        rows.append((norm, offer - 2 * max(norm - offer, 0)))
+        norm += 0.3 * (offer - norm)
+    return pd.DataFrame(rows, columns=["norm", "utility"])
+
+
+def test_modulators_are_the_rules_utility_and_state(log, fitted):
+    files = bids_events(fitted, log.sample(frac=1, random_state=0), task="ug", wide=True).files
+    assert len(files) == 4
+    found = pd.concat([files[FIRST], files[FIRST.replace("run-01", "run-02")]], ignore_index=True)
+    assert found.loc[6, ["trial_type", "duration"]].tolist() == ["missed", 0]
+    assert found.loc[6, ["norm", "utility"]].isna().all()
+    assert np.allclose(found[["norm", "utility"]].drop(6), by_hand(log).drop(6))
+
+
+def test_each_condition_has_centred_modulators(log, fitted):
+    events = bids_events(fitted, log, task="ug", condition="kind", modulators=["utility"])
+    means = events.files[FIRST].groupby("trial_type").modulation.mean().round(9).to_dict()
+    assert means == {"0": 1, "1": 1, "0_utility": 0, "1_utility": 0, "missed": 1}
+
+
+def test_nilearn_finds_a_signal_planted_with_the_events(log, fitted, tmp_path, monkeypatch):
+    glm = pytest.importorskip("nilearn.glm.first_level")
+    from nibabel import Nifti1Image
+
+    monkeypatch.chdir(tmp_path)
+    fitted.save("fit")
+    log.to_csv("log.csv", index=False)
+    done = CliRunner().invoke(main, "events fit log.csv --task ug --out bids")
+    assert done.exit_code == 0, done.output
+    assert "modulation" in json.loads((tmp_path / "bids/task-ug_events.json").read_text())
+
+    times, rng = np.arange(210) * 2.0, np.random.default_rng(0)
+    truth = by_hand(log)[:40].assign(onset=10.0 * np.arange(40) + 4).drop(6)
+    voxels = rng.normal(size=(4, 4, 4, len(times)))
+    for number, name in enumerate(("utility", "norm")):
+        timing = truth.onset, np.full(39, 2.0), truth[name] - truth[name].mean()
+        signal = glm.compute_regressor(np.array(timing), "glover", times)[0][:, 0]
+        voxels[number, 0, 0] += signal / signal.std()
+    mask = Nifti1Image(np.ones((4, 4, 4), np.uint8), np.eye(4))
+    model = glm.FirstLevelModel(t_r=2.0, mask_img=mask, signal_scaling=False)
+    model.fit(Nifti1Image(voxels, np.eye(4)), events=f"bids/{FIRST}")
+    for number, name in enumerate(("utility", "norm")):
+        z = model.compute_contrast(name).get_fdata()
+        assert np.argwhere(abs(z) > 4).tolist() == [[number, 0, 0]]
+        assert z.max() > 6
+
+
+def test_ids_that_repeat_across_sessions_get_files_of_their_own(log):
+    twice = pd.concat([log, log.assign(session="day 2")])
+    files = bids_events(fit(twice, RULE, prior_only=True, draws=20), twice, task="ug").files
+    assert {it.split("/")[0] for it in files} == {"sub-1x1", "sub-1x2", "sub-day2x1", "sub-day2x2"}
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda log: log.drop(columns="run"), {}, "Round 41 of participant 1 starts before"),
+        (lambda log: log.assign(action=1 - log.action), {}, "the log that was fitted"),
+        (lambda log: log[1:], {}, "the log that was fitted"),
+        (lambda log: log.assign(onset=log.onset.shift()), {}, "has no onset"),
+        (lambda log: log, {"duration": -1}, "has no duration"),
+        (lambda log: log, {"onset": "onsets"}, "Did you mean 'onset'"),
+        (lambda log: log, {"modulators": ["nrom"]}, "Did you mean 'norm'"),
+        (lambda log: log, {"task": "../x"}, "letters and digits"),
+    ],
+)
+def test_bad_timing_is_named(log, fitted, change, settings, message):
+    with pytest.raises(InputError, match=message):
+        bids_events(fitted, change(log), **{"task": "ug"} | settings)
