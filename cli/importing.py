@@ -1,5 +1,6 @@
 """`reciprocity import`, and the reading options that `fit` and `score` share with it."""
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -95,10 +96,14 @@ def _read(files: Iterable[Path | str] | Path | str, options: dict[str, Any]) -> 
     keys = [key for key in options if key.startswith("read_")]
     given = {key.removeprefix("read_"): options.pop(key) for key in keys}
     given = {key: it for key, it in given.items() if it or isinstance(it, float)}
-    imported = import_log(
-        files, game=options.get("game"), decision=options.get("decision"), **given
-    )
+    # Warnings come after the account, where they are seen.
+    with warnings.catch_warnings(record=True) as doubts:
+        imported = import_log(
+            files, game=options.get("game"), decision=options.get("decision"), **given
+        )
     click.echo(imported)
+    for doubt in doubts:
+        warnings.warn(doubt.message, stacklevel=2)
     return imported
 
 

@@ -44,3 +44,10 @@ def test_bad_input_exits_with_2_and_writes_nothing(run, arguments, message):
     done = run(arguments)
     assert (done.exit_code, message in done.output) == (2, True), done.output
     assert [(it.name, it.read_text()) for it in Path().iterdir()] == [("raw.csv", TEXT)]
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_warning_comes_last(run):
+    Path("raw.csv").write_text("who,trial,choice,offer\na,1,0,1\na,2,1,5\n")
+    done = run(f"raw.csv {OPTIONS} --pie 10")
+    assert done.output.splitlines()[-1].startswith("Warning: Acceptance falls")
