@@ -12,7 +12,7 @@ from ...agents.casting import Floats, Indices
 from ...agents.errors import InputError, unknown
 from .checking import Chance, Number, checked
 from .results import Evolution
-from .spaces import Space, matrix_of
+from .spaces import matrix_of
 
 # With more rules than this, the rare ones are advanced in blocks.
 MANY = 300
@@ -51,10 +51,7 @@ def replicator(
     takes the lowest fitness, or at most 1, off all. Without the `shortcut`, rare rules too are
     stepped one generation at a time.
     """
-    space: Space = rules
-    matrix = matrix_of(
-        space, conditions | ({"seed": seed} if isinstance(rules, list | tuple | dict) else {})
-    )
+    matrix = matrix_of(rules, conditions, seed)
     names, against = matrix.payoff.index, np.ascontiguousarray(matrix.payoff.to_numpy().T)
     if fitness == "payoff" and (lowest := against.min() + background) < -1e-12:
         raise InputError(

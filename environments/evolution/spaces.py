@@ -29,10 +29,10 @@ def memory_one_grid(chances: Sequence[float] = LI_GRID) -> dict[str, MemoryOne]:
     }
 
 
-def matrix_of(space: Space, conditions: Mapping[str, Any]) -> PayoffMatrix:
+def matrix_of(space: Space, conditions: Mapping[str, Any], seed: int = 1) -> PayoffMatrix:
     """The payoffs of these rules under the `conditions`, or payoffs that are given."""
     if not isinstance(space, PayoffMatrix | pd.DataFrame):
-        return payoff_matrix(space, **conditions)
+        return payoff_matrix(space, **{"seed": seed, **conditions})
     for key in conditions:
         raise InputError(f"These payoffs are given, so {key} cannot change them. Leave it out.")
     if isinstance(space, PayoffMatrix):

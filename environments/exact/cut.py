@@ -9,7 +9,7 @@ from ...agents.casting import Floats
 from .encounter import Encounter
 from .finite import Reach
 
-MAX_STATES = 30_000
+MAX_STATES = 12_000
 MAX_SOLVES = 30
 ROUNDS_PER_SOLVE = 8
 # The share of rounds in which play may step outside the states that were followed.

@@ -136,14 +136,8 @@ class _RoundRobin:
             pairs = _pairs(rows, columns, mirrored)
             self._meet_singly(rows[pairs[:, 0]], columns[pairs[:, 1]], copies, str(reason))
             return
-        plain = isinstance(chain, FiniteChain) and not self.conditions.independent_states
-        if (
-            plain
-            and isinstance(chain, FiniteChain)
-            and mirrored
-            and chain.interpolates
-            and len(rows) > 16
-        ):
+        many = mirrored and len(rows) > 16 and not self.conditions.independent_states
+        if many and isinstance(chain, FiniteChain) and chain.interpolates:
             pairs = self._interpolate(chain, rows)
         else:
             pairs = _pairs(rows, columns, mirrored)
@@ -173,9 +167,8 @@ class _RoundRobin:
             else ""
         )
         kind = "pair" if self.seats == 2 else "group"
-        return [
-            f"We simulated {len(rows):,} {kind}{'s' * (len(rows) > 1)}, because {reasons}: {how}.{largest}"
-        ]
+        count = f"{len(rows):,} {kind}{'s' * (len(rows) > 1)}"
+        return [f"We simulated {count}, because {reasons}: {how}.{largest}"]
 
     def _interpolate(self, chain: FiniteChain, numbers: Indices) -> Indices:
         """Fill in a family against itself, and return the pairs that this leaves open."""

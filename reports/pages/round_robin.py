@@ -1,0 +1,59 @@
+"""The report of a round robin."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ...environments.exact import PayoffMatrix
+from ...environments.storage import versions
+from ..page import Page, Plate, Table
+from ..style import panels, styled
+from .evolution import payoff_methods, payoff_table
+
+CELLS_WRITTEN, RULES_NAMED = 12, 40
+
+
+def draw_matrix(values: pd.DataFrame, label: str, row: str, column: str, **scale: Any) -> Figure:
+    side = float(np.clip(2.2 + 0.5 * len(values), 4, 8))
+    figure, (axes,) = panels(size=(side + 1.2, side))
+    image = axes.imshow(values, **scale)
+    figure.colorbar(image, label=label, shrink=0.8)
+    if len(values) <= RULES_NAMED:
+        axes.set_xticks(range(len(values)), values.columns, rotation=40, ha="right")
+        axes.set_yticks(range(len(values)), values.index)
+    for (i, j), value in np.ndenumerate(values if len(values) <= CELLS_WRITTEN else []):
+        if not np.isnan(value):
+            dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.6, 0.1)) < 0.5
+            colour = "white" if dark else "black"
+            axes.text(j, i, f"{value:.3g}", ha="center", va="center", color=colour, fontsize=8.5)
+    axes.set(ylabel=row, xlabel=column)
+    return figure
+
+
+@styled
+def plot_payoffs(result: PayoffMatrix) -> Figure:
+    """What each rule earns against each."""
+    return draw_matrix(result.payoff, "Payoff per round", "Rule", "Opponent")
+
+
+def page(result: PayoffMatrix) -> Page:
+    means = result.payoff.mean(axis=1).sort_values(ascending=False, kind="stable")
+    own = pd.Series(np.diag(result.payoff), result.payoff.index)
+    ranking = pd.DataFrame({"mean payoff": means, "against itself": own[means.index]})
+    best = means.index[means >= means.iloc[0] - 1e-9]
+    leader = best[0] if len(best) == 1 else f"{best[0]}, level with {len(best) - 1} more,"
+    return Page(
+        title="A round robin",
+        finding=(
+            f"Against all {len(means):,} rules, itself included, {leader} earns most: "
+            f"{means.iloc[0]:.4g} per round. The least is {means.iloc[-1]:.4g}."
+        ),
+        verdict="" if "games" in result.settings else "No payoff is simulated.",
+        warnings=result.warnings,
+        plates=[Plate("payoffs", plot_payoffs(result), "The row's payoff against the column.")],
+        tables=[Table("Ranking", ranking.reset_index(names="rule")), *payoff_table(result.payoff)],
+        repeat={**result.settings, "versions": versions()},
+        methods=f"Each rule met each, and itself.{payoff_methods(result.settings)}",
+    )
