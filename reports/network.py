@@ -108,13 +108,14 @@ def plot_network(
     positions = network_layout(graph, seed) if positions is None else positions
     places = np.array([positions[node] for node in graph], dtype=float)
     links = places[_links(graph)]
-    if (cells := _grid(graph)) is not None and np.array_equal(cells, places):
+    on_grid = (cells := _grid(graph)) is not None and np.array_equal(cells, places)
+    if on_grid:
         links = links[np.abs(links[:, 0] - links[:, 1]).max(axis=1) <= 1]
 
     figure, (axes,) = panels(size=(5.6, 4.6))
     width = float(np.clip(12 / np.sqrt(len(links) + 1), 0.25, 0.9))
     axes.add_collection(LineCollection(list(links), colors="#BBBBBB", linewidths=width, zorder=1))
-    area = float(np.clip(6500 / len(graph), 9, 170))
+    area = float(np.clip((26000 if on_grid else 6500) / len(graph), 9, 170))
     dots: dict[str, Any] = {"s": area, "edgecolors": "#333333", "linewidths": width / 2}
     if all(isinstance(value, Real) for value in shown[known]):
         low, high = limits or (None, None)

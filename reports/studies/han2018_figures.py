@@ -61,7 +61,9 @@ def plot_time_courses(plays: Plays) -> Figure:
                     course.index, mean - spread, mean + spread, color=colour, alpha=0.12, lw=0
                 )
             published = DUAL_ROLE.loc[structure, measure]
-            panel.hlines(published, ROUNDS - LAST + 1, ROUNDS, PEOPLE, "--", PUBLISHED, zorder=3)
+            panel.hlines(
+                published, ROUNDS - LAST + 1, ROUNDS, PEOPLE, "--", label=PUBLISHED, zorder=3
+            )
             panel.set(title=structure, ylabel=f"{measure} (of 100)", ylim=(0, 60))
         axes[2 + column].set_xlabel("round")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
@@ -78,7 +80,7 @@ def plot_classes(plays: Plays) -> Figure:
             course = plays[rule, structure].groupby("round").best_response.mean()
             best.plot(course, color=colour, label=rule)
         published = DUAL_ROLE.best_response[structure]
-        best.hlines(published, ROUNDS - LAST + 1, ROUNDS, PEOPLE, "--", PUBLISHED)
+        best.hlines(published, ROUNDS - LAST + 1, ROUNDS, PEOPLE, "--", label=PUBLISHED)
         best.set(title=structure, ylabel="best responses (%)")
         table = plays["trial-and-error", structure]
         shares = 100 * pd.crosstab(table["round"], table.kind, normalize="index")

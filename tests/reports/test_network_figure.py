@@ -1,7 +1,6 @@
 import networkx as nx
 import numpy as np
 import pytest
-
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import ReciprocityModel
 from mesa_reciprocity.reports.network import network_layout, plot_network

@@ -1,7 +1,6 @@
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-
 from mesa_reciprocity.cli import main
 
 

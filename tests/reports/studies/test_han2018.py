@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-
 from mesa_reciprocity.environments import run
 from mesa_reciprocity.reports.studies import han2018_sessions as han
 

@@ -1,0 +1,1 @@
+"""The browser explorer. `app` and `server` need the `explore` extra."""
