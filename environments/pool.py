@@ -180,7 +180,8 @@ def _on_cluster(function: Any, parts: dict[int, Any], address: str) -> Iterator[
         from distributed import Client, as_completed
     except ImportError:
         raise InputError(
-            "--scheduler needs Dask. Install it with: pip install 'mesa-reciprocity[cluster]'"
+            "--scheduler needs Dask. Install the extra [cluster], as with "
+            "pip install '.[cluster]' in the checkout."
         ) from None
     try:
         client = Client(address, set_as_default=False)

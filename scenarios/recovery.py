@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..agents.decisions import Decision, find_decision
 from ..agents.errors import InputError, ResultWarning, unknown
+from ..agents.parameters import Discrete
 from ..agents.rule import Chooser, Rule
 from ..environments.limits import MAX_LOG_ROWS
 from ..environments.pool import Checkpoint, map_parts
@@ -264,11 +265,15 @@ def _doubts(
                 (estimates["decision"] == decision.name) & (estimates["rule"] == rule.label)
             ]
             for name, truth in own.groupby("parameter")["true"]:
-                span = getattr(rule.parameters().get(name), "fit_over", None)
-                if span and span != "payoffs" and not truth.between(min(span), max(span)).all():
-                    outside = 1 - truth.between(min(span), max(span)).mean()
+                parameter = rule.parameters().get(name)
+                span = getattr(parameter, "fit_over", "payoffs")
+                if parameter is None or span == "payoffs":
+                    continue
+                span = span or (parameter.low, parameter.high)
+                ends = "both" if isinstance(parameter, Discrete) else "neither"
+                if outside := 1 - truth.between(min(span), max(span), inclusive=ends).mean():
                     yield (
-                        f"{outside:.1%} of the true values of {name} of {rule.label} lie outside "
-                        f"{min(span):g} to {max(span):g}, where a fit looks by default. Widen its "
-                        "prior, or narrow the distribution."
+                        f"{outside:.1%} of the true values of {name} of {rule.label} are not "
+                        f"inside {min(span):g} to {max(span):g}, where a fit looks by default, so "
+                        "its intervals cannot cover them. Change the values, or the prior's range."
                     )

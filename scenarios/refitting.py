@@ -11,13 +11,13 @@ import pandas as pd
 from ..agents.casting import Floats, Indices, Varying
 from ..agents.decisions import Decision
 from ..agents.errors import ResultWarning
+from ..agents.parameters import Discrete
 from ..agents.rule import Rule
 from ..environments.design import Design
 from ..environments.engine import Engine
-from ..environments.games import Game, Ultimatum
-from ..environments.games.ultimatum import PieGame
 from ..environments.running import Run, run
 from .conditions import blaming
+from .intervals import TAILS
 from .scenario import Refit
 
 # So many people, drawn as the experiment's were, stand for their population.
@@ -73,7 +73,7 @@ class Study:
         studied = log["players"].isin(self.groups).to_numpy()
         shared = {
             "log": log,
-            "game": _in_per_cent(experiment.engine.game),
+            "game": experiment.engine.game,
             "decision": decision,
             "score_where": None if studied.all() else studied,
         }
@@ -172,15 +172,6 @@ def _census(design: Design, worlds: Floats, seed: int) -> Engine:
     return Engine(design, replicates=copies, seed=seed, worlds=np.repeat(worlds, copies))
 
 
-def _in_per_cent(game: Game) -> Game:
-    """The game as its simulated log shows it, whatever pie its settings were written in."""
-    if not isinstance(game, PieGame) or game.pie == 100:
-        return game
-    if isinstance(game, Ultimatum):
-        return game.changed(pie=100, choice_sets=None, offers=[50] if game.solo else None)
-    return game.changed(pie=100)
-
-
 def _truths(rule: Rule, holders: Sequence[Holders]) -> Iterator[tuple[str, Indices, Floats]]:
     """Each free parameter with its players and their values, unless it varies by row."""
     own = [it for it in holders if it.label == rule.label and it.candidate]
@@ -200,11 +191,27 @@ def _rows(table: pd.DataFrame, rule: Rule, name: str) -> pd.DataFrame:
     return table[owned & (table["parameter"] == name) & (table["level"] == "")]
 
 
+def _summed_out(table: pd.DataFrame, rule: Rule, name: str) -> pd.DataFrame:
+    """A discrete parameter's mean and interval, from each person's probabilities of its values."""
+    rows = table[(table["rule"] == rule.label) & (table["parameter"] == name)]
+    chances = rows.astype({"level": float}).pivot(
+        index="participant", columns="level", values="mean"
+    )
+    below = chances.div(chances.sum(axis=1), axis=0).cumsum(axis=1)
+    low, high = ((below >= tail).idxmax(axis=1) for tail in TAILS)
+    mean = chances @ chances.columns.to_numpy() / chances.sum(axis=1)
+    return pd.DataFrame({"mean": mean, "low": low, "high": high}).reset_index()
+
+
 def _people(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict[str, Any]]:
     for rule in fit.rules:
         for name, players, truth in _truths(rule, holders):
+            if name == "lapse" and not np.ptp(truth):
+                continue
+            discrete = isinstance(rule.parameters()[name], Discrete)
+            found = (_summed_out if discrete else _rows)(fit.participants, rule, name)
             true = pd.Series(truth, ids[players], name="true")
-            found = _rows(fit.participants, rule, name).join(true, on="participant", how="inner")
+            found = found.join(true, on="participant", how="inner")
             for row in found[["participant", "true", *ENDS]].to_dict("records"):
                 yield {"rule": rule.label, "parameter": name, "unit": "participant"} | row
 

@@ -224,7 +224,8 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         at = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(at[1]) - 1 if at else -1].strip()[:120]
+        line = text.split("\n")[int(at[1]) - 1 if at else -1][:120]
+        line = line.replace("\xa0", "<no-break space>").strip()
         raise InputError(
             f"{path} is not valid TOML: {error}. The line is: {line}\nWrite numbers with a decimal "
             'point, text in straight "quotes", paths with /, and # before a title or note.'
@@ -246,6 +247,8 @@ def _explained(error: ValidationError) -> InputError:
         return InputError(f"In {f'[{key}]' if key else 'the scenario'}: {cause}")
     if problem["type"] == "missing":
         return InputError(f"The scenario lacks {key}. Add it.")
+    if key == "format" and not isinstance(problem["input"], int):
+        return InputError("Write format = 1, without quotes.")
     if key == "format":
         return InputError(
             f"The scenario has format = {problem['input']!r}, and this version reads format 1. "

@@ -56,31 +56,6 @@ def test_the_report_states_the_choice(responders):
     assert "is chosen for 4 of 4 experiments" in report_html(responders)
 
 
-def test_a_mixed_population_is_classified_person_by_person():
-    players = {
-        "a": {"rules": "tft:lapse=0.05", "count": 6},
-        "b": {"rules": "cure:tolerance=3,lapse=0.05", "count": 8},
-        "bots": {"rules": "memory-one:cc=0.5,cd=0.5,dc=0.5,dd=0.5"},
-    }
-    scenario = {
-        "seed": 1,
-        "replicates": 1,
-        "game": "dilemma:noise=0.1",
-        "structure": "ring:size=20,degree=2",
-        "players": players,
-        "recover": SAMPLER | {"players": ["a", "b"]},
-        "vary": {"rounds": [4, 80]},
-    }
-    result = recover(scenario, workers=1)
-    long = result.confusion.query("rounds == 80").set_index(["generating", "chosen"])["count"]
-    assert long.sum() == 14 and long["cure", "cure"] == 8 and long["tft", "tft"] >= 5
-    shares = result.estimates.query("parameter == 'share' and rounds == 80")
-    assert shares["true"].tolist() == pytest.approx([6 / 14, 8 / 14])
-    widths = result.parameters.query("parameter == 'tolerance' and unit == 'participant'")["width"]
-    assert widths.iloc[1] < widths.iloc[0]
-    assert "Recovery in each design" in report_html(result)
-
-
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -71,11 +71,13 @@ def _described(source):
         (TEXT.replace("rounds", "Rounds").encode(), "Did you mean 'rounds'"),
         (TEXT.replace("[game]", "[Game]").encode(), "Did you mean 'game'"),
         (TEXT.replace('"wsls"', '"WSLS"').encode(), "Did you mean 'wsls'"),
+        (TEXT.replace("seed = ", "seed =\xa0").encode(), "seed =<no-break space>1"),
+        (TEXT.replace("format = 1", 'format = "1"').encode(), "without quotes"),
         (b"", "no players"),
         (b"a = " + b"[" * 5000, "not valid TOML"),
         (b"#" * 10_000_001, "too large"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_other_ways_of_saving_are_explained(saved, cause, tmp_path):
     (tmp_path / "s.toml").write_bytes(saved)
