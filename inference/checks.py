@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 
 from ..agents.errors import InputError, ResultWarning, unknown
 from ..agents.registry import RuleSpec
 from ..environments.design import Design
+from ..environments.replay import Replay
 from ..environments.result import Result
 from ..environments.storage import versions
 from .checks_design import MissingDesign
@@ -77,9 +79,9 @@ def check(
     by = by or fit.settings["by"]
     seed = secrets.randbits(32) if seed is None else seed
     streams = np.random.SeedSequence(seed).spawn(2)
-    wanted = np.ones(len(fit.trials), dtype=bool)
+    wanted = np.ones(len(fit.scored), dtype=bool)
     if where is not None:
-        wanted = select_rows(fit.trials, where, "--where")
+        wanted = select_rows(fit.replay.log, where, "--where")
     if not (wanted & fit.scored).any():
         raise InputError("--where leaves none of the fitted moves. Widen it.")
     people = people_moves(fit.replay, _populations(fit, by))
@@ -95,6 +97,7 @@ def check(
         try:
             free = Rerun(fit, people, wanted & fit.scored, players, other_role)
             notes = free.notes
+            doubts += _noise_doubts(fit.replay)
         except MissingDesign as error:
             doubts.append(f"The agents could not run free. {error}")
     modes = {ONE_STEP: OneStep(fit, people, wanted & fit.scored), FREE: free}
@@ -137,6 +140,20 @@ def _populations(fit: Fit, by: str | None) -> Any:
             f"--by needs a value in every row, and at most {MOST_POPULATIONS} of them."
         )
     return log[by]
+
+
+def _noise_doubts(replay: Replay) -> list[str]:
+    """One noise for all sessions would mislead where only some treatments had it."""
+    if "noise" not in replay.game.given:
+        return []
+    rows = pd.DataFrame({"flips": abs(replay.intended - replay.action), "noise": replay.noise})
+    sessions = rows.dropna().groupby(replay.log.session)
+    return [
+        f"In session {name}, {it.flips.mean():.1%} of the moves were flipped, but the agents play "
+        f"with the game's {it.noise.mean():.1%}. Fit without noise= to replay the recorded flips."
+        for name, it in sessions
+        if binomtest(int(it.flips.sum()), len(it), it.noise.mean()).pvalue < 1e-3 / len(sessions)
+    ][:1]
 
 
 def _compared(

@@ -9,7 +9,6 @@ import pandas as pd
 from ..agents.casting import Floats
 from ..agents.errors import InputError
 from ..agents.registry import RuleSpec, make_rule
-from ..agents.rule import Chooser
 from ..environments.design import Design
 from ..environments.engine import Engine
 from ..environments.log_cells import COLUMNS
@@ -170,18 +169,18 @@ def _other_role(fit: Fit, source: Fit | RuleSpec | None, players: str) -> Seatin
 
 
 class ScenarioRun:
-    """Agents in a design that the user describes. The groups that hold a fit are compared."""
+    """Agents in a design that the user describes. The groups that hold the fit are compared."""
 
     def __init__(
         self, fit: Fit, people: pd.DataFrame, counted: Any, design: Design, by: str | None
     ) -> None:
         self._decision, self._design, self._by = fit.decision, design, by
         sources = [rules.get(fit.decision) for rules in design.rules.values()]
-        self._groups = [n for n, it in enumerate(sources) if it and not isinstance(it, Chooser)]
+        self._groups = [n for n, it in enumerate(sources) if getattr(it, "label", "") == fit.label]
         if not self._groups:
             raise InputError(
-                f"No players of the scenario take their '{fit.decision}' rule from a fit. Give a "
-                'group rules = [{ fit = "FOLDER" }], or in Python, fit.players("new").'
+                f"No players of the scenario take their '{fit.decision}' rule from this fit. Give "
+                'a group rules = [{ fit = "FOLDER" }], or in Python, fit.players("new").'
             )
         self._threads = _several_partners(fit.replay)
         self._intended = not np.isnan(fit.replay.intended).all()

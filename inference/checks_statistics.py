@@ -13,9 +13,8 @@ from ..environments.play import Play
 
 KEYS = ["population", "statistic", "after", "level"]
 PERCENTILES = np.arange(5, 100, 10)
-MOST_ROUNDS = 60
-MOST_OFFERS = 21
-MOST_SHARES = 9
+# More distinct values than this are binned.
+MOST_LEVELS = {"round": 60, "match": 60, "offer": 21, "others": 9}
 # What no and yes are called.
 MOVES = {
     "cooperate": ("defecting", "cooperating"),
@@ -55,11 +54,11 @@ class Statistics:
     def __init__(self, people: pd.DataFrame, decision: Decision) -> None:
         self.decision = decision
         self._noisy = not np.array_equal(people.action, people.choice, equal_nan=True)
+        found = {it: np.unique(people[it].dropna().round(6)).astype(float) for it in MOST_LEVELS}
+        self._coarse = {it: len(found[it]) > most for it, most in MOST_LEVELS.items()}
         self._levels = {
-            "round": _levels(people["round"], MOST_ROUNDS),
-            "match": _levels(people.match, MOST_ROUNDS),
-            "offer": _levels(people.offer, MOST_OFFERS),
-            "others": _levels(people.others, MOST_SHARES),
+            kind: _spaced(values, MOST_LEVELS[kind]) if self._coarse[kind] else values
+            for kind, values in found.items()
         }
         values, counts = self._tables(people)
         self.people, self.counts = values.iloc[:, 0].dropna(), counts.iloc[:, 0]
@@ -109,15 +108,18 @@ class Statistics:
         yield "constant", each, (each["min"] == each["max"]).astype(float), -1, -1
         means = each.groupby(["replicate", "population"])["mean"]
         yield "spread", each, means.transform("std"), -1, -1
-        for percent in PERCENTILES:
-            yield "percentile", each, means.transform("quantile", percent / 100), -1, percent
+        quantiles = means.quantile(PERCENTILES / 100).rename_axis(index={None: "share"})
+        ranked = each.merge(quantiles.rename("value").reset_index())
+        yield "percentile", ranked, ranked.value, -1, (100 * ranked.share).round()
 
     def _binned(self, values: pd.Series, kind: str) -> Floats:
         levels = self._levels[kind]
         if not len(levels):
             return np.full(len(values), np.nan)
         nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
-        return np.where(values.isna(), np.nan, nearest)
+        # Agents may meet what no person did, such as a later round. It belongs to no level.
+        reach = np.diff(levels).max() / 2 if self._coarse[kind] else 0.0
+        return np.where(abs(values - nearest) <= reach + 1e-6, nearest, np.nan)
 
     def _labelled(self, table: pd.DataFrame, statistic: str) -> pd.DataFrame:
         no, yes = MOVES.get(self.decision.name, ("no", "yes"))
@@ -134,13 +136,10 @@ class Statistics:
         return table.set_axis(pd.MultiIndex.from_tuples(keys, names=KEYS))
 
 
-def _levels(values: pd.Series, most: int) -> Floats:
-    """The values that occur, or `most` evenly spaced ones if there are more."""
-    found = np.unique(values.dropna().round(6)).astype(float)
-    if len(found) <= most:
-        return found
-    spaced = np.linspace(found[0], found[-1], most)
-    return np.unique(spaced.round(0 if found[-1] - found[0] > most else 3))
+def _spaced(values: Floats, count: int) -> Floats:
+    """Round numbers, evenly from the first value to the last."""
+    spaced = np.linspace(values[0], values[-1], count)
+    return np.unique(spaced.round(0 if values[-1] - values[0] >= count else 3))
 
 
 def side_by_side(statistics: Statistics, agents: pd.DataFrame) -> pd.DataFrame:

@@ -214,7 +214,7 @@ def _check_comparable(fits: Mapping[str, Fit], methods: list[str]) -> None:
 def _by_trial(fit: Fit) -> _Score:
     loo = leave_one_out(fit.pointwise_log_likelihood())
     # Summed by person only after each trial has been left out on its own.
-    trials = fit.trials.loc[fit.scored, IDS].assign(decisions=1, elpd=loo.elpd)
+    trials = fit.replay.log.loc[fit.scored, IDS].assign(decisions=1, elpd=loo.elpd)
     high = int((loo.pareto_k > loo.limit).sum())
     warning = (
         f"{high:,} of {len(trials):,} trials have a Pareto k above {loo.limit:.2f} (at most "

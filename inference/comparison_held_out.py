@@ -70,16 +70,16 @@ def participant_folds(fits: list[Fit], folds: int, rng: np.random.Generator) -> 
 
 
 def _column(fits: list[Fit], name: str) -> Any:
-    return next(fit.trials[name] for fit in fits if name in fit.trials).to_numpy()
+    return next(fit.replay.log[name] for fit in fits if name in fit.replay.log).to_numpy()
 
 
 def later_rounds(fit: Fit, share: float) -> Any:
     """The mask of each participant's last rounds, counted across matches and rounded down."""
-    rows = fit.trials.loc[fit.scored, [*IDS, "match", "round"]]
+    rows = fit.replay.log.loc[fit.scored, [*IDS, "match", "round"]]
     rows["time"] = rows.groupby(["match", "round"]).ngroup()
     turn = rows.groupby(IDS).time.rank(method="dense")
     turns = turn.groupby([rows[name] for name in IDS]).transform("max")
-    mask = np.zeros(len(fit.trials), dtype=bool)
+    mask = np.zeros(len(fit.replay.log), dtype=bool)
     mask[fit.scored] = turn > turns - np.floor(share * turns + 1e-9)
     if not mask.any():
         raise InputError(

@@ -47,7 +47,7 @@ def page(scores: Scores) -> Page:
         best = table.iloc[0]
         findings.append(
             f"{f'With {title}, ' if title else ''}{best.rule} predicts {best.share_correct:.1%} of "
-            f"{best.decisions:,} moves{', which no other rule beats,' if len(table) > 1 else ''} and "
+            f"{best.decisions:,} moves{', which no other beats,' if len(table) > 1 else ''} and "
             f"every move of {best.all_correct} of {best.participants} participants."
         )
     if len(groups) > 3:

@@ -56,6 +56,11 @@ def test_each_treatment_gets_its_own_noise():
     assert found.people.iloc[-1] == pytest.approx(0.7, abs=0.04)
 
 
+def test_a_noise_that_the_log_contradicts_is_reported():
+    fitted = believed(simulated("allc"), "allc", game="dilemma:noise=0.1")
+    assert "0.0% of the moves were flipped" in check(fitted, replicates=20).warnings[0]
+
+
 def test_only_the_scored_moves_are_compared():
     log = simulated("tft:lapse=0.2")
     log.loc[:9, ["action", "intended"]] = None
@@ -141,5 +146,6 @@ def test_only_the_fits_players_in_a_design_are_compared():
     found = check(fitted, design=Design("dilemma", "pairs:size=20", players), replicates=20, seed=0)
     assert overall(found)["mean"]["free running"] == pytest.approx(0.9, abs=0.01)
     assert "another size" in found.warnings[0]
-    with pytest.raises(InputError, match="from a fit"):
+    assert found.statistics.query("level == '20'").eval("high - low").iloc[-1] > 0.1
+    with pytest.raises(InputError, match="from this fit"):
         check(fitted, design=Design("dilemma", "pairs", "tft"))

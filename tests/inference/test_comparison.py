@@ -16,12 +16,16 @@ from scipy import stats
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
 ML = {"method": "ml", "bootstrap": 0, "starts": 2, "seed": 0, "progress": False}
-COIN = "coin:lapse=0"
+# With its lapse fitted it is a coin, as long as most moves are C. It compiles as tft does.
+COIN = "allc"
 
 
 @pytest.fixture(scope="module")
 def log():
-    log = run(Design("dilemma", "pairs:size=12", "tft:lapse=0.3", rounds=20), seed=0).log
+    log = run(
+        Design("dilemma", "pairs:size=12", "memory-one:cc=0.95,cd=0.2,dc=0.95,dd=0.2", rounds=20),
+        seed=0,
+    ).log
     return log.assign(side=log.participant.astype(int) % 2)
 
 
@@ -46,28 +50,35 @@ def test_loo_is_that_of_a_beta_and_a_coin():
 
 def test_posteriors_are_ranked_as_arviz_ranks_them(log):
     az = pytest.importorskip("arviz")
-    sampler = {"chains": 2, "draws": 200, "tune": 100, "cores": 1, "seed": 0, "progress": False}
-    pooled = fit(log, COIN, pooling="complete", **sampler)
-    fits = {"all": pooled, "early": pooled.refit(priors=["chance:typical=0.1,width=0.1"], cores=1)}
+    # Draws from a narrow prior stand in for a posterior, and need no sampler.
+    narrow = {
+        "priors": ["lapse:typical=0.3,width=0.3"],
+        "prior_only": True,
+        "draws": 400,
+        "seed": 0,
+    }
+    fits = {rule: fit(log, rule, **narrow) for rule in ("allc", "tft")}
+    for it in fits.values():
+        it.settings["prior_only"] = False
     trees = {
         name: az.from_dict(
             {
-                "posterior": {"x": np.random.default_rng(0).normal(size=(2, 200))},
+                "posterior": {"x": np.random.default_rng(0).normal(size=(1, 400))},
                 "log_likelihood": {"move": it.pointwise_log_likelihood()},
             }
         )
         for name, it in fits.items()
     }
     theirs, ours = az.compare(trees, round_to="none"), compare(fits)
-    assert ours.table.fit.tolist() == theirs.index.tolist() == ["all", "early"]
+    assert ours.table.fit.tolist() == theirs.index.tolist() == ["tft", "allc"]
     for mine, other in {"elpd": "elpd", "se": "se", "difference_se": "dse", "p_loo": "p"}.items():
         assert ours.table[mine].tolist() == pytest.approx(theirs[other].tolist(), rel=0.01)
-    assert ours.participants.groupby("fit").elpd.sum()["all"] == pytest.approx(ours.table.elpd[0])
+    assert ours.participants.groupby("fit").elpd.sum()["tft"] == pytest.approx(ours.table.elpd[0])
 
-    wild = pooled.pointwise_log_likelihood()
+    wild = fits["tft"].pointwise_log_likelihood()
     wild[..., 0] = -np.random.default_rng(0).exponential(2, wild.shape[:2])
-    pooled.pointwise_log_likelihood = lambda: wild
-    assert any("all: 1 of 240 trials have a Pareto k" in it for it in compare(fits).warnings)
+    fits["tft"].pointwise_log_likelihood = lambda: wild
+    assert any("tft: 1 of 240 trials have a Pareto k" in it for it in compare(fits).warnings)
 
 
 def test_maximum_likelihood_is_ranked_by_aic(log, fits):

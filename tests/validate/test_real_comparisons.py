@@ -1,0 +1,99 @@
+"""Ranking and checking rules on people's logs: the figures in docs/comparing-and-checking.md.
+
+Set RECIPROCITY_FITS to a folder to keep the fits there, and to reuse those that it holds.
+"""
+
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mesa_reciprocity.agents import ResultWarning
+from mesa_reciprocity.inference import check, compare, fit, import_log, load_fit
+
+pytestmark = pytest.mark.validate
+
+SAMPLER = {"chains": 2, "draws": 400, "tune": 400, "cores": 1, "seed": 1, "progress": False}
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    def fitted(name, log, rules, **settings):
+        folder = Path(os.environ.get("RECIPROCITY_FITS", tmp_path)) / name
+        if not folder.exists():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ResultWarning)
+                fit(log, rules, **SAMPLER | settings).save(folder)
+        found = load_fit(folder)
+        print(f"\n{name}: {found.diagnostics}", flush=True)
+        return found
+
+    return fitted
+
+
+def show(*tables):
+    for table in tables:
+        print(table.to_string(index=False, float_format="{:.3f}".format), flush=True)
+
+
+def checked(fit, **settings):
+    found = check(fit, seed=1, **settings)
+    single = found.statistics[found.statistics.level == ""]
+    show(single, found.tests[found.tests.misfit])
+    assert set(found.tests["mode"]) == {"one step", "free running"}
+    return found
+
+
+def test_a_mixture_with_cure_on_li_et_al(data, fitted):
+    columns = {"session": "treatment", "participant": "pair+player", "group": "pair"}
+    log = import_log(
+        data / "li2022.csv", columns=columns | {"action": "implemented"}, yes=["1"]
+    ).log
+    rules = ["cure", "allc", "alld", "tft", "gtft", "grim", "wsls"]
+    mixture = fitted("li2022", log, rules, by="treatment", draws=1000)
+    show(mixture.population.query("parameter in ('share', 'lapse', 'tolerance')"))
+    for players in ("fitted", "new"):
+        free = checked(mixture, players=players).overall.query("mode == 'free running'")
+        people = free.set_index("treatment").people
+        assert people[["no_error", "error"]].tolist() == pytest.approx([0.733, 0.627], abs=5e-4)
+
+
+@pytest.fixture
+def responders(data):
+    columns = {"participant": "subject", "round": "trial", "action": "accept"}
+    return import_log(data / "srndna.csv", columns=columns, pie=20).log
+
+
+def test_five_responders_are_ranked(responders, fitted):
+    rules = ["cox-responder", "fehr-schmidt", "logit", "norm-learning", "roth-erev"]
+    fits = {rule: fitted(f"srndna-{rule}", responders, rule) for rule in rules}
+    comparison = compare(fits)
+    show(comparison.table)
+    # Acceptance rises steeply with the offer, and these two cannot fall below a half or see it.
+    assert set(comparison.table.fit.iloc[-2:]) == {"logit", "roth-erev"}
+    checked(fits[comparison.best])
+
+
+def test_the_reference_point_by_kind_of_proposer(responders, fitted):
+    found = fitted(
+        "srndna-proposer", responders, "cox-responder", formulas=["reference ~ proposer"]
+    )
+    rows = found.population.query("parameter == 'reference'")
+    show(rows)
+    assert rows.level.str.contains("ingroup|outgroup").sum() >= 2
+    assert np.isfinite(rows[["mean", "low", "high"]]).all(axis=None)
+    checked(found, by="proposer")
+
+
+def test_three_rules_on_the_lattice(data, fitted):
+    log = import_log(data / "lattice.csv").log
+    game = "dilemma:R=5,S=0,T=6,P=1"
+    rules = ["moody", "cure", "bush-mosteller"]
+    fits = {rule: fitted(f"lattice-{rule}", log, rule, game=game) for rule in rules}
+    comparison = compare(fits)
+    show(comparison.table)
+    assert comparison.table.per_move.between(0.5, 1).all()
+    for rule, found in fits.items():
+        print(rule)
+        assert checked(found).overall.people.tolist() == pytest.approx([0.369] * 2, abs=5e-4)
