@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from tqdm.auto import tqdm
 
@@ -158,9 +159,13 @@ def _compile(graph: Graph, model: Hierarchy) -> tuple[Any, dict]:
     outputs = [*pymc_model.free_RVs, *pymc_model.deterministics, *pymc_model.potentials]
     names = list(model.axes)
     label = [it.name for it in outputs], [len(it) for it in pymc_model.coords.values()]
-    return compiled_once(
-        outputs, label, lambda: nutpie.compile_pymc_model(pymc_model, var_names=names)
-    )
+
+    def compile_it() -> Any:
+        # nutpie compiles the gradient with Numba whatever the mode. Starting points need no speed.
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            return nutpie.compile_pymc_model(pymc_model, var_names=names)
+
+    return compiled_once(outputs, label, compile_it)
 
 
 def _run(

@@ -126,8 +126,8 @@ def data_warnings(model: Hierarchy, chosen: Any) -> list[str]:
         matters = made & (scorer.lanes.step < np.bincount(scorer.lanes.lane)[scorer.lanes.lane] - 1)
         if (skipped := int((matters & ~scorer.learns).sum())) > 0.05 * made.sum():
             found.append(
-                f"{label} learns nothing from {skipped:,} of {made.sum():,} rows, where the log does "
-                "not show the outcome. If --where dropped the partners' rows, use --score-where."
+                f"{label} learns nothing from {skipped:,} of {made.sum():,} rows, whose outcome "
+                "is unknown. If --where dropped the partners' rows, use --score-where."
             )
             break
     constant = int(never_varies(model).sum())

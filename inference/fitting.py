@@ -44,7 +44,7 @@ def fit(
     where: RowFilter | None = None,
     score_where: RowFilter | None = None,
     prior_only: bool = False,
-    draws: int = 1000,
+    draws: int = 1500,
     tune: int = 500,
     chains: int = 4,
     target_accept: float = 0.85,
@@ -166,7 +166,7 @@ def _prepare(
     terms = {it for each in named.decisions for it in named.term_names(each)} if named else set()
     used = {*COLUMNS, *covariates, *terms, SCORED}
     marked = marked[[name for name in marked if name in used]]
-    mixed = marked.columns[marked.dtypes == object]
+    mixed = [name for name in marked if marked[name].dtype == object]
     replay = Replay(marked.astype(dict.fromkeys(mixed, "str")), chosen_decision, named)
     chosen = replay.log.pop(SCORED).to_numpy()
     kept = replay.log

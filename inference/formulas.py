@@ -41,8 +41,8 @@ class Terms:
     """
 
     def __init__(self, terms: Sequence[Any], frame: pd.DataFrame, weights: Floats) -> None:
-        self.variables = sorted({name for term in terms for name in term.var_names})
-        self.crossed = [sorted(it.var_names) for it in terms if len(it.var_names) > 1]
+        self.variables = sorted({name for term in terms for name in _columns(term)})
+        self.crossed = [names for it in terms if len(names := sorted(_columns(it))) > 1]
         # Numbers that a term treats as categories.
         self.coded = {
             name
@@ -138,7 +138,7 @@ def split_formula(formula: str) -> tuple[str, str]:
 
 
 def columns_in(right: str) -> set[str]:
-    return set() if right == "1" else _describe(right).var_names
+    return set() if right == "1" else _columns(_describe(right))
 
 
 def make_formula(right: str | None, frame: pd.DataFrame, weights: Floats, own: bool) -> Formula:
@@ -170,6 +170,11 @@ def make_formula(right: str | None, frame: pd.DataFrame, weights: Floats, own: b
     if own and right != "1" and not any(list(it.factor) == IDS for it in groups):
         groups.append(GroupTerm(tuple(IDS)))
     return Formula(fixed, tuple(sorted(groups, key=lambda it: it.is_own_level)))
+
+
+def _columns(part: Any) -> set[str]:
+    # The library lists a literal as a variable without a name.
+    return part.var_names - {""}
 
 
 def _describe(right: Any) -> Any:

@@ -1,6 +1,6 @@
 """What a fit says about each participant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,14 @@ import pandas as pd
 from scipy.special import softmax
 
 from ..agents.casting import Floats, Indices
+from ..agents.errors import InputError
 from .arrays import distinct
 from .formulas import is_numeric
 from .hierarchy import Hierarchy
 from .mixture import Likelihood, batches, count_draws
 from .population import INTERVAL
 from .predictors import Predictor, Variables, level_keys
+from .preparing import IDS
 from .scorer import scored_moves
 
 # A participant's table lists their value in each condition, if there are no more than this.
@@ -134,6 +136,24 @@ def _conditions(predictor: Predictor) -> Iterator[tuple[str, Any, Indices]]:
         parts = zip(names, keys[number], strict=True)
         level = ", ".join(it if name == "choice_set" else f"{name}={it}" for name, it in parts)
         yield level, predictor.averaging(index, rows), present
+
+
+def aligned_scores(people: pd.DataFrame, scores: Any) -> Floats:
+    if isinstance(scores, Mapping | pd.Series):
+        series = pd.Series(scores, name="score")
+        scores = series.rename_axis(IDS[-series.index.nlevels :]).reset_index()
+    if not isinstance(scores, pd.DataFrame):
+        if np.shape(scores) != (len(people),):
+            raise InputError(f"Give {len(people)} scores, one for each row of `people`.")
+        return np.asarray(scores, dtype=float)
+    ids = [name for name in IDS if name in scores]
+    numbers = scores.drop(columns=ids)
+    if "participant" not in ids or numbers.shape[1] != 1 or scores.duplicated(ids).any():
+        raise InputError("Give one score per participant, beside the column `participant`.")
+    if people.duplicated(ids).any():
+        raise InputError("Participants' ids repeat across sessions. Give `session` too.")
+    table = scores[ids].astype("str").assign(score=numbers.iloc[:, 0].astype(float))
+    return people[IDS].merge(table, "left", on=ids)["score"].to_numpy()
 
 
 def weighted_correlation(first: Floats, second: Floats, weights: Floats) -> Floats:

@@ -13,7 +13,7 @@ from ..agents.errors import InputError, unknown
 from ..agents.registry import RuleSpec, make_rule
 from ..agents.rule import Rule
 from ..environments.games import GameSpec, make_game
-from ..environments.log import read_log, tidy_log
+from ..environments.log import tidy_log
 from ..environments.log_cells import COLUMNS
 
 type Log = pd.DataFrame | Path | str
@@ -24,7 +24,11 @@ IDS = ["session", "participant"]
 
 
 def open_log(log: Log) -> pd.DataFrame:
-    return read_log(log) if isinstance(log, str | Path) else tidy_log(log)
+    if not isinstance(log, str | Path):
+        return tidy_log(log)
+    from .readers import import_log
+
+    return import_log(log).log
 
 
 def rules_for(

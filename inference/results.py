@@ -23,8 +23,9 @@ from .coverage import coverage_of
 from .diagnostics import ess_and_r_hat
 from .hierarchy import Hierarchy
 from .mixture import spaced
-from .participants import People, participant_table, weighted_correlation
+from .participants import People, aligned_scores, participant_table, weighted_correlation
 from .players import FitPlayers
+from .posterior_tree import Groups, read_groups, to_tree
 from .preparing import IDS, RowFilter, select_rows
 from .scorer import scored_moves
 
@@ -35,15 +36,12 @@ FORMAT = 1
 # The column of log.parquet that says which rows were scored.
 SCORED = "_scored"
 TRIAL_DRAWS = 200
-MODEL_SETTINGS = ("formulas", "priors", "by", "pooling")
+# What `fit` adds to a Fit, and cannot be computed from its draws.
+FINDINGS = ("diagnostics", "warnings", "versions")
 
 
 class Fit(Result):
-    """Made by `fit` or `load_fit`. As a group's rule, it supplies new players.
-
-    `groups` holds the arrays of `posterior`, `sample_stats` and, for maximum likelihood,
-    `estimate`, each as chains × draws × ....
-    """
+    """Made by `fit` or `load_fit`. As a group's rule, it supplies new players."""
 
     kind = "fit"
 
@@ -53,7 +51,7 @@ class Fit(Result):
         log: pd.DataFrame,
         game: Game | None,
         settings: Mapping[str, Any],
-        groups: Mapping[str, Mapping[str, Any]],
+        groups: Groups,
     ) -> None:
         self._model, self._groups, self._game_given = model, groups, game
         # The decision's rows in the order of `trials`, and then the other decision's.
@@ -90,9 +88,8 @@ class Fit(Result):
     def contrasts(self) -> pd.DataFrame:
         """Each `level` minus its `baseline`, and the share of draws in which that is above 0."""
         table, draws = self._summary(population.contrasts)
-        return table.assign(
-            p_positive=np.where(table["low"].notna(), (draws > 0).mean(axis=0), np.nan)
-        )
+        above = np.where(table["low"].notna(), (draws > 0).mean(axis=0), np.nan)
+        return table.assign(p_positive=above)
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:
@@ -116,26 +113,7 @@ class Fit(Result):
     @cached_property
     def posterior(self) -> "DataTree":
         """The draws as ArviZ reads them. For maximum likelihood they are the bootstrap's."""
-        import xarray as xr
-
-        model, tree = self._model, {}
-        coords = {dim: labels for axes in model.axes.values() for dim, labels in axes.items()}
-        for group, arrays in self._groups.items():
-            dims = {name: ("chain", "draw", *model.axes.get(name, ())) for name in arrays}
-            data = {name: (dims[name], values) for name, values in arrays.items()}
-            if group != "sample_stats":
-                for key, it in model.predictors.items():
-                    if it.pooled:
-                        data[key] = dims[it.intercept], it.prior.value(arrays[str(it.intercept)])
-            dataset = xr.Dataset(data)
-            labels = {dim: coords.get(str(dim), range(n)) for dim, n in dataset.sizes.items()}
-            dataset = dataset.assign_coords(labels)
-            tree[group] = (
-                dataset
-                if model.by
-                else dataset.isel(population=0, drop=True, missing_dims="ignore")
-            )
-        return xr.DataTree.from_dict(tree)
+        return to_tree(self._model, self._groups)
 
     @cached_property
     def coverage(self) -> dict[str, Any]:
@@ -170,7 +148,7 @@ class Fit(Result):
         if rule is None and len(self.rules) > 1 and len(owners) != 1:
             raise InputError(f"Say with rule= whose {parameter} is meant: {self._model.labels}.")
         rule = rule or (owners or self.rules)[0]
-        values, numbers = self.draws(rule, parameter), self._aligned(scores)
+        values, numbers = self.draws(rule, parameter), aligned_scores(self.people, scores)
         kept = ~np.isnan(numbers) & (np.bincount(self._model.sample.person, self.scored) > 0)
         if len(np.unique(numbers[kept])) < 2 or kept.sum() < 3:
             raise InputError(
@@ -248,7 +226,7 @@ class Fit(Result):
         return decision.name == self.decision.name
 
     def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
-        return self.players().cast(decision, seats)
+        return self._new_players.cast(decision, seats)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ("population", "participants", "trials", "contrasts", "coefficients")
@@ -269,11 +247,20 @@ class Fit(Result):
         (folder / "fit.json").write_text(text + "\n", encoding="utf-8")
         super().write(folder)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A replay holds closures, so it is built again.
+        parts = self.log, self.scored, self._game_given, self.rules, self.settings, self._groups
+        return _unpickled, parts, {name: getattr(self, name) for name in FINDINGS}
+
     def _repr_html_(self) -> str:
         return _Glance(self)._repr_html_()
 
     def __repr__(self) -> str:
         return repr(_Glance(self))
+
+    @cached_property
+    def _new_players(self) -> FitPlayers:
+        return self.players()
 
     @cached_property
     def _trial_columns(self) -> pd.DataFrame:
@@ -287,9 +274,8 @@ class Fit(Result):
         if self._estimated:
             point = population.tabulate(model, compute(model, self._estimated.variables))[1]
         low, high = np.quantile(draws, population.INTERVAL, axis=0)
-        return self._without_bootstrap(
-            table.assign(mean=point.mean(axis=0), low=low, high=high)
-        ), draws
+        table = table.assign(mean=point.mean(axis=0), low=low, high=high)
+        return self._without_bootstrap(table), draws
 
     def _without_bootstrap(self, table: pd.DataFrame) -> pd.DataFrame:
         lacking = self._estimated and not self.settings["bootstrap"]
@@ -314,23 +300,6 @@ class Fit(Result):
             raise unknown("rule", wanted, labels, "in this fit")
         return named[0]
 
-    def _aligned(self, scores: Any) -> Floats:
-        if isinstance(scores, Mapping | pd.Series):
-            series = pd.Series(scores, name="score")
-            scores = series.rename_axis(IDS[-series.index.nlevels :]).reset_index()
-        if not isinstance(scores, pd.DataFrame):
-            if np.shape(scores) != (len(self.people),):
-                raise InputError(f"Give {len(self.people)} scores, one for each row of `people`.")
-            return np.asarray(scores, dtype=float)
-        ids = [name for name in IDS if name in scores]
-        numbers = scores.drop(columns=ids)
-        if "participant" not in ids or numbers.shape[1] != 1 or scores.duplicated(ids).any():
-            raise InputError("Give one score per participant, beside the column `participant`.")
-        if self.people.duplicated(ids).any():
-            raise InputError("Participants' ids repeat across sessions. Give `session` too.")
-        table = scores[ids].astype("str").assign(score=numbers.iloc[:, 0].astype(float))
-        return self.people[IDS].merge(table, "left", on=ids)["score"].to_numpy()
-
 
 class _Glance(Result):
     """Showing a fit must not compute its long tables."""
@@ -346,10 +315,32 @@ def _pooled(arrays: Mapping[str, Any]) -> dict[str, Floats]:
     return {name: values.reshape(-1, *values.shape[2:]) for name, values in arrays.items()}
 
 
+def _model_of(
+    log: pd.DataFrame,
+    scored: Any,
+    game: Game | None,
+    rules: Sequence[Rule],
+    settings: Mapping[str, Any],
+) -> Hierarchy:
+    replay = Replay(log, settings["decision"], game)
+    serving = [rule.serving(replay.decision) for rule in rules]
+    described = {name: settings[name] for name in ("formulas", "priors", "by", "pooling")}
+    return Hierarchy(replay, serving, scored[: len(replay.log)], **described)
+
+
+def _unpickled(
+    log: pd.DataFrame,
+    scored: Any,
+    game: Game | None,
+    rules: Sequence[Rule],
+    settings: Mapping[str, Any],
+    groups: Groups,
+) -> Fit:
+    return Fit(_model_of(log, scored, game, rules, settings), log, game, settings, groups)
+
+
 def load_fit(folder: Path | str, *, allow_code: bool = False) -> Fit:
     """Reopen a saved fit. A rule or game from a Python file is run only with `allow_code`."""
-    import xarray as xr
-
     folder = Path(folder)
     for name in ("fit.json", "posterior.nc", "log.parquet"):
         if not (folder / name).is_file():
@@ -366,16 +357,10 @@ def load_fit(folder: Path | str, *, allow_code: bool = False) -> Fit:
         settings, log = record["settings"], pd.read_parquet(folder / "log.parquet")
         code: dict[str, Any] = {"allow_code": allow_code, "folder": folder}
         game = make_game(settings["game"], **code) if settings["game"] else None
-        scored = log.pop(SCORED).to_numpy()
-        replay = Replay(log, settings["decision"], game)
-        rules = [make_rule(it, **code).serving(replay.decision) for it in settings["rules"]]
-        described = {name: settings[name] for name in MODEL_SETTINGS}
-        model = Hierarchy(replay, rules, scored[: len(replay.log)], **described)
-        with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
-            groups = {name: _arrays(model, group) for name, group in tree.children.items()}
-        fit = Fit(model, log, game, settings, groups)
-        fit.diagnostics, fit.warnings = record["diagnostics"], record["warnings"]
-        fit.versions = record["versions"]
+        rules = [make_rule(it, **code) for it in settings["rules"]]
+        model = _model_of(log, log.pop(SCORED).to_numpy(), game, rules, settings)
+        fit = Fit(model, log, game, settings, read_groups(model, folder / "posterior.nc"))
+        vars(fit).update({name: record[name] for name in FINDINGS})
         changed = fit.priors != record["priors"] or fit.data_digest != record["data_digest"]
     except InputError:
         raise
@@ -387,11 +372,3 @@ def load_fit(folder: Path | str, *, allow_code: bool = False) -> Fit:
             "its draws no longer mean the same. Fit it again."
         )
     return fit
-
-
-def _arrays(model: Hierarchy, group: Any) -> dict[str, Any]:
-    if group.name == "sample_stats":
-        return {name: it.values for name, it in group.data_vars.items()}
-    lead = group.sizes["chain"], group.sizes["draw"]
-    shapes = {name: (*lead, *map(len, axes.values())) for name, axes in model.axes.items()}
-    return {name: group[name].values.reshape(shape) for name, shape in shapes.items()}
