@@ -88,7 +88,7 @@ def rehearse(condition: Condition) -> Rehearsal:
 class Batch(NamedTuple):
     condition: int
     first: int
-    count: int
+    size: int
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Job:
 
     def worlds(self, batch: Batch) -> Floats:
         """Each replicate's number for selecting a posterior draw, the same in every condition."""
-        numbers = np.arange(batch.first, batch.first + batch.count) // self.per_world
+        numbers = np.arange(batch.first, batch.first + batch.size) // self.per_world
         source = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(0,)))
         stream = np.random.Generator(source.advance(int(numbers[0])))
         return stream.random(numbers[-1] - numbers[0] + 1)[numbers - numbers[0]]
@@ -122,7 +122,7 @@ class Job:
     def _play(self, batch: Batch) -> dict[str, Any]:
         engine = Engine(
             self.designs[batch.condition],
-            replicates=batch.count,
+            replicates=batch.size,
             # Not keyed by the condition, so that all conditions share their random numbers.
             seed=np.random.SeedSequence(self.seed, spawn_key=(1, batch.first)),
             worlds=self.worlds(batch),

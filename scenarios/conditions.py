@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
@@ -71,7 +71,7 @@ class Condition:
         scenario = self.scenario
         for change in scenario.interventions:
             rules = change.rules and [self.sources.rule(it) for it in change.rules]
-            yield Intervention(**(dict(change) | {"rules": rules}))
+            yield replace(Intervention(**dict(change)), rules=rules)
         if scenario.rewiring is not None:
             yield DropDefectors(**dict(scenario.rewiring))
         if scenario.evolution is not None:
@@ -164,7 +164,7 @@ class _Expansion:
             prefix = f"players.{name}."
             self.taken |= {prefix + key for key in Players.model_fields}
             rules = [self._rule(spec, prefix, of_rules) for spec in players.rules]
-            groups[name] = Group(**(dict(players) | {"rules": rules}))
+            groups[name] = replace(Group(**dict(players)), rules=rules)
         return Condition(shown, scenario, self.sources.game(scenario.game), groups, self.sources)
 
     def refuse_unused(self) -> None:

@@ -1,6 +1,7 @@
 """Means and intervals over replicates, of which several share each posterior draw."""
 
 from collections.abc import Iterator, Sequence
+from math import erfc
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -59,29 +60,25 @@ def estimate(values: Floats, per_world: int) -> Estimate:
     within = ((values - mean - gaps[world]) ** 2).sum() / (count - worlds)
     between = (sizes * gaps**2).sum() / (worlds - 1)
     size = (count - (sizes**2).sum() / count) / (worlds - 1)
-    variance = max(between - within, 0) / size
-    shrinkage = np.sqrt(variance / gaps.var(ddof=1)) if gaps.var() else 0
+    doubt = np.sqrt(2 * max(between, within) ** 2 / (worlds - 1) + 2 * within**2 / (count - worlds))
+    variance, doubt = _mean_above_zero(between - within, doubt) / size, doubt / size
+    shrinkage = min(np.sqrt(variance / gaps.var(ddof=1)), 1) if gaps.var() else 0
     ends = mean + shrinkage * np.quantile(gaps, TAILS, method="median_unbiased")
-    return Estimate(
-        mean,
-        low,
-        high,
-        ends[0],
-        ends[1],
-        se,
-        _error_of_ends(variance, between / size, within / size, worlds, count - worlds, se),
-        count,
-    )
+
+    # The root bends near 0, so take the largest slope within two errors of the variance.
+    steps = np.array([-2, -1, 1])
+    slopes = (np.sqrt(np.maximum(variance + steps * doubt, 0)) - np.sqrt(variance)) / steps
+    # A sample's 5% quantile adds 2.1 σ²/n to the variance of its mean less 1.645 σ.
+    error = np.sqrt(se**2 + (Z * slopes.max()) ** 2 + 2.1 * variance / worlds)
+    return Estimate(mean, low, high, ends[0], ends[1], se, error, count)
 
 
-def _error_of_ends(
-    variance: float, between: float, within: float, worlds: int, repeats: int, se: float
-) -> float:
-    """By normal theory. It stays above 0 when the variance is estimated as 0."""
-    doubt = np.sqrt(2 * max(between, within) ** 2 / (worlds - 1) + 2 * within**2 / repeats)
-    of_width = Z * np.diff(np.sqrt([max(variance - doubt, 0), variance, variance + doubt])).max()
-    # A sample's 5% quantile has twice the variance of its mean less 1.645 standard deviations.
-    return float(np.sqrt(se**2 + of_width**2 + 2.1 * variance / worlds))
+def _mean_above_zero(estimate: float, error: float) -> float:
+    """A variance's mean, given a normal estimate of it. Cutting at 0 would claim certainty."""
+    if not error:
+        return 0.0
+    z = max(estimate / error, -30)
+    return error * (z + NormalDist().pdf(z) / (erfc(-z / 2**0.5) / 2))
 
 
 def summarise(
@@ -89,7 +86,7 @@ def summarise(
 ) -> pd.DataFrame:
     """`measured` has a table per condition: replicates × (players, statistic)."""
     rows = [
-        condition.values | row
+        {**condition.values, **row}
         for condition, table in zip(conditions, measured, strict=True)
         for row in _estimates(table, per_world)
     ]

@@ -169,7 +169,8 @@ def _candidates(
 
 def _freed(rule: Rule) -> Rule:
     """The rule with its fitted parameters unknown, and any others that differ between people."""
-    parameters, kept = rule.parameters(), {}
+    parameters = rule.parameters()
+    kept: dict[str, Any] = {}
     for name, value in rule.to_table().items():
         if name in parameters and not parameters[name].fitted:
             kept[name] = value if isinstance(value, float) else "fit"

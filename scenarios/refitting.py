@@ -82,7 +82,7 @@ class Study:
         mixed = self._mixed(experiment.engine.design, decision)
         return ([candidates] if mixed else [[it] for it in candidates]), shared
 
-    def settings_for(self, rules: Sequence[Rule]) -> dict[str, list[str]]:
+    def settings_for(self, rules: Sequence[Rule]) -> dict[str, Any]:
         """The formulas and priors that concern these rules."""
         return {
             name: [text for text in getattr(self.settings, name) if concerns(text, rules)]
@@ -123,7 +123,7 @@ class Study:
             chosen = {"generating": holders[0].label, "chosen": compare(fits).best}
             yield "choices", {"unit": "experiment"} | chosen
         elif len(rule_sets[0]) > 1:
-            for row in _classified(*fits.values(), holders, ids):
+            for row in _classified(fits[name], holders, ids):
                 yield "choices", row
 
     def _holders(self, engine: Engine, decision: Decision) -> Iterator[Holders]:
@@ -219,7 +219,7 @@ def _people(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict[str
 def _population(fit: Any, census: Sequence[Holders]) -> Iterator[dict[str, Any]]:
     everyone = sum(len(it.players) for it in census)
     for rule in fit.rules:
-        true = {name: np.median(values) for name, _, values in _truths(rule, census)}
+        true = {name: float(np.median(values)) for name, _, values in _truths(rule, census)}
         if len(fit.rules) > 1:
             true["share"] = (
                 sum(len(it.players) for it in census if it.label == rule.label) / everyone

@@ -209,6 +209,8 @@ def verdict(result: WhatIf) -> str:
     error = f"The mean's Monte Carlo error is {row['se']:.2g}"
     if result.per_world > 1:
         error += f", and that of the expected interval's ends about {row['expected_se']:.2g}."
+        if 4 * row["expected_se"] > row["expected_high"] - row["expected_low"]:
+            error += " That interval is rough, and may be too wide; more replicates would firm it."
     else:
         error += ". No player comes from a fit, so the rules and parameters are taken as given."
     if "key" not in row:

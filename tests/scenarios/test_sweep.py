@@ -72,6 +72,7 @@ def test_monte_carlo_errors_are_the_spread_over_repeats(spread):
     assert found["se"].mean() == pytest.approx(found["mean"].std(), rel=0.12)
     error = found["expected_high"] - 1.645 * spread
     assert (error.abs() < 2 * found["expected_se"]).mean() > 0.9
+    assert (found["expected_low"] < found["expected_high"]).all()
     if spread:
         assert found["expected_high"].mean() == pytest.approx(1.645 * spread, rel=0.05)
 
