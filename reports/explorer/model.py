@@ -16,7 +16,7 @@ from ...agents.mesa_agent import ReciprocityAgent
 from ...environments.model import ReciprocityModel
 from ...environments.tally import Tally
 from ..network import MAX_LINKS, MAX_NODES, drawable, network_layout, plot_network
-from ..style import COLOURS, panels, styled
+from ..style import COLOURS, MUTED, panels, styled
 from .setups import Setup
 
 LONGEST_RUN = 10_000
@@ -129,6 +129,10 @@ def series_figure(model: ExplorerModel) -> Figure:
         panel.set_ylabel(statistic)
         if limits.get(statistic) == (0, 1):
             panel.set_ylim(-0.04, 1.04)
+        elif rounds is None:
+            panel.set_yticks([])
+    if rounds is None:
+        figure.text(0.55, 0.7, "Step or play to begin", ha="center", color=MUTED)
     axes[-1].set(xlabel="round", xlim=(0, max(20, 1.03 * model.engine.round)))
     axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(

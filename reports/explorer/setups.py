@@ -10,7 +10,7 @@ from typing import Any, Self
 from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
 from ...agents.errors import InputError
-from ...agents.registry import list_rules, make_rule
+from ...agents.registry import BUILT_IN, list_rules, make_rule
 from ...environments import games, structures
 from ...environments.design import Design
 from ...scenarios.scenario import Scenario, load_scenario
@@ -92,7 +92,9 @@ class Menus:
     allow_code: bool = False
 
     def rules_for(self, decision: Decision) -> list[str]:
-        return [name for name, entry in self.rules.items() if entry.thing.serves(decision)]
+        """The user's own first."""
+        names = [name for name, entry in self.rules.items() if entry.thing.serves(decision)]
+        return sorted(names, key=lambda name: name in BUILT_IN)
 
 
 @dataclass(frozen=True)

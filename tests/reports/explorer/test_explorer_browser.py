@@ -96,9 +96,10 @@ def test_play_change_a_setting_inspect_and_save(page, address, tmp_path):
     # Changes made during play take effect, and none is lost.
     pick(page, "Network", "ring")
     pick(page, "Size", "16")
-    pick(page, "Player", "1")
     pick(page, "Rule", "allc")
-    expect(page.locator(".inspector")).not_to_contain_text("cure")
+    pick(page, "Player", "2")
+    partners = page.locator(".inspector table").last.locator("td:first-child")
+    expect(partners).to_have_text(["1", "3", "4", "16"])
     press(page, "❚❚")
     expect(page.get_by_role("button", name="Step")).to_be_enabled()
     press(page, "Reset")
@@ -108,8 +109,6 @@ def test_play_change_a_setting_inspect_and_save(page, address, tmp_path):
     expect(page.get_by_text("Time: 1.0")).to_be_visible()
     changed(page, ring)
 
-    pick(page, "Player", "16")
-    expect(page.locator(".inspector")).to_contain_text("Rules and parameters")
     pick(page, "Degree", "3")
     expect(page.get_by_role("alert").filter(has_text="A ring's degree is even")).to_be_visible()
     pick(page, "Degree", "2")

@@ -5,8 +5,10 @@ from dataclasses import replace
 import networkx as nx
 import pytest
 from click.testing import CliRunner
-from mesa_reciprocity.agents import OFFER, THRESHOLD, InputError
+from mesa_reciprocity.agents import COOPERATE, OFFER, THRESHOLD, InputError
 from mesa_reciprocity.cli import main
+from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.inference import fit
 from mesa_reciprocity.reports.explorer.model import (
     ExplorerModel,
     describe_player,
@@ -67,6 +69,7 @@ def test_the_figures_and_tables_show_what_was_played():
     assert tables["State"].gap.tolist() == ["3"]
 
 
+@pytest.mark.filterwarnings("ignore:.*players of the same role")
 def test_a_rule_for_any_decision_keeps_to_the_one_it_was_chosen_for():
     setup = SMALL.with_game(Choice("dual-ultimatum")).with_group().with_players(1, share=0.5)
     setup = setup.with_rule(0, OFFER, Choice("ewa")).with_rule(0, THRESHOLD, Choice(NO_RULE))
@@ -121,6 +124,20 @@ def test_it_opens_with_the_users_own_rule_and_network(tmp_path, monkeypatch):
     (saved := tmp_path / "downloads" / "scenario.toml").write_text(setup.scenario(3).to_toml())
     design = load_scenario(saved, allow_code=True).conditions()[0].design
     assert sorted(design.structure.labels) == list("abcd")
+
+
+def test_it_opens_with_a_saved_fit_in_the_fits_game(tmp_path):
+    game = "donation:b=4,noise=0.1"
+    log = run(Design(game, "pairs:size=10", "tft:lapse=0.3", rounds=30), seed=1).log
+    fitted = fit(log, "tft", game=game, method="ml", starts=2, bootstrap=0, seed=1, progress=False)
+    fitted.save(tmp_path / "pilot")
+    setup = replace(opening_setup(fits=[tmp_path / "pilot"], rules=["alld"]), size=16)
+    assert (setup.game, setup.noise) == (Choice("donation", "b=4"), 0.1)
+    for name in ("pilot (new people)", "pilot (participants)"):
+        model = played(setup.with_rule(0, COOPERATE, Choice(name)))
+        people = [agent.label for agent in model.agents if agent.group == name]
+        shown = describe_player(model, people[0])["Rules and parameters"]
+        assert len(people) == 8 and shown.lapse[0] == f"{fitted.population['mean'][0]:.4g}"
 
 
 def test_a_rule_chooses_its_game():
