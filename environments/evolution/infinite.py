@@ -32,7 +32,7 @@ def replicator(
     rules: Any,
     *,
     start: Mapping[str, Chance] | None = None,
-    generations: Annotated[int, Field(ge=1, le=10**8)] = 10_000,
+    generations: Annotated[int, Field(ge=1, le=10**7)] = 10_000,
     mutation: Chance = 0.0,
     mutation_size: Annotated[float, Field(ge=1e-12, lt=1)] = 0.001,
     mutation_from: Annotated[int, Field(ge=0)] = 0,
@@ -61,7 +61,7 @@ def replicator(
     pool = np.arange(len(names)) if mutants is None else _numbers(names, mutants, "mutants")
     if not len(pool):
         raise InputError("mutants is empty. Name at least one rule, or leave it out for all.")
-    arising, rng = np.full(generations, -1, dtype=np.int32), np.random.default_rng(seed)
+    arising, rng = np.full(generations, -1, dtype=np.intp), np.random.default_rng(seed)
     when = mutation_from + np.flatnonzero(
         rng.random(max(generations - mutation_from, 0)) < mutation
     )
@@ -163,7 +163,7 @@ class _Population:
         depth = np.where(np.isfinite(logs), logs / np.log(SCALE) - 1, 0).clip(0).astype(np.intp)
         shares, means = np.exp(logs - depth * np.log(SCALE)), np.zeros((parts, len(logs)))
         settings = self.mutation_size, self.shifted, self.background
-        divided = advance(against, shares, depth, arising.astype(np.intp), *settings, means)
+        divided = advance(against, shares, depth, arising, *settings, means)
         return np.log(shares) + depth * np.log(SCALE), means, divided
 
 

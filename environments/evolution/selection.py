@@ -81,7 +81,7 @@ class Selection(Dynamic):
 
     def start(self, engine: Engine) -> None:
         design, settings = engine.design, self.settings
-        self._every = settings.every or ("match" if len(design.rounds) > 1 else 1)
+        self._every: Any = settings.every or ("match" if len(design.rounds) > 1 else 1)
         if (
             self._every != "match"
             and self._every > design.expected_rounds

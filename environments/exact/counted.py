@@ -6,6 +6,8 @@ depend on its value. If all counts lie along one line, a joint state is a *level
 those two tails are solved whole, with no cut.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ...agents.casting import Floats, Indices
@@ -46,7 +48,7 @@ class CountedChain:
             means[np.flatnonzero(endless)[unsettled]] = np.nan
         return means
 
-    def _solve(self, members: Indices, stop: float) -> tuple[Floats, Floats]:
+    def _solve(self, members: Indices, stop: float) -> tuple[Floats, Any]:
         size, block = self.size, self.block
         chances = self.odds.of_profiles(members)
         # The columns have a further block on either side.
@@ -65,7 +67,7 @@ class CountedChain:
     def _lay_out(self, near: int) -> bool:
         """Find the levels beyond which nothing changes, and keep the chain between them."""
         far = FAR[near < FAR]
-        levels = np.concatenate([-far[::-1], np.arange(-near, near + 1), far])
+        levels = np.concatenate([-far[::-1], np.arange(-near, near + 1), far], dtype=float)
         states, phase, reached, payoffs = self._moves(levels)
         odds, phases = self.encounter.odds(states), len(self.phases)
         jumps = reached - levels[:, None, None]

@@ -237,7 +237,7 @@ def _pairs(rows: Indices, columns: Indices, mirrored: bool) -> Indices:
 
 def _families(game: Game, players: Sequence[Any]) -> list[tuple[Family, Indices]]:
     """The rules, grouped so that each group is solved at once, and their numbers."""
-    kinds = defaultdict(list)
+    kinds: dict[Any, list[int]] = defaultdict(list)
     for number, rule in enumerate(players):
         if is_definite(rule):
             ignored = {*rule.parameters(), "given", "decision"}

@@ -33,7 +33,9 @@ def simulate(
         method = f"{games:,} games, each round weighted by the chance of reaching it"
     else:
         weights = (np.arange(rounds) >= rounds // 5).astype(float)
-        method = f"the last four fifths of {games:,} games of {rounds:,} rounds"
+        method = (
+            f"the last four fifths of {games:,} games of {rounds:,} rounds (longer ones may differ)"
+        )
     seats, options = lineups.shape[1], game.decisions[0].options
     groups = {
         str(number): Group(rules[number], nodes=(np.flatnonzero(lineups == number) + 1).tolist())

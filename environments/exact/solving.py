@@ -53,9 +53,8 @@ def excursion(rows: Floats, stop: float) -> tuple[Floats, Indices]:
     passes, open_ = np.zeros(len(rows), dtype=np.intp), np.arange(len(rows))
     while (going := away.max(axis=(1, 2)) > stop * 1e-17).any():
         if not going.all():
-            open_, away, back, on, gathered = (
-                it[going] for it in (open_, away, back, on, gathered)
-            )
+            open_, away = open_[going], away[going]
+            back, on, gathered = back[going], on[going], gathered[going]
         twice = [on @ back + back @ on, back @ back, on @ on, gathered + (on + back) @ gathered]
         doubled = absorb(np.concatenate(twice, axis=-1), 2 * size + 1)
         # Denormal numbers are slow, and count for nothing.

@@ -88,7 +88,7 @@ def page(result: WhatIf) -> Page:
     ]
     caption = (
         f"Mean shares in the first round, and over {last}, with the Monte Carlo error. A group "
-        "took over, or died out, in a replicate if it had all players, or none, in all those rounds."
+        "took over, or died out, in a replicate if it had all players, or none, throughout those."
     )
     drawn = f" Only the first {PANELS} conditions are drawn." * (len(result.conditions) > PANELS)
     shown = table.round(4).drop(columns=[] if result.scenario.vary else ["condition"])

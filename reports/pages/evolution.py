@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 from ...agents.errors import InputError
 from ...environments.evolution import Evolution
@@ -19,6 +20,13 @@ CORNERS = np.array([[0.5, 0.75**0.5], [0, 0], [1, 0]])
 SETTLED = 0.005
 
 
+def generation_axis(axes: Any) -> None:
+    """A logarithmic axis, from the first generation."""
+    axes.set(xscale="log", xlim=(1, None))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
 def draw_shares(axes: Any, result: Evolution, named: int = LINES_NAMED) -> None:
     """The rules that end commonest or peak highest in colour, and the others in grey."""
     final = result.final.loc[result.shares.columns]
@@ -27,9 +35,9 @@ def draw_shares(axes: Any, result: Evolution, named: int = LINES_NAMED) -> None:
         look: dict[str, Any] = {"color": MUTED, "linewidth": 0.5, "zorder": 1}
         if rank < named:
             look = {"color": COLOURS[rank], "linewidth": 1.5, "label": rule}
-        axes.plot(result.shares[rule], linestyle="-", **look)
-    axes.set_xscale("symlog", linthresh=1, linscale=0.4)
-    axes.set(xlabel="Generation", ylabel="Share", xlim=(0, None), ylim=(-0.02, 1.02))
+        axes.plot(result.shares[rule].iloc[1:], linestyle="-", **look)
+    generation_axis(axes)
+    axes.set(xlabel="Generation", ylabel="Share", ylim=(-0.02, 1.02))
 
 
 @styled
@@ -37,7 +45,7 @@ def plot_shares(result: Evolution) -> Figure:
     """Each notable rule's share, and the mean payoff, by generation."""
     figure, (shares, payoff) = panels(2, size=(4.6, 3.4), sharex=True)
     draw_shares(shares, result)
-    payoff.plot(result.mean_payoff, color="black")
+    payoff.plot(result.mean_payoff.iloc[1:], color="black")
     payoff.set(xlabel="Generation", ylabel="Mean payoff per round")
     figure.legend(loc="outside lower center", ncols=4)
     return figure

@@ -19,7 +19,7 @@ def draw_matrix(values: pd.DataFrame, label: str, row: str, column: str, **scale
     side = float(np.clip(2.2 + 0.5 * len(values), 4, 8))
     figure, (axes,) = panels(size=(side + 1.2, side))
     image = axes.imshow(values, **scale)
-    figure.colorbar(image, label=label, shrink=0.8)
+    figure.colorbar(image, label=label, shrink=0.8, format="{x:g}")
     if len(values) <= RULES_NAMED:
         axes.set_xticks(range(len(values)), values.columns, rotation=40, ha="right")
         axes.set_yticks(range(len(values)), values.index)

@@ -1,4 +1,4 @@
-"""Li et al. 2022: cumulative reciprocity (CURE), against other rules, in evolution and in people."""
+"""Li et al. 2022: cumulative reciprocity (CURE) in pairs, in populations and in people."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def reproduce(*, quick: bool = False, seed: int = 1, log: Any = None) -> Reprodu
         *pairs.fairness(seed),
         *pairs.near_nash(),
         *pairs.figure_2(quick, seed),
-        *populations.three_rules(),
+        *populations.three_rules(seed),
         *populations.figures_3_and_4(quick, seed),
         *populations.variants(quick, seed),
         *games.stochastic_game(quick, seed),

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...environments.evolution import Evolution
-from ..pages.evolution import draw_shares
+from ..pages.evolution import draw_shares, generation_axis
 from ..style import COLOURS, MUTED, panels, styled
 
 
@@ -47,7 +47,8 @@ def invasions(courses: Mapping[tuple[str, float], pd.Series]) -> Figure:
     for (resident, noise), shares in courses.items():
         place = residents.index(resident)
         all_axes[place].plot(shares.iloc[1:], label=f"noise {noise:g}")
-        all_axes[place].set(title=f"{'abcdefghi'[place]}: {resident}", xscale="log")
+        all_axes[place].set(title=f"{'abcdefghi'[place]}: {resident}")
+    generation_axis(all_axes[0])
     figure.supxlabel("Generation", fontsize=10)
     figure.supylabel("Share of CURE", fontsize=10)
     figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
@@ -75,7 +76,8 @@ def many_rules(runs: Mapping[str, Evolution]) -> Figure:
         _draw_run(axes, name, run)
     for name in list(runs)[:2]:
         payoff.plot(runs[name].mean_payoff.iloc[1:], label=name[3:])
-    payoff.set(title="d: payoffs", xscale="log", xlabel="Generation", ylabel="Mean payoff")
+    payoff.set(title="d: payoffs", xlabel="Generation", ylabel="Mean payoff")
+    generation_axis(payoff)
     payoff.legend()
     return figure
 
@@ -96,7 +98,7 @@ def regimes(ends: pd.DataFrame) -> Figure:
         axes.vlines([3.625, 3.675], 0, 1, color=MUTED, linestyle=":")
         axes.set_xlabel("Reward for mutual cooperation, R")
     all_axes[0].set_ylabel("Final share")
-    all_axes[0].legend(loc="center right")
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     all_axes[1].set_title("Near the borders")
     return figure
 

@@ -1,5 +1,6 @@
 """Li et al. 2022, Fig. 5: the stochastic game and the public goods game."""
 
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -45,10 +46,12 @@ class FourPlayerRule(Rule):
 
 def outcome(payoff: pd.DataFrame, cooperation: Any, generations: int, seed: int) -> dict[str, Any]:
     """Evolve with CURE and without it."""
+    evolve = partial(
+        replicator, generations=generations, mutation=0.1, fitness="shifted", seed=seed
+    )
     found: dict[str, Any] = {}
     for label, rules in (("without", payoff.index.drop("CURE")), ("with", payoff.index)):
-        settings = {"generations": generations, "mutation": 0.1, "fitness": "shifted", "seed": seed}
-        shares = replicator(payoff.loc[rules, rules], **settings).final["share"][rules]
+        shares = evolve(payoff.loc[rules, rules]).final["share"][rules]
         found[f"cooperation {label} CURE"] = shares @ cooperation.loc[rules, rules] @ shares
     return found | {"CURE": shares["CURE"], "WSLS": shares["WSLS"], "commonest": shares.idxmax()}
 
@@ -82,7 +85,7 @@ def stochastic_game(quick: bool, seed: int) -> Findings:
     for _, row in table[table["b1"] == 1.5].iterrows():
         without, beside = row["cooperation without CURE"], row["cooperation with CURE"]
         yield Claim(
-            f"Fig. 5b, c: at b1 = 1.5, cooperation evolves only with CURE ({row['payoffs']} payoffs)",
+            f"Fig. 5b, c: at b1 = 1.5, cooperation needs CURE ({row['payoffs']} payoffs)",
             "as stated",
             f"cooperation {without:.3f} without, {beside:.3f} with; CURE's share {row['CURE']:.3f}",
             bool(without < 0.5 < beside),
@@ -100,7 +103,7 @@ def public_goods(quick: bool, seed: int) -> Findings:
     rules: dict[str, Any] = {f"{table:08b}": FourPlayerRule(table=table) for table in range(256)}
     rules |= {"WSLS": rules.pop("10000001"), "CURE": "cure:tolerance=0.5"}
     game = f"public-goods:n=4,r=1.5,noise={NOISE}"
-    matrix = payoff_matrix(rules, game=game, games=2, rounds=5000 if quick else 100_000, seed=seed)
+    matrix = payoff_matrix(rules, game=game, games=2, rounds=5000 if quick else 50_000, seed=seed)
     # No rule reads the payoffs, so the same play gives them for every factor r.
     pot = (matrix.payoff + matrix.cooperation) / 1.5
     generations = 50_000 if quick else 1_000_000
@@ -123,7 +126,7 @@ def public_goods(quick: bool, seed: int) -> Findings:
         yield Claim(
             f"Fig. 5e, f: the share of {kind} in the public goods game",
             published,
-            ", ".join(f"{share:.2f} at {r:g}" for r, share in shares.items()),
+            ", ".join(f"{share:.2f} at r = {r:g}" for r, share in shares.items()),
             bool((shares > needed).all()),
             criterion=f"all above {needed}",
             note=note,

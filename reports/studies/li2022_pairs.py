@@ -28,8 +28,8 @@ WSLS_THRESHOLDS = (0.488, 0.437, 0.368)
 NOTES = {
     "extort2": "The authors' archive starts this contest from 0.004.",
     "contrite-tft": "Ours is the standard rule, by standing. The authors' archive has another.",
-    "hard-majority": "Simulated, in far shorter games than the paper's.",
-    "soft-majority": "Simulated, in far shorter games than the paper's.",
+    "hard-majority": "Simulated, in shorter games than the paper's.",
+    "soft-majority": "Simulated. Two such players may lock into defection, which lets CURE in.",
 }
 
 
@@ -125,18 +125,28 @@ def near_nash() -> Findings:
     yield Table("Deviating from CURE", table, "The largest gain per round.", "deviations.csv")
 
 
+def contest(resident: str, e: float, quick: bool, seed: int) -> tuple[pd.DataFrame, float]:
+    """The payoffs of CURE and a resident, and their largest standard error."""
+    # A majority rule locks in early with itself, so that takes many short games. Against CURE it
+    # takes long ones, and the mean of the two payoffs, which are equal only in the limit.
+    scale = 1 if quick else 10
+    own = payoffs(resident, resident, noise=e, games=5000 * scale, rounds=300, seed=seed)
+    met = payoffs("cure", resident, noise=e, games=200, rounds=3000 * scale, seed=seed)
+    cure, shared = payoffs("cure", "cure", noise=e).payoff[0], sum(met.payoff) / 2
+    names = ["cure", resident]
+    payoff = pd.DataFrame([[cure, shared], [shared, sum(own.payoff) / 2]], names, names)
+    return payoff, max(*own.payoff_se, *met.payoff_se)
+
+
 def figure_2(quick: bool, seed: int) -> Findings:
     courses, rows = {}, []
     for resident, e in product(RESIDENTS, NOISES):
-        rounds = 1000 if quick else 10_000
-        matrix = payoff_matrix(["cure", resident], noise=e, games=1000, rounds=rounds, seed=seed)
-        run = replicator(matrix, start={"cure": 0.001}, generations=1_000_000)
+        payoff, error = contest(resident, e, quick, seed)
+        run = replicator(payoff, start={"cure": 0.001}, generations=1_000_000)
         courses[resident, e] = run.shares["cure"]
-        payoff, errors = matrix.payoff, matrix.se
         rows.append(
             {"resident": resident, "noise": e, "CURE against it": payoff.loc["cure", resident]}
-            | {"it against itself": payoff.loc[resident, resident]}
-            | {"largest se": 0.0 if errors is None else errors.to_numpy().max()}
+            | {"it against itself": payoff.loc[resident, resident], "largest se": error}
             | {"final share of CURE": run.final["share"]["cure"]}
         )
     table = pd.DataFrame(rows)
@@ -146,8 +156,8 @@ def figure_2(quick: bool, seed: int) -> Findings:
             f"Fig. 2: from 0.001, CURE {'invades' if invades else 'does not invade'} {resident}",
             "at noise 0.01, 0.05 and 0.1",
             "final shares " + ", ".join(f"{share:.3f}" for share in shares),
-            bool(((shares > 0.5) == invades).all()),
-            criterion=f"all {'above' if invades else 'below'} 0.5",
+            bool((shares > 0.5 if invades else shares < 0.01).all()),
+            criterion="all above 0.5" if invades else "all below 0.01",
             reconstruction=resident == "contrite-tft",
             note=NOTES.get(resident, ""),
         )

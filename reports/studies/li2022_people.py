@@ -64,8 +64,7 @@ def figure_6(log: Any) -> Findings:
     yield Claim(
         "Fig. 6b: cooperation falls slightly over the rounds, in both treatments",
         "as stated",
-        " and ".join(f"{falls[it]:.1f}" for it in TREATMENTS)
-        + " points from the first half to the second",
+        " and ".join(f"{falls[it]:.1f}" for it in TREATMENTS) + " points, from half to half",
         bool((falls > 0).all()),
         criterion="both fall",
     )
@@ -85,7 +84,7 @@ def figure_6(log: Any) -> Findings:
     ours, rival = eight[WITH][CURE], eight[WITH].drop(CURE).max()
     yield Claim(
         "Fig. 6c: with errors, only CURE of the eight predicts every move of many people",
-        "13 against at most 1",
+        "CURE 13, firm-but-fair 1",
         f"{ours} against at most {rival}",
         bool(ours >= 5 * max(rival, 1)),
         criterion="five times the best rival",
@@ -98,9 +97,9 @@ def figure_6(log: Any) -> Findings:
         "Fig. 6c: people whom firm-but-fair predicts, with errors", 1, counts[WITH]["fbf"], 0
     )
     caption = (
-        "The paper's Fig. 6, with ALLC and a second tolerance added. Dots are pairs; bars and bands "
-        "are standard errors over pairs. Participants saw both running counts of cooperation, "
-        "which may favour CURE."
+        "The paper's Fig. 6, with ALLC and a second tolerance added. Dots are pairs; bars and "
+        "bands are standard errors over pairs. Participants saw both running counts of "
+        "cooperation, which may favour CURE."
     )
     yield Plate("fig6", figures.people(pairs, by_round, counts), caption)
     caption = "Participants all of whose intended moves a rule predicts."

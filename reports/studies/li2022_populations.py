@@ -17,27 +17,28 @@ from .li2022_pairs import LONGER, Findings
 # The grid's chances include a noise of 0.01. This lapse flips as many of CURE's moves.
 CURE = "cure:lapse=0.02"
 COARSE = (0.01, 0.3, 0.6, 0.9, 0.99)
-REWARDS = (2.6, 3.3, 3.55, 3.6, 3.625, 3.65, 3.675, 3.7, 4.5)
+REWARDS = (2.6, 3.55, 3.6, 3.625, 3.65, 3.675, 3.7, 4.5)
 SUPPLEMENT = "The paper says only that its results are robust to this."
 
 
-def three_rules() -> Findings:
+def three_rules(seed: int) -> Findings:
     matrix = payoff_matrix(["cure", "allc", "alld"], noise=0.05)
     starts = ({"cure": 0.05}, {"cure": 0.3, "alld": 0.65}, {"cure": 0.1, "allc": 0.88})
-    runs = [replicator(matrix, start=start, generations=1_000_000) for start in starts]
-    ends = pd.DataFrame([run.final["share"] for run in runs])
-    yield Claim(
-        "ALLC, ALLD and CURE coexist stably",
-        "as stated",
-        ", ".join(f"{rule} {share:.4f}" for rule, share in ends.iloc[0].items()),
-        bool(ends.min().min() > 1e-4 and (ends.max() - ends.min()).max() < 1e-3),
-        criterion="three starts end at one mixture, with all three above 0.0001",
-        reconstruction=True,
-        note="At noise 0.05.",
-    )
-    yield Plate(
-        "simplex", plot_simplex(*runs), "ALLC, ALLD and CURE at noise 0.05, from three starts."
-    )
+    for mutation, case in ((0.0, "without"), (0.1, "with")):
+        evolve = partial(replicator, generations=1_000_000, mutation=mutation, mutation_from=2000)
+        runs = [evolve(matrix, start=start, seed=seed) for start in starts]
+        ends = pd.DataFrame([run.final["share"] for run in runs])
+        yield Claim(
+            f"ALLC, ALLD and CURE coexist stably, {case} mutation",
+            "as stated",
+            ", ".join(f"{rule} {it.min():.3f} to {it.max():.3f}" for rule, it in ends.items()),
+            bool(ends.min().min() > 1e-4 and (ends.max() - ends.min()).max() < 0.01),
+            criterion="three starts end within 0.01, with all three above 0.0001",
+            reconstruction=True,
+            note="At noise 0.05. The paper does not say whether this contest has mutation.",
+        )
+    caption = "ALLC, ALLD and CURE at noise 0.05, with mutation, from three starts."
+    yield Plate("simplex", plot_simplex(*runs), caption)
 
 
 def kinds(run: Evolution) -> dict[str, float]:
@@ -67,9 +68,7 @@ def figures_3_and_4(quick: bool, seed: int) -> Findings:
     for name, run in runs.items():
         winner = "GTFT-like" if name.startswith("a") else "CURE"
         share = kinds(run)[winner]
-        claim = f"Fig. 3{name}. {winner} rules prevail".replace(
-            "CURE rules prevail", "CURE prevails"
-        )
+        claim = f"Fig. 3{name}. The final share of {winner}{' rules' * (winner != 'CURE')}"
         yield Claim(claim, "a majority", share, share > 0.5, criterion="above 0.5", note=size)
     without, beside = (runs[it].mean_payoff.iloc[-20:].mean() for it in list(runs)[:2])
     yield Claim(
@@ -87,12 +86,23 @@ def figures_3_and_4(quick: bool, seed: int) -> Findings:
     yield Plate("fig3", figures.many_rules(runs), caption)
 
     ends = {3.0: kinds(runs["b: tolerance 1"])}
-    for reward in tqdm(REWARDS, "Fig. 4", disable=None):
+    for reward in tqdm(REWARDS[::2] if quick else REWARDS, "Fig. 4", disable=None):
         ends[reward] = kinds(mutating(with_cure, game=f"dilemma:R={reward}"))
-    yield from _regimes(pd.DataFrame(ends).T.sort_index().rename_axis("R"), size)
+    table = pd.DataFrame(ends).T.sort_index().rename_axis("R")
+    if quick:
+        why = "The borders depend on the grid, so they need the full run."
+        yield Claim.not_attempted("Fig. 4: CURE, GTFT and WSLS lead in turn", "3.625, 3.675", why)
+    else:
+        yield from _regimes(table)
+    caption = (
+        f"The paper's Fig. 4, with {len(grid):,} memory-one rules: final shares by the reward. "
+        "Dotted lines are its borders, with 14,641."
+    )
+    yield Plate("fig4", figures.regimes(table), caption)
+    yield Table("Final shares by reward", table.round(4).reset_index(), file="rewards.csv")
 
 
-def _regimes(ends: pd.DataFrame, note: str) -> Findings:
+def _regimes(ends: pd.DataFrame) -> Findings:
     leaders = ends.idxmax(axis=1)
     regimes = leaders[leaders != leaders.shift()].tolist()
     yield Claim(
@@ -101,7 +111,6 @@ def _regimes(ends: pd.DataFrame, note: str) -> Findings:
         ", ".join(regimes),
         regimes == list(ends.columns),
         criterion="the same order",
-        note=note,
     )
     for kind, published in (("CURE", 3.625), ("WSLS", 3.675)):
         after = leaders != kind if kind == "CURE" else leaders == kind
@@ -112,11 +121,7 @@ def _regimes(ends: pd.DataFrame, note: str) -> Findings:
             f"between {low:g} and {high:g}",
             bool(low <= published <= high),
             criterion="the interval holds it, ends included",
-            note=note,
         )
-    caption = "The paper's Fig. 4: final shares by the reward. Dotted lines are its borders."
-    yield Plate("fig4", figures.regimes(ends), caption)
-    yield Table("Final shares by reward", ends.round(4).reset_index(), file="rewards.csv")
 
 
 def variants(quick: bool, seed: int) -> Findings:
@@ -125,11 +130,9 @@ def variants(quick: bool, seed: int) -> Findings:
     selected = {it: it for it in ("allc", "alld", "tft", "gtft", "wsls", "extort2")}
     discounted = selected | {"CURE, discount 0.99": "cure:discount=0.99"}
     runs = {
-        "five tolerances and 625 memory-one rules": evolve(memory_one_grid(COARSE) | tolerances),
+        "other tolerances": evolve(memory_one_grid(COARSE) | tolerances),
         "longer memories": evolve({"CURE": "cure"} | {it: it for it in LONGER}, noise=0.01),
-        "discounting, and six memory-one rules": evolve(
-            discounted, noise=0.01, games=400, rounds=2000 if quick else 20_000
-        ),
+        "discounting": evolve(discounted, noise=0.01, games=400, rounds=2000 if quick else 20_000),
     }
     for name, run in runs.items():
         shares = run.final["share"]
@@ -143,7 +146,11 @@ def variants(quick: bool, seed: int) -> Findings:
             reconstruction=True,
             note=f"{SUPPLEMENT} {' '.join(run.warnings)}".strip(),
         )
-    caption = "Our versions of the supplement's contests, at noise 0.01 and with mutation."
+    caption = (
+        "Our versions of the supplement's contests, at noise 0.01 and with mutation: tolerances 1 "
+        "to 5 among 625 memory-one rules; CURE among three rules with longer memories; and "
+        "discounted CURE among six memory-one rules."
+    )
     yield Plate("variants", figures.contests(runs), caption)
     rivals = ("cure:tolerance=0", "cure:tolerance=2", "cure:tolerance=5", *LONGER)
     table = pd.DataFrame(

@@ -205,6 +205,29 @@ def test_a_count_that_runs_off():
     assert payoffs("hard-majority", "coin:chance=0.4").cooperation[0] == pytest.approx(0, abs=1e-12)
 
 
+def test_a_branch_that_never_settles_is_not_forgotten():
+    class Mood(NamedTuple):
+        started: Any
+        wander: Any
+
+    class Fork(Rule):
+        """Toss a coin. Then cooperate for good, or defect for good in ever new states."""
+
+        decision = COOPERATE
+
+        def start(self, game):
+            return Mood(0.0, 0.0)
+
+        def choose(self, state, situation):
+            return ops.where(state.started, ops.equal(state.wander, 0), 0.5)
+
+        def learn(self, state, situation, outcome):
+            return Mood(1.0, (1 - outcome.own) * (1 + 1.001 * state.wander))
+
+    pair = payoffs(Fork, "allc", rounds=10)
+    assert pair.cooperation[0] == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_users_game_with_three_options():
     throw = Decision("throw", options=3)
 

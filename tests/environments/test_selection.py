@@ -1,7 +1,8 @@
 import networkx as nx
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import COOPERATE, OFFER, THRESHOLD, InputError
+from mesa_reciprocity.agents import COOPERATE, OFFER, THRESHOLD, InputError, make_rule
+from mesa_reciprocity.agents.casting import Casting, Varying
 from mesa_reciprocity.environments import Design, Group, ReciprocityModel, fixation_probability, run
 from mesa_reciprocity.environments.engine import Engine
 from mesa_reciprocity.environments.evolution import (
@@ -132,6 +133,29 @@ def test_fixed_roles_copy_only_their_own_kind():
     assert (mutated == "responders").sum() == 10
     with pytest.raises(InputError, match="Set among to all"):
         run(design())
+
+
+class People:
+    """Like a fit: each person has a chance of their own, which may vary by row."""
+
+    def serves(self, decision):
+        return True
+
+    def cast(self, decision, seats):
+        chances = seats.rng.random(len(seats))
+        values = {"chance": Varying(lambda members, situation: chances[members])}
+        notes = {"person": chances}
+        return [Casting(make_rule("coin").serving(decision), np.arange(len(seats)), values, notes)]
+
+
+def test_people_from_a_source_are_copied_as_individuals():
+    design = Design("dilemma", "ring:size=8", People(), rounds=60, dynamics=[Fermi()])
+    engine = Engine(design, seed=1)
+    assert engine.roster.table().person.nunique() == 8
+    for played in engine:
+        ((_, chances),) = played.plays[COOPERATE].chances
+    (survivor,) = engine.roster.table().person.unique()
+    assert set(chances) == {survivor}
 
 
 @pytest.mark.parametrize(
