@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import networkx as nx
@@ -130,8 +131,11 @@ def _text(value: Any) -> str:
         return value.label
     if isinstance(value, nx.Graph):
         return value.name or str(value)
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return " and ".join(value)
+    if isinstance(value, list) and all(isinstance(item, str | Mapping) for item in value):
+        return " and ".join(map(_text, value))
+    if isinstance(value, Mapping) and (keys := value.keys() & {"name", "file", "distribution"}):
+        rest = ",".join(f"{key}={_text(it)}" for key, it in value.items() if key != min(keys))
+        return f"{value[min(keys)]}({rest})" if rest else str(value[min(keys)])
     if isinstance(value, list | Mapping):
         return json.dumps(value, default=_text, ensure_ascii=False)
     return str(value).strip()
@@ -277,6 +281,8 @@ def _structure_keys(table: dict[str, Any]) -> list[str]:
     if "file" in table and "name" in table:
         raise InputError("[structure] has both a name and a file. Give one.")
     if "file" in table:
+        if not isinstance(table["file"], str | Path):
+            raise InputError(f"structure.file cannot be {table['file']!r}. Give a path in quotes.")
         return ["file", "ignore_weights"]
     if "name" not in table:
         for key in table.keys() - {"size", "degree"}:

@@ -255,8 +255,9 @@ def _doubts(
     if failed := int((~fits["converged"]).sum()):
         yield (
             f"{failed} of {len(fits)} fits missed the convergence checks (the largest R-hat is "
-            f"{fits['max_r_hat'].max():.2f}), and are counted all the same. fits.csv lists them. "
-            "Raise draws and tune in [recover]."
+            f"{fits['max_r_hat'].max():.2f}; {(fits['divergences'] > 0).sum()} had divergences), "
+            "and are counted all the same. fits.csv lists them. In [recover], raise draws, and "
+            "against divergences, target_accept."
         )
     if replicates < 10:
         yield f"With {replicates} experiments a condition, these figures are rough. Use 10 or more."

@@ -102,7 +102,7 @@ class Study:
         rule_sets, shared = self.plan(experiment, decision)
         if not rule_sets:
             return
-        sampler = {name: getattr(self.settings, name) for name in ("chains", "draws", "tune")}
+        sampler = self.settings.model_dump(include={"chains", "draws", "tune", "target_accept"})
         seed = int(np.random.SeedSequence(self.seed, spawn_key=(1, replicate)).generate_state(1)[0])
         fits = {}
         for rules in rule_sets:

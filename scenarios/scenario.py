@@ -104,6 +104,7 @@ class Refit(Section):
     chains: Count = 2
     draws: Count = 1000
     tune: Count = 500
+    target_accept: Annotated[float, Field(ge=0.5, lt=1)] = 0.85
 
 
 class Scenario(Section):

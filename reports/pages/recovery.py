@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ...agents.errors import InputError
 from ...environments.storage import versions
-from ...scenarios.recovery import Recovery
+from ...scenarios.recovery import CHOICE, Recovery
 from ...scenarios.scenario import Refit
 from ..page import Page, Plate, Table
 from ..style import AGENTS, MUTED, panels, styled
@@ -193,7 +193,8 @@ def page(result: Recovery) -> Page:
     if len(result.confusion):
         caption = "How often each candidate was chosen, shaded by its share of the row."
         plates.append(Plate("confusion", plot_confusion(result), caption))
-        tables.append(Table("Rules", result.confusion, caption, "confusion.csv"))
+        counts = result.confusion.groupby([*keys, *CHOICE, "chosen"], sort=False)["count"].sum()
+        tables.append(Table("Rules", counts.reset_index(), "The same counts.", "confusion.csv"))
     if keys and plates:
         plates.append(Plate("designs", plot_designs(result), "Recovery in each design."))
     passed = int(result.fits["converged"].sum())

@@ -171,9 +171,15 @@ def _intervals(result: WhatIf, row: Any, signed: bool) -> str:
 
 
 def headline(result: WhatIf) -> Any:
-    """The row of the largest contrast in the main statistic, or else its row of the summary."""
+    """The largest contrast in the main statistic (or, if that never moves, in payoff).
+
+    Without contrasts, it is the statistic's row of the summary.
+    """
     for table in (_as_experiments(result.contrasts), result.summary):
         rows = table[(table["players"] == "all") & (table["statistic"] == main_statistic(result))]
+        if "key" in table and not rows["mean"].any():
+            payoffs = table.query("players == 'all' and statistic == 'payoff'")
+            rows = payoffs if payoffs["mean"].any() else rows
         if len(rows):
             return rows.iloc[rows["mean"].abs().argmax()]
     return result.summary.iloc[0]

@@ -98,6 +98,7 @@ def test_other_ways_of_saving_are_explained(saved, cause, tmp_path):
         ({"game": {"noise": 0}}, "needs a name"),
         ({"game": 3}, "neither a name nor a table"),
         ({"structure": {"name": "ring", "size": 9, "degre": 2}}, "degre'.*'structure.degree'"),
+        ({"structure": {"file": 3}}, "path in quotes"),
         ({"structure": None}, "who meets whom"),
         ({"structure": {"name": "ring", "file": "a.gml"}}, "both a name and a file"),
         ({"structure": {"name": "ring", "size": 10**9}}, "Give 1 to 10,000,000"),

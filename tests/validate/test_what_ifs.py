@@ -55,7 +55,7 @@ def test_real_responders_on_a_ring_and_well_mixed(data):
         <= found["expected_high"]
         < found["separate_high"]
     )
-    assert "offers of 20 to 80%" in result.warnings[-1]
+    assert "offers of 20 to 80%" in " ".join(result.warnings)
 
 
 def test_a_mixed_population_is_classified_person_by_person():
