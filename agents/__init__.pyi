@@ -1,5 +1,9 @@
 from . import ops as ops
 from . import rules as rules
+from .casting import Casting as Casting
+from .casting import RuleSource as RuleSource
+from .casting import Seats as Seats
+from .casting import Varying as Varying
 from .decisions import ACCEPT as ACCEPT
 from .decisions import COOPERATE as COOPERATE
 from .decisions import OFFER as OFFER

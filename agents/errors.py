@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -24,3 +25,8 @@ def unknown(kind: str, name: object, valid: Iterable[object], where: str = "") -
     if 1 < len(names) <= 16:
         message += f" Valid: {', '.join(names)}."
     return InputError(message)
+
+
+def check_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number from {least}.")

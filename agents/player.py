@@ -1,16 +1,28 @@
 """One player, for your own model or loop."""
 
+import random
 from collections.abc import Hashable, Mapping
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .casting import RuleSource, Seats, Varying, cast
-from .decisions import DECISIONS, GAME_FIELDS, Decision, Fields, find_decision
-from .errors import InputError
+from .decisions import (
+    DECISIONS,
+    GAME_FIELDS,
+    OUTCOME_FIELDS,
+    SITUATION_FIELDS,
+    Decision,
+    Fields,
+    find_decision,
+)
+from .errors import InputError, unknown
 from .registry import make_rule
 from .rule import Rule, State, spread_state
+
+AMOUNTS = ("offer", "generous", "selfish", "lowest_offer")
 
 
 class Player:
@@ -31,6 +43,10 @@ class Player:
         world: float | None = None,
     ) -> None:
         source = rule if isinstance(rule, RuleSource) else make_rule(rule)
+        if isinstance(game, str):
+            raise InputError(f"A Player takes a game, not its name. Pass game=make_game({game!r}).")
+        if isinstance(rng, random.Random):
+            raise InputError("A Player draws from NumPy. Pass rng=model.rng, not model.random.")
         self.rng = np.random.default_rng(rng)
         self.decision = _decision_of(source, decision, game.decisions if game else ())
         worlds = np.array([self.rng.random() if world is None else world])
@@ -75,6 +91,14 @@ class Player:
 
     def learn(self, partner: Hashable = None, **outcome: Any) -> None:
         """Take in a round: `others`, `payoff` and so on, and `own` if noise changed the move."""
+        valid = {
+            *OUTCOME_FIELDS,
+            *SITUATION_FIELDS,
+            *self.decision.outcome,
+            *self.decision.situation,
+        }
+        for name in outcome.keys() - valid if not self._varying else ():
+            raise unknown("field", name, valid, "in learn")
         known = self._pending.get(partner, {}) | outcome
         rule, seen, key = self._meet(partner, known)
         after = rule.learn(self._states[key], seen, self._fields(known, self._reads.learn_outcome))
@@ -106,6 +130,10 @@ class Player:
             cure = "game=make_game(...) to Player" if name in GAME_FIELDS else f"{name}=..."
             raise InputError(f"{self.rule.label} needs '{name}'. Pass {cure}.")
 
+        highest = {"own": self.rule.options - 1, "others": 1} | dict.fromkeys(AMOUNTS, 100)
+        for name in given.keys() & highest.keys():
+            if not (isinstance(given[name], Real | np.bool_) and 0 <= given[name] <= highest[name]):
+                raise InputError(f"{name} is {given[name]!r}. Give 0 to {highest[name]}.")
         arrays = {name: np.asarray(value)[..., None] for name, value in given.items()}
         values = {k: it.astype(float) if it.dtype.kind in "biu" else it for k, it in arrays.items()}
         return Fields({name: partial(missing, name) for name in needed} | values)

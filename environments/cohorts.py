@@ -157,7 +157,8 @@ class ArrayCohort(Cohort):
         if self.stateless:
             state = rule.start(situation)
         else:
-            self._point(rows.player, self._with_contexts(rows.keys, situation), situation)
+            self._keys = self._with_contexts(rows.keys, situation)
+            self._point(rows.player, self._keys, situation)
             state = self.memory.state
         if self.kernels:
             return self.kernels.choose(rule, state, situation, len(rows.player))
@@ -166,8 +167,10 @@ class ArrayCohort(Cohort):
     def learn(self, rows: Rows, situation: Fields, outcome: Fields) -> None:
         if self.stateless:
             return
-        assert self._bound is not None
-        rule, before = self._bound[1], self.memory.state
+        # An agent's own `choose` may have read or changed parameters and states since.
+        self._point(rows.player, self._keys, situation)
+        rule = self._bound[1] if self._bound else self.bind(rows.player, situation)
+        before = self.memory.state
         if self._imitates and np.isnan(outcome.best_payoff).any():
             raise InputError(
                 f"{rule.name} copies co-players who make the same decision, but some of its "
@@ -263,8 +266,10 @@ class PythonCohort(Cohort):
 
     def set_value(self, name: str, players: Indices, value: Value) -> None:
         super().set_value(name, players, value)
+        changed = set(players.tolist())
         for key, player in self.objects.items():
-            setattr(player, name, self.values_of(key // self.size)[name])
+            if key // self.size in changed:
+                setattr(player, name, self.values_of(key // self.size)[name])
 
     def new_match(self) -> None:
         self.objects.clear()

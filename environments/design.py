@@ -1,5 +1,6 @@
 """An experiment's design: the game, who meets whom, who they are, and for how long."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..agents.casting import Indices, RuleSource
 from ..agents.decisions import Decision, find_decision
-from ..agents.errors import InputError
+from ..agents.errors import InputError, ResultWarning, check_whole
 from ..agents.registry import make_rule
 from ..agents.rule import Chooser
 from .games import Game, GameSpec, make_game
@@ -35,6 +36,10 @@ class Group:
     count: int | None = None
     place: str = "random"
     nodes: Sequence[Hashable] | None = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None:
+            check_whole("A group's count", self.count, 0)
 
 
 class Dynamic:
@@ -78,7 +83,11 @@ class Design:
         self.structure = make_structure(structure)
         self.groups = _groups(players)
         self.rules = {name: by_decision(it.rules, self.game) for name, it in self.groups.items()}
-        self.continuation, self.rematch, self.dynamics = continuation, rematch, tuple(dynamics)
+        self.continuation, self.rematch = continuation, rematch
+        self.dynamics = (dynamics,) if isinstance(dynamics, Dynamic) else tuple(dynamics)
+        if not all(isinstance(it, Dynamic) for it in self.dynamics):
+            raise InputError("dynamics takes instances of Dynamic, such as [DropDefectors()].")
+        check_whole("matches", matches, 1)
         if not 0 <= continuation < 1:
             raise InputError(f"continuation is {continuation}. Give a probability below 1.")
         if not 1 <= matches <= MAX_ROUNDS:
@@ -99,6 +108,22 @@ class Design:
                     f"Nobody holds a rule for '{decision}', so {self.game.name} cannot be played. "
                     f"Give some players one.{cure}"
                 )
+
+        if rematch and self.game.memory == "per-partner" and len(self.rounds) > 1:
+            self._warn_of_lost_learning()
+
+    def _warn_of_lost_learning(self) -> None:
+        for source in (it for rules in self.rules.values() for it in rules.values()):
+            if any(
+                getattr(it, "spans_matches", False) for it in getattr(source, "rules", [source])
+            ):
+                warnings.warn(
+                    "A rule learns across matches, but memory is per partner and partners change, "
+                    "so it keeps only what it learnt of the same one. Set memory=shared.",
+                    ResultWarning,
+                    stacklevel=3,
+                )
+                return
 
     @property
     def regroups(self) -> bool:

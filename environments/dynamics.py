@@ -20,7 +20,8 @@ class Intervention(Dynamic):
     """From this round of this match on, change the game's numbers or some players' rules.
 
     The new `rules` go to a group (`players`), to `nodes`, or to all, or to a random `share` of
-    those. The players start afresh, and are still counted in their own groups.
+    those. Only those who make a rule's decision get it. They start afresh, and are still counted
+    in their own groups.
     """
 
     round: int
@@ -49,6 +50,10 @@ class Intervention(Dynamic):
                 f"An intervention is set for round {self.round} of match {self.match}, which "
                 "is never played. Choose an earlier one."
             )
+        if not isinstance(self.game, Mapping):
+            raise InputError(
+                'An intervention\'s game is a table of settings, as in {"noise": 0.1}.'
+            )
         engine.changed_game(self.game)
         self._rules = {} if self.rules is None else by_decision(self.rules, engine.game)
         self._eligible(engine)
@@ -64,10 +69,14 @@ class Intervention(Dynamic):
             lots = np.where(chosen, engine.rng.random(chosen.shape), np.inf)
             wanted = np.floor(self.share * chosen.sum(axis=1, keepdims=True) + 0.5)
             chosen = lots.argsort(axis=1).argsort(axis=1) < wanted
-        engine.roster.replace(np.flatnonzero(chosen), self._rules)
+        for decision, rule in self._rules.items():
+            holders = chosen.ravel() & (engine.roster.cohort[decision] >= 0)
+            engine.roster.assign(np.flatnonzero(holders), {decision: rule})
 
     def _eligible(self, engine: Engine) -> Any:
-        eligible = engine.roster.present.reshape(engine.replicates, engine.size)
+        eligible = np.zeros((engine.replicates, engine.size), dtype=bool)
+        for decision in self._rules:
+            eligible |= engine.roster.cohort[decision].reshape(eligible.shape) >= 0
         if self.players is not None:
             names = engine.roster.group_names
             if self.players not in names:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..agents.casting import Floats
 from ..agents.decisions import Decision, Fields, take
-from ..agents.errors import InputError
+from ..agents.errors import InputError, check_whole
 from ..agents.ops import Value
 from ..agents.rule import spread_state
 from .cohorts import Rows
@@ -32,6 +32,14 @@ ROWS_TO_COMPILE = 1_000
 type Seed = int | np.random.SeedSequence | None
 
 
+class LastMet(NamedTuple):
+    """A link's last moves, for games whose terms follow from them."""
+
+    met: Value
+    own: Value
+    other: Value
+
+
 class Engine:
     """Plays a design. Players are numbered through all replicates, `size` in each.
 
@@ -51,6 +59,9 @@ class Engine:
     ) -> None:
         self.design, self.game, self.compiled = design, design.game, compiled
         self.size, self.replicates = design.structure.size, replicates
+        check_whole("replicates", replicates, 1)
+        if seed is not None and not isinstance(seed, np.random.SeedSequence):
+            check_whole("seed", seed, 0)
         if not 1 <= self.size * replicates <= MAX_PLAYERS:
             raise InputError(f"Run 1 to {MAX_PLAYERS // self.size:,} such replicates at a time.")
         self._seed = (
@@ -83,6 +94,8 @@ class Engine:
         self._longest = self.lengths.max(axis=0)
         self._steps = int(self._longest.sum())
         self._shortest = self.lengths.min(axis=0)
+        self._turns = np.zeros(replicates, dtype=np.intp)
+        self._dealing = self._stream(8)
         self._numba: Any = None
         self._carried = Memory()
         self._layouts: dict[Decision, Layout] = {}
@@ -123,6 +136,7 @@ class Engine:
                 cohort.learn(rows, take(situation, rows.span), take(outcome, rows.span))
         self._carry(next(iter(plays.values())))
         self.turn += 1
+        self._turns += self.playing
         for dynamic in self._dynamics:
             dynamic.after_round(self, played)
         return played
@@ -184,22 +198,22 @@ class Engine:
             name: it[:, self._live].ravel()[layout.link] for name, it in self.wiring.terms.items()
         }
         terms = {"match": self.match, "round": self.round} | self._dealt(layout) | scripted
-        if opening := self.game.under(Fields(terms)).opening() if self.game.opening() else {}:
-            kind = NamedTuple("Carried", [(name, Any) for name in opening])  # type: ignore[misc]
-            ties = layout.ties
+        if self.game.opening():
+            game, ties = self.game.under(Fields(terms)), layout.ties
             keys = ties.link_player * self.size + ties.partner % self.size
-            start = spread_state(kind(**opening), len(keys))
-            self._carried.point(keys, lambda new: kind(*(field[new] for field in start)))
-            terms |= self._carried.state._asdict()
+            self._carried.point(keys, lambda new: spread_state(LastMet(0, 0, 0), len(keys[new])))
+            last = self._carried.state
+            after = game.carry(last.own, last.other)
+            terms |= {k: np.where(last.met, after[k], it) for k, it in game.opening().items()}
         return terms
 
     def _dealt(self, layout: Layout) -> dict[str, Value]:
         if type(self.game).deal is Game.deal:
             return {}
         replicate = layout.ties.link_player // self.size
-        dealt = self.game.deal(
-            Deal(self.turn, replicate, self.replicates, partial(self._stream, 7))
-        )
+        stream = partial(self._stream, 7)
+        deal = Deal(replicate, self.replicates, self._turns[replicate], self._dealing, stream)
+        dealt = self.game.deal(deal)
         if len(self.game.decisions) == 1 and not self.game.solo:
             # Both ends of a link must see the same terms.
             lead = np.minimum(layout.other_link, np.arange(len(replicate)))
@@ -232,5 +246,6 @@ class Engine:
 
     def _carry(self, play: Play) -> None:
         if self._carried.keys is not None:
-            carried = type(self._carried.state)(**play.game.carry(play.link_own, play.other))
-            self._carried.state = spread_state(carried, len(play.other))
+            self._carried.state = spread_state(
+                LastMet(1, play.link_own, play.other), len(play.other)
+            )

@@ -22,7 +22,8 @@ from .log_cells import (
     settle_cells,
     stack,
 )
-from .log_checks import WHEN, check_duplicates, check_people, check_size, check_values, links
+from .log_checks import check_duplicates, check_people, check_size, check_values
+from .log_links import WHEN, links
 from .storage import result_file, write_table
 from .tables import name_key, read_tables
 

@@ -10,17 +10,15 @@ import pandas as pd
 from ..agents.decisions import DECISIONS
 from ..agents.errors import InputError, ResultWarning
 from .cells import Places, by_value, is_unknown, shown
-from .limits import MAX_LINKS, MAX_PLAYERS, MAX_ROUNDS
+from .games import BUILT_IN
+from .limits import MAX_PLAYERS, MAX_ROUNDS
 from .log_cells import AMOUNTS, check_ids, loose_ids
+from .log_links import WHEN, links
 
-WHEN = ["session", "match", "round"]
 YES_OR_NO = [name for name, decision in DECISIONS.items() if decision.yes_or_no]
 GRADED = [name for name in DECISIONS if name not in YES_OR_NO]
 _COUNTERPARTS = {
-    "accept": "propose",
-    "propose": "accept",
-    "offer": "threshold",
-    "threshold": "offer",
+    it.name: game().counterpart(it).name for game in BUILT_IN.values() for it in game.decisions
 }
 
 
@@ -98,30 +96,6 @@ def check_values(log: pd.DataFrame, places: Places, pie: float = np.inf) -> None
             log.others,
             "{} is not a share from 0 to 1. Give the share of the others who said yes.",
         )
-
-
-def links(log: pd.DataFrame) -> pd.DataFrame:
-    """Each row's position, with each of its partners: those named, or else its group's members."""
-    rows = log.reset_index(drop=True)
-    if "partner" in rows and rows.partner.notna().any():
-        codes, lists = pd.factorize(rows.partner)
-        named = pd.Series(lists).str.split("|", regex=False).explode().astype("str")
-        pairs = pd.DataFrame({"row": rows.index, "list": codes})
-        return pairs.join(named.rename("partner"), on="list", how="inner")[["row", "partner"]]
-    if "group" not in rows:
-        return pd.DataFrame({"row": np.arange(0), "partner": pd.array([], dtype="str")})
-    rows = rows[rows.group.notna()]
-    seats = rows[["participant"]].assign(table=rows.groupby([*WHEN, "group"], sort=False).ngroup())
-    members = seats.drop_duplicates().rename(columns={"participant": "partner"})
-    sizes = members.table.value_counts()
-    if (sizes * (sizes - 1)).sum() > 2 * MAX_LINKS:
-        raise InputError(
-            f"Groups of up to {sizes.max():,} make more than {MAX_LINKS:,} links, the limit. If "
-            "`group` is a condition and not who played together, import with "
-            "--column condition=group."
-        )
-    met = seats.reset_index(names="row").merge(members, on="table")
-    return met.loc[met.participant != met.partner, ["row", "partner"]]
 
 
 def check_people(log: pd.DataFrame, places: Places) -> None:

@@ -10,6 +10,7 @@ from ..agents.casting import Floats, Indices
 from ..agents.decisions import Decision
 from ..agents.errors import InputError
 from .games import Game
+from .log_links import links, padded
 from .play import Ties
 
 
@@ -38,44 +39,45 @@ class LogTies:
     def partner_ids(self, decision: Decision) -> Any:
         return np.array([*self._ids, None], dtype=object)[self._links[decision][1]]
 
-    def partners_change(self, decision: Decision) -> bool:
-        """Whether people meet others within a match, and the game has not said what they recall."""
+    def partners_change(self, decision: Decision, *, across_matches: bool = False) -> bool:
+        """Whether people go on to meet others, and the game has not said what they recall."""
         if "memory" in self.game.given:
             return False
         rows = self.rows[decision].assign(met=self.partner_codes(decision))
-        matches = rows[rows.met >= 0].groupby(["session", "participant", "match"], sort=False)
+        span = ["session", "participant"] + ["match"] * (not across_matches)
+        matches = rows[rows.met >= 0].groupby(span, sort=False)
         at_once = self.ties[decision].rows_per_player[self._player[decision]]
         most = pd.Series(at_once).groupby(matches.ngroup()).max().to_numpy()
         return bool((matches.met.nunique().to_numpy() > most).any())
 
+    def lacking_rows(self) -> Indices:
+        """The players whose round lacks a row that a partner's row calls for."""
+        return np.concatenate(
+            [
+                ties.partner[
+                    (ties.other_row < 0) & (ties.partner >= 0) & (ties.partner < ties.players)
+                ]
+                for ties in self.ties.values()
+            ]
+        )
+
     def previous_link(self, decision: Decision) -> Indices:
         """For each link, the same pair's link when they last met in this match, or −1."""
         row, partner = self._links[decision]
-        links = self.rows[decision][["session", "participant", "match"]].iloc[row]
-        links = links.assign(partner=partner, link=np.arange(len(row)))
-        pairs = links.groupby(["session", "participant", "match", "partner"])
+        met = self.rows[decision][["session", "participant", "match"]].iloc[row]
+        met = met.assign(partner=partner, link=np.arange(len(row)))
+        pairs = met.groupby(["session", "participant", "match", "partner"])
         return pairs.link.shift(fill_value=-1).to_numpy()
 
     def _find_links(self, decision: Decision) -> tuple[Indices, Indices]:
         """Each link's row, and its partner's number among all ids."""
         rows = self.rows[decision]
-        counterpart = self.game.counterpart(decision)
-        if "partner" in rows and rows.partner.notna().any():
-            named = rows.partner
-            if named.str.contains("|", regex=False).any():
-                named = named.str.split("|", regex=False).explode()
-            self._ids = self._ids.union(pd.Index(named.dropna().unique()), sort=False)
-        elif "group" in rows and counterpart in self.rows:
-            mine, theirs = (
-                self.rows[it][["group", "participant"]].assign(when=self._when[it]).dropna()
-                for it in (decision, counterpart)
-            )
-            met = mine.reset_index(names="row").merge(theirs, on=["when", "group"])
-            met = met[met.participant_x != met.participant_y]
-            named = rows[[]].join(met.set_index("row").participant_y).participant_y
-        else:
-            named = pd.Series(None, rows.index, dtype="str")
-        named = named.sort_index(kind="stable")
+        named = rows.get("partner", pd.Series(None, rows.index, dtype="str"))
+        if self.game.coplayers:
+            named = padded(named, self.game.coplayers)
+        found = links(named.to_frame("partner")).set_index("row")
+        named = rows[[]].join(found).partner.sort_index(kind="stable")
+        self._ids = self._ids.union(pd.Index(named.dropna().unique()), sort=False)
         return named.index.to_numpy(), self._ids.get_indexer(named)
 
     def _settle_moves(self) -> None:

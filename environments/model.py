@@ -1,5 +1,6 @@
 """The Mesa model: one replicate of the engine, with real agents on a network."""
 
+import inspect
 from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any
@@ -18,7 +19,7 @@ from ..agents.ops import Value, one_hot
 from .cohorts import Rows, checked_choice, one_row
 from .design import Design
 from .engine import Engine
-from .games import GameSpec
+from .games import GameSpec, make_game
 from .placement import node_numbers
 from .play import Play
 from .player_view import PlayerView
@@ -43,8 +44,8 @@ class ReciprocityModel(mesa.Model):
     def __init__(
         self,
         game: GameSpec | Design = "dilemma",
-        structure: StructureSpec = "pairs",
-        players: Any = "cure",
+        structure: StructureSpec | None = None,
+        players: Any = None,
         *,
         rng: Any = None,
         log: bool = True,
@@ -55,12 +56,7 @@ class ReciprocityModel(mesa.Model):
         **schedule: Any,
     ) -> None:
         super().__init__(rng=rng)
-        is_design = isinstance(game, Design)
-        self.design = (
-            game if isinstance(game, Design) else Design(game, structure, players, **schedule)
-        )
-        if is_design and schedule:
-            raise InputError(f"A Design has its own {', '.join(schedule)}. Set that there.")
+        self.design = _design(game, structure, players, schedule)
         self.engine = Engine(self.design, seed=int(self.rng.integers(2**63)), compiled=compiled)
         self.view = PlayerView(self.engine)
         self._recorder = LogRecorder(self.engine) if log else None
@@ -204,6 +200,27 @@ class ReciprocityModel(mesa.Model):
             Play(self.game, it, layout.ties, {}) for it, layout in self.engine.layouts().items()
         ]
         return [*(name for play in plays for name in self.game.statistics(play)), "payoff"]
+
+
+def _design(game: Any, structure: Any, players: Any, schedule: dict[str, Any]) -> Design:
+    if "seed" in schedule:
+        raise InputError("Mesa models take their seed as rng=. Rename it.")
+    if isinstance(game, Design):
+        if schedule or structure is not None or players is not None:
+            raise InputError("A Design has its own structure, players and rounds. Set them there.")
+        return game
+    for key in schedule.keys() - inspect.signature(Design).parameters.keys():
+        if key in (game := make_game(game)).settings():
+            raise InputError(
+                f"{key} belongs to the game. Write '{game.name}:{key}={schedule[key]}'."
+            )
+        keys = [
+            *inspect.signature(Design).parameters,
+            *inspect.signature(ReciprocityModel).parameters,
+        ]
+        raise unknown("argument", key, keys, "of ReciprocityModel")
+    structure = "pairs" if structure is None else structure
+    return Design(game, structure, "cure" if players is None else players, **schedule)
 
 
 def _statistic(name: str, model: ReciprocityModel) -> float:

@@ -58,6 +58,8 @@ def _named_nodes(name: str, group: Group, structure: Structure) -> Indices:
 
 
 def node_numbers(structure: Structure, labels: Collection[Hashable]) -> Indices:
+    if isinstance(labels, str) or not isinstance(labels, Collection):
+        raise InputError(f"nodes is {labels!r}. Give a list of labels, such as [{labels!r}].")
     numbers = {str(label): number for number, label in enumerate(structure.labels)}
     for label in labels:
         if str(label) not in numbers:

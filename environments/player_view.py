@@ -73,12 +73,16 @@ class PlayerView:
         return rules
 
     def set_rules(self, player: int, rules: Any) -> None:
+        if isinstance(rules, str) and "+" in rules and ":" not in rules:
+            names = zip(rules.split("+"), self.engine.game.decisions, strict=False)
+            rules = [{"name": name, "decision": decision.name} for name, decision in names]
         if isinstance(rules, Mapping) and "name" not in rules:
             rules = list(rules.values())
         self.roster.replace(np.array([player]), by_decision(rules, self.engine.game))
 
     def is_parameter(self, name: str) -> bool:
-        return any(name in it.values for cohorts in self.roster.cohorts.values() for it in cohorts)
+        held = self.roster.cohorts.values()
+        return any(name in it.rule.settings() for cohorts in held for it in cohorts)
 
     def parameters(self, player: int) -> LiveFields:
         def read(decision: Decision, name: str) -> float:

@@ -1,5 +1,7 @@
 """Replaying a log through a game: what each decision's maker saw and got."""
 
+import warnings
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -7,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..agents.casting import Floats, Indices
-from ..agents.decisions import GAME_FIELDS, Decision, Fields, find_decision
-from ..agents.errors import InputError, unknown
+from ..agents.decisions import DECISIONS, GAME_FIELDS, Decision, Fields, find_decision
+from ..agents.errors import InputError, ResultWarning, unknown
 from ..agents.rule import Rule
 from .games import Game, GameSpec, make_game, usual_game
 from .games.ultimatum import choice_set_label
 from .log import tidy_log
+from .log_links import with_partners
 from .log_ties import LogTies
 from .play import Play, Round, gather
 
@@ -43,14 +46,15 @@ class Replay:
         named = usual_game(decision) if game is None else make_game(game)
         self.decision = find_decision(str(decision), named.decisions)
         self.knows_payoffs = game is not None or bool(named.amounts)
-        self._links = LogTies(_sorted(tidy_log(log), named, self.decision), named)
+        self._links = LogTies(_sorted(with_partners(tidy_log(log)), named, self.decision), named)
         self.game: Game = self._links.game
         self.log = self._links.rows[self.decision]
         plays = {it: self._play(it) for it in self._links.rows}
-        whole = Round(plays)
-        for play in plays.values():
-            play.round_payoffs = lambda: whole.payoffs
         self._contradictions = {it: self._settle_payoffs(play) for it, play in plays.items()}
+        round_payoffs = Round(plays).payoffs
+        round_payoffs[self._links.lacking_rows()] = np.nan
+        for play in plays.values():
+            play.round_payoffs = lambda: round_payoffs
         self.play = plays[self.decision]
         self.situation, self.outcome = self.play.situation, self.play.outcome
         self.action = self.play.own
@@ -89,6 +93,13 @@ class Replay:
                         f"{row.participant} in round {row['round']}. Correct --game, or drop the "
                         "`payoff` column."
                     )
+        if reads.all & {*PAYOFF_FIELDS, *GAME_FIELDS, "foregone"} and self._assumes_payoffs:
+            warnings.warn(
+                f"{rule.label} learns from payoffs, and the log records none, so the defaults of "
+                f"{self.game.name} are used. Give the experiment's own in --game.",
+                ResultWarning,
+                stacklevel=2,
+            )
         fields = dict.fromkeys(reads.situation, self.situation)
         for name, source in sorted(
             (fields | dict.fromkeys(reads.learn_outcome, self.outcome)).items()
@@ -104,18 +115,32 @@ class Replay:
                     cure += f" ({unknown('column', name, self.log.columns)})"
                 raise InputError(f"{rule.label} needs '{name}', which this log lacks. Give {cure}.")
 
+    @property
+    def _assumes_payoffs(self) -> bool:
+        """A game that was named only for its memory or noise still brings default payoffs."""
+        settings = self.game.parameters().keys() - {"noise"}
+        unstated = bool(settings) and settings.isdisjoint(self.game.given)
+        return self.knows_payoffs and unstated and "payoff" not in self.log
+
     def sequences(self, rule: Rule) -> Indices:
         """For each row, the number of the state that it reads. A state's rows are in time order."""
         keys: list[Any] = [self.log.session, self.log.participant]
-        if self.game.memory == "per-partner":
-            if self._links.partners_change(self.decision) and type(rule).start is not Rule.start:
-                raise InputError(
-                    "Partners change within a match, so say what people remember: add "
-                    f"memory=shared or memory=per-partner to the game, as in --game "
-                    f"{self.game.name}:memory=shared."
-                )
-            keys.append(self._links.partner_codes(self.decision))
         keys += [] if rule.spans_matches else [self.log.match]
+        if self.game.memory == "per-partner" and type(rule).start is not Rule.start:
+            if self._links.partners_change(self.decision, across_matches=rule.spans_matches):
+                span = "between matches or within them" if rule.spans_matches else "within a match"
+                raise InputError(
+                    f"Partners change {span}, so say what people remember: add memory=shared or "
+                    f"memory=per-partner to the game, as in --game {self.game.name}:memory=shared."
+                )
+            partner = pd.Series(self._links.partner_codes(self.decision))
+            nameless = (partner < 0) & (partner.groupby(keys).transform("max") >= 0)
+            for row in self.log[nameless & ~np.isnan(self.action)].head(1).itertuples():
+                raise InputError(
+                    f"Participant {row.participant} has no partner in round {row.round}, so it is "
+                    "not known which memory applies. Fill it in, or drop the row with --where."
+                )
+            keys.append(partner)
         keys += [np.round(self.situation[name], 9) for name in rule.contexts]
         return self.log.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
 
@@ -167,13 +192,18 @@ class Replay:
         if counterpart.yes_or_no and "others" in rows:
             # A row's share stands in for all of its links, or for none.
             share = self._amounts(decision, "others")
-            incomplete = np.bincount(np.arange(len(own))[at], np.isnan(other), len(own)) > 0
-            other = np.where((incomplete & ~np.isnan(share))[at], share[at], other)
+            found = np.bincount(np.arange(len(own))[at], other, len(own)) / ties.links_per_row
+            # Shares are often rounded to two places.
+            recorded = ~np.isnan(share) & ~(np.abs(found - share) < 0.0051)
+            other = np.where(recorded[at], share[at], other)
         if game.sequential and decision != game.decisions[0] and counterpart in links.rows:
             self._fill_revealed(terms, other, counterpart, ties.other_row)
         bound = game.under(Fields(terms))
         if bound.opening():
-            terms |= self._carried(bound, decision, own[at], other)
+            for name, values in self._carried(bound, decision, own[at], other).items():
+                # With several links, a row's recorded term is only their mean.
+                recorded = terms.get(name, np.nan) if ties.row is None else np.nan
+                terms[name] = np.where(np.isnan(recorded), values, recorded)
         play = Play(game, decision, ties, terms)
         play.own, play.other = own, other
         play.coplayers = links.coplayers[decision]
@@ -199,9 +229,14 @@ class Replay:
         self, game: Game, decision: Decision, own: Floats, other: Floats
     ) -> dict[str, Any]:
         previous = self._links.previous_link(decision)
+        rows, ties = self._links.rows[decision], self._links.ties[decision]
+        # After a round that the log lacks, nothing says how the link stood.
+        present = rows.groupby(["session", "participant", "match"])["round"].rank(method="dense")
+        holes = np.repeat((rows["round"] - present).to_numpy(), ties.links_per_row)
+        doubt = np.where(holes > np.where(previous < 0, 0, holes[previous]), np.nan, 0)
         after = game.carry(own, np.where(other % 1 == 0, other, np.nan))
         return {
-            name: np.where(previous < 0, opening, after[name][previous])
+            name: np.where(previous < 0, opening, after[name][previous]) + doubt
             for name, opening in game.opening().items()
         }
 
@@ -228,6 +263,10 @@ def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, p
     order = [it for it in ("session", "participant", "match", "round", "partner") if it in log]
     log = log.sort_values(order, kind="stable")
     names = log["decision"] if "decision" in log else pd.Series(wanted.name, log.index)
+    known = [it.name for it in game.decisions]
+    for name in set(names.unique()) - {*known, *DECISIONS}:
+        if get_close_matches(name.lower(), known, cutoff=0.75):
+            raise unknown("decision", name, known, "in the log")
     if not (names == wanted.name).any():
         raise InputError(
             f"The log has no '{wanted}' decisions, only {', '.join(sorted(set(names)))}. "

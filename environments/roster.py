@@ -102,6 +102,8 @@ class Roster:
 
     def set_values(self, decision: Decision, name: str, players: Indices, values: Any) -> None:
         """Change a parameter of players who hold it. Their states stay."""
+        if np.asarray(values).dtype.kind not in "biuf":
+            raise InputError(f"{name} must be a number, not {values!r}.")
         values = np.broadcast_to(np.asarray(values, dtype=float), players.shape)
         held = self.cohort[decision][players]
         for number in np.unique(held[held >= 0]):

@@ -212,6 +212,9 @@ class Generated(FromGraph):
         if isinstance(arguments.get("n"), int):
             Structure.__init__(self, arguments["n"])
         super().__init__(self._generate(0), ignore_weights=False)
+        if self.random:
+            # They would describe one draw, not the graph that a replicate gets.
+            self.attributes = {}
 
     def _generate(self, seed: int) -> nx.Graph:
         try:

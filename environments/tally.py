@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..agents.casting import Floats, Indices
+from ..agents.errors import check_whole
 from .engine import Engine
 from .play import Round, Ties
 
@@ -36,6 +37,8 @@ class Tally:
     """
 
     def __init__(self, engine: Engine, last: int | None = None) -> None:
+        if last is not None:
+            check_whole("last", last, 1)
         self.engine = engine
         self._to_go = engine.lengths.sum(axis=1)
         self._last = last or int(self._to_go.max())

@@ -23,11 +23,12 @@ type Moves = Literal["per-link", "one"]
 class Deal:
     """The links that need this round's terms."""
 
-    # Rounds played so far, over all matches.
-    turn: int
     # Each link's replicate, and how many replicates there are.
     replicate: Indices
     replicates: int
+    # For each link, the rounds that its replicate has played so far, over all matches.
+    turn: Indices
+    rng: np.random.Generator
     # A generator that is the same whenever it is asked for with the same number.
     stream: Callable[[int], np.random.Generator]
 

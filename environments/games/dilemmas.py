@@ -144,6 +144,8 @@ class PublicGoods(CooperationGame):
         return self.r * self.c * (own + others * (size - 1)) / size
 
     def facts(self, decision: Decision) -> dict[str, Value]:
+        if self.n is not None:
+            return super().facts(decision)
         # Bounds that hold in groups of any size, so that rules behave alike at any degree.
         gain, cost = self.r * self.c, self.c
         return {

@@ -105,15 +105,15 @@ class Ultimatum(PieGame):
         return ("offer",) if self.solo else decision.situation
 
     def deal(self, deal: Deal) -> dict[str, Value]:
-        links = len(deal.replicate)
         if isinstance(self.offers, Distribution):
-            drawn = self.offers.frozen().rvs(links, random_state=deal.stream(deal.turn))
+            drawn = self.offers.frozen().rvs(len(deal.turn), random_state=deal.rng)
             return {"offer": np.clip(drawn * 100 / self.pie, 0, 100)}
-        block, position = divmod(deal.turn, len(self.script))
-        chosen = np.full(links, position)
+        block, chosen = np.divmod(deal.turn, len(self.script))
         if self.shuffle or (self.shuffle is None and not self.solo):
             orders = np.tile(np.arange(len(self.script)), (deal.replicates, 1))
-            chosen = deal.stream(block).permuted(orders, axis=1)[deal.replicate, position]
+            for number in np.unique(block):
+                at, order = block == number, deal.stream(int(number)).permuted(orders, axis=1)
+                chosen[at] = order[deal.replicate[at], chosen[at]]
         if self.solo:
             return {"offer": self.script[chosen]}
         return {"generous": self.script[chosen, 0], "selfish": self.script[chosen, 1]}

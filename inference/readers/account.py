@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...environments.log import log_network, write_log
 from ...environments.log_cells import AMOUNTS, COLUMNS
-from ...environments.log_checks import WHEN
+from ...environments.log_links import WHEN
 from .options import Options
 
 # How many files, and runs of rows in each, the account lists for a reason.

@@ -57,6 +57,7 @@ def bids_trials(table: Table, options: Options) -> None:
         action = source_cells(table, source)
     else:
         action = _decisions_in(kinds, places)
+        _refuse_echoes(kinds, action, onset, places)
         table.cells["action"], table.headers["action"] = action, kind_column or "trial_type"
     decided = ~is_unknown(action)
     # A kind of row that holds decisions elsewhere is a missed trial where it holds none.
@@ -83,6 +84,24 @@ def bids_trials(table: Table, options: Options) -> None:
         participant=named["sub"],
         **{it: named[it].lstrip("0") or "0" for it in ("ses", "run") if it in named},
     )
+
+
+def _refuse_echoes(
+    kinds: pd.Series, action: pd.Series, onset: pd.Series, places: FilePlaces
+) -> None:
+    """Such as choice_accept and then feedback_accept, which are one trial at two onsets."""
+    rows = onset[action.notna()].sort_values(kind="stable").drop_duplicates().index
+    stage = kinds[rows].str.lower().str.split(_DECIDED, n=1).str[0].to_numpy()
+    if len(rows) < 2 or len(rows) % 2 or not (stage[::2] != stage[1::2]).all():
+        return
+    steady = len(set(stage[::2])) == 1 or len(set(stage[1::2])) == 1
+    if steady and (action[rows[::2]].to_numpy() == action[rows[1::2]].to_numpy()).all():
+        places.refuse(
+            kinds.index.to_series() == rows[1],
+            kinds,
+            "{} always repeats the decision before it, so each trial may be there twice. Choose "
+            "the rows with --keep, or with --column 'action=trial_type~PATTERN'.",
+        )
 
 
 def _decisions_in(kinds: pd.Series, places: FilePlaces) -> pd.Series:

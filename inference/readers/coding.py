@@ -20,7 +20,7 @@ from ...environments.cells import (
 from ...environments.log_cells import AMOUNTS, MOVES
 from ...environments.log_checks import GRADED, YES_OR_NO
 from ...environments.tables import name_key
-from .columns import LAGGED, among, plain_values
+from .columns import LAGGED, among, field_name, plain_values
 from .options import Options
 
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
@@ -63,7 +63,7 @@ def code_moves(
 ) -> str | None:
     """Turn the moves into numbers. Return the decision that their words show, if they show one."""
     header = sources.get("action", "action")
-    self_evident = header.rpartition(".")[2].lower() in _YES_NAMES
+    self_evident = field_name(header) in _YES_NAMES
     told = [*options.yes, *options.no]
     amounts = pd.Series(False, cells.index)
     if "decision" in cells:
@@ -88,6 +88,15 @@ def code_moves(
     # A share of the others passes as it is only where 1 is known to be yes.
     one_is_yes = codes.get("1") == 1 or name_key(sources.get("others", "others")) == "others"
     shares = one_is_yes and codes.get("1") != 0 and codes.get("0") != 1 and not is_cut(options)
+    if is_cut(options) and "others" in moves and to_numbers(values).max() > 1:
+        column = cells.others.rename("others")
+        small = to_numbers(moves["others"]).max() <= 1
+        places.refuse(
+            column.notna() & small,
+            column,
+            "{} and the rest of this column look like shares, to which the cut cannot apply. Give "
+            "the others' amounts, or set it aside with --column others=.",
+        )
     for name, written in moves.items():
         as_number = amounts | (not codes) | ("others" in name and shares)
         figures = by_value(written, to_numbers).where(as_number)
@@ -157,6 +166,10 @@ def _as_told(
         counts = chosen.value_counts().reindex(values[unclear])
         if unclear.any() and not rest.all():
             unclear &= values != counts.idxmax()
+        # The opposite of accept is reject, not timeout; and what was named may be misspelt.
+        is_word = values.isin([word for word in WORDS if len(word) > 1])
+        if rest.all() or is_word[~rest].any():
+            unclear |= rest & ~values.isin(WORDS) & ~(rest.all() & values.isin(["0", "1"]))
     _refuse_values(
         chosen,
         values[unclear],

@@ -21,6 +21,11 @@ def target_name(name: str) -> str:
     return name_key(name) if name_key(name) in TARGETS else name.strip()
 
 
+def field_name(header: str) -> str:
+    """Without oTree's prefix. Any other, as in `proposer.offer`, may change the meaning."""
+    return re.sub(r"^(.*\.)?(player|group)\.", "", name_key(header))
+
+
 def source_names(source: str) -> list[str]:
     """The names that a source may hold, for finding the header."""
     return [source, *source.partition("~")[0].split("+")]

@@ -10,11 +10,11 @@ from ...agents.errors import InputError
 from ...environments.cells import Places, is_unknown, lower, shown, to_numbers
 from ...environments.games import Game
 from ...environments.log_cells import COLUMNS
-from ...environments.log_checks import WHEN
+from ...environments.log_links import WHEN
 from ...environments.replay import Replay
 
 _BATCH = re.compile(
-    r"treatment|condition|session.*|study|experiment|cohort|batch|date|lab|site", re.I
+    r"treatment|condition|session.*|study|experiment|cohort|batch|date|lab|site|subject_group", re.I
 )
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from glob import glob
 from pathlib import Path
 
@@ -37,7 +38,12 @@ def find_files(files: Files) -> list[Path]:
     paths: list[Path] = []
     for path in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
         if path.is_dir():
-            found = list(path.rglob("sub-*_events.tsv")) or [
+            events = [
+                it
+                for it in path.rglob("sub-*_events.tsv")
+                if {"derivatives", "sourcedata"}.isdisjoint(it.relative_to(path).parts)
+            ]
+            found = events or [
                 it
                 for it in path.iterdir()
                 if it.suffix.lower() in _TABLES and it.name[0] not in ".~"
@@ -81,6 +87,7 @@ def read_files(paths: list[Path], options: Options) -> Reading:
     if layout == "bids":
         found.sort(key=lambda pair: _natural(Path(pair[0].path.name)))
         check_tasks([table for table, _ in found])
+    _check_labels([table for table, _ in found], layout, options)
     if sum(len(table.cells) for table, _ in found) > MAX_LOG_ROWS:
         raise InputError(f"The files have more than {MAX_LOG_ROWS:,} rows, the limit. Read fewer.")
     tables = [part for table, _ in found for part in long_tables(table, layout, options, notes)]
@@ -97,6 +104,7 @@ def read_files(paths: list[Path], options: Options) -> Reading:
             leave_out_footer(table)
         used = sources | used
     _check_alike(tables)
+    _check_missing(tables, options.missing)
     notes = [
         f"Read {counted(len(paths), 'file')} as {LAYOUTS[layout].label}.",
         *dict.fromkeys(notes),
@@ -153,6 +161,30 @@ def _require(table: Table, sources: dict[str, str], options: Options) -> None:
             raise InputError(f"@order numbers the rounds, so it cannot be the {name}.")
 
 
+def _check_labels(tables: list[Table], layout: str, options: Options) -> None:
+    """Files that are told apart by their names must have different ones."""
+    sources = "".join(options.columns.values())
+    if "@folder" in sources or not (layout == "bids" or "@file" in sources or "@sheet" in sources):
+        return
+    by_sheet = "@sheet" in sources and "@file" not in sources
+    seen: dict[str | None, Path] = {}
+    for table in tables:
+        label = table.sheet if by_sheet else table.path.stem
+        if label and seen.setdefault(label, table.path) != table.path:
+            cure = "Name only one" if layout == "bids" else "Join it with @folder or @file, by +"
+            raise InputError(
+                f"{seen[label]} and {table.path} are both called '{label}', so their rows would be "
+                f"merged. {cure}, or rename them."
+            )
+
+
+def _check_missing(tables: list[Table], missing: list[str]) -> None:
+    columns = {it for table in tables for it in (*table.cells, *table.headers.values())}
+    for column in filter(None, (item.rpartition("=")[0] for item in missing)):
+        if name_key(column) not in map(name_key, columns):
+            raise unknown("column", column, columns, "in --missing")
+
+
 def _check_alike(tables: list[Table]) -> None:
     """Spell each covariate one way. A log's column that one file lacks may be misspelt there."""
     spelling: dict[str, str] = {}
@@ -161,10 +193,13 @@ def _check_alike(tables: list[Table]) -> None:
         table.cells = table.cells.rename(
             columns={it: spelling.setdefault(keys[it], it) for it in keys}
         )
-    for name in ("session", "match", "decision"):
+    for name in TARGETS:
         having = [table for table in tables if name in table.cells]
-        for table in tables:
-            if having and name not in table.cells:
+        for table in (it for it in tables if having and name not in it.cells):
+            spare = [it.lower() for it in table.cells if it not in having[0].cells]
+            near = get_close_matches(name, spare, n=1, cutoff=0.8)
+            if near or name in ("session", "match", "decision"):
+                cure = f"Rename its '{near[0]}'" if near else "Add it"
                 raise InputError(
-                    f"{having[0].source} has a '{name}', and {table.source} has none. Add it."
+                    f"{having[0].source} has a '{name}', and {table.source} has none. {cure}."
                 )

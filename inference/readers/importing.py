@@ -23,7 +23,7 @@ from ...environments.log_checks import GRADED, check_people, check_values
 from ...environments.tables import name_key
 from .account import Imported
 from .coding import code_moves, is_cut, scale_amounts, unlag
-from .columns import LAGGED
+from .columns import LAGGED, field_name
 from .doubts import find_doubts
 from .files import Files, Reading, find_files, read_files
 from .options import Options, make_options
@@ -167,7 +167,7 @@ def _ask_about_amounts(
 ) -> None:
     """Only a file that is a log already is held to the log's conventions."""
     source = reading.sources.get(name, name)
-    own_name = name_key(source).rpartition(".")[2] in (name, "offer", options.decision)
+    own_name = field_name(source) in (name, "offer", options.decision)
     if not own_name and not options.amounts:
         raise InputError(
             f"Whose amount is {shown(source)}? Add --amounts responder or --amounts proposer, "

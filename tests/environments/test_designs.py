@@ -217,3 +217,24 @@ def test_a_bad_design_gets_one_clear_message(game, structure, players, message):
 def test_weights_are_ignored_aloud():
     with pytest.warns(ResultWarning, match="weights are ignored"):
         Design("dilemma", nx.karate_club_graph(), "tft")
+
+
+def test_a_script_does_not_run_on_while_a_replicate_waits():
+    game = "ultimatum:offers=" + "|".join(map(str, range(1, 100)))
+    log = played(game, "pairs", "logit", matches=3, continuation=0.5, replicates=20).log
+    assert (log.offer == log.groupby(["session", "participant"]).cumcount() + 1).all()
+
+
+def test_an_intervention_changes_the_stochastic_game_at_once():
+    log = played(
+        "stochastic", "pairs", "allc", rounds=3, dynamics=[Intervention(2, game={"b1": 9})]
+    ).log
+    assert log.benefit.tolist() == [1.5, 1.5, 9, 9, 9, 9]
+
+
+def test_an_intervention_keeps_players_in_their_roles():
+    players = {"always-selfish": 0.5, "always-reject": 0.5}
+    change = Intervention(1, rules="always-accept", share=0.4)
+    result = played("ultimatum", "pairs:size=20", players, dynamics=change, replicates=5)
+    assert set(result.totals.query("statistic == 'acceptance'").value) == {0.4}
+    assert len(result.players) == 100

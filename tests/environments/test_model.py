@@ -190,3 +190,24 @@ def test_a_model_of_ones_own_can_use_a_rule():
         played.append(one.mind.choose(other.unique_id))
         one.mind.learn(other.unique_id, others=other.mind.choose())
     assert played == [1, 1, 1, 0, 0]
+
+
+def test_an_agent_may_read_and_change_itself_while_choosing():
+    class Reflective(ReciprocityAgent):
+        def choose(self, situation):
+            assert situation.partner.label in self.state
+            self.lapse = 0
+            return situation.suggestion
+
+    model = ReciprocityModel(**triangle(a="tft", b="alld"), agent_class=Reflective)
+    model.run_for(3)
+    assert moves(model, "a", "b") == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"seed": 1}, "rng="), ({"noise": 0.1}, "dilemma:noise=0.1"), ({"round": 3}, "'rounds'")],
+)
+def test_a_wrong_argument_gets_its_cure(arguments, message):
+    with pytest.raises(InputError, match=message):
+        ReciprocityModel(**arguments)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import ACCEPT, COOPERATE, InputError, make_rule
+from mesa_reciprocity.agents import ACCEPT, COOPERATE, InputError, ResultWarning, make_rule
 from mesa_reciprocity.environments import Design, Replay, run
 from numpy.testing import assert_allclose
 
@@ -100,3 +100,84 @@ def test_a_missing_column_names_the_nearest():
     log = pd.DataFrame({"participant": "a", "round": [1], "action": 1, "ofer": 5})
     with pytest.raises(InputError, match="'ofer'"):
         Replay(log, "accept").require(make_rule("logit").serving(ACCEPT))
+
+
+def group_log(actions):
+    """One group, with a string of moves per member; a dot is a row that the log lacks."""
+    rows = [
+        {"participant": name, "round": turn, "group": "g", "action": int(move)}
+        for name, moves in actions.items()
+        for turn, move in enumerate(moves, 1)
+        if move != "."
+    ]
+    return pd.DataFrame(rows)
+
+
+def first_players(replay, values):
+    return np.asarray(values)[replay.log.participant == "a"]
+
+
+def test_a_partners_missing_row_does_not_split_the_memory():
+    log = group_log({"a": "11111", "b": "01.11"})
+    blanked = log.drop(columns="group").assign(partner=log.participant.map({"a": "b", "b": "a"}))
+    blanked.loc[2, "partner"] = None
+    for replay in (Replay(log, "cooperate"), Replay(blanked, "cooperate")):
+        assert len(set(first_players(replay, replay.sequences(make_rule("grim-trigger"))))) == 1
+        assert_allclose(first_players(replay, replay.outcome.others), [0, 1, np.nan, 1, 1])
+
+
+def test_a_missing_member_does_not_shrink_the_group():
+    log = group_log({"a": "111", "b": "111", "c": "111", "d": "0.0"})
+    replay = Replay(log, "cooperate")
+    assert_allclose(first_players(replay, replay.outcome.others), [2 / 3, np.nan, 2 / 3])
+    without = log[log.participant != "d"]
+    assert np.isnan(Replay(without, "cooperate", "public-goods:n=4").outcome.others).all()
+    assert_allclose(Replay(without.assign(others=2 / 3), "cooperate").outcome.others, 2 / 3)
+
+
+def test_sessions_may_name_partners_in_different_ways():
+    grouped = group_log({"a": "11", "b": "00"})
+    named = grouped.drop(columns="group").assign(partner=["b", "b", "a", "a"])
+    replay = Replay(pd.concat([grouped.assign(session=1), named.assign(session=2)]), "cooperate")
+    assert first_players(replay, replay.outcome.others).tolist() == [0] * 4
+
+
+def test_learning_across_matches_needs_the_memory_stated():
+    log = simulated("dilemma", "pairs:size=6", matches=3, rematch=True)
+    with pytest.raises(InputError, match="memory=shared"):
+        Replay(log, "cooperate").sequences(make_rule("cure:across_matches=true"))
+
+
+def test_default_payoffs_are_not_used_in_silence():
+    replay = Replay(group_log({"a": "11", "b": "00"}), "cooperate", "dilemma:memory=shared")
+    with pytest.warns(ResultWarning, match="defaults of dilemma"):
+        replay.require(make_rule("roth-erev").serving(COOPERATE))
+
+
+def test_a_round_with_a_missing_row_has_no_total_payoff():
+    log = simulated("dual-ultimatum", "ring:size=6", "random")
+    gone = log.index[log.decision == "threshold"][0]
+    replay = Replay(log.drop(gone), "offer")
+    row = (
+        replay.log[["session", "participant", "round"]]
+        == log.loc[gone, ["session", "participant", "round"]]
+    ).all(axis=1)
+    assert np.isnan(replay.outcome.round_payoff[row]).tolist() == [True]
+
+
+def test_the_stochastic_state_is_not_carried_across_a_gap():
+    log = simulated("stochastic", "pairs:size=4").query("round != 3")
+    assert_allclose(
+        Replay(log, "cooperate", "stochastic").situation.benefit,
+        Replay(log, "cooperate").log.benefit,
+    )
+    replay = Replay(log.drop(columns="benefit"), "cooperate", "stochastic")
+    assert (np.isnan(replay.situation.benefit) == (replay.log["round"] == 4)).all()
+
+
+def test_a_misspelt_decision_is_not_dropped():
+    log = pd.DataFrame(
+        {"participant": "a", "round": [1, 2], "action": 1, "decision": ["accept", "acept"]}
+    )
+    with pytest.raises(InputError, match="Did you mean 'accept'"):
+        Replay(log, "accept")

@@ -14,7 +14,7 @@ from mesa_reciprocity.inference import import_log, log_likelihood
 PEOPLE = 4
 RULES = {
     "pairs": ("cure:tolerance=1,lapse=0.1", "dilemma"),
-    "ring": ("roth-erev:lapse=0.1", "dilemma"),
+    "ring": ("roth-erev:lapse=0.1", "dilemma:R=3"),
     "groups": ("cure:tolerance=0,lapse=0.1", "public-goods"),
     "offers": ("norm-learning:lapse=0.1", None),
 }
