@@ -62,6 +62,7 @@ class ExplorerModel(ReciprocityModel):
             pass
         with self.lock:
             super().step()
+            assert self.view.played is not None
             self.tally.add(self.view.played)
         if self._abandoned:
             self.running = False

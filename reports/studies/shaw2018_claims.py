@@ -27,7 +27,9 @@ def _ours(claim: str, published: str, ours: str, holds: bool, test: str, note: s
 
 
 def _near(claim: str, published: float, ours: float, within: float, note: str = "") -> Claim:
-    return Claim.near(claim, published, round(ours, 2), within, reconstruction=True, note=note)
+    return Claim.near(
+        claim, published, round(ours, 2) + 0.0, within, reconstruction=True, note=note
+    )
 
 
 def _rho(one: pd.Series, other: pd.Series) -> float:

@@ -22,6 +22,6 @@ def test_the_design_tells_the_rules_apart_and_recovers_alpha(size, tmp_path):
     assert "not that people follow them" in (out / "report.html").read_text(encoding="utf-8")
     for role, own in people.groupby("role"):
         r = np.corrcoef(np.log(own.true_alpha), np.log(own.alpha))[0, 1]
-        covered = own.true_alpha.between(own.low, own.high).sum()
-        print(f"{role}: log α has r = {r:.2f}; {covered} of {len(own)} intervals hold the truth")
+        covered, given = own.true_alpha.between(own.low, own.high).sum(), own.low.count()
+        print(f"{role}: log α has r = {r:.2f}; {covered} of {given} intervals hold the truth")
         assert len(own) == 19 and own.true_alpha.corr(own.alpha, method="spearman") > 0.6
