@@ -88,7 +88,7 @@ class Arrays:
         def joined(steps: tuple[Value, ...]) -> Value:
             lead = np.broadcast_shapes(*(np.shape(it)[:-1] for it in steps))
             widths = zip(steps, lanes.running, strict=True)
-            parts = [np.broadcast_to(it, (*lead, width)) for it, width in widths]
+            parts = [np.broadcast_to(it, (*lead, int(width))) for it, width in widths]
             return self.take(np.concatenate(parts, axis=-1), slots)
 
         return type(state)(*map(joined, zip(*history, strict=True)))

@@ -95,7 +95,7 @@ def _anchor(
 def _first_centring(model: Hierarchy, predictor: Predictor, group: Effects) -> Floats:
     scored = np.bincount(group.level[predictor.cell], model.scored, len(group.first)) > 0
     centred = getattr(predictor.prior, "centred", False) and group.term.is_own_level
-    return scored * (0.8 if centred else 0.2)
+    return np.where(scored, 0.8 if centred else 0.2, 0.0)
 
 
 def _effects(

@@ -90,8 +90,9 @@ def maximum_diagnostics(
 ) -> tuple[dict[str, Any], list[str]]:
     each = Likelihood(model, model.scored).by_person(estimate)[0]
     total, count = float(each.sum()), model.n_parameters
+    lone = search["starts_at_best"] == 1 < starts
     found: dict[str, Any] = {
-        "converged": search["starts_at_best"] > 1 or starts == 1,
+        "converged": not lone and not search["flat"],
         "log_likelihood": total,
         "aic": 2 * count - 2 * total,
         "bic": float(count * np.log(model.scored.sum()) - 2 * total),
@@ -104,7 +105,12 @@ def maximum_diagnostics(
         f"intervals are only rough. If the end is not a natural one, move it with --prior."
         for key in search["at_edge"]
     ]
-    if not found["converged"]:
+    problems += [
+        f"The likelihood does not slope in {key}, so its estimate is merely a starting value, and "
+        "its interval means nothing. Hold it fixed, at several values if it matters."
+        for key in search["flat"]
+    ]
+    if lone:
         problems.append(
             f"Only one of {starts} starts reached the highest likelihood, so there may be a higher "
             f"one. Try --starts {4 * starts}."
@@ -135,7 +141,7 @@ def data_warnings(model: Hierarchy, chosen: Any) -> list[str]:
         found.append(
             f"{constant:,} of {len(model.people):,} participants made the same choice every time. "
             "The data bound their parameters on one side only, so their values rest on the "
-            "population's. `never_varies` marks them in the table of participants."
+            "population's. The table of participants marks them as never_varies."
         )
     return found
 

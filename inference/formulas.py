@@ -21,7 +21,7 @@ FUNCTIONS = (
     *(f"np.{name}" for name in _MATHS),
 )
 # Ids that are unique only within a session.
-_NESTED = {"participant", "partner", "group"}
+NESTED = {"participant", "partner", "group"}
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -93,7 +93,7 @@ class GroupTerm:
 
     @property
     def name(self) -> str:
-        nested = not _NESTED.isdisjoint(self.factor)
+        nested = not NESTED.isdisjoint(self.factor)
         shown = [it for it in self.factor if not (nested and it == "session")]
         return f"{self.terms.names[self.column] if self.terms else 1}|{':'.join(shown)}"
 
@@ -153,7 +153,7 @@ def make_formula(right: str | None, frame: pd.DataFrame, weights: Floats, own: b
             names = [it.name for it in term.factor.components]
             for name in set(names) - set(frame):
                 raise unknown("column", name, frame.columns, f"after | in '~ {right}'")
-            factor = tuple(dict.fromkeys(["session"] * bool(_NESTED & set(names)) + names))
+            factor = tuple(dict.fromkeys(["session"] * bool(NESTED & set(names)) + names))
             if term.expr.var_names:
                 slopes.setdefault(factor, []).append(term.expr)
             else:

@@ -14,7 +14,7 @@ from ..agents.parameters import Discrete, Real
 from ..agents.rule import Rule
 from ..environments.replay import Replay
 from .arrays import NUMPY, Arrays, Cells, distinct
-from .formulas import Formula, columns_in, make_formula, split_formula, text_of
+from .formulas import NESTED, Formula, columns_in, make_formula, split_formula, text_of
 from .predictors import Predictor, Sample, Shares, Variables
 from .preparing import IDS, check_numbers
 from .priors import real_prior, share_prior
@@ -240,6 +240,7 @@ class Hierarchy:
         population, self.populations = np.zeros(len(first), dtype=np.intp), ["all"]
         self.people = frame[IDS].iloc[first].reset_index(drop=True)
         if self.by:
+            _check_by(self.by, frame)
             population, values = pd.factorize(frame[self.by].iloc[first], sort=True)
             self.populations = list(map(text_of, values.tolist()))
             if self.by not in IDS:
@@ -276,6 +277,16 @@ class Hierarchy:
                 f"the formula of {name} can only compare participants. Drop "
                 f"`{within[0] if within else 'participant'}`."
             )
+
+
+def _check_by(by: str, frame: pd.DataFrame) -> None:
+    if by in ("rule", "parameter", "level", "baseline", "mean", "low", "high"):
+        raise InputError(f"The fit's tables have a column `{by}` of their own. Rename yours.")
+    if by in NESTED and frame.groupby(by)["session"].nunique().max() > 1:
+        raise InputError(
+            f"--by {by} would join different people, since its ids repeat across sessions. Use a "
+            "column whose values are unique."
+        )
 
 
 def _complete(column: pd.Series, person: Any, scored: Any) -> pd.Series:

@@ -102,12 +102,20 @@ def maximise(
             for sample in resampled:
                 weights = rng.multinomial(int(members.sum()), members / members.sum())
                 sample[number] = search(layout.nudged(lowest.x), weights.astype(float)).x
+        slopes = [
+            objective(np.tile(layout.start(rng), (len(best), 1)), scored * 1.0)[1].any(axis=0)
+            for _ in range(3)
+        ]
+    sloping = np.any(slopes, axis=0)
+    flat = [
+        key for key, it in model.predictors.items() if not sloping[layout.places[str(it.intercept)]]
+    ]
     estimate = layout.variables(best[None])
     at_edge = [
         key for key, it in model.predictors.items() if abs(estimate[str(it.intercept)]).max() > 8
     ]
     drawn = layout.variables(resampled[None] if samples else best[None, None])
-    return estimate, drawn, {"starts_at_best": int(min(agreeing)), "at_edge": at_edge}
+    return estimate, drawn, {"starts_at_best": int(min(agreeing)), "at_edge": at_edge, "flat": flat}
 
 
 def _objective(model: Hierarchy, layout: Layout) -> Callable[[Floats, Floats], Any]:

@@ -1,5 +1,6 @@
 """Players drawn from a fit. Each replicate takes one draw, and no mean is ever plugged in."""
 
+import warnings
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import pandas as pd
 
 from ..agents.casting import Casting, Floats, Indices, Seats, Varying
 from ..agents.decisions import Decision, Fields
-from ..agents.errors import InputError, unknown
+from ..agents.errors import InputError, ResultWarning, unknown
 from ..environments.games.ultimatum import choice_set_label
 from .arrays import distinct
 from .formulas import Formula, GroupTerm, is_numeric, text_of
@@ -149,6 +150,13 @@ class FitPlayers:
             raise unknown("value", value, levels, f"of {name} in `given`")
         if not isinstance(value, int | float) or not np.isfinite(value):
             raise InputError(f"{name} in `given` is {value!r}. Give a number.")
+        if not column.min() <= value <= column.max():
+            warnings.warn(
+                f"{name} is given as {value:g}, and the log covered {column.min():g} to "
+                f"{column.max():g}. The players extrapolate its effect.",
+                ResultWarning,
+                stacklevel=2,
+            )
         return value
 
     def _eligible(self, model: Any) -> Indices:
@@ -199,7 +207,7 @@ class _Cast:
     def components(self) -> Indices:
         source = self.source
         if not source.new:
-            return source.followed[self.draw, self.donor]
+            return source.followed[self.draw, self.donor].astype(np.intp)
         weights = np.ones((self.size, len(source.components)))
         everyone = np.arange(self.size)
         for key, (base, shifts) in source.shares.items():
@@ -246,7 +254,7 @@ class _Cast:
         # Nobody sits twice in a replicate until everybody has sat once.
         lap, place = np.divmod(place, len(donors))
         laps = distinct(self.replicate, lap)[1]
-        return self.rng.permuted(np.tile(donors, (laps.max() + 1, 1)), axis=1)[laps, place]
+        return self.rng.permuted(np.tile(donors, (int(laps.max()) + 1, 1)), axis=1)[laps, place]
 
     def _covariate(self, name: str, seats: Indices, situation: Fields | None) -> Any:
         source, donors = self.source, self.donor[seats]

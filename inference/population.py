@@ -132,10 +132,10 @@ def _of_real(
         if not group.term.personal and not group.term.terms:
             factor = group.term.name.removeprefix("1|")
             prefix = "" if factor == "choice_set" else f"{factor}="
-            for level in sorted(range(len(group.keys)), key=group.keys.__getitem__):
-                population = int(group.population[level])
-                linear = typical[:, [population]] + variables[group.effect][:, [level]]
-                label = prefix + ":".join(group.keys[level])
+            for column in sorted(range(len(group.keys)), key=group.keys.__getitem__):
+                population = int(group.population[column])
+                linear = typical[:, [population]] + variables[group.effect][:, [column]]
+                label = prefix + ":".join(group.keys[column])
                 yield Quantity(rule, name, label, value(linear), population=population)
 
 

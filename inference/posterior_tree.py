@@ -22,8 +22,8 @@ def to_tree(model: Hierarchy, groups: Groups) -> "DataTree":
         dims = {name: ("chain", "draw", *model.axes.get(name, ())) for name in arrays}
         data = {name: (dims[name], values) for name, values in arrays.items()}
         for key, it in model.predictors.items():
-            if it.pooled and it.intercept in arrays:
-                data[key] = dims[it.intercept], it.prior.value(arrays[it.intercept])
+            if it.pooled and (name := str(it.intercept)) in arrays:
+                data[key] = dims[name], it.prior.value(arrays[name])
         dataset = xr.Dataset(data)
         labels = {dim: coords.get(str(dim), range(size)) for dim, size in dataset.sizes.items()}
         tree[group] = dataset.assign_coords(labels)

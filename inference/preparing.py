@@ -38,7 +38,8 @@ def rules_for(
     decision: Decision | str | None,
 ) -> list[Rule]:
     """The rules, each serving the one decision that they, the log and the game point to."""
-    rules = [make_rule(it) for it in (specs if isinstance(specs, list | tuple) else [specs])]
+    listed: Any = specs if isinstance(specs, list | tuple) else [specs]
+    rules = [make_rule(it) for it in listed]
     if not rules:
         raise InputError("Name at least one rule. `reciprocity rules` lists them.")
     for rule in rules:

@@ -92,9 +92,9 @@ class Scorer:
         """The state's scalar fields, and the rule's `utility` if it has one."""
         fields = state._asdict()
         rule = self.rule.with_values(**self._at(cells, rows, NUMPY))
-        if rule.decision.yes_or_no and getattr(rule, "utility", None):
-            utility = rule.utility(state, self._fields(self._situation, rows))
-            fields["utility"] = utility + np.where(self.chooses[rows], 0.0, np.nan)
+        if rule.decision.yes_or_no and (utility := getattr(rule, "utility", None)):
+            gain = utility(state, self._fields(self._situation, rows))
+            fields["utility"] = gain + np.where(self.chooses[rows], 0.0, np.nan)
         return {name: _flat(it) for name, it in fields.items() if not _is_vector(it)}
 
     def signature(self) -> list[Any] | None:
@@ -107,7 +107,7 @@ class Scorer:
     def check(self, cells: Mapping[str, Cells]) -> None:
         rows = np.flatnonzero(self.chooses)
         chances = np.asarray(self.chances(self.state(cells, rows), cells, rows))
-        valid = ((chances >= -1e-9) & (chances <= 1 + 1e-9)).all()
+        valid = bool(((chances >= -1e-9) & (chances <= 1 + 1e-9)).all())
         if not self.rule.decision.yes_or_no:
             valid = valid and _is_vector(chances) and np.allclose(total(chances), 1)
         if not valid:

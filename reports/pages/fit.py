@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ...inference.population import INTERVAL
@@ -60,7 +61,7 @@ def plot_population(fit: Fit) -> Figure:
     """Shares, and each parameter that differs by level or population, with 90% intervals."""
     groups = _population_panels(fit)
     longest = max((len(rows) for _, rows in groups), default=1)
-    figure, axes = panels(max(len(groups), 1), columns=2, size=(4.6, 1.2 + 0.2 * min(longest, 40)))
+    figure, axes = panels(max(len(groups), 1), columns=2, size=(4.6, 1.2 + min(0.2 * longest, 4.5)))
     by = fit.settings["by"]
     for axis, (title, rows) in zip(axes, groups, strict=False):
         names = list(dict.fromkeys(rows["name"]))
@@ -86,13 +87,14 @@ def plot_participants(fit: Fit) -> Figure:
     for axis, (rule, parameter, rows) in zip(axes, groups, strict=False):
         rows = rows.sort_values("mean").assign(rank=np.arange(1, len(rows) + 1))
         for constant, own in rows.groupby("never_varies"):
-            colour, label = (MUTED, "never varied") if constant else (AGENTS, None)
-            axis.vlines(own["rank"], own["low"], own["high"], color=colour, alpha=0.3, lw=1)
-            axis.plot(own["rank"], own["mean"], "o", color=colour, ms=_dot(len(rows)), label=label)
+            colour, width = MUTED if constant else AGENTS, min(1.2, 150 / len(rows))
+            axis.vlines(own["rank"], own["low"], own["high"], color=colour, alpha=0.35, lw=width)
+            axis.plot(own["rank"], own["mean"], "o", color=colour, markersize=_dot(len(rows)))
         axis.set(title=rule, xlabel="participants, in order", ylabel=parameter)
         axis.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        if rows["never_varies"].any():
-            axis.legend(loc="upper left", markerscale=4 / _dot(len(rows)))
+    if any(rows["never_varies"].any() for *_, rows in groups):
+        grey = Line2D([], [], marker="o", color=MUTED, label="made the same choice every time")
+        figure.legend(handles=[grey], loc="outside lower right")
     return figure
 
 
@@ -125,7 +127,7 @@ def page(fit: Fit) -> Page:
     ) + (
         "The band should hold every plausible result, and little else."
         if prior_only
-        else "The fit has seen these choices; `reciprocity check` is the harder test."
+        else "The fit has seen these choices, so a free-running check is the harder test."
     )
     plates = [Plate("predictions", plot_predictions(fit), caption)]
     if _population_panels(fit):
@@ -220,9 +222,9 @@ def _finding(fit: Fit) -> str:
         lead = " ".join(_headline(fit, rows, name) for name, rows in populations)
     if fit.decision.yes_or_no:
         right = ((trials["p_observed"] > 0.5) + 0.5 * (trials["p_observed"] == 0.5)).mean()
-        return f"{lead} One step ahead, the fit gets {right:.0%} of the {size} right."
+        return f"{lead} Fitted to {size}, the model gets {right:.0%} right one step ahead."
     miss = np.abs(trials["expected"] - scored_moves(fit.replay)[fit.scored]).mean()
-    return f"{lead} One step ahead, the fit misses the {size} by {miss:.1f} on average."
+    return f"{lead} Fitted to {size}, the model is off by {miss:.1f} on average one step ahead."
 
 
 def _headline(fit: Fit, table: pd.DataFrame, population: Any) -> str:
@@ -263,22 +265,13 @@ def _verdict(fit: Fit) -> str:
 
 
 def _repeat(fit: Fit) -> dict[str, Any]:
-    settings = fit.settings
-    sizes = (
-        ["starts", "bootstrap"]
-        if settings["method"] == "ml"
-        else ["chains", "tune", "draws", "target_accept"]
-    )
-    named = ["method", "decision", "formulas", "by", "pooling", "where", "score_where"]
-    shown = {
-        name: str(settings[name]) if name == "seed" else settings[name]
-        for name in ("seed", *named, *sizes)
-    }
-    keys = (
-        ("low", "high")
-        if settings["method"] == "ml"
-        else ("low", "high", "typical", "width", "spread", "concentration", "effect")
-    )
+    settings, ml = fit.settings, fit.settings["method"] == "ml"
+    names = ["method", "decision", "formulas", "by", "pooling", "where", "score_where"]
+    names += ["starts", "bootstrap"] if ml else ["chains", "tune", "draws", "target_accept"]
+    keys = ["low", "high"]
+    if not ml:
+        keys += ["typical", "width", "concentration", "spread"]
+        keys += ["effect"] if settings["formulas"] else []
     priors = {
         name: text
         for name, prior in fit.priors.items()
@@ -287,8 +280,9 @@ def _repeat(fit: Fit) -> dict[str, Any]:
     return {
         "rules": [rule.label for rule in fit.rules],
         **({"game": fit.game.label} if settings["game"] else {}),
-        **{name: value for name, value in shown.items() if value not in (None, [])},
-        "ranges" if settings["method"] == "ml" else "priors": priors,
+        "seed": str(settings["seed"]),
+        **{name: settings[name] for name in names if settings[name] not in (None, [])},
+        "ranges" if ml else "priors": priors,
         "versions": fit.versions,
     }
 

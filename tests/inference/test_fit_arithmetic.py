@@ -5,10 +5,15 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytensor
+import pytensor.tensor as pt
 import pytest
 from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import Fit, fit
 from mesa_reciprocity.inference.fitting import pymc_model
+from mesa_reciprocity.inference.maximum import Layout
+from mesa_reciprocity.inference.mixture import Likelihood
+from mesa_reciprocity.inference.symbolic import Symbols
 from scipy import stats
 from scipy.special import expit, logit, logsumexp, softmax
 
@@ -114,6 +119,30 @@ def test_the_pymc_model_has_the_plain_likelihood(log, mixture):
     )
     expected = sum(np.log(weights @ each.prod(axis=1)) for weights, each in plain(log, draw))
     assert likelihood(*(draw[it].values for it in names)) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("game", "players", "rule"),
+    [
+        ("dilemma:noise=0.1", "tft", "ewa"),
+        ("dilemma:noise=0.1", "tft", "q-learning:conditioned=true"),
+        ("dilemma:noise=0.1", "tft", "bush-mosteller:across_matches=true"),
+        ("dual-ultimatum", ["trial-and-error", "pooled-threshold"], "roth-erev:decision=offer"),
+        ("dual-ultimatum", ["trial-and-error", "pooled-threshold"], "track-lowest"),
+    ],
+)
+def test_gradients_match_finite_differences(game, players, rule):
+    design = Design(game, {"name": "pairs", "size": 4}, players, rounds=[4, 3])
+    log = run(design, seed=1).log
+    result = fit(log, rule, game=game, pooling="complete", prior_only=True, draws=10, seed=1)
+    likelihood, layout = Likelihood(result._model, result.scored), Layout(result._model)
+    numbers, point = pt.dmatrix(), layout.start(np.random.default_rng(1))[None]
+    gradient = pt.grad(likelihood.total(layout.variables(numbers, pt), Symbols()), numbers)
+    steps = 1e-6 * np.eye(layout.size)[:, None]
+    up, down = (likelihood.total(layout.variables(point + it)) for it in (steps, -steps))
+    found = pytensor.function([numbers], gradient, mode=INTERPRETED)(point)
+    np.testing.assert_allclose(found[0], (up - down) / 2e-6, rtol=1e-5, atol=1e-6)
+    assert np.isfinite(result.predict().simulated).all()
 
 
 def test_later_rounds_are_predicted_given_the_earlier_ones(log):
