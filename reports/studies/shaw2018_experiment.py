@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...agents import Decision, make_rule
-from ...agents.casting import Casting, Floats, Indices, Seats, Varying
+from ...agents import Casting, Decision, Seats, Varying, make_rule
+from ...agents.casting import Floats, Indices
 from ...agents.decisions import Fields
 from ...environments import Design, Group, run
 from ...environments.games.ultimatum import CHOICE_SETS
