@@ -82,3 +82,15 @@ def test_a_mixed_population_is_classified_person_by_person():
     widths = result.parameters.query("parameter == 'tolerance' and unit == 'participant'")["width"]
     assert widths.iloc[1] < widths.iloc[0]
     assert "Recovery in each design" in report_html(result)
+
+
+def test_a_recovery_study_is_the_same_on_two_workers():
+    scenario = {
+        "seed": 1,
+        "rounds": 20,
+        "replicates": 2,
+        "structure": "pairs:size=20",
+        "players": {"rules": "tft:lapse=0.3"},
+    }
+    serial, spread = (recover(scenario, workers=workers) for workers in (1, 2))
+    assert len(serial.estimates) == 2 and serial.estimates.equals(spread.estimates)
