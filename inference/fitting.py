@@ -77,13 +77,19 @@ def fit(
     }
     seed = secrets.randbelow(2**32) if seed is None else seed
     _check_sizes(sizes | {"seed": seed, "cores": 1 if cores is None else cores}, target_accept)
-    model, kept, named, settings, chosen = _prepare(
-        log, rules, game, decision, formulas, priors, by, pooling, where, score_where
-    )
+    # Doubts about the log belong in the report too.
+    with warnings.catch_warnings(record=True, action="always", category=ResultWarning) as raised:
+        model, kept, named, settings, chosen = _prepare(
+            log, rules, game, decision, formulas, priors, by, pooling, where, score_where
+        )
     settings |= {"method": method, "prior_only": prior_only, "seed": int(seed)}
     settings |= {name: int(it) for name, it in sizes.items()} | {"target_accept": target_accept}
     _check_model(model, settings)
-    doubts = diagnostics.data_warnings(model, chosen)
+    doubts = list(dict.fromkeys(str(it.message) for it in raised if it.category is ResultWarning))
+    doubts += [] if prior_only else diagnostics.data_warnings(model, chosen)
+    # Now, while stopping still saves the wait.
+    for text in doubts:
+        warnings.warn(text, ResultWarning, stacklevel=2)
     if method == "ml":
         from .maximum import maximise
 
@@ -97,7 +103,7 @@ def fit(
         from .bayes import sample_prior
 
         result = Fit(model, kept, named, settings, {"posterior": sample_prior(model, draws, seed)})
-        result.diagnostics, problems, doubts = {"converged": True}, [], []
+        result.diagnostics, problems = {"converged": True}, []
     else:
         from .bayes import sample_posterior
 
@@ -108,7 +114,7 @@ def fit(
         )
     result.versions = versions("pandas", "scipy", "pymc", "pytensor", "nutpie", "formulae")
     result.warnings = problems + doubts
-    for text in result.warnings:
+    for text in problems:
         warnings.warn(text, ResultWarning, stacklevel=2)
     return result
 

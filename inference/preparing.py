@@ -15,6 +15,7 @@ from ..agents.rule import Rule
 from ..environments.games import GameSpec, make_game
 from ..environments.log import tidy_log
 from ..environments.log_cells import COLUMNS
+from ..environments.log_links import with_partners
 
 type Log = pd.DataFrame | Path | str
 # A pandas query, or a truth value per row.
@@ -24,11 +25,12 @@ IDS = ["session", "participant"]
 
 
 def open_log(log: Log) -> pd.DataFrame:
-    if not isinstance(log, str | Path):
-        return tidy_log(log)
-    from .readers import import_log
+    """The log with its partners written out, so that dropping rows cannot shrink a group."""
+    if isinstance(log, str | Path):
+        from .readers import import_log
 
-    return import_log(log).log
+        log = import_log(log).log
+    return with_partners(tidy_log(log))
 
 
 def rules_for(

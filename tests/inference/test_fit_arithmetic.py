@@ -145,6 +145,16 @@ def test_gradients_match_finite_differences(game, players, rule):
     assert np.isfinite(result.predict().simulated).all()
 
 
+def test_dropping_a_member_does_not_shrink_the_group():
+    log = pd.DataFrame(product("abc", range(1, 5)), columns=["participant", "round"])
+    log = log.assign(group="g", action=(log["participant"] != "c") * 1)
+    options = {"game": "public-goods", "prior_only": True, "draws": 10}
+    whole = fit(log, "cure", score_where="participant != 'c'", **options)
+    assert whole.trials["gap"][:4].tolist() == pytest.approx([0, 0.5, 1, 1.5])
+    with pytest.raises(InputError, match="needs 'others'"):
+        fit(log, "cure", where="participant != 'c'", **options)
+
+
 def test_later_rounds_are_predicted_given_the_earlier_ones(log):
     options = {"score_where": "round <= 2", "prior_only": True, "draws": 10, "seed": 1}
     early = as_if_sampled(fit(log, RULES, **MODEL, **options))
