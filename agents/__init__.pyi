@@ -10,6 +10,7 @@ from .decisions import OFFER as OFFER
 from .decisions import PROPOSE as PROPOSE
 from .decisions import THRESHOLD as THRESHOLD
 from .decisions import Decision as Decision
+from .decisions import Fields as Fields
 from .errors import InputError as InputError
 from .errors import ResultWarning as ResultWarning
 from .mesa_agent import ReciprocityAgent as ReciprocityAgent

@@ -7,6 +7,9 @@ import click
 ROWS = {
     "simulation": ("simulation", ["on_a_graph", "replicates"]),
     "commands": ("simulation", ["commands"]),
+    "reading": ("reading", ["reading"]),
+    "theory": ("theory", ["one_pair", "figure_3"]),
+    "fitting": ("fitting", ["second_fit", "norm_learning"]),
 }
 COLUMNS = ("work", "ours", "peer", "ratio", "target", "agrees")
 

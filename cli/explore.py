@@ -45,7 +45,7 @@ def command(
     if not all(map(find_spec, ("solara", "solara_assets", "altair"))):
         from ..agents.errors import InputError
 
-        raise InputError("The explorer is an extra: pip install 'mesa-reciprocity[explore]'")
+        raise InputError("The explorer is an extra: in the checkout, pip install '.[explore]'")
 
     from ..reports.explorer.model import try_out
     from ..reports.explorer.server import serve

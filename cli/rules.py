@@ -27,12 +27,26 @@ def command(names: tuple[str, ...]) -> None:
     )
 
 
+def _fitted(setting: Any) -> str:
+    over = getattr(setting, "fit_over", None)
+    if over is None:
+        return "" if getattr(setting, "fitted", True) else ", fitted if freed"
+    if over == "payoffs":
+        values = "the game's payoffs"
+    elif hasattr(setting, "prior"):
+        values = f"[{over[0]:g}, {over[1]:g}]"
+    else:
+        values = "|".join(map(str, over))
+    return f", fitted{'' if setting.fitted else ', if freed,'} over {values}"
+
+
 def _describe(rule: Any) -> str:
     decisions = rule.decision if isinstance(rule.decision, tuple) else [rule.decision or "any"]
     lines = [(inspect.getdoc(rule) or "").partition("\n")[0]]
     for name, setting in rule.settings().items():
         if name not in ("lapse", "across_matches"):
             span = f" in [{setting.low:g}, {setting.high:g}]" if name in rule.parameters() else ""
+            span += _fitted(setting)
             default = "" if setting.default in (None, "") else f" = {setting.default}"
             lines.append(f"{name}{default}{span}: {setting.doc}".removesuffix(": "))
     for label, attribute in (("Source", "source"), ("Our reconstruction", "reconstruction")):

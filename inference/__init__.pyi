@@ -3,6 +3,7 @@ from .checks import check as check
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .fitting import fit as fit
+from .fitting import pymc_model as pymc_model
 from .imaging import Events as Events
 from .imaging import bids_events as bids_events
 from .imaging_dyads import DyadCorrelation as DyadCorrelation

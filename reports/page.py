@@ -1,5 +1,6 @@
 """What a report says, and its rendering as one self-contained HTML file."""
 
+import re
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 ROWS_SHOWN = 60
@@ -61,11 +63,21 @@ class Page:
         templates = Environment(
             loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
         )
-        templates.filters |= {"cell": _cell, "base64": lambda data: b64encode(data).decode()}
+        templates.filters |= {
+            "cell": _cell,
+            "prose": _prose,
+            "base64": lambda data: b64encode(data).decode(),
+        }
         templates.tests["numeric"] = pd.api.types.is_numeric_dtype
         repeat = ({"command": command} if command else {}) | dict(self.repeat)
         template = templates.get_template("report.html")
         return template.render(page=self, repeat=repeat, rows_shown=ROWS_SHOWN)
+
+
+def _prose(text: str) -> Markup:
+    """Escaped text, with `names` and --options set as code."""
+    pattern = r"`([^`]+)`|(?<![\w-])(--[a-z][a-z-]*)"
+    return Markup(re.sub(pattern, lambda it: f"<code>{it[1] or it[2]}</code>", str(escape(text))))
 
 
 def _cell(value: Any) -> str:

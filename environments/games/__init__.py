@@ -10,9 +10,10 @@ from ...agents.errors import InputError
 from ...agents.plugins import find
 from .base import Game
 from .dilemmas import Dilemma, Donation, PublicGoods, Snowdrift, StagHunt, Stochastic
-from .ultimatum import DualUltimatum, Ultimatum
+from .ultimatum import CHOICE_SETS, DualUltimatum, Ultimatum
 
 __all__ = [
+    "CHOICE_SETS",
     "Dilemma",
     "Donation",
     "DualUltimatum",

@@ -6,11 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...agents import Casting, Decision, Seats, Varying, make_rule
-from ...agents.casting import Floats, Indices
-from ...agents.decisions import Fields
-from ...environments import Design, Group, run
-from ...environments.games.ultimatum import CHOICE_SETS
+from ...agents import Casting, Decision, Fields, Seats, Varying, make_rule
+from ...environments import CHOICE_SETS, Design, Group, run
 
 PAIRS, ROUNDS = 19, 120
 SETS = np.array(CHOICE_SETS, dtype=float)
@@ -51,7 +48,7 @@ class Role:
         alpha = spread.ppf(seats.rng.uniform(0, spread.cdf(2), len(seats)))
         points = seats.rng.normal(self.centres, REFERENCE_SPREAD, (len(seats.worlds), len(SETS)))
 
-        def reference(members: Indices, situation: Fields) -> Floats:
+        def reference(members: np.ndarray, situation: Fields) -> np.ndarray:
             offered = np.column_stack([situation.generous, situation.selfish])
             choice_set = (offered[:, None] == SETS).all(axis=2).argmax(axis=1)
             return points[seats.replicate[members], choice_set].clip(0, 100)
