@@ -78,8 +78,8 @@ class Experiment:
         usable = (them >= 0) & ~pd.DataFrame(terms).drop(columns=[*covariates]).isna().any(axis=1)
         holders = np.isin(np.arange(len(seats)), me), np.isin(np.arange(len(seats)), them)
         links = self._complete(me, them, usable.to_numpy(), holders)
-        # Whether agents play each row of the log.
-        self.replayed = np.isin(np.arange(len(replay.log)), links.row)
+        # Whether agents play each row of the log, toward all of its partners.
+        self.replayed = np.bincount(links.row, minlength=len(replay.log)) == ties.links_per_row
         self._require_most(named=bool((them >= 0).any()))
         timetable, rounds = self._timetable(links, terms, len(seats))
         groups = self._groups(seats, holders, players, other_role)
@@ -137,7 +137,7 @@ class Experiment:
             )
         self._game = self._game.changed(noise=f"@{FLIP}")
         self.notes.append(
-            f"Noise flips the agents' moves where it flipped the people's ({flipped.mean():.1%})."
+            f"Noise flips the same {flipped.sum():,} moves for the agents as it did for the people."
         )
         return {FLIP: flipped[self._row].astype(float)}
 

@@ -196,6 +196,11 @@ class ScenarioRun:
                 "`given`, or pick one value with --where."
             )
         self.warnings: list[str] = []
+        if by == fit.settings["by"] and trial.population.nunique() > 1:
+            self.warnings.append(
+                f"Agents of every `{by}` play each other in this scenario. If the people did not, "
+                "pick one value with `given` in the scenario, and with --where."
+            )
         agents, persons = trial.person.nunique(), self.people.person.nunique()
         if not 0.67 < self._moves / len(self.people) < 1.5 or not 0.8 < agents / persons < 1.25:
             self.warnings.append(

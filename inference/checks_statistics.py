@@ -53,7 +53,11 @@ class Statistics:
 
     def __init__(self, people: pd.DataFrame, decision: Decision) -> None:
         self.decision = decision
-        self._noisy = not np.array_equal(people.action, people.choice, equal_nan=True)
+        self._noisy = (
+            people.population[people.choice.notna() & (people.action != people.choice)]
+            .unique()
+            .tolist()
+        )
         found = {it: np.unique(people[it].dropna().round(6)).astype(float) for it in MOST_LEVELS}
         self._coarse = {it: len(found[it]) > most for it, most in MOST_LEVELS.items()}
         self._levels = {
@@ -84,7 +88,7 @@ class Statistics:
         choice, last = moves.choice, moves.last_action
         yield "overall", moves, moves.action, -1, -1
         if self._noisy:
-            yield "intended", moves, choice, -1, -1
+            yield "intended", moves, choice.where(moves.population.isin(self._noisy)), -1, -1
         for clock in ("round", "match"):
             if len(self._levels[clock]) > 1:
                 yield clock, moves, choice, -1, self._binned(moves[clock], clock)

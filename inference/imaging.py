@@ -114,7 +114,7 @@ def bids_events(
     missed = rows.action.isna() & (rows.intended.isna() if "intended" in rows else True)
     kind = pd.Series(fit.decision.name, rows.index)
     if condition:
-        kind = _labels(rows[condition].fillna("none"), r"\W", "_")
+        kind = _labels(rows[condition].convert_dtypes().astype(str).fillna("none"), r"\W", "_")
     trials = rows[[*IDS, "match", "round"]].assign(
         file=_files(rows, task, run),
         onset=_seconds(rows, onset),

@@ -85,7 +85,10 @@ def plot_check(check: Check, statistic: str = "round") -> Figure:
             axis.set_ylabel(
                 f"change in {check.settings['decision']}" if change else _measure(check)
             )
-        if statistic in ("round", "match"):
+        if statistic != "choice_set" and table.level.nunique() <= 5:
+            axis.set_xticks(table.level.astype(float).unique())
+            axis.margins(x=0.6 / table.level.nunique())
+        elif statistic in ("round", "match"):
             axis.xaxis.get_major_locator().set_params(integer=True)
     handles = {
         label: handle
@@ -132,13 +135,15 @@ def _finding(check: Check) -> str:
 def _verdict(check: Check) -> str:
     sentences = []
     for mode, tests in check.tests.groupby("mode", sort=False):
-        missed = [NAMES[name] for name in tests.statistic[tests.misfit].unique()]
+        missed = [it for name, it in NAMES.items() if name in set(tests.statistic[tests.misfit])]
         found = (
             f"differ from the people in {'; '.join(missed)}"
             if missed
             else ("cannot be told from the people on these statistics")
         )
         sentences.append(f"{TITLES[str(mode)].capitalize()}, the agents {found}.")
+    if check.settings["by"] and check.tests.misfit.any():
+        sentences.append("The last table says in which groups.")
     return " ".join([*sentences, *check.notes])
 
 

@@ -114,6 +114,12 @@ def test_a_dropout_costs_only_the_partners_later_moves():
     assert "3 moves" in experiment.notes[0]
 
 
+def test_a_group_with_a_member_missing_is_not_played_as_a_smaller_one():
+    log = simulated("public-goods", "groups:size=8", "allc")
+    with pytest.raises(MissingDesign, match="For 48 of 112 moves"):
+        replayed(log[log.participant != "1"], "allc", "cooperate", "public-goods")
+
+
 def test_a_log_without_partners_asks_for_a_scenario():
     log = simulated("dilemma", "pairs:size=4", "tft")
     with pytest.raises(MissingDesign, match="who met whom.*--scenario"):
