@@ -81,9 +81,8 @@ def replicator(
 
     kept = (course.max(axis=0) >= NOTABLE) | (len(names) <= 20)
     index = pd.Index(recorded, name="generation")
-    earned = course @ against
     final = {"start": course[0], "share": course[-1], "log10_share": logs / np.log(10)}
-    final |= {"peak": course.max(axis=0), "payoff": earned[-1]}
+    final |= {"peak": course.max(axis=0), "payoff": course[-1] @ against}
     settings = dict(matrix.settings) | {"rules": len(names), "generations": generations}
     settings |= {"fitness": fitness, "background": background, "shortcut": bool(blocks)}
     if mutation:
@@ -92,7 +91,7 @@ def replicator(
     return Evolution(
         final=pd.DataFrame(final, names.rename("rule")).sort_values("log10_share", ascending=False),
         shares=pd.DataFrame(course[:, kept], index, names[kept]),
-        mean_payoff=pd.Series((earned * course).sum(axis=1), index, name="mean_payoff"),
+        mean_payoff=pd.Series(_mean_payoffs(course, against), index, name="mean_payoff"),
         payoff=matrix.payoff.loc[kept, kept].copy(),
         settings=settings,
         warnings=matrix.warnings,
@@ -165,6 +164,17 @@ class _Population:
         settings = self.mutation_size, self.shifted, self.background
         divided = advance(against, shares, depth, arising, *settings, means)
         return np.log(shares) + depth * np.log(SCALE), means, divided
+
+
+def _mean_payoffs(course: Floats, against: Floats) -> Floats:
+    felt = course > 1e-20
+    crowded = felt.sum(axis=1) > MANY * 4
+    means = np.empty(len(course))
+    means[crowded] = (course[crowded] @ against * course[crowded]).sum(axis=1)
+    for row in np.flatnonzero(~crowded):
+        shares = course[row, felt[row]]
+        means[row] = shares @ against[np.ix_(felt[row], felt[row])] @ shares
+    return means
 
 
 def _numbers(names: pd.Index, wanted: Any, where: str) -> Indices:

@@ -82,11 +82,8 @@ class Selection(Dynamic):
     def start(self, engine: Engine) -> None:
         design, settings = engine.design, self.settings
         self._every: Any = settings.every or ("match" if len(design.rounds) > 1 else 1)
-        if (
-            self._every != "match"
-            and self._every > design.expected_rounds
-            and not design.continuation
-        ):
+        rounds = 1 if self._every == "match" else int(self._every)
+        if rounds > design.expected_rounds and not design.continuation:
             raise InputError(f"An update every {self._every} rounds never comes. Lower `every`.")
         unlinked = design.structure.mixed or engine.game.solo
         self._among = settings.among or ("all" if unlinked else "neighbours")

@@ -27,7 +27,7 @@ def _by_condition(result: WhatIf, table: pd.DataFrame) -> list[tuple[str, pd.Dat
 
 
 @styled
-def plot_shares(result: WhatIf) -> Figure:
+def plot_group_shares(result: WhatIf) -> Figure:
     """Each group's mean share by round, in each condition."""
     conditions = _by_condition(result, result.rounds)[:PANELS]
     figure, all_axes = panels(len(conditions), sharey=True)
@@ -102,7 +102,7 @@ def page(result: WhatIf) -> Page:
             else "There are too few replicates to say how sure this is."
         ),
         plates=[
-            Plate("shares", plot_shares(result), f"Means over replicates.{drawn}"),
+            Plate("shares", plot_group_shares(result), f"Means over replicates.{drawn}"),
             *usual.plates,
         ],
         tables=[Table("Who spread", shown, caption), *usual.tables],

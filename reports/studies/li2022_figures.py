@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...environments.evolution import Evolution
+from ...environments import Evolution
 from ..pages.evolution import draw_shares, generation_axis
 from ..style import COLOURS, MUTED, panels, styled
 

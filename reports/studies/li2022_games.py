@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...agents import COOPERATE, Real, Rule, ops
-from ...environments.evolution import memory_one_grid, replicator
-from ...environments.exact import payoff_matrix, payoffs
+from ...environments import memory_one_grid, payoff_matrix, payoffs, replicator
 from ..page import Plate, Table
 from . import li2022_figures as figures
 from .claims import Claim
@@ -117,7 +116,10 @@ def public_goods(quick: bool, seed: int) -> Findings:
     ]
     claim = "Fig. 5d: CURE earns the mean of the rest of its group: the largest gap in three groups"
     yield Claim.near(claim, 0, max(abs(own - rest) for own, rest in groups), 1e-9)
-    note = f"{matrix.warnings[0]} The paper simulated far longer games."
+    note = (
+        f"{matrix.warnings[0]} The paper's games were far longer, and the winner is sensitive to "
+        "these payoffs, so a miss here is weak evidence against it."
+    )
     for kind, factors, published, needed in (
         ("CURE", table.index <= 1.5, "above 0.97 up to r = 1.5", 0.9),
         ("WSLS", table.index >= 1.6, "leads from r = 1.6", 0.5),

@@ -8,8 +8,7 @@ import pandas as pd
 
 from ...agents import Player
 from ...agents.rules import MemoryOne
-from ...environments.evolution import invasion_threshold, memory_one_grid, replicator
-from ...environments.exact import payoff_matrix, payoffs
+from ...environments import invasion_threshold, memory_one_grid, payoff_matrix, payoffs, replicator
 from ..page import Plate, Table
 from . import li2022_figures as figures
 from .claims import Claim

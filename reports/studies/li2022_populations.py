@@ -6,8 +6,14 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from ...environments.evolution import Evolution, invasion_threshold, memory_one_grid, replicator
-from ...environments.exact import payoff_matrix, payoffs
+from ...environments import (
+    Evolution,
+    invasion_threshold,
+    memory_one_grid,
+    payoff_matrix,
+    payoffs,
+    replicator,
+)
 from ..page import Plate, Table
 from ..pages.evolution import plot_simplex
 from . import li2022_figures as figures
