@@ -20,6 +20,7 @@ from .results import Fit, load_fit
 
 type FitSource = Fit | Path | str
 
+FEW_PARTICIPANTS = 10
 LEFT_OUT = ("trials", "participants", "rounds")
 # What each method asks. Fits by maximum likelihood have `aic` in place of `trials`.
 QUESTIONS = {
@@ -65,7 +66,7 @@ class _Score:
     people: pd.DataFrame
     units: Floats
     columns: dict[str, float] = field(default_factory=dict)
-    warning: str = ""
+    unconverged: int = 0
 
 
 def compare(
@@ -111,24 +112,10 @@ def compare(
     label = "Refitting" if progress else None
     pool = {"workers": workers, "scheduler": scheduler, "checkpoint": kept, "label": label}
     scores |= _held_out(named, masks, pool)
-    doubts = [
-        f"{name} did not converge, so its rank may be wrong. See its own report."
-        for name, fit in named.items()
-        if not fit.diagnostics["converged"]
-    ]
-    doubts += [
-        f"{name}: {score.warning}"
-        for method in methods
-        for name, score in scores[method].items()
-        if score.warning
-    ]
     people = pd.concat(
         {(it, name): score.people for it in methods for name, score in scores[it].items()},
         names=["method", "fit"],
     ).reset_index(["method", "fit"])
-    count = len(people.drop_duplicates(IDS))
-    if count < 10 and methods != ["trials"]:
-        doubts.append(f"Standard errors from only {count} participants are rough.")
     settings = {
         "methods": methods,
         "fits": {name: describe(fit) for name, fit in named.items()},
@@ -140,6 +127,7 @@ def compare(
         "versions": versions("arviz"),
     }
     table = pd.concat([_ranked(it, scores[it], named) for it in methods], ignore_index=True)
+    doubts = _doubts(named, table, scores)
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
     return Comparison(table, people.reset_index(drop=True), settings, doubts, kept)
@@ -215,18 +203,8 @@ def _by_trial(fit: Fit) -> _Score:
     loo = leave_one_out(fit.pointwise_log_likelihood())
     # Summed by person only after each trial has been left out on its own.
     trials = fit.replay.log.loc[fit.scored, IDS].assign(decisions=1, elpd=loo.elpd)
-    high = int((loo.pareto_k > loo.limit).sum())
-    warning = (
-        f"{high:,} of {len(trials):,} trials have a Pareto k above {loo.limit:.2f} (at most "
-        f"{np.fmax.reduce(loo.pareto_k):.2f}), so its LOO may be too kind. Confirm a close result "
-        "with --leave-out rounds or participants."
-    )
-    return _Score(
-        trials.groupby(IDS, sort=False).sum().reset_index(),
-        loo.elpd,
-        {"p_loo": (loo.fitted - loo.elpd).sum(), "high_k": high},
-        warning if high else "",
-    )
+    columns = {"p_loo": (loo.fitted - loo.elpd).sum(), "high_k": (loo.pareto_k > loo.limit).sum()}
+    return _Score(trials.groupby(IDS, sort=False).sum().reset_index(), loo.elpd, columns)
 
 
 def _aic(fit: Fit) -> _Score:
@@ -248,13 +226,7 @@ def _held_out(
             own = [it for job, it in zip(jobs, results, strict=True) if job[:2] == (name, method)]
             people = _per_person([it["people"] for it in own])
             failed = sum(not it["converged"] for it in own)
-            warning = (
-                f"{failed} of {len(own)} refits without some {method} did not converge. They use "
-                "the fit's own settings, so fit it with more draws."
-            )
-            scores[method][name] = _Score(
-                people, people.elpd.to_numpy(), {}, warning * bool(failed)
-            )
+            scores[method][name] = _Score(people, people.elpd.to_numpy(), unconverged=failed)
     return scores
 
 
@@ -287,6 +259,52 @@ def _ranked(method: str, scores: Mapping[str, _Score], fits: Mapping[str, Fit]) 
     close = table[table.difference >= -2 * table.difference_se.fillna(0)]
     table.loc[close.parameters.idxmin(), "chosen"] = True
     return table
+
+
+def _doubts(
+    fits: Mapping[str, Fit], table: pd.DataFrame, scores: Mapping[str, Mapping[str, _Score]]
+) -> list[str]:
+    doubts = []
+    if unsure := [name for name, fit in fits.items() if not fit.diagnostics["converged"]]:
+        doubts.append(
+            f"These fits fail their own diagnostics, and may rank wrongly: {_and(unsure)}."
+        )
+    for method, scored in scores.items():
+        if failed := [
+            f"{it.unconverged} of {name}" for name, it in scored.items() if it.unconverged
+        ]:
+            doubts.append(
+                f"Some refits without {method} fail their diagnostics: {_and(failed)}. They use "
+                "the fit's own settings, so fit it with more draws."
+            )
+        rows = table[table.method == method]
+        if method == "trials":
+            doubts += _doubts_about_trials(rows, scored)
+        elif (count := len(scored[rows.fit.iloc[0]].people)) < FEW_PARTICIPANTS:
+            doubts.append(f"Standard errors from only {count} participants are rough.")
+    return list(dict.fromkeys(doubts))
+
+
+def _doubts_about_trials(rows: pd.DataFrame, scores: Mapping[str, _Score]) -> list[str]:
+    doubts, leader = [], rows.fit.iloc[0]
+    if high := [f"{it.high_k:,.0f} under {it.fit}" for it in rows.itertuples() if it.high_k]:
+        doubts.append(
+            f"Of {rows.decisions.iloc[0]:,} trials, a high Pareto k makes LOO unreliable for "
+            f"{_and(high)}. Confirm a close result with --leave-out rounds."
+        )
+    for row in rows[rows.difference < -2 * rows.difference_se].itertuples():
+        gaps = scores[row.fit].people.elpd - scores[leader].people.elpd
+        error = _standard_error(gaps.to_numpy())
+        if len(gaps) >= FEW_PARTICIPANTS and -row.difference < 2 * error:
+            doubts.append(
+                f"The lead of {leader} over {row.fit} varies by person, and may not hold for "
+                f"others: over participants, it is {-row.difference:.1f} ± {error:.1f}."
+            )
+    return doubts
+
+
+def _and(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _standard_error(terms: Floats) -> float:

@@ -186,7 +186,9 @@ def _masker(mask: Any) -> Any:
     try:
         from nilearn.maskers import NiftiMasker
     except ImportError:
-        raise InputError("Images need nilearn: pip install 'mesa-reciprocity[imaging]'.") from None
+        raise InputError(
+            "Images need nilearn. In the checkout, run: pip install '.[imaging]'"
+        ) from None
     return (mask if hasattr(mask, "transform") else NiftiMasker(mask, standardize=None)).fit()
 
 

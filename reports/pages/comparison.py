@@ -39,13 +39,15 @@ def plot_comparison(comparison: Comparison) -> Figure:
         axis.errorbar(rows.difference, place, xerr=reach, fmt="o", color=PEOPLE)
         ring = {"ms": 11, "mfc": "none", "mew": 1.5, "color": COLOURS[1], "label": "chosen"}
         axis.plot(rows.difference[rows.chosen], place[rows.chosen], "o", **ring)
+        for x, y in zip(rows.difference.iloc[1:], place[1:], strict=True):
+            axis.text(x, y - 0.18, f"{x:,.1f}".replace("-", "−"), ha="center", size=8)
         axis.set_xlabel("elpd minus the best fit's")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right")
     return figure
 
 
 @styled
-def plot_participants(comparison: Comparison) -> Figure:
+def plot_comparison_by_person(comparison: Comparison) -> Figure:
     """For each participant, each fit's log density minus that of the best fit overall."""
     figure, axes, fits = _panels(comparison)
     jitter = np.random.default_rng(0)
@@ -127,7 +129,7 @@ def page(comparison: Comparison) -> Page:
             ),
             Plate(
                 "participants",
-                plot_participants(comparison),
+                plot_comparison_by_person(comparison),
                 "One dot per participant. Those to the right of zero are predicted better by that "
                 "fit than by the best one; many such dots speak for a mixture of rules.",
             ),
@@ -135,10 +137,11 @@ def page(comparison: Comparison) -> Page:
         tables=[
             Table(
                 TITLES[method],
-                rows.drop(columns="method")
+                rows.drop(columns=["method", "decisions"])
                 .dropna(axis=1, how="all")
                 .assign(chosen=np.where(rows.chosen, "yes", "")),
-                f"{QUESTIONS[method]} per_move is the geometric mean probability of a move.",
+                f"{QUESTIONS[method]} per_move is the geometric mean probability of the "
+                f"{rows.decisions.iloc[0]:,} moves.",
                 "comparison.csv",
             )
             for method, rows in groups

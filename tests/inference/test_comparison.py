@@ -78,7 +78,9 @@ def test_posteriors_are_ranked_as_arviz_ranks_them(log):
     wild = fits["tft"].pointwise_log_likelihood()
     wild[..., 0] = -np.random.default_rng(0).exponential(2, wild.shape[:2])
     fits["tft"].pointwise_log_likelihood = lambda: wild
-    assert any("tft: 1 of 240 trials have a Pareto k" in it for it in compare(fits).warnings)
+    assert any(
+        "Pareto k makes LOO unreliable for 1 under tft" in it for it in compare(fits).warnings
+    )
 
 
 def test_maximum_likelihood_is_ranked_by_aic(log, fits):
@@ -115,6 +117,17 @@ def test_the_simpler_fit_wins_a_close_race(log, fits):
         table = comparison._ranked("trials", scores, fits | {"split": split})
         assert table.fit.tolist() == ["split", "tft"]
         assert table.fit[table.chosen].item() == chosen
+
+
+def test_a_lead_that_one_person_makes_is_called_so(fits):
+    def scored(units):
+        people = pd.DataFrame({"decisions": 50, "elpd": units.sum(axis=1)})
+        return comparison._Score(people, units.ravel(), {"high_k": 0})
+
+    for gains, doubted in ((np.eye(12)[0], True), (np.ones(12), False)):
+        scores = {"tft": scored(np.outer(gains, np.ones(50))), "coin": scored(np.zeros((12, 50)))}
+        table = comparison._ranked("trials", scores, fits)
+        assert bool(comparison._doubts_about_trials(table, scores)) == doubted
 
 
 def test_folds_are_even_and_later_rounds_run_across_matches():
