@@ -102,10 +102,8 @@ def maximise(
             for sample in resampled:
                 weights = rng.multinomial(int(members.sum()), members / members.sum())
                 sample[number] = search(layout.nudged(lowest.x), weights.astype(float)).x
-        slopes = [
-            objective(np.tile(layout.start(rng), (len(best), 1)), scored * 1.0)[1].any(axis=0)
-            for _ in range(3)
-        ]
+        points = (np.tile(layout.start(rng), (len(best), 1)) for _ in range(3))
+        slopes = [objective(it, scored.astype(float))[1].any(axis=0) for it in points]
     sloping = np.any(slopes, axis=0)
     flat = [
         key for key, it in model.predictors.items() if not sloping[layout.places[str(it.intercept)]]

@@ -198,8 +198,8 @@ class Fit(Result):
         """The same fit with other arguments. A new `score_where` replaces the old one."""
         from .fitting import fit
 
-        arguments = self.settings | {"log": self.log, "rules": self.rules, "game": self._game_given}
-        arguments |= {"where": None, "score_where": None}
+        arguments: dict[str, Any] = self.settings | {"where": None, "score_where": None}
+        arguments.update(log=self.log, rules=self.rules, game=self._game_given)
         if "log" not in changed:
             if not (self.scored == self._model.answered).all():
                 arguments["score_where"] = self._rows(self.scored, "score_where")
