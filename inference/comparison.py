@@ -203,7 +203,10 @@ def _by_trial(fit: Fit) -> _Score:
     loo = leave_one_out(fit.pointwise_log_likelihood())
     # Summed by person only after each trial has been left out on its own.
     trials = fit.replay.log.loc[fit.scored, IDS].assign(decisions=1, elpd=loo.elpd)
-    columns = {"p_loo": (loo.fitted - loo.elpd).sum(), "high_k": (loo.pareto_k > loo.limit).sum()}
+    columns: dict[str, Any] = {
+        "p_loo": (loo.fitted - loo.elpd).sum(),
+        "high_k": (loo.pareto_k > loo.limit).sum(),
+    }
     return _Score(trials.groupby(IDS, sort=False).sum().reset_index(), loo.elpd, columns)
 
 

@@ -159,13 +159,14 @@ def _methods(check: Check) -> str:
         "new": "new people from the fitted population took the seats of the design in the log",
         None: "agents played the design that a scenario describes",
     }[settings["players"]]
+    caveat = " The data were used both to fit and to check, so these p are lenient."
     free = f" Running free, {seats}, and made their own history." if settings["design"] else ""
     return (
         f"The experiment was replicated {settings['replicates']} times, each from {draw}. One step "
         f"ahead, every move was redrawn given the history that the person really had.{free} The "
         "same statistics were computed for people and replicates. A statistic's p is the share of "
         "replicates at least as far as the people from the replicates' mean, in squared z scores "
-        "over its levels. The data were used both to fit and to check, so these p are lenient."
+        f"over its levels.{caveat if settings['method'] != 'prior' else ''}"
     )
 
 
@@ -182,6 +183,7 @@ def page(check: Check) -> Page:
         )
         for name in statistics.statistic[statistics.level != ""].unique()
     ]
+    kind = "Prior predictive" if check.settings["method"] == "prior" else "Predictive"
     single = statistics[statistics.level == ""].drop(columns=["after", "level"])
     keys = [name for name in (check.settings["by"], "statistic") if name]
     tests = check.tests.assign(
@@ -189,7 +191,7 @@ def page(check: Check) -> Page:
         statistic=check.tests.statistic.map(NAMES),
     ).pivot_table("p", keys, "mode", aggfunc="first", sort=False)
     return Page(
-        title=f"Predictive check of {' + '.join(check.settings['rules'])}",
+        title=f"{kind} check of {' + '.join(check.settings['rules'])}",
         finding=_finding(check),
         verdict=_verdict(check),
         warnings=check.warnings,
