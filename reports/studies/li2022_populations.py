@@ -118,6 +118,8 @@ def _regimes(ends: pd.DataFrame) -> Findings:
         regimes == list(ends.columns),
         criterion="the same order",
     )
+    lasts = ends.index[ends["CURE"] > 0.25].max()
+    note = f"GTFT-like rules are counted together. CURE keeps over a quarter up to R = {lasts:g}."
     for kind, published in (("CURE", 3.625), ("WSLS", 3.675)):
         after = leaders != kind if kind == "CURE" else leaders == kind
         low, high = leaders.index[~after].max(), leaders.index[after].min()
@@ -127,6 +129,7 @@ def _regimes(ends: pd.DataFrame) -> Findings:
             f"between {low:g} and {high:g}",
             bool(low <= published <= high),
             criterion="the interval holds it, ends included",
+            note=note if kind == "CURE" else "",
         )
 
 
