@@ -162,26 +162,33 @@ class Roster:
     def _cohort_for(self, casting: Casting, decision: Decision) -> int:
         """Rules that differ only in their parameters share a cohort."""
         rule, cohorts = casting.rule, self.cohorts[decision]
-        kind: Any = object()
-        if isinstance(rule, Rule) and not any(
-            isinstance(v, Varying) for v in casting.values.values()
-        ):
+        varying = any(isinstance(value, Varying) for value in casting.values.values())
+        if isinstance(rule, Rule) and not varying:
             ignored = {*rule.parameters(), "given", "freed", "decision"}
             constants = {key: value for key, value in vars(rule).items() if key not in ignored}
             kind = decision, type(rule), cloudpickle.dumps(sorted(constants.items()))
-        if kind not in self._kinds:
-            self._kinds[kind] = len(cohorts)
-            if isinstance(rule, PythonPlayer):
-                cohorts.append(PythonCohort(rule, len(self.group), self.size, self.rng))
-            else:
-                assert isinstance(rule, Rule)
-                cohorts.append(cohort := ArrayCohort(rule, len(self.group), self.size))
-                if lacking := cohort.reads.all & self.game.lacks(decision):
-                    raise InputError(
-                        f"{rule.label} needs '{min(lacking)}', which {self.game.name} does not "
-                        f"give for '{decision}'. Choose another rule or game."
-                    )
-        return self._kinds[kind]
+            if kind not in self._kinds:
+                cohorts.append(self._new_cohort(rule, decision))
+                self._kinds[kind] = len(cohorts) - 1
+            return self._kinds[kind]
+        # Others each need their own. Evolution makes many, so one that has emptied gives way.
+        shared = {number for kind, number in self._kinds.items() if kind[0] == decision}
+        taken = shared | set(np.unique(self.cohort[decision]).tolist())
+        number = min(set(range(len(cohorts) + 1)) - taken)
+        cohorts[number : number + 1] = [self._new_cohort(rule, decision)]
+        return number
+
+    def _new_cohort(self, rule: Chooser, decision: Decision) -> Cohort:
+        if isinstance(rule, PythonPlayer):
+            return PythonCohort(rule, len(self.group), self.size, self.rng)
+        assert isinstance(rule, Rule)
+        cohort = ArrayCohort(rule, len(self.group), self.size)
+        if lacking := cohort.reads.all & self.game.lacks(decision):
+            raise InputError(
+                f"{rule.label} needs '{min(lacking)}', which {self.game.name} does not "
+                f"give for '{decision}'. Choose another rule or game."
+            )
+        return cohort
 
     def _forget(self, decision: Decision, players: Indices, by_partners: bool) -> None:
         marked = np.zeros(len(self.group), dtype=bool)
