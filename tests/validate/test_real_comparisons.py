@@ -4,15 +4,16 @@ Set RECIPROCITY_FITS to a folder to keep the fits there, and to reuse those that
 """
 
 import os
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import ResultWarning
-from mesa_reciprocity.inference import check, compare, fit, import_log, load_fit
+from mesa_reciprocity.inference import check, compare, fit, import_log, load_fit, score
 
-pytestmark = pytest.mark.validate
+pytestmark = [
+    pytest.mark.validate,
+    pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning"),
+]
 
 SAMPLER = {"chains": 2, "draws": 400, "tune": 400, "cores": 1, "seed": 1, "progress": False}
 
@@ -22,9 +23,7 @@ def fitted(tmp_path):
     def fitted(name, log, rules, **settings):
         folder = Path(os.environ.get("RECIPROCITY_FITS", tmp_path)) / name
         if not folder.exists():
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ResultWarning)
-                fit(log, rules, **SAMPLER | settings).save(folder)
+            fit(log, rules, **SAMPLER | settings).save(folder)
         found = load_fit(folder)
         print(f"\n{name}: {found.diagnostics}", flush=True)
         return found
@@ -70,6 +69,7 @@ def test_five_responders_are_ranked(responders, fitted):
     fits = {rule: fitted(f"srndna-{rule}", responders, rule) for rule in rules}
     comparison = compare(fits)
     show(comparison.table)
+    print(*comparison.warnings, sep="\n")
     # Acceptance rises steeply with the offer, and these two cannot fall below a half or see it.
     assert set(comparison.table.fit.iloc[-2:]) == {"logit", "roth-erev"}
     checked(fits[comparison.best])
@@ -93,7 +93,12 @@ def test_three_rules_on_the_lattice(data, fitted):
     fits = {rule: fitted(f"lattice-{rule}", log, rule, game=game) for rule in rules}
     comparison = compare(fits)
     show(comparison.table)
-    assert comparison.table.per_move.between(0.5, 1).all()
+    print(*comparison.warnings, sep="\n")
+    assert comparison.table.fit.tolist() == ["moody", "bush-mosteller", "cure"]
+    # CURE is all lapse, since at no tolerance does it predict half of the moves.
+    tolerances = [f"cure:tolerance={it}" for it in range(11)]
+    show(counted := score(log, tolerances).summary)
+    assert counted.share_correct.max() < 0.5
     for rule, found in fits.items():
         print(rule)
         assert checked(found).overall.people.tolist() == pytest.approx([0.369] * 2, abs=5e-4)
