@@ -6,7 +6,6 @@ Set RECIPROCITY_FITS to a folder to keep the fits there, and to reuse those that
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
 from mesa_reciprocity.inference import check, compare, fit, import_log, load_fit, score
 
@@ -79,10 +78,10 @@ def test_the_reference_point_by_kind_of_proposer(responders, fitted):
     found = fitted(
         "srndna-proposer", responders, "cox-responder", formulas=["reference ~ proposer"]
     )
-    rows = found.population.query("parameter == 'reference'")
-    show(rows)
-    assert rows.level.str.contains("ingroup|outgroup").sum() >= 2
-    assert np.isfinite(rows[["mean", "low", "high"]]).all(axis=None)
+    show(found.population.query("parameter == 'reference'"), found.contrasts)
+    # Acceptance is 0.65 for each kind.
+    assert len(found.contrasts) >= 2
+    assert ((found.contrasts.low < 0) & (found.contrasts.high > 0)).all()
     checked(found, by="proposer")
 
 
