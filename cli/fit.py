@@ -64,7 +64,7 @@ def _count(flag: str, default: int, least: int, text: str) -> Any:
     help="ml is maximum likelihood, and pools completely.",
 )
 @click.option("--prior-only", is_flag=True, help="Show what the priors alone predict.")
-@_count("--draws", 1500, 10, "Per chain.")
+@_count("--draws", 2500, 10, "Per chain.")
 @_count("--tune", 500, 10, "Warm-up draws per chain.")
 @_count("--chains", 4, 1, "Independent runs of the sampler.")
 @click.option(

@@ -202,8 +202,8 @@ class Replay:
         if bound.opening():
             for name, values in self._carried(bound, decision, own[at], other).items():
                 # With several links, a row's recorded term is only their mean.
-                recorded = terms.get(name, np.nan) if ties.row is None else np.nan
-                terms[name] = np.where(np.isnan(recorded), values, recorded)
+                logged = terms.get(name, np.nan) if ties.row is None else np.nan
+                terms[name] = np.where(np.isnan(logged), values, logged)
         play = Play(game, decision, ties, terms)
         play.own, play.other = own, other
         play.coplayers = links.coplayers[decision]

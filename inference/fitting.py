@@ -44,7 +44,7 @@ def fit(
     where: RowFilter | None = None,
     score_where: RowFilter | None = None,
     prior_only: bool = False,
-    draws: int = 1500,
+    draws: int = 2500,
     tune: int = 500,
     chains: int = 4,
     target_accept: float = 0.85,

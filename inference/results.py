@@ -249,8 +249,8 @@ class Fit(Result):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A replay holds closures, so it is built again.
-        parts = self.log, self.scored, self._game_given, self.rules, self.settings, self._groups
-        return _unpickled, parts, {name: getattr(self, name) for name in FINDINGS}
+        parts = self.log, self.scored, self._game_given, self.rules, self.settings, self.priors
+        return _unpickled, (*parts, self._groups), {name: getattr(self, name) for name in FINDINGS}
 
     def _repr_html_(self) -> str:
         return _Glance(self)._repr_html_()
@@ -321,11 +321,13 @@ def _model_of(
     game: Game | None,
     rules: Sequence[Rule],
     settings: Mapping[str, Any],
+    priors: Mapping[str, Any],
 ) -> Hierarchy:
+    """With the priors and ranges that it was fitted under, whatever the rules now declare."""
     replay = Replay(log, settings["decision"], game)
     serving = [rule.serving(replay.decision) for rule in rules]
-    described = {name: settings[name] for name in ("formulas", "priors", "by", "pooling")}
-    return Hierarchy(replay, serving, scored[: len(replay.log)], **described)
+    described = {name: settings[name] for name in ("formulas", "by", "pooling")}
+    return Hierarchy(replay, serving, scored[: len(replay.log)], priors=priors, **described)
 
 
 def _unpickled(
@@ -334,9 +336,10 @@ def _unpickled(
     game: Game | None,
     rules: Sequence[Rule],
     settings: Mapping[str, Any],
+    priors: Mapping[str, Any],
     groups: Groups,
 ) -> Fit:
-    return Fit(_model_of(log, scored, game, rules, settings), log, game, settings, groups)
+    return Fit(_model_of(log, scored, game, rules, settings, priors), log, game, settings, groups)
 
 
 def load_fit(folder: Path | str, *, allow_code: bool = False) -> Fit:
@@ -358,7 +361,7 @@ def load_fit(folder: Path | str, *, allow_code: bool = False) -> Fit:
         code: dict[str, Any] = {"allow_code": allow_code, "folder": folder}
         game = make_game(settings["game"], **code) if settings["game"] else None
         rules = [make_rule(it, **code) for it in settings["rules"]]
-        model = _model_of(log, log.pop(SCORED).to_numpy(), game, rules, settings)
+        model = _model_of(log, log.pop(SCORED).to_numpy(), game, rules, settings, record["priors"])
         fit = Fit(model, log, game, settings, read_groups(model, folder / "posterior.nc"))
         vars(fit).update({name: record[name] for name in FINDINGS})
         changed = fit.priors != record["priors"] or fit.data_digest != record["data_digest"]
@@ -368,7 +371,7 @@ def load_fit(folder: Path | str, *, allow_code: bool = False) -> Fit:
         raise InputError(f"The fit in {folder} is damaged ({error!r}). Fit it again.") from None
     if changed:
         raise InputError(
-            f"The rules' ranges or priors, or the log, have changed since {folder} was fitted, so "
+            f"The rules' parameters, or the log, have changed since {folder} was fitted, so "
             "its draws no longer mean the same. Fit it again."
         )
     return fit

@@ -189,7 +189,7 @@ assert not {"pymc", "pytensor", "nutpie"} & sys.modules.keys()
         (lambda it: it.pop("settings"), "is damaged"),
         (lambda it: it["settings"].update(rules=["mine.py:Mine"]), "--allow-code"),
         (lambda it: it["settings"].update(formulas=["alpha ~ open(cue)"]), "Unknown function"),
-        (lambda it: it["priors"]["alpha"].update(high=3), "have changed since"),
+        (lambda it: it["priors"].pop("alpha"), "have changed since"),
     ],
 )
 def test_a_fit_that_cannot_be_trusted_is_not_opened(varied, tmp_path, change, message):
