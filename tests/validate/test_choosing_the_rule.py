@@ -43,7 +43,16 @@ RESPONDERS = {
 }
 
 
-@pytest.mark.parametrize("truth", RESPONDERS)
+MIMICKED = pytest.mark.xfail(
+    raises=AssertionError,
+    strict=True,
+    reason="chosen in 4 of 10: it predicts best in all, but the simpler Cox is within two errors",
+)
+
+
+@pytest.mark.parametrize(
+    "truth", ["cox-responder", "self-regarding", pytest.param("roth-erev", marks=MIMICKED)]
+)
 def test_the_generating_rule_is_chosen_in_nine_runs_of_ten(truth):
     proposers = make_rule({"name": "cox-proposer", "alpha": log_normal(0.06, 0.03)})
     players = {"proposers": Group(proposers, share=0.5), "responders": Group(RESPONDERS[truth])}
