@@ -59,7 +59,7 @@ def _as_float(truth: Value) -> Value:
 
 
 def where(condition: Value, yes: Value, no: Value) -> Value:
-    """`yes` where the condition is 1, `no` where it is 0. Both are computed, so keep both finite."""
+    """`yes` where the condition is 1, `no` where it is 0. Keep both finite: both are computed."""
     library = _library(condition, yes, no)
     return library.where(condition > 0.5, _as_float(yes), _as_float(no))
 

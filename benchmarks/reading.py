@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
 from mesa_reciprocity.environments import read_log
 from mesa_reciprocity.inference import import_log
 

@@ -49,7 +49,7 @@ class MemoryOne(AnswersLastRound):
 
 
 class Moody(AnswersLastRound):
-    """Cooperate more when more neighbours did, along one curve after my C and another after my D."""
+    """Cooperate more when more neighbours did: one curve after my C, and another after my D."""
 
     source = "Grujić et al. 2012"
     reconstruction = "The two lines are on the logit scale."

@@ -1,11 +1,10 @@
-"""Does `compare` choose the rule that made a log? Simulated responders, at Shaw et al.'s size."""
+"""Does `compare` choose the rule that made a log? Simulated people, at Shaw et al.'s size."""
 
 import warnings
 
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import ResultWarning, make_rule
-from mesa_reciprocity.agents.casting import Casting, Varying
+from mesa_reciprocity.agents import Casting, ResultWarning, Varying, make_rule
 from mesa_reciprocity.environments import Design, Group, run
 from mesa_reciprocity.inference import compare, fit
 from scipy import stats
@@ -13,7 +12,7 @@ from scipy import stats
 pytestmark = pytest.mark.validate
 
 SAMPLER = {"chains": 2, "draws": 300, "tune": 300, "cores": 1, "progress": False}
-FORMULAS = {"cox-responder": ["reference ~ (1|choice_set)"], "self-regarding": [], "roth-erev": []}
+COX = {"accept": "cox-responder", "propose": "cox-proposer"}
 
 
 def log_normal(mean, sd):
@@ -36,36 +35,54 @@ class PublishedCox:
         return [Casting(rule, np.arange(len(seats)), values)]
 
 
-RESPONDERS = {
-    "cox-responder": PublishedCox(),
-    "self-regarding": "self-regarding:decision=accept",
-    "roth-erev": "roth-erev:decision=accept,retention=0.27,experimentation=0.15,strength=3.2",
+PUBLISHED = {
+    "accept": {
+        "cox": PublishedCox(),
+        "self-regarding": "self-regarding:decision=accept",
+        "roth-erev": "roth-erev:decision=accept,retention=0.27,experimentation=0.15,strength=3.2",
+    },
+    "propose": {
+        "cox": make_rule({"name": "cox-proposer", "alpha": log_normal(0.06, 0.03)}),
+        "self-regarding": "self-regarding:decision=propose",
+        "roth-erev": "roth-erev:decision=propose,retention=0.93,experimentation=0.31,strength=3.2",
+    },
 }
-
 
 MIMICKED = pytest.mark.xfail(
     raises=AssertionError,
     strict=True,
     reason="chosen in 4 of 10: it predicts best in all, but the simpler Cox is within two errors",
 )
+CASES = [
+    pytest.param(decision, truth, marks=[MIMICKED] * ((decision, truth) == ("accept", "roth-erev")))
+    for decision, truths in PUBLISHED.items()
+    for truth in truths
+]
 
 
-@pytest.mark.parametrize(
-    "truth", ["cox-responder", "self-regarding", pytest.param("roth-erev", marks=MIMICKED)]
-)
-def test_the_generating_rule_is_chosen_in_nine_runs_of_ten(truth):
-    proposers = make_rule({"name": "cox-proposer", "alpha": log_normal(0.06, 0.03)})
-    players = {"proposers": Group(proposers, share=0.5), "responders": Group(RESPONDERS[truth])}
+def candidates(log, decision, seed):
+    rules = {"cox": COX[decision], "self-regarding": "self-regarding", "roth-erev": "roth-erev"}
+    formulas = {"cox": ["reference ~ (1|choice_set)"]}
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):
+        return {
+            name: fit(
+                log, rule, decision=decision, formulas=formulas.get(name, []), seed=seed, **SAMPLER
+            )
+            for name, rule in rules.items()
+        }
+
+
+@pytest.mark.parametrize(("decision", "truth"), CASES)
+def test_the_generating_rule_is_chosen_in_nine_runs_of_ten(decision, truth):
+    rules = {it: PUBLISHED[it]["cox"] for it in PUBLISHED} | {decision: PUBLISHED[decision][truth]}
+    players = {
+        "proposers": Group(rules["propose"], share=0.5),
+        "responders": Group(rules["accept"]),
+    }
     design = Design("ultimatum", "pairs:size=38", players, rounds=120)
     chosen = []
     for seed in range(10):
-        log = run(design, seed=seed).log
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ResultWarning)
-            fits = {
-                rule: fit(log, rule, decision="accept", formulas=formulas, seed=seed, **SAMPLER)
-                for rule, formulas in FORMULAS.items()
-            }
+        fits = candidates(run(design, seed=seed).log, decision, seed)
         comparison = compare(fits)
         chosen.append(comparison.best)
         gaps = [
@@ -73,6 +90,8 @@ def test_the_generating_rule_is_chosen_in_nine_runs_of_ten(truth):
             f"(R-hat {fits[row.fit].diagnostics['max_r_hat']:.2f}, high k {row.high_k:.0f})"
             for row in comparison.table.itertuples()
         ]
-        print(f"{truth}, seed {seed}: chose {chosen[-1]}; {'; '.join(gaps)}", flush=True)
-    print(f"{truth}: chosen in {chosen.count(truth)} of 10")
+        print(
+            f"{decision}, {truth}, seed {seed}: chose {chosen[-1]}; {'; '.join(gaps)}", flush=True
+        )
+    print(f"{decision}, {truth}: chosen in {chosen.count(truth)} of 10")
     assert chosen.count(truth) >= 9
