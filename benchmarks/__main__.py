@@ -7,6 +7,7 @@ import click
 ROWS = {
     "simulation": ("simulation", ["on_a_graph", "replicates"]),
     "commands": ("simulation", ["commands"]),
+    "scaling": ("simulation", ["scaling"]),
     "reading": ("reading", ["reading"]),
     "theory": ("theory", ["one_pair", "figure_3"]),
     "fitting": ("fitting", ["second_fit", "norm_learning"]),

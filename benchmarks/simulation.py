@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -95,13 +96,16 @@ def on_a_graph() -> list[Row]:
     ]
 
 
+def cooperation(design: Design, **settings: Any) -> float:
+    totals = run(design, seed=1, log=False, **settings).totals
+    return totals.query("statistic == 'cooperation'").value.mean()
+
+
 def replicates() -> list[Row]:
     ring = nx.circulant_graph(50, (1, 2))
 
     def ours() -> float:
-        design = Design(GAME, "ring:size=50", "cure", rounds=ROUNDS)
-        totals = run(design, replicates=1000, seed=1, log=False).totals
-        return totals.query("statistic == 'cooperation'").value.mean()
+        return cooperation(Design(GAME, "ring:size=50", "cure", rounds=ROUNDS), replicates=1000)
 
     def plain() -> float:
         models = (peers.PlainModel(ring, ["cure"] * 50, NOISE, seed) for seed in range(1000))
@@ -141,28 +145,38 @@ def simulated(players: int, replicates: int) -> tuple[float, float, bool]:
 
 
 def commands() -> list[Row]:
-    def row(work: str, ours: str, target: str, agrees: Any = "", ratio: Any = "") -> Row:
+    def row(work: str, ours: str, target: str, agrees: Any = "") -> Row:
         return {
             "work": work,
             "ours": ours,
             "peer": "",
-            "ratio": ratio,
+            "ratio": "",
             "target": target,
             "agrees": agrees,
         }
 
     help_seconds = np.median([whole_process("--help")[0] for _ in range(5)])
     small = sorted(simulated(50, 20) for _ in range(3))[1]
-    tenth, million = simulated(100_000, 1), simulated(1_000_000, 1)
+    million = simulated(1_000_000, 1)
     return [
         row("--help, whole process", f"{help_seconds:.2f} s", "< 0.5 s"),
         row("a small simulate, whole process", f"{small[0]:.1f} s", "< 5 s", small[2]),
-        row("100,000 players × 100 rounds", f"{tenth[0]:.1f} s, {tenth[1]:.2f} GB", "", tenth[2]),
         row(
-            "1,000,000 players × 100 rounds",
+            "1,000,000 players × 100 rounds, whole process",
             f"{million[0]:.1f} s, {million[1]:.2f} GB",
-            "< 120 s, < 3 GB, ratio to 100,000 ≤ 10",
+            "< 120 s, < 3 GB",
             million[2],
-            round(million[0] / tenth[0], 1),
         ),
     ]
+
+
+def scaling() -> list[Row]:
+    """Without the command's start-up and report, which would flatter the ratio."""
+
+    def cost(players: int) -> tuple[float, float]:
+        design = Design(GAME, f"ring:size={players}", "cure", rounds=ROUNDS)
+        work = partial(cooperation, design, compiled=False)
+        return per_move(timed(lambda: work, 3), 4 * players * ROUNDS)
+
+    work = "1,000,000 players, not compiled; the same with 100,000"
+    return [beside(work, cost(1_000_000), cost(100_000), "about 1")]
