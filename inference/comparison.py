@@ -15,6 +15,7 @@ from ..environments.pool import Checkpoint, map_parts
 from ..environments.result import Result
 from ..environments.storage import versions
 from .comparison_held_out import later_rounds, leave_one_out, participant_folds, refit_and_predict
+from .held_out import no_population
 from .preparing import IDS
 from .results import Fit, load_fit
 
@@ -192,11 +193,8 @@ def _check_comparable(fits: Mapping[str, Fit], methods: list[str]) -> None:
                 f"Only one of {first_name} and {name} has a posterior, so LOO and AIC would be "
                 "mixed. Fit both by one --method, or pass --leave-out participants or rounds."
             )
-        if "participants" in methods and fit.settings["pooling"] == "none":
-            raise InputError(
-                f"{name} has no pooling, so it says nothing about a new participant. "
-                "Leave out trials or rounds, or fit it with partial pooling."
-            )
+        if "participants" in methods and fit._model.unpooled:
+            raise no_population(name, fit._model)
 
 
 def _by_trial(fit: Fit) -> _Score:

@@ -7,6 +7,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from ..agents.casting import Floats
+from ..agents.errors import InputError
 from .hierarchy import Hierarchy
 from .mixture import Likelihood, batches, count_draws, some_draws, spaced
 from .predictors import Predictor, Variables
@@ -25,12 +26,21 @@ def given_scored(model: Hierarchy, variables: Variables, fitted: Any, mask: Any)
     return logsumexp(both, axis=0) - np.log(len(both))
 
 
+def no_population(name: str, model: Hierarchy) -> InputError:
+    return InputError(
+        f"{name} has no pooling for {', '.join(model.unpooled)}, so it says nothing about a new "
+        "participant. Leave out trials or rounds, or fit it with partial pooling."
+    )
+
+
 def as_new(model: Hierarchy, variables: Variables, mask: Any, rng: np.random.Generator) -> Floats:
     """log p(masked rows) for each participant, integrated over the population.
 
     A hundred choices leave so little of the population plausible that its own draws would mostly
     miss. So each participant's intercepts are drawn near where an earlier pass found them.
     """
+    if model.unpooled:
+        raise no_population("The fit", model)
     joint = Likelihood(model, mask).joint
     personal = [group for it in model.predictors.values() for group in it.personal]
     if not personal:

@@ -160,6 +160,11 @@ class Hierarchy:
         return axes
 
     @property
+    def unpooled(self) -> list[str]:
+        """The parameters that have no population, so that no new person can be drawn."""
+        return [key for key, it in self.predictors.items() if not it.pooled]
+
+    @property
     def n_parameters(self) -> int:
         """How many numbers describe the populations."""
         sizes = {name: np.prod([*map(len, it.values())]) for name, it in self.axes.items()}

@@ -66,7 +66,7 @@ class FitPlayers:
         model, sample = people.model, people.model.sample
         self.new, self.rules, self.by = kind == "new", model.rules, model.by
         self.label = f"The fit of {' and '.join(model.labels)}"
-        if self.new and not all(it.pooled for it in model.predictors.values()):
+        if self.new and model.unpooled:
             raise InputError(
                 "A fit without pooling has no population to draw new players from. Use "
                 'players = "fitted", or fit with partial pooling.'

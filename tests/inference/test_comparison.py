@@ -163,6 +163,16 @@ def test_fits_of_different_data_are_refused(log, fits):
         compare([fits["tft"], fits["tft"]])
 
 
+@pytest.mark.parametrize("pooling", ["none", {"all": "none"}, {"cc": "none"}])
+def test_a_parameter_without_pooling_predicts_no_new_participant(log, pooling):
+    unpooled = fit(log, "memory-one", pooling=pooling, prior_only=True, draws=20, seed=0)
+    with pytest.raises(InputError, match=r"no pooling for .*cc"):
+        unpooled.held_out_log_likelihood("round > 10", new_participants=True)
+    unpooled.settings["prior_only"] = False
+    with pytest.raises(InputError, match=r"first has no pooling for .*cc"):
+        compare({"first": unpooled, "second": unpooled}, leave_out="participants")
+
+
 def test_the_command_resumes_and_reports(fits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, found in fits.items():
