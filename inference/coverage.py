@@ -20,6 +20,7 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
     offered = ["offer"] if "offer" in situation else ["generous", "selfish"]
     sets = replay.choice_set[scored] if "generous" in situation else []
     met = next((it for it in ("partner", "group") if it in log and log[it].notna().any()), None)
+    flipped = (np.abs(replay.intended - replay.action) > 0)[scored].any()
     return {
         "participants": len(log[IDS].drop_duplicates()),
         "rounds": int(log.groupby([*IDS, "match"])["round"].nunique().max()),
@@ -27,7 +28,8 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
         "offers": span(*(situation[it] for it in offered if it in situation)),
         "choice_sets": sorted(pd.Series(sets, dtype=object).dropna().unique()),
         "coplayers": span(_coplayers(replay)) if met or game.coplayers else None,
-        "noise": span(replay.noise),
+        # A log can show flipped moves without saying how likely they were.
+        "noise": None if flipped and not np.any(replay.noise) else span(replay.noise),
         "partners_change": _partners_change(log, met) if met else None,
         "moves": game.moves,
         "memory": game.memory,

@@ -99,7 +99,9 @@ def _departures(
 
 def _game_departures(fit: Any, game: Game) -> Iterator[tuple[str, str]]:
     covered = fit.coverage
-    if not _within((game.noise, game.noise), covered["noise"]):
+    if covered["noise"] is None:
+        yield "flipped moves, at a noise not given to the fit", f"noise {game.noise:g}"
+    elif not _within((game.noise, game.noise), covered["noise"]):
         yield f"noise {_span(*covered['noise'])}", f"noise {game.noise:g}"
     for key in ("moves", "memory"):
         if covered[key] and getattr(game, key) != covered[key]:

@@ -76,6 +76,13 @@ def test_leaving_the_log_draws_a_warning(folder, keys, warned):
     assert warned in " ".join(simulate(scenario(folder, **keys)).warnings)
 
 
+def test_a_log_with_flipped_moves_is_not_called_free_of_noise(log):
+    people = fit(log, "tft", game="dilemma:T=4", prior_only=True, draws=50, seed=1)
+    keys = {"game": "dilemma:T=4", "players": {"rules": people}}
+    warned = " ".join(simulate(EXPERIMENT | keys, workers=1).warnings)
+    assert "noise 0 (the log: flipped moves, at a noise not given to the fit)" in warned
+
+
 def test_the_kind_of_players_can_vary(folder):
     result = simulate(scenario(folder, vary={"players.all.players": ["new", "fitted"]}), log=True)
     named = result.players.groupby("players.all.players")["fitted_participant"].nunique()
