@@ -51,14 +51,19 @@ def command(
         return
     if "copies" in options:
         raise InputError("A round robin averages over the numbers of copies. Leave --copies out.")
+
+    def round_robin() -> Any:
+        matrix = payoff_matrix(rules, **options)
+        for text in matrix.warnings:
+            click.echo(f"Warning: {text}", err=True)
+        return matrix
+
     if out is not None:
         if as_json:
             raise InputError("--json prints the result and --out saves it. Choose one.")
-        common.deliver(lambda: payoff_matrix(rules, **options), out, overwrite)
+        common.deliver(round_robin, out, overwrite)
         return
-    matrix = payoff_matrix(rules, **options)
-    for text in matrix.warnings:
-        click.echo(f"Warning: {text}", err=True)
+    matrix = round_robin()
     if as_json:
         tables = {name: it.iloc[:, 1:].to_numpy().tolist() for name, it in matrix.tables().items()}
         click.echo(json.dumps({"rules": list(matrix.payoff.index)} | tables))

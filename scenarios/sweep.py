@@ -279,12 +279,13 @@ def _doubts(summary: pd.DataFrame, contrasts: pd.DataFrame, replicates: int) -> 
     if replicates < 20:
         yield f"{replicates} replicates are too few for 90% intervals. Use 200 or more for those."
     partial = summary[summary["replicates"] < replicates]
-    for statistic, rows in partial.groupby("statistic", sort=False):
+    if len(partial):
+        statistics, groups = (partial[name].unique().tolist() for name in ("statistic", "players"))
         yield (
-            f"{statistic} of {', '.join(rows['players'].unique())} is undefined in up to "
-            f"{replicates - rows['replicates'].min()} of {replicates} replicates, and its summary "
-            f"covers the others alone."
-            + (" It needs mean payoffs of 0 or more." if statistic == "gini" else "")
+            f"Some statistics ({', '.join(statistics)}) of some players ({', '.join(groups)}) are "
+            "undefined in part of the replicates, as when a group has died out. Their summaries "
+            f"cover the rest: as few as {partial['replicates'].min()} of {replicates}."
+            + (" gini also needs mean payoffs of 0 or more." if "gini" in statistics else "")
         )
     for key, rows in contrasts.groupby("key", sort=False):
         if not rows[["mean", "se"]].fillna(0).to_numpy().any():

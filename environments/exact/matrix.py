@@ -93,7 +93,7 @@ def payoff_matrix(
             # The remaining lineups are these, seen from the other side.
             if 2 * copies < robin.seats or one <= other:
                 robin.meet(first, second, copies)
-    warnings = robin.simulate_the_rest(games, rounds, seed)
+    warnings = robin.simulate_the_rest(names, games, rounds, seed)
     settings = {"game": game.label, "continuation": continuation}
     settings |= {"independent_states": True} if independent_states else {}
     settings |= {"games": games, "rounds": rounds, "seed": seed} if warnings else {}
@@ -150,7 +150,7 @@ class _RoundRobin:
                 lineups[0][~solved], lineups[1][~solved], copies, "a count wanders both ways"
             )
 
-    def simulate_the_rest(self, games: int, rounds: int, seed: int) -> list[str]:
+    def simulate_the_rest(self, names: pd.Index, games: int, rounds: int, seed: int) -> list[str]:
         if not self.unsolved:
             return []
         rows, columns, copies = np.array(self.unsolved).T
@@ -168,7 +168,9 @@ class _RoundRobin:
         )
         kind = "pair" if self.seats == 2 else "group"
         count = f"{len(rows):,} {kind}{'s' * (len(rows) > 1)}"
-        return [f"We simulated {count}, because {reasons}: {how}.{largest}"]
+        named = list(dict.fromkeys(f"{names[a]} with {names[b]}" for a, b, _ in self.unsolved[:99]))
+        listed = "; ".join(named[:6]) + "; and more" * (len(named) > 6)
+        return [f"We simulated {count} ({listed}), because {reasons}: {how}.{largest}"]
 
     def _interpolate(self, chain: FiniteChain, numbers: Indices) -> Indices:
         """Fill in a family against itself, and return the pairs that this leaves open."""

@@ -136,11 +136,12 @@ def _verdict(check: Check) -> str:
     sentences = []
     for mode, tests in check.tests.groupby("mode", sort=False):
         missed = [it for name, it in NAMES.items() if name in set(tests.statistic[tests.misfit])]
-        found = (
-            f"differ from the people in {'; '.join(missed)}"
-            if missed
-            else ("cannot be told from the people on these statistics")
-        )
+        if not missed:
+            found = "cannot be told from the people on these statistics"
+        elif len(missed) == tests.statistic.nunique():
+            found = "differ from the people on every statistic"
+        else:
+            found = f"differ from the people in {'; '.join(missed)}"
         sentences.append(f"{TITLES[str(mode)].capitalize()}, the agents {found}.")
     if check.settings["by"] and check.tests.misfit.any():
         sentences.append("The last table says in which groups.")

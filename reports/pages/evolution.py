@@ -133,7 +133,7 @@ def payoff_methods(settings: Mapping[str, Any]) -> str:
         return ""
     chance = settings["continuation"]
     length = "in the long run" if chance == 1 else f"with a continuation probability of {chance:g}"
-    simulated = ", but for those that the warning names as simulated" * ("games" in settings)
+    simulated = ", but for those that were simulated" * ("games" in settings)
     return (
         f" Payoffs are means per round {length}, from the Markov chain that the rules' "
         f"definitions imply{simulated}."

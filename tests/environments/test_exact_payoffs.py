@@ -339,6 +339,7 @@ def test_a_round_robin_marks_what_it_simulated():
     assert (matrix.se > 0).to_numpy().tolist() == [[True, True], [True, False]]
     assert (abs(matrix.payoff - exact) <= 4 * matrix.se + 1e-12).all(axis=None)
     assert "We simulated 2 pairs" in matrix.warnings[0]
+    assert "with wsls" in matrix.warnings[0] and "wsls with wsls" not in matrix.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -251,7 +251,7 @@ def test_a_statistic_comes_from_an_entry_point(monkeypatch):
         ),
         ({"vary": {"rematch": [False, True]}}, "changed no statistic"),
         ({"replicates": 1}, "too few"),
-        ({"game": "donation:b=1.3,noise=0.3"}, "gini of all is undefined"),
+        ({"game": "donation:b=1.3,noise=0.3"}, "gini also needs mean payoffs"),
     ],
 )
 def test_warnings(keys, warned):
