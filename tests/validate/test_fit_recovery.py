@@ -1,4 +1,4 @@
-"""Simulate 19 pairs × 120 rounds, refit, and compare with the values that made the log."""
+"""Simulate, mostly 19 pairs × 120 rounds, refit, and compare with the values that made the log."""
 
 import numpy as np
 import pandas as pd
@@ -114,3 +114,33 @@ def test_learning_parameters_are_recovered_or_honestly_wide(rule, decision, iden
     if (rule, decision, too_wide) == ("roth-erev", "propose", ["retention"]):
         pytest.xfail(f"a miss: retention's interval is {widths['retention']:.3f} of the prior's")
     assert not too_wide
+
+
+def test_a_mixture_tells_learners_from_automata():
+    game = "dilemma:noise=0.05"
+    players = {
+        "learners": Group({"name": "bush-mosteller", "lapse": LAPSE}, share=0.5),
+        "mirrors": Group({"name": "tft", "lapse": LAPSE}),
+    }
+    played = run(Design(game, "pairs:size=38", players, rounds=120), seed=1)
+    result = fit(played.log, ["bush-mosteller", "tft", "alld"], game=game, **SAMPLER, seed=1)
+    rows = result.participants.query("parameter == 'membership'")
+    likeliest = rows.loc[rows.groupby("participant")["mean"].idxmax()]
+    both = likeliest.merge(played.players, on=["session", "participant"], suffixes=("", "_true"))
+    print(f"\n{result.diagnostics}\n{result.population.round(3).to_string()}")
+    assert len(both) == 38
+    assert (both["rule"] == both["rule_true"]).mean() >= 0.9
+
+
+def test_amounts_among_101_options_are_recovered():
+    amount = {"distribution": "uniform", "loc": 15, "scale": 30}
+    offers = {"name": "fixed-amount", "decision": "offer", "amount": amount, "spread": 5}
+    players = Group([offers, "pooled-threshold"])
+    played = run(Design("dual-ultimatum", "ring:size=38", players, rounds=60), seed=1)
+    result = fit(played.log, "fixed-amount:spread=fit", decision="offer", **SAMPLER, seed=1)
+    rows = result.participants.query("parameter == 'amount'").set_index("participant")["mean"]
+    true = played.players.query("decision == 'offer'").set_index("participant")["amount"]
+    error = np.sqrt(((rows - true) ** 2).mean(skipna=False))
+    print(f"\n{result.diagnostics}\nerror {error:.3f}")
+    # The mean of a person's offers has a standard error of spread / √rounds.
+    assert error < 1.5 * 5 / np.sqrt(60)
