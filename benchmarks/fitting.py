@@ -18,7 +18,9 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from mesa_reciprocity.agents import ResultWarning
 from mesa_reciprocity.environments import Design, run
-from mesa_reciprocity.inference import Fit, bayes, fit, symbolic
+from mesa_reciprocity.inference import Fit, fit
+from mesa_reciprocity.inference.estimation import bayes
+from mesa_reciprocity.inference.likelihood import symbolic
 
 ROUNDS = 60
 NAMES = ("envy", "sensitivity", "rate")

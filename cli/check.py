@@ -47,8 +47,8 @@ def command(
     **settings: Any,
 ) -> None:
     """Set a fit's agents beside the people, one step ahead and running free."""
-    from ..inference.checks import check
-    from ..inference.results import load_fit
+    from ..inference.checks.checking import check
+    from ..inference.posterior.results import load_fit
 
     def compute() -> Any:
         other: Any = other_role

@@ -52,7 +52,7 @@ def output(default: str) -> Decorator:
 
 def deliver(compute: Callable[[], Any], out: Path, overwrite: bool) -> Any:
     """Check the folder, compute, save the result with its report, and say what was found."""
-    from ..environments.storage import check_free
+    from ..environments.jobs.storage import check_free
 
     check_free(out, overwrite)
     result = compute()

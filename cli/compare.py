@@ -35,8 +35,8 @@ from .common import allow_code, deliver, existing_folder, output, pool, seed
 @output("compare")
 def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any) -> None:
     """Rank fits of the same log by how well they predict."""
-    from ..environments.pool import parts_folder
-    from ..inference.comparison import compare
+    from ..environments.jobs.pool import parts_folder
+    from ..inference.comparison.ranking import compare
 
     deliver(
         lambda: compare(fits, parts=parts_folder(out), progress=True, **settings), out, overwrite

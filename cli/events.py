@@ -46,8 +46,8 @@ def command(
     fit: Path, files: tuple[Path, ...], allow_code: bool, out: Path, overwrite: bool, **options: Any
 ) -> None:
     """Write BIDS events with a fit's expected utility and state as modulators."""
-    from ..inference.imaging import bids_events
-    from ..inference.results import load_fit
+    from ..inference.imaging.events import bids_events
+    from ..inference.posterior.results import load_fit
 
     def compute() -> Any:
         loaded = load_fit(fit, allow_code=allow_code)

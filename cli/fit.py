@@ -86,7 +86,7 @@ def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any)
 
     def compute() -> Any:
         from ..agents.registry import make_rule
-        from ..inference.fitting import fit
+        from ..inference.estimation.fitting import fit
 
         # A misspelt rule should not wait for a large file.
         options["rules"] = [make_rule(rule) for rule in options["rules"]]

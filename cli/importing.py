@@ -137,8 +137,8 @@ def command(
 ) -> None:
     """Read an experiment's files as one log, and say what was understood."""
     from ..agents.errors import InputError
-    from ..environments.log import check_log_name
-    from ..environments.storage import check_free, result_file, write_table
+    from ..environments.jobs.storage import check_free, result_file, write_table
+    from ..environments.logs.log import check_log_name
     from ..inference.readers.files import find_files
 
     if out:

@@ -21,7 +21,7 @@ def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
     Shows whether its parameters and rules can be found again. After an interruption, the same
     command goes on from the fits that were finished.
     """
-    from ..environments.pool import parts_folder
+    from ..environments.jobs.pool import parts_folder
     from ..scenarios.recovery import recover
 
     common.deliver(lambda: recover(scenario, parts=parts_folder(out), **options), out, overwrite)

@@ -28,7 +28,7 @@ from .importing import read_with_options, reading_options
 @output("score")
 def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any) -> None:
     """Count the moves that rules with fixed parameters predict."""
-    from ..inference.scoring import score
+    from ..inference.likelihood.accuracy import score
 
     def compute() -> Any:
         log = read_with_options(files, options)

@@ -10,10 +10,10 @@ from ..agents.decisions import Fields
 from ..agents.parameters import Real
 from ..agents.registry import make_rule
 from ..agents.rule import Rule
-from ..environments.design import Design, Group
+from ..environments.design.design import Design, Group
+from ..environments.engine.running import Run, run
 from ..environments.games import Game, make_game
-from ..environments.running import Run, run
-from .likelihood import log_likelihood
+from .likelihood.fixed import log_likelihood
 
 TOLERANCE = 1e-9
 GAMES = (
@@ -44,7 +44,7 @@ class RuleContract:
                 _assert_same(scored.p_observed, scored.p_simulated, game, structure)
 
     def test_pytensor_has_them_too(self) -> None:
-        from .symbolic import symbolic_log_likelihood
+        from .likelihood.symbolic import symbolic_log_likelihood
 
         for game, rule in {
             rule.decision: (game, rule) for game, rule in self._cases()[::-1]

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..agents.errors import ResultWarning
-from ..environments.log import write_log
-from ..environments.result import Result
+from ..environments.jobs.result import Result
+from ..environments.logs.log import write_log
 from ..scenarios.sweep import WhatIf, simulate
 from .saving import write_report
 
 if TYPE_CHECKING:
-    from ..inference.results import Fit
+    from ..inference.posterior.results import Fit
 
 PAIRS, ROUNDS = 40, 60
 # The responder's amounts, in per cent: generous, selfish.
@@ -104,7 +104,7 @@ def run_demo(seed: int = 1, *, progress: bool = True) -> Demo:
     log = experiment.log.drop(columns=["replicate", "players"])
 
     say("2. Fitting the responders. The first time, compiling takes most of the wait.")
-    from ..inference.fitting import fit
+    from ..inference.estimation.fitting import fit
 
     fitted = fit(log, "cox-responder", seed=seed, progress=progress)
 

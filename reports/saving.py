@@ -4,8 +4,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..environments.result import Result
-from ..environments.storage import result_folder
+from ..environments.jobs.result import Result
+from ..environments.jobs.storage import result_folder
 from .page import Page
 
 

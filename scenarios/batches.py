@@ -13,11 +13,11 @@ import pandas as pd
 from ..agents.casting import Floats
 from ..agents.errors import InputError, ResultWarning
 from ..agents.rule import Rule
-from ..environments.design import Design
-from ..environments.engine import Engine
-from ..environments.play import Round
-from ..environments.recording import LogRecorder
-from ..environments.tally import Tally
+from ..environments.design.design import Design
+from ..environments.engine.engine import Engine
+from ..environments.engine.play import Round
+from ..environments.engine.recording import LogRecorder
+from ..environments.engine.tally import Tally
 from .conditions import Condition, blaming
 
 # A batch's bounds: moves in a round (more fall out of the cache), numbers held as state, rounds

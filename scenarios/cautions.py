@@ -7,8 +7,8 @@ import numpy as np
 
 from ..agents.parameters import Column, Distribution
 from ..agents.rule import Chooser, Rule
-from ..environments.design import Design, by_decision
-from ..environments.dynamics import Intervention
+from ..environments.design.design import Design, by_decision
+from ..environments.engine.dynamics import Intervention
 from ..environments.games import Game, Ultimatum
 from ..environments.games.ultimatum import choice_set_label
 from .batches import Rehearsal

@@ -16,9 +16,9 @@ from ..agents.configurable import Configurable
 from ..agents.errors import InputError, unknown
 from ..agents.plugins import find
 from ..environments import games
-from ..environments.design import Design, Dynamic, Group
-from ..environments.dynamics import DropDefectors, Intervention
-from ..environments.structures import structure_keys
+from ..environments.design.design import Design, Dynamic, Group
+from ..environments.design.structures import structure_keys
+from ..environments.engine.dynamics import DropDefectors, Intervention
 from .scenario import Change, Players, Rewiring, Scenario, spec_table
 from .sources import FIT_KEYS, Sources
 

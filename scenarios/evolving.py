@@ -12,7 +12,7 @@ from ..agents.errors import InputError, unknown
 from ..agents.rule import Chooser
 from ..environments.evolution import Evolution, Fixation, fixation, memory_one_grid, replicator
 from ..environments.evolution.results import Evolutions
-from ..environments.result import Result
+from ..environments.jobs.result import Result
 from .conditions import Condition, blaming
 from .scenario import Scenario, ScenarioSpec, load_scenario
 from .sweep import WhatIf, simulate

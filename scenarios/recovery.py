@@ -13,9 +13,9 @@ from ..agents.decisions import Decision, find_decision
 from ..agents.errors import InputError, ResultWarning, unknown
 from ..agents.parameters import Discrete
 from ..agents.rule import Chooser, Rule
+from ..environments.jobs.pool import Checkpoint, map_parts
+from ..environments.jobs.result import Result
 from ..environments.limits import MAX_LOG_ROWS
-from ..environments.pool import Checkpoint, map_parts
-from ..environments.result import Result
 from .batches import noting, rehearse
 from .conditions import Condition, blaming
 from .refitting import ESTIMATES, Study, concerns, target_of
@@ -183,7 +183,7 @@ def _freed(rule: Rule) -> Rule:
 
 def _check_fits(study: Study) -> None:
     """Set up each kind of fit without sampling, so that what is wrong with one shows at once."""
-    from ..inference.fitting import fit
+    from ..inference.estimation.fitting import fit
 
     planned = []
     for number, values in enumerate(study.values):

@@ -13,9 +13,9 @@ from ..agents.decisions import Decision
 from ..agents.errors import ResultWarning
 from ..agents.parameters import Discrete
 from ..agents.rule import Rule
-from ..environments.design import Design
-from ..environments.engine import Engine
-from ..environments.running import Run, run
+from ..environments.design.design import Design
+from ..environments.engine.engine import Engine
+from ..environments.engine.running import Run, run
 from .conditions import blaming
 from .intervals import TAILS
 from .scenario import Refit
@@ -95,8 +95,8 @@ class Study:
         return len({it.label for it in self._holders(census, decision)}) > 1
 
     def _refit(self, experiment: Run, decision: Decision, replicate: int) -> Iterator[Any]:
-        from ..inference.comparison import compare
-        from ..inference.fitting import fit
+        from ..inference.comparison.ranking import compare
+        from ..inference.estimation.fitting import fit
 
         engine = experiment.engine
         rule_sets, shared = self.plan(experiment, decision)

@@ -10,8 +10,8 @@ from ..agents.casting import RuleSource
 from ..agents.errors import InputError, unknown
 from ..agents.plugins import find, names_code
 from ..agents.registry import make_rule
+from ..environments.design.structures import Structure, make_structure
 from ..environments.games import Game, make_game
-from ..environments.structures import Structure, make_structure
 from .scenario import texts_in
 
 FIT_KEYS = ("fit", "players", "given")
@@ -79,7 +79,7 @@ class Sources:
             self.fits[name] = fit
             return name
         if (name := str(fit)) not in self.fits:
-            from ..inference.results import load_fit
+            from ..inference.posterior.results import load_fit
 
             folder = self.folder / name
             self.fits[name] = load_fit(folder, allow_code=self.allow_code)

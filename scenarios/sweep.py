@@ -13,12 +13,12 @@ import pandas as pd
 
 from ..agents.errors import InputError, ResultWarning
 from ..agents.rule import Chooser
-from ..environments.design import Design
+from ..environments.design.design import Design
+from ..environments.design.structures import Pairs
+from ..environments.jobs.pool import Checkpoint, map_parts
+from ..environments.jobs.result import Result
+from ..environments.jobs.storage import write_table
 from ..environments.limits import MAX_LOG_ROWS, MAX_SWEEP_RUNS
-from ..environments.pool import Checkpoint, map_parts
-from ..environments.result import Result
-from ..environments.storage import write_table
-from ..environments.structures import Pairs
 from .batches import DRAWN_PLAYERS, Batch, Job, Rehearsal, noting, rehearse
 from .cautions import cautions, rule_sources
 from .conditions import Condition

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...agents.casting import Floats, Indices
-from ..engine import Engine
+from ..engine.engine import Engine
 
 
 def roles_of(engine: Engine) -> Indices:

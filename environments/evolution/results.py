@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..result import Result
+from ..jobs.result import Result
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,9 +12,9 @@ from ...agents.decisions import Decision, find_decision
 from ...agents.errors import InputError, unknown
 from ...agents.ops import SLACK
 from ...agents.parameters import Discrete
-from ..design import Dynamic
-from ..engine import Engine
-from ..play import Round
+from ..design.design import Dynamic
+from ..engine.engine import Engine
+from ..engine.play import Round
 from .checking import Chance, Strength, explained
 from .peers import Peers, roles_of
 

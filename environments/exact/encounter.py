@@ -11,9 +11,9 @@ from ...agents.casting import Floats, Indices
 from ...agents.decisions import Fields, take
 from ...agents.errors import InputError
 from ...agents.rule import Rule, State, spread_state
+from ..engine.play import Play, Round, Ties
+from ..engine.sampling import not_probabilities
 from ..games import Game
-from ..play import Play, Round, Ties
-from ..sampling import not_probabilities
 
 MAX_PROFILES = 256
 # States that agree to this many decimals are the same: sums of thirds differ by rounding.

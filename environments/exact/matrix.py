@@ -16,7 +16,7 @@ from ...agents.decisions import Fields
 from ...agents.errors import InputError
 from ...agents.rule import spread_state
 from ..games import Game, GameSpec
-from ..result import Result
+from ..jobs.result import Result
 from .encounter import Encounter, Family, NotExact, distinct, is_definite, seats_of
 from .finite import FiniteChain
 from .lineups import Conditions, chain_means, chain_of, cut_chain_means

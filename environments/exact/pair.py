@@ -10,7 +10,7 @@ import pandas as pd
 from ...agents.casting import Floats, RuleSource
 from ...agents.errors import InputError
 from ...agents.registry import make_rule
-from ..design import by_decision
+from ..design.design import by_decision
 from ..games import Game, GameSpec
 from .encounter import Family, NotExact, profiles_of, seats_of
 from .lineups import Conditions, chain_of, cut_chain_means

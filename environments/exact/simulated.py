@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...agents.casting import Floats, Indices
-from ..design import Design, Group
-from ..engine import Engine
+from ..design.design import Design, Group
+from ..design.structures import Groups
+from ..engine.engine import Engine
 from ..games import Game
-from ..structures import Groups
 
 
 def simulate(

@@ -14,7 +14,7 @@ from ...agents.ops import Value
 from ...agents.parameters import Column, Option, Real
 
 if TYPE_CHECKING:
-    from ..play import Play
+    from ..engine.play import Play
 
 type Moves = Literal["per-link", "one"]
 

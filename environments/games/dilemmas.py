@@ -13,7 +13,7 @@ from ...agents.parameters import Option, Real
 from .base import Game, Moves, payoff_facts
 
 if TYPE_CHECKING:
-    from ..play import Play
+    from ..engine.play import Play
 
 
 class CooperationGame(Game):

@@ -12,7 +12,7 @@ from ...agents.parameters import Distribution, Option
 from .base import Deal, Game, Moves
 
 if TYPE_CHECKING:
-    from ..play import Play
+    from ..engine.play import Play
 
 # Our reconstruction of Shaw et al.'s ten sets: the responder's (generous, selfish) amounts. In
 # the first five the generous division favours the responder (PR); in the rest neither does (PP).

@@ -8,9 +8,9 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from ...environments.log import log_network, write_log
-from ...environments.log_cells import AMOUNTS, COLUMNS
-from ...environments.log_links import WHEN
+from ...environments.logs.columns import AMOUNTS, COLUMNS
+from ...environments.logs.log import log_network, write_log
+from ...environments.logs.partners import WHEN
 from .options import Options
 
 # How many files, and runs of rows in each, the account lists for a reason.

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from ...agents.errors import InputError
-from ...environments.cells import WORDS, is_unknown, numbers
-from ...environments.log_cells import FilePlaces, point_decimals
-from ...environments.tables import Table
+from ...environments.logs.cells import WORDS, is_unknown, numbers
+from ...environments.logs.columns import FilePlaces, point_decimals
+from ...environments.logs.tables import Table
 from .columns import find_column, keep_rows, need_column, source_cells, target_name
 from .options import Options
 

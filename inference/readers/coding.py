@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.errors import InputError
-from ...environments.cells import (
+from ...environments.logs.cells import (
     TRUTHS,
     WORDS,
     Places,
@@ -17,9 +17,9 @@ from ...environments.cells import (
     shown,
     to_numbers,
 )
-from ...environments.log_cells import AMOUNTS, MOVES
-from ...environments.log_checks import GRADED, YES_OR_NO
-from ...environments.tables import name_key
+from ...environments.logs.columns import AMOUNTS, MOVES
+from ...environments.logs.tables import name_key
+from ...environments.logs.validation import GRADED, YES_OR_NO
 from .columns import LAGGED, among, field_name, plain_values
 from .options import Options
 

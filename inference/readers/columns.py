@@ -7,9 +7,9 @@ from difflib import get_close_matches
 import pandas as pd
 
 from ...agents.errors import InputError, unknown
-from ...environments.cells import by_value, lower, text, to_numbers
-from ...environments.log_cells import COLUMNS, plain_ids
-from ...environments.tables import Table, name_key
+from ...environments.logs.cells import by_value, lower, text, to_numbers
+from ...environments.logs.columns import COLUMNS, plain_ids
+from ...environments.logs.tables import Table, name_key
 from .options import Options
 
 # The previous round's moves, as stratEst's files have them.

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ...agents.errors import InputError
-from ...environments.cells import Places, is_unknown, lower, shown, to_numbers
 from ...environments.games import Game
-from ...environments.log_cells import COLUMNS
-from ...environments.log_links import WHEN
-from ...environments.replay import Replay
+from ...environments.logs.cells import Places, is_unknown, lower, shown, to_numbers
+from ...environments.logs.columns import COLUMNS
+from ...environments.logs.partners import WHEN
+from ...environments.logs.replay import Replay
 
 _BATCH = re.compile(
     r"treatment|condition|session.*|study|experiment|cohort|batch|date|lab|site|subject_group", re.I

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ...agents.errors import InputError, unknown
 from ...environments.limits import MAX_FILE_BYTES, MAX_LOG_ROWS
-from ...environments.log_cells import IDS, REQUIRED, leave_out_footer, point_decimals
-from ...environments.tables import Table, check_file, name_key, read_tables
+from ...environments.logs.columns import IDS, REQUIRED, leave_out_footer, point_decimals
+from ...environments.logs.tables import Table, check_file, name_key, read_tables
 from .account import counted
 from .bids import check_tasks
 from .columns import TARGETS, chosen_sources, keep_rows, map_columns, mark_missing, source_names

@@ -8,10 +8,9 @@ import pandas as pd
 
 from ...agents.decisions import DECISIONS, find_decision
 from ...agents.errors import InputError, ResultWarning
-from ...environments.cells import WORDS, by_value, covariate, lower, shown, to_numbers
 from ...environments.games import Game, GameSpec, make_game
-from ...environments.log import checked_log
-from ...environments.log_cells import (
+from ...environments.logs.cells import WORDS, by_value, covariate, lower, shown, to_numbers
+from ...environments.logs.columns import (
     AMOUNTS,
     COLUMNS,
     TABLE_STRIDE,
@@ -19,8 +18,9 @@ from ...environments.log_cells import (
     settle_cells,
     stack,
 )
-from ...environments.log_checks import GRADED, check_people, check_values
-from ...environments.tables import name_key
+from ...environments.logs.log import checked_log
+from ...environments.logs.tables import name_key
+from ...environments.logs.validation import GRADED, check_people, check_values
 from .account import Imported
 from .coding import code_moves, is_cut, scale_amounts, unlag
 from .columns import LAGGED, field_name

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ...agents.errors import InputError
-from ...environments.tables import Table
+from ...environments.logs.tables import Table
 from .bids import bids_trials, is_bids
 from .columns import find_column
 from .options import Options

@@ -10,8 +10,8 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...agents.errors import InputError, unknown
-from ...environments.storage import result_file
-from ...environments.tables import name_key, read_text
+from ...environments.jobs.storage import result_file
+from ...environments.logs.tables import name_key, read_text
 
 
 def _texts(values: Any) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pandas as pd
 
 from ...agents.errors import InputError, unknown
-from ...environments.cells import NUMBER
-from ...environments.tables import Table, name_key
+from ...environments.logs.cells import NUMBER
+from ...environments.logs.tables import Table, name_key
 from .columns import find_column, source_names, target_name
 from .options import Options
 

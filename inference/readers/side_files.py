@@ -6,16 +6,16 @@ from pathlib import Path
 import pandas as pd
 
 from ...agents.errors import InputError
-from ...environments.cells import by_value, shown
-from ...environments.graph_files import read_graph
-from ...environments.log_cells import (
+from ...environments.design.graph_files import read_graph
+from ...environments.logs.cells import by_value, shown
+from ...environments.logs.columns import (
     COLUMNS,
     FilePlaces,
     plain_ids,
     point_decimals,
     settle_cells,
 )
-from ...environments.tables import Table, name_key, read_tables
+from ...environments.logs.tables import Table, name_key, read_tables
 from .columns import find_column, mark_missing, source_cells, source_names
 from .options import Options
 

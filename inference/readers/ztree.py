@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from ...agents.errors import InputError
-from ...environments.cells import to_numbers
-from ...environments.tables import (
+from ...environments.logs.cells import to_numbers
+from ...environments.logs.tables import (
     TOP_ROWS,
     Table,
     is_text,

@@ -7,7 +7,7 @@ from typing import Any
 import solara
 
 from ...agents.decisions import Decision
-from ...environments.placement import PLACES
+from ...environments.design.placement import PLACES
 from .setups import MAX_GROUPS, NO_RULE, Choice, Entry, Setup
 
 # Takes an edit, and not its result: during play, the set-up that a control was drawn from may be

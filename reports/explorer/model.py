@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from ...agents.errors import InputError, ResultWarning
 from ...agents.mesa_agent import ReciprocityAgent
-from ...environments.model import ReciprocityModel
-from ...environments.tally import Tally
+from ...environments.engine.tally import Tally
+from ...environments.model.model import ReciprocityModel
 from ..network import MAX_LINKS, MAX_NODES, drawable, network_layout, plot_network
 from ..style import COLOURS, MUTED, panels, styled
 from .setups import Setup

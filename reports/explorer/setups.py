@@ -11,8 +11,9 @@ from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
 from ...agents.errors import InputError
 from ...agents.registry import BUILT_IN, list_rules, make_rule
-from ...environments import games, structures
-from ...environments.design import Design
+from ...environments import games
+from ...environments.design import structures
+from ...environments.design.design import Design
 from ...scenarios.scenario import Scenario, load_scenario
 
 NO_RULE = "(none)"
@@ -231,7 +232,7 @@ def opening_setup(
     menus = Menus(allow_code=allow_code or named_code)
     setup, chosen = Setup(menus, seed=seed), []
     for folder in fits:
-        from ...inference.results import load_fit
+        from ...inference.posterior.results import load_fit
 
         fit = load_fit(folder, allow_code=allow_code)
         game = game or _game_of(fit.game)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...agents.errors import unknown
-from ...inference.checks import FREE, LEVEL, ONE_STEP, Check
+from ...inference.checks.checking import FREE, LEVEL, ONE_STEP, Check
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...inference.comparison import QUESTIONS, Comparison
+from ...inference.comparison.ranking import QUESTIONS, Comparison
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
 

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...environments.storage import versions
+from ...environments.jobs.storage import versions
 from ..demo import EXPERIMENT, PAIRS, ROUNDS, WHAT_IF, Demo
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from ...inference.imaging import Events, modulator_correlations
+from ...inference.imaging.events import Events, modulator_correlations
 from ..page import Page, Plate, Table
 from ..style import panels, styled
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from ...agents.errors import InputError
 from ...environments.evolution import Evolution
-from ...environments.storage import versions
+from ...environments.jobs.storage import versions
 from ..page import Page, Plate, Table
 from ..style import COLOURS, MUTED, panels, styled
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from ...environments.evolution import Evolution, Fixation
 from ...environments.evolution.results import Evolutions
-from ...environments.storage import versions
+from ...environments.jobs.storage import versions
 from ..page import Page, Plate, Table
 from ..style import COLOURS, MUTED, panels, styled
 from . import evolution, fixation

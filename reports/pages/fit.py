@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ...inference.population import INTERVAL
-from ...inference.results import Fit
-from ...inference.scorer import scored_moves
+from ...inference.likelihood.scorer import scored_moves
+from ...inference.posterior.population import INTERVAL
+from ...inference.posterior.results import Fit
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
 

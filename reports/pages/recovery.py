@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...agents.errors import InputError
-from ...environments.storage import versions
+from ...environments.jobs.storage import versions
 from ...scenarios.recovery import CHOICE, Recovery
 from ...scenarios.scenario import Refit
 from ..page import Page, Plate, Table

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...inference.scoring import Scores
+from ...inference.likelihood.accuracy import Scores
 from ..page import Page, Plate, Table
 from ..style import AGENTS, PEOPLE, panels, styled
 

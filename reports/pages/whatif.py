@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ...agents.errors import InputError, unknown
-from ...environments.storage import versions
+from ...environments.jobs.storage import versions
 from ...scenarios.intervals import SEPARATE
 from ...scenarios.sweep import WhatIf
 from ..network import drawable, plot_network

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import pandas as pd
 
-from ...environments.result import Result
+from ...environments.jobs.result import Result
 from ..page import Plate, Table
 
 type Agreement = Literal["yes", "no", "not attempted"]

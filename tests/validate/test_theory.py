@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from mesa_reciprocity.environments import Design, payoff_matrix, replicator
-from mesa_reciprocity.environments.engine import Engine
+from mesa_reciprocity.environments.engine.engine import Engine
 from mesa_reciprocity.environments.evolution import DeathBirth, memory_one_grid
 
 pytestmark = pytest.mark.validate

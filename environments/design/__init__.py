@@ -1,0 +1,1 @@
+"""What is played by whom: designs, groups and structures."""

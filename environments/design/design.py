@@ -1,0 +1,183 @@
+"""An experiment's design: the game, who meets whom, who they are, and for how long."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...agents.casting import Indices, RuleSource
+from ...agents.decisions import Decision, find_decision
+from ...agents.errors import InputError, ResultWarning, check_whole
+from ...agents.registry import make_rule
+from ...agents.rule import Chooser
+from ..games import Game, GameSpec, make_game
+from ..limits import MAX_ROUNDS
+from .structures import StructureSpec, make_structure
+
+if TYPE_CHECKING:
+    from ..engine.engine import Engine
+    from ..engine.play import Round
+
+
+@dataclass(frozen=True)
+class Group:
+    """Players who hold the same rules: one rule or fit, or a list with one per decision.
+
+    They number `count`, or `share` of all, or else the rest. `place` is `random`, `hubs`,
+    `alternate`, a node attribute whose value is the group's name, or `attribute=value`. `nodes`
+    lists their labels instead.
+    """
+
+    rules: Any
+    _: KW_ONLY
+    share: float | None = None
+    count: int | None = None
+    place: str = "random"
+    nodes: Sequence[Hashable] | None = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None:
+            check_whole("A group's count", self.count, 0)
+
+
+class Dynamic:
+    """Something that changes a run from outside the rules. Each run works on its own copy."""
+
+    # It moves players between groups, so the groups' shares are a statistic.
+    regroups = False
+
+    def start(self, engine: "Engine") -> None:
+        """Check the settings and set up, before the first round."""
+
+    def before_round(self, engine: "Engine") -> None:
+        """`engine.match` and `engine.round` name the round that is about to be played."""
+
+    def after_round(self, engine: "Engine", played: "Round") -> None:
+        pass
+
+
+class Design:
+    """Everything about a run but its seed.
+
+    `players` is a rule, a list of rules that all hold, `{rule: share}`, or `{name: Group}`.
+    A match lasts `rounds` (a number, or one per match), and then goes on with probability
+    `continuation` after each round; all in a replicate stop together. With `rematch`, players
+    are seated anew for each later match.
+    """
+
+    def __init__(
+        self,
+        game: GameSpec,
+        structure: StructureSpec,
+        players: Any,
+        *,
+        rounds: int | Sequence[int] = 100,
+        matches: int = 1,
+        continuation: float = 0.0,
+        rematch: bool = False,
+        dynamics: Sequence[Dynamic] = (),
+    ) -> None:
+        self.game = make_game(game)
+        self.structure = make_structure(structure)
+        self.groups = _groups(players)
+        self.rules = {name: by_decision(it.rules, self.game) for name, it in self.groups.items()}
+        self.continuation, self.rematch = continuation, rematch
+        self.dynamics = (dynamics,) if isinstance(dynamics, Dynamic) else tuple(dynamics)
+        if not all(isinstance(it, Dynamic) for it in self.dynamics):
+            raise InputError("dynamics takes instances of Dynamic, such as [DropDefectors()].")
+        check_whole("matches", matches, 1)
+        if not 0 <= continuation < 1:
+            raise InputError(f"continuation is {continuation}. Give a probability below 1.")
+        if not 1 <= matches <= MAX_ROUNDS:
+            raise InputError(f"matches is {matches}. Give 1 to {MAX_ROUNDS:,}.")
+        self.rounds = np.array(rounds) if np.ndim(rounds) else np.full(matches, rounds)
+        if self.rounds.dtype.kind not in "iu" or not len(self.rounds) or self.rounds.min() < 1:
+            raise InputError(f"rounds is {rounds}. Give a whole number from 1 for each match.")
+        if matches not in (1, len(self.rounds)):
+            raise InputError(
+                f"rounds lists {len(self.rounds)} matches, not {matches}. Drop matches."
+            )
+        if self.expected_rounds > MAX_ROUNDS:
+            raise InputError(f"The matches add up to over {MAX_ROUNDS:,} rounds. Shorten them.")
+        for decision in self.game.decisions:
+            if not any(decision in rules for rules in self.rules.values()):
+                cure = " Or give the game `offers`." if decision.name == "propose" else ""
+                raise InputError(
+                    f"Nobody holds a rule for '{decision}', so {self.game.name} cannot be played. "
+                    f"Give some players one.{cure}"
+                )
+
+        if rematch and self.game.memory == "per-partner" and len(self.rounds) > 1:
+            self._warn_of_lost_learning()
+
+    def _warn_of_lost_learning(self) -> None:
+        for source in (it for rules in self.rules.values() for it in rules.values()):
+            if any(
+                getattr(it, "spans_matches", False) for it in getattr(source, "rules", [source])
+            ):
+                warnings.warn(
+                    "A rule learns across matches, but memory is per partner and partners change, "
+                    "so it keeps only what it learnt of the same one. Set memory=shared.",
+                    ResultWarning,
+                    stacklevel=3,
+                )
+                return
+
+    @property
+    def regroups(self) -> bool:
+        return any(dynamic.regroups for dynamic in self.dynamics)
+
+    @property
+    def expected_rounds(self) -> float:
+        extra = self.continuation / (1 - self.continuation)
+        return float(self.rounds.sum(dtype=float) + len(self.rounds) * extra)
+
+    def draw_lengths(self, replicates: int, rng: np.random.Generator) -> Indices:
+        """The length of each replicate's matches."""
+        return (
+            self.rounds + rng.geometric(1 - self.continuation, (replicates, len(self.rounds))) - 1
+        )
+
+
+def _groups(players: Any) -> dict[str, Group]:
+    if not isinstance(players, Mapping) or isinstance(players.get("name"), str):
+        return {"all": players if isinstance(players, Group) else Group(players)}
+    groups = {}
+    for key, value in players.items():
+        if isinstance(value, int | float):
+            groups[key if isinstance(key, str) else make_rule(key).label] = Group(key, share=value)
+        else:
+            groups[str(key)] = value if isinstance(value, Group) else Group(value)
+    if not groups or ("all" in groups and len(groups) > 1):
+        raise InputError("Give at least one group of players, and none of several the name 'all'.")
+    return groups
+
+
+def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
+    """Share out the game's decisions. A rule that could serve several takes those left over."""
+    sources = [
+        rule if isinstance(rule, RuleSource) and not isinstance(rule, type) else make_rule(rule)
+        for rule in (rules if isinstance(rules, list | tuple) else [rules])
+    ]
+    served = [[it for it in game.decisions if source.serves(it)] for source in sources]
+    held: dict[Decision, Chooser | RuleSource] = {}
+    for source, decisions in sorted(zip(sources, served, strict=True), key=lambda it: len(it[1])):
+        name = getattr(source, "label", "The fit")
+        if isinstance(named := getattr(source, "decision", None), str):
+            find_decision(named, game.decisions)
+        if not decisions:
+            raise InputError(
+                f"{name} makes none of the decisions of {game.name} "
+                f"({', '.join(map(str, game.decisions))}). `reciprocity rules` lists those that do."
+            )
+        if all(decision in held for decision in decisions):
+            raise InputError(
+                f"A player holds one rule per decision, and {name} is a second for "
+                f"'{decisions[0]}'. Put it in another group, or name its decision=."
+            )
+        held |= {decision: source for decision in decisions if decision not in held}
+    if not held:
+        raise InputError("A group of players has no rules. Give it at least one.")
+    return held

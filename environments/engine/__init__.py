@@ -1,0 +1,1 @@
+"""The array engine that plays a design, round by round."""

@@ -1,0 +1,308 @@
+"""The players who share a rule for a decision, and are played by one call a round."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...agents.casting import Casting, Floats, Indices, Varying
+from ...agents.decisions import Decision, Fields, take
+from ...agents.errors import InputError
+from ...agents.ops import Value, one_hot
+from ...agents.python_player import PythonPlayer
+from ...agents.rule import Chooser, Rule, State, spread_state
+from . import sampling
+from .memory import Memory
+
+MAX_CONTEXTS = 2**14
+
+
+@dataclass(eq=False)
+class Rows:
+    """A cohort's rows in a round. A key is player × replicate size + the partner's number."""
+
+    span: slice
+    player: Indices
+    keys: Indices
+
+
+class Cohort:
+    def __init__(self, rule: Chooser, players: int, size: int) -> None:
+        self.rule = rule
+        self.players, self.size = players, size
+        # Per parameter: a float that all share, an array over all players, or `Varying`.
+        self.values: dict[str, Any] = {}
+        # Each player's position in the casting, for `Varying`.
+        self.member: Indices | None = None
+        self._bound: tuple[Rows, Any] | None = None
+        # Compiling has been tried, whether or not the rule allowed it.
+        self.compiled = False
+        self._sample_yes_or_no = sampling.sample_yes_or_no
+
+    def admit(self, players: Indices, casting: Casting) -> None:
+        for name in casting.rule.parameters():
+            value = casting.values.get(name, getattr(casting.rule, name))
+            if isinstance(value, Varying):
+                self.member = np.zeros(self.players, dtype=np.intp)
+                self.member[players] = np.arange(len(players))
+                self.values[name] = value
+            else:
+                self.set_value(name, players, value)
+
+    def set_value(self, name: str, players: Indices, value: Value) -> None:
+        held = self.values.setdefault(name, np.nan if np.ndim(value) else float(value))
+        if isinstance(held, Varying):
+            raise InputError(f"{name} varies by row in this player's fit. Assign a whole rule.")
+        if not np.ndim(held) and not np.ndim(value) and held == value:
+            return
+        if not np.ndim(held):
+            held = self.values[name] = np.full(self.players, held)
+        held[players] = value
+        self._bound = None
+
+    def copy_values(self, sources: Indices, targets: Indices) -> None:
+        for values in (*self.values.values(), self.member):
+            if isinstance(values, np.ndarray):
+                values[targets] = values[sources]
+        self._bound = None
+
+    def bind(self, players: Indices, situation: Fields) -> Any:
+        """The rule with these players' values."""
+
+        def selected(value: Any) -> Value:
+            if isinstance(value, Varying):
+                assert self.member is not None
+                return value.value(self.member[players], situation) + np.zeros(len(players))
+            return value[players] if np.ndim(value) else value
+
+        return self.rule.with_values(**{name: selected(it) for name, it in self.values.items()})
+
+    def values_of(self, player: int) -> dict[str, float]:
+        """One player's parameters, but for those that vary by row."""
+        fixed = {name: it for name, it in self.values.items() if not isinstance(it, Varying)}
+        return {name: float(it[player] if np.ndim(it) else it) for name, it in fixed.items()}
+
+    def compile(self, insist: bool) -> None:
+        from . import compiled
+
+        self.compiled = True
+        self._sample_yes_or_no = compiled.sample_yes_or_no
+
+    def sample(self, chances: Value, noise: Value, draws: sampling.Draws, *moves: Floats) -> None:
+        """Fill in the intended and the carried-out moves."""
+        if self.rule.decision.yes_or_no:
+            # Compiled loops check no bounds, so each gets one number or one per row.
+            chances = float(np.ravel(chances)[0]) if np.size(chances) == 1 else chances
+            valid = np.shape(chances) in ((), draws.shape)
+            valid = valid and self._sample_yes_or_no(chances, noise, draws, *moves)
+        else:
+            valid = np.shape(chances)[:-1] == (self.rule.options,)
+            valid = valid and sampling.sample_amounts(chances, draws, *moves)
+        if not valid:
+            raise sampling.not_probabilities(self.rule)
+
+    def choose(self, rows: Rows, situation: Fields) -> Value:
+        raise NotImplementedError
+
+    def learn(self, rows: Rows, situation: Fields, outcome: Fields) -> None:
+        raise NotImplementedError
+
+    def new_match(self) -> None:
+        raise NotImplementedError
+
+    def forget(self, dropped: Callable[[Indices], Any]) -> None:
+        """Drop the states whose keys `dropped` marks."""
+        raise NotImplementedError
+
+    def states(self, player: int) -> dict[tuple[int, tuple[float, ...]], Any]:
+        """A player's states, by the partner's number and the context."""
+        raise NotImplementedError
+
+
+class ArrayCohort(Cohort):
+    rule: Rule
+
+    def __init__(self, rule: Rule, players: int, size: int) -> None:
+        super().__init__(rule, players, size)
+        self.reads = rule.reads()
+        self._imitates = not self.reads.all.isdisjoint({"best_action", "best_payoff"})
+        self.memory = Memory()
+        self.kernels: Any = None
+        self._contexts: dict[tuple[float, ...], int] = {}
+        self._stride = MAX_CONTEXTS if rule.contexts else 1
+        # The keys whose state comes from an earlier match, and has not been restarted.
+        self._stale = np.empty(0, dtype=np.intp)
+
+    @cached_property
+    def stateless(self) -> bool:
+        return type(self.rule).start is Rule.start
+
+    def compile(self, insist: bool) -> None:
+        super().compile(insist)
+        # Finding the best-paid neighbour is most of an imitator's cost, and stays with NumPy.
+        if self.reads.scalar and self.rule.decision.yes_or_no and not self._imitates:
+            from .compiled import kernels_for
+
+            # The loops write in place, so the state must share no array.
+            self.memory.put_away()
+            self.kernels = kernels_for(self.rule, self.values, self.reads, insist)
+
+    def choose(self, rows: Rows, situation: Fields) -> Value:
+        if self._bound is None or self._bound[0] is not rows or self.member is not None:
+            self._bound = rows, self.bind(rows.player, situation)
+        rule = self._bound[1]
+        if self.stateless:
+            state = rule.start(situation)
+        else:
+            self._keys = self._with_contexts(rows.keys, situation)
+            self._point(rows.player, self._keys, situation)
+            state = self.memory.state
+        if self.kernels:
+            return self.kernels.choose(rule, state, situation, len(rows.player))
+        return rule.probabilities(state, situation)
+
+    def learn(self, rows: Rows, situation: Fields, outcome: Fields) -> None:
+        if self.stateless:
+            return
+        # An agent's own `choose` may have read or changed parameters and states since.
+        self._point(rows.player, self._keys, situation)
+        rule = self._bound[1] if self._bound else self.bind(rows.player, situation)
+        before = self.memory.state
+        if self._imitates and np.isnan(outcome.best_payoff).any():
+            raise InputError(
+                f"{rule.name} copies co-players who make the same decision, but some of its "
+                f"co-players hold no rule for '{rule.decision}'. Give all players both roles."
+            )
+        if self.kernels:
+            self.kernels.learn(rule, before, situation, outcome, len(rows.player))
+        else:
+            after = rule.learn(before, situation, outcome)
+            self.memory.state = spread_state(after, len(rows.player), copy=False)
+
+    def _point(self, players: Indices, keys: Indices, situation: Fields) -> None:
+        def start(new: Any) -> State:
+            game = take(situation, new)
+            return spread_state(self.bind(players[new], game).start(game), len(players[new]))
+
+        self.memory.point(keys, start)
+        if len(self._stale) and (stale := np.flatnonzero(np.isin(keys, self._stale))).size:
+            state, game = self.memory.state, take(situation, stale)
+            old = type(state)(*(field[..., stale] for field in state))
+            restarted = self.bind(players[stale], game).restart(old, game)
+            for field, values in zip(state, spread_state(restarted, len(stale)), strict=True):
+                field[..., stale] = values
+            self._stale = np.setdiff1d(self._stale, keys)
+
+    def _with_contexts(self, keys: Indices, situation: Fields) -> Indices:
+        if not self.rule.contexts:
+            return keys
+        fields = np.column_stack([situation[name] + 0 * keys for name in self.rule.contexts])
+        contexts, inverse = np.unique(fields.round(9), axis=0, return_inverse=True)
+        codes = [self._contexts.setdefault(tuple(it), len(self._contexts)) for it in contexts]
+        if len(self._contexts) > MAX_CONTEXTS:
+            raise InputError(
+                f"{self.rule.label} keeps a state for each {self.rule.contexts[0]}, and over "
+                f"{MAX_CONTEXTS:,} have come up. Use a script or a discrete distribution."
+            )
+        return keys * MAX_CONTEXTS + np.array(codes)[inverse]
+
+    def new_match(self) -> None:
+        if not self.rule.spans_matches:
+            self.memory = Memory()
+        elif type(self.rule).restart is not Rule.restart:
+            self._stale = self.memory.known()
+
+    def forget(self, dropped: Callable[[Indices], Any]) -> None:
+        self.memory.forget(lambda keys: dropped(keys // self._stride))
+        self._stale = self._stale[~dropped(self._stale // self._stride)]
+
+    def states(self, player: int) -> dict[tuple[int, tuple[float, ...]], Any]:
+        """Each is a dict of one-element views, valid until the next round."""
+        per_player = self.size * self._stride
+        contexts = list(self._contexts) or [()]
+        found = self.memory.views(player * per_player, (player + 1) * per_player)
+        return {
+            (key % per_player // self._stride, contexts[key % self._stride]): state
+            for key, state in found.items()
+        }
+
+    def ensure(self, player: int, keys: Indices, game: Fields) -> None:
+        """Start the states of these keys, so that they can be read before their first round."""
+        if self.stateless or self.rule.contexts or self.member is not None:
+            return
+        if not set(keys % self.size) <= {partner for partner, _ in self.states(player)}:
+            self._point(np.full(len(keys), player), keys, game)
+
+
+class PythonCohort(Cohort):
+    """One object per key, called one at a time."""
+
+    rule: PythonPlayer
+
+    def __init__(self, rule: PythonPlayer, players: int, size: int, rng: np.random.Generator):
+        super().__init__(rule, players, size)
+        self.rng = rng
+        self.objects: dict[int, PythonPlayer] = {}
+
+    def choose(self, rows: Rows, situation: Fields) -> Value:
+        chances = np.empty(len(rows.keys))
+        for row, key in enumerate(rows.keys.tolist()):
+            seen = one_row(situation, row)
+            if key not in self.objects:
+                self.objects[key] = copy.deepcopy(self.rule)
+                vars(self.objects[key]).update(self.values_of(key // self.size))
+                self.objects[key].start(seen, self.rng)
+            chances[row] = checked_choice(
+                self.objects[key].choose(seen), self.rule.decision, self.rule.name
+            )
+        return chances if self.rule.decision.yes_or_no else one_hot(chances, self.rule.options)
+
+    def learn(self, rows: Rows, situation: Fields, outcome: Fields) -> None:
+        for row, key in enumerate(rows.keys.tolist()):
+            self.objects[key].learn(one_row(situation, row), one_row(outcome, row))
+
+    def set_value(self, name: str, players: Indices, value: Value) -> None:
+        super().set_value(name, players, value)
+        changed = set(players.tolist())
+        for key, player in self.objects.items():
+            if key // self.size in changed:
+                setattr(player, name, self.values_of(key // self.size)[name])
+
+    def new_match(self) -> None:
+        self.objects.clear()
+
+    def forget(self, dropped: Callable[[Indices], Any]) -> None:
+        keys = np.fromiter(self.objects, dtype=np.intp)
+        for key in keys[dropped(keys)].tolist():
+            del self.objects[key]
+
+    def states(self, player: int) -> dict[tuple[int, tuple[float, ...]], Any]:
+        return {
+            (key % self.size, ()): vars(it)
+            for key, it in self.objects.items()
+            if key // self.size == player
+        }
+
+
+def one_row(fields: Fields, row: int) -> Fields:
+    def value(name: str) -> Any:
+        values = fields[name]
+        picked = values[..., row] if np.ndim(values) else values
+        return picked.item() if isinstance(picked, np.ndarray) and not picked.ndim else picked
+
+    return Fields({name: partial(value, name) for name in fields})
+
+
+def checked_choice(choice: Any, decision: Decision, chooser: str) -> float:
+    number = isinstance(choice, int | float | np.number | np.bool_)
+    if not (
+        number and 0 <= choice <= decision.options - 1 and (decision.yes_or_no or choice % 1 == 0)
+    ):
+        wanted = (
+            "a probability" if decision.yes_or_no else f"a whole number below {decision.options}"
+        )
+        raise InputError(f"{chooser} chose {choice!r}. Its `choose` must return {wanted}.")
+    return float(choice)

@@ -1,0 +1,251 @@
+"""The array engine: many replicates side by side, and one call per rule each round."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...agents.casting import Floats
+from ...agents.decisions import Decision, Fields, take
+from ...agents.errors import InputError, check_whole
+from ...agents.ops import Value
+from ...agents.rule import spread_state
+from ..design.design import Design
+from ..design.placement import place_groups
+from ..design.structures import Timetable
+from ..games.base import Deal, Game
+from ..limits import MAX_LINKS, MAX_PLAYERS
+from .cohorts import Rows
+from .memory import Memory
+from .play import Play, Round
+from .roster import Roster
+from .sampling import draw
+from .wiring import Layout, Wiring, lay_out
+
+# Compiling a rule takes about a second, and then saves a few nanoseconds a move.
+MOVES_TO_COMPILE = 200_000_000
+ROWS_TO_COMPILE = 1_000
+
+type Seed = int | np.random.SeedSequence | None
+
+
+class LastMet(NamedTuple):
+    """A link's last moves, for games whose terms follow from them."""
+
+    met: Value
+    own: Value
+    other: Value
+
+
+class Engine:
+    """Plays a design. Players are numbered through all replicates, `size` in each.
+
+    Replicates begin each match together; one whose match is over waits for the others.
+    `worlds` (a number in [0, 1) per replicate) selects posterior draws, and is drawn if not given.
+    `compiled` turns Numba on or off; by default it is used once a run is long enough to gain.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        *,
+        replicates: int = 1,
+        seed: Seed = None,
+        worlds: Floats | None = None,
+        compiled: bool | None = None,
+    ) -> None:
+        self.design, self.game, self.compiled = design, design.game, compiled
+        self.size, self.replicates = design.structure.size, replicates
+        check_whole("replicates", replicates, 1)
+        if seed is not None and not isinstance(seed, np.random.SeedSequence):
+            check_whole("seed", seed, 0)
+        if not 1 <= self.size * replicates <= MAX_PLAYERS:
+            raise InputError(f"Run 1 to {MAX_PLAYERS // self.size:,} such replicates at a time.")
+        self._seed = (
+            seed if isinstance(seed, np.random.SeedSequence) else np.random.SeedSequence(seed)
+        )
+        # Freeing one large block teaches glibc to keep freed memory. Otherwise it hands each
+        # round's arrays back to the system, and fetching them again costs as much as the round.
+        np.empty(30 * 2**20, dtype=np.uint8)
+        # Separate streams, so that conditions which differ in one respect share the other draws.
+        self._moves = self._stream(0)
+        # For dynamics.
+        self.rng = self._stream(1)
+        self.lengths = design.draw_lengths(replicates, self._stream(2))
+        self.wiring = Wiring(design, replicates, self._stream(3))
+        if len(self.wiring.edges) > MAX_LINKS:
+            raise InputError(
+                f"These replicates have over {MAX_LINKS:,} links. Run fewer at a time."
+            )
+        degrees = self.wiring.degrees().reshape(replicates, self.size)
+        group = place_groups(design.groups, design.structure, degrees, self._stream(4))
+        worlds = self._stream(5).random(replicates) if worlds is None else worlds
+        self.roster = Roster(design, group.ravel(), worlds, self._stream(6))
+        self.wiring.respect_roles(self.roster)
+        # The round last played, from 1, and the number of steps taken.
+        self.match, self.round, self.turn = 1, 0, 0
+        # Whether each replicate takes part in that round.
+        self.playing = np.ones(replicates, dtype=bool)
+        # Given a cohort's probabilities, returns those to play: for agents who override a choice.
+        self.amend: Callable[[Play, Rows, Value], Value] | None = None
+        self._longest = self.lengths.max(axis=0)
+        self._steps = int(self._longest.sum())
+        self._shortest = self.lengths.min(axis=0)
+        self._turns = np.zeros(replicates, dtype=np.intp)
+        self._dealing = self._stream(8)
+        self._numba: Any = None
+        self._carried = Memory()
+        self._layouts: dict[Decision, Layout] = {}
+        self._laid_out_for: tuple[Any, ...] = (None, None, None)
+        self._dynamics = [copy.deepcopy(dynamic) for dynamic in design.dynamics]
+        for dynamic in self._dynamics:
+            dynamic.start(self)
+        self.layouts()
+
+    @property
+    def finished(self) -> bool:
+        return self.match == len(self._longest) and self.round >= self._longest[-1]
+
+    def __iter__(self) -> Iterator[Round]:
+        while not self.finished:
+            yield self.step()
+
+    def step(self) -> Round:
+        """Play one round. Past the design's end, the last match goes on."""
+        self._advance_clock()
+        for dynamic in self._dynamics:
+            dynamic.before_round(self)
+        layouts = self.layouts()
+        self._compile_if_worthwhile(layouts)
+        game = self.game.accelerated(self._numba.jit) if self._numba else self.game
+        plays: dict[Decision, Play] = {}
+        for decision, layout in layouts.items():
+            plays[decision] = Play(game, decision, layout.ties, self._terms(layout, plays))
+            self._choose(plays[decision], layout)
+        played = Round(plays, self.match, self.round)
+        played.group = self.roster.group
+        for decision, play in plays.items():
+            other = plays[self.game.counterpart(decision)].own
+            play.other = (self._numba or np).take(other, play.ties.other_row)
+        for decision, play in plays.items():
+            situation, outcome = play.situation, play.outcome
+            for cohort, rows in layouts[decision].cohorts:
+                cohort.learn(rows, take(situation, rows.span), take(outcome, rows.span))
+        self._carry(next(iter(plays.values())))
+        self.turn += 1
+        self._turns += self.playing
+        for dynamic in self._dynamics:
+            dynamic.after_round(self, played)
+        return played
+
+    def changed_game(self, values: Mapping[str, Any]) -> Game:
+        """The game with other numbers, ready to be put in `game`."""
+        for key in values.keys() & set(self.game.option_names()):
+            raise InputError(
+                f"{key} cannot change during a run. These can: {', '.join(self.game.parameters())}."
+            )
+        return self.game.changed(**values)
+
+    def layouts(self) -> dict[Decision, Layout]:
+        edges, version, playing = self._laid_out_for
+        if (
+            edges is not self.wiring.edges
+            or version != self.roster.version
+            or playing is not self.playing
+        ):
+            self._laid_out_for = self.wiring.edges, self.roster.version, self.playing
+            self._live = (
+                slice(None)
+                if self.playing.all()
+                else self.playing[self.wiring.edges[:, 0] // self.size]
+            )
+            self._layouts = lay_out(self.game, self.roster, self.wiring.edges[self._live])
+        return self._layouts
+
+    def _stream(self, *key: int) -> np.random.Generator:
+        # Not `spawn`, which would change a sequence that the caller may use again.
+        seed = np.random.SeedSequence(self._seed.entropy, spawn_key=(*self._seed.spawn_key, *key))
+        return np.random.Generator(np.random.SFC64(seed))
+
+    def _advance_clock(self) -> None:
+        structure, past_end = self.design.structure, self.finished
+        new_match = self.round >= self._longest[self.match - 1] and not past_end
+        self.match, self.round = (self.match + 1, 1) if new_match else (self.match, self.round + 1)
+        if new_match:
+            self._carried = Memory()
+            for cohorts in self.roster.cohorts.values():
+                for cohort in cohorts:
+                    cohort.new_match()
+        if new_match or self.round > self._shortest[self.match - 1]:
+            playing = past_end | (self.lengths[:, self.match - 1] >= self.round)
+            self.playing = self.playing if (playing == self.playing).all() else playing
+        if isinstance(structure, Timetable):
+            self.wiring.follow(structure, self.match, self.round)
+        elif not self.game.solo and (structure.mixed or (new_match and self.design.rematch)):
+            self.wiring.shuffle()
+
+    def _terms(self, layout: Layout, earlier: dict[Decision, Play]) -> dict[str, Any]:
+        if earlier:
+            first = next(iter(earlier.values()))
+            terms = {name: first.terms[name] for name in first.terms}
+            if self.game.sequential:
+                terms |= first.game.reveal(first.own, first.terms)
+            return {k: it[layout.other_link] if np.ndim(it) else it for k, it in terms.items()}
+        scripted = {
+            name: it[:, self._live].ravel()[layout.link] for name, it in self.wiring.terms.items()
+        }
+        terms = {"match": self.match, "round": self.round} | self._dealt(layout) | scripted
+        if self.game.opening():
+            game, ties = self.game.under(Fields(terms)), layout.ties
+            keys = ties.link_player * self.size + ties.partner % self.size
+            self._carried.point(keys, lambda new: spread_state(LastMet(0, 0, 0), len(keys[new])))
+            last = self._carried.state
+            after = game.carry(last.own, last.other)
+            terms |= {k: np.where(last.met, after[k], it) for k, it in game.opening().items()}
+        return terms
+
+    def _dealt(self, layout: Layout) -> dict[str, Value]:
+        if type(self.game).deal is Game.deal:
+            return {}
+        replicate = layout.ties.link_player // self.size
+        stream = partial(self._stream, 7)
+        deal = Deal(replicate, self.replicates, self._turns[replicate], self._dealing, stream)
+        dealt = self.game.deal(deal)
+        if len(self.game.decisions) == 1 and not self.game.solo:
+            # Both ends of a link must see the same terms.
+            lead = np.minimum(layout.other_link, np.arange(len(replicate)))
+            return {name: it[lead] if np.ndim(it) else it for name, it in dealt.items()}
+        return dealt
+
+    def _choose(self, play: Play, layout: Layout) -> None:
+        draws = draw(self._moves, len(play.ties.player))
+        noise = play.per_row(play.game.noise)
+        play.intended, play.own = np.empty((2, len(draws)))
+        play.chances, situation = [], play.situation
+        for cohort, rows in layout.cohorts:
+            span = rows.span
+            chances = cohort.choose(rows, take(situation, span))
+            if self.amend is not None:
+                chances = self.amend(play, rows, chances)
+            flips = noise[span] if np.ndim(noise) else noise
+            cohort.sample(chances, flips, draws[span], play.intended[span], play.own[span])
+            play.chances.append((span, chances))
+
+    def _compile_if_worthwhile(self, layouts: dict[Decision, Layout]) -> None:
+        for cohort, rows in (it for layout in layouts.values() for it in layout.cohorts):
+            count = len(rows.player)
+            gains = (
+                count >= ROWS_TO_COMPILE and count * max(self._steps, self.turn) >= MOVES_TO_COMPILE
+            )
+            if not cohort.compiled and (gains if self.compiled is None else self.compiled):
+                self._numba = import_module(".compiled", __package__)
+                cohort.compile(insist=bool(self.compiled))
+
+    def _carry(self, play: Play) -> None:
+        if self._carried.keys is not None:
+            self._carried.state = spread_state(
+                LastMet(1, play.link_own, play.other), len(play.other)
+            )

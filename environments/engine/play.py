@@ -1,0 +1,206 @@
+"""What the makers of one decision saw and got. The engine and the log replay share it."""
+
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from ...agents.casting import Floats, Indices
+from ...agents.decisions import GAME_FIELDS, Decision, Fields
+from ...agents.ops import SLACK, Value, entries
+from ..games import Game
+
+
+@dataclass(eq=False)
+class Ties:
+    """A decision's rows (one per move) and their links. Links are in the order of their rows.
+
+    An index of −1 means that there is no such row or player.
+    """
+
+    # Per row: who moves. In a replayed log, each participant's round counts as a player.
+    player: Indices
+    players: int
+    # Per link: its row, or None when each row has one link.
+    row: Indices | None
+    # Per link: who is at the other end, their row for their decision, and their row for this one.
+    partner: Indices
+    other_row: Indices
+    peer_row: Indices
+
+    @cached_property
+    def links_per_row(self) -> Indices:
+        if self.row is None:
+            return np.ones(len(self.player), dtype=np.intp)
+        return np.bincount(self.row, minlength=len(self.player))
+
+    @cached_property
+    def first_link(self) -> Indices:
+        return np.cumsum(self.links_per_row) - self.links_per_row
+
+    @cached_property
+    def rows_per_player(self) -> Indices:
+        return np.bincount(self.player, minlength=self.players)
+
+    @cached_property
+    def has_rows(self) -> Any:
+        return self.rows_per_player > 0
+
+    @cached_property
+    def row_weight(self) -> Floats:
+        """Each row's weight in its player's mean."""
+        return 1 / self.rows_per_player[self.player]
+
+    @cached_property
+    def link_player(self) -> Indices:
+        return self.player if self.row is None else self.player[self.row]
+
+
+class Play:
+    """One decision over many rows: a round of the engine, or a whole log. NaN is unknown."""
+
+    own: Floats
+    other: Floats
+    round_payoffs: Callable[[], Floats]
+    # Set by the engine alone.
+    intended: Floats
+    chances: list[tuple[slice, Value]]
+
+    def __init__(
+        self, game: Game, decision: Decision, ties: Ties, terms: Mapping[str, Any]
+    ) -> None:
+        self.terms = Fields(terms, "term")
+        self.game = game.under(self.terms)
+        self.decision = decision
+        self.ties = ties
+        # The fields refer to this play, so it keeps only their values: in a reference cycle, each
+        # round's arrays would wait for the garbage collector.
+        self._situation: dict[str, Value] = {}
+        self._outcome: dict[str, Value] = {}
+
+    @cached_property
+    def coplayers(self) -> Floats:
+        return self.ties.links_per_row.astype(float)
+
+    @property
+    def situation(self) -> Fields:
+        fields = {name: partial(self._term, name) for name in self.terms}
+        facts = {name: partial(self._fact, name) for name in GAME_FIELDS}
+        return Fields(
+            fields | facts | {"coplayers": lambda: self.coplayers},
+            "situation field",
+            self._situation,
+        )
+
+    @property
+    def outcome(self) -> Fields:
+        return Fields(self.game.outcome_fields(self), "outcome field", self._outcome)
+
+    def standard_outcomes(self) -> dict[str, Callable[[], Value]]:
+        game, decision = self.game, self.decision
+
+        def paid(own: Value) -> Value:
+            return self.per_row(game.payoff(decision, own, self.other, self.terms))
+
+        return {
+            "own": lambda: self.own,
+            "others": lambda: self.per_row(game.agreement(decision, self.link_own, self.other)),
+            "payoff": lambda: paid(self.link_own),
+            "foregone": lambda: paid(entries(decision.options)) + np.zeros_like(self.own),
+            "round_payoff": lambda: self.round_payoffs()[self.ties.player],
+            "best_payoff": lambda: self.reduce(np.maximum, self._partner_payoffs),
+            "best_action": self._best_action,
+        }
+
+    def reduce(self, operation: np.ufunc, values: Value) -> Value:
+        """Combine each row's links."""
+        if self.ties.row is None or not len(self.ties.row):
+            return values
+        return operation.reduceat(values, self.ties.first_link, axis=-1)
+
+    def per_row(self, values: Value) -> Value:
+        """The mean over each row's links."""
+        if self.ties.row is None or np.ndim(values) == 0:
+            return values
+        return self.reduce(np.add, values) / self.ties.links_per_row
+
+    def of_peers(self, values: Floats) -> Floats:
+        """Per link, the partner's value. Co-players whom a log does not name share my own."""
+        own = values if self.ties.row is None else values[self.ties.row]
+        return np.where(self.ties.partner < 0, own, gather(values, self.ties.peer_row))
+
+    def player_means(self, values: Floats) -> Floats:
+        """The mean over each player's rows, and 0 for those who have none."""
+        sums = np.bincount(self.ties.player, values, self.ties.players)
+        return sums / np.maximum(self.ties.rows_per_player, 1)
+
+    def _term(self, name: str) -> Value:
+        values = self.terms[name]
+        if np.ndim(values) and values.dtype.kind != "f":
+            return values if self.ties.row is None else values[self.ties.first_link]
+        return self.per_row(values)
+
+    def _fact(self, name: str) -> Value:
+        return self.per_row(self.game.facts(self.decision)[name])
+
+    @cached_property
+    def link_own(self) -> Floats:
+        return self.own if self.ties.row is None else self.own[self.ties.row]
+
+    @cached_property
+    def _partner_payoffs(self) -> Floats:
+        payoffs = gather(self.round_payoffs(), self.ties.partner)
+        return np.where(self.ties.peer_row < 0, np.nan, payoffs)
+
+    def _best_action(self) -> Floats:
+        best = self.outcome.best_payoff
+        best = best if self.ties.row is None else best[self.ties.row]
+        # The mean over ties, so that nothing hangs on the order of the players.
+        tied = (self._partner_payoffs >= best - SLACK).astype(float)
+        with np.errstate(invalid="ignore"):
+            actions = tied * gather(self.own, self.ties.peer_row)
+            return self.reduce(np.add, actions) / self.reduce(np.add, tied)
+
+
+class Round:
+    """The plays of one round, by decision."""
+
+    # Each player's group number. Set by the engine alone.
+    group: Indices
+
+    def __init__(self, plays: Mapping[Decision, Play], match: int = 0, round: int = 0) -> None:
+        self.plays = plays
+        self.match = match
+        self.round = round
+        this = weakref.proxy(self)
+        for play in plays.values():
+            play.round_payoffs = lambda: this.payoffs
+
+    @cached_property
+    def payoffs(self) -> Floats:
+        """Each player's payoff: the mean over links, summed over decisions. 0 if they sat out."""
+        return np.sum([it.player_means(it.outcome.payoff) for it in self.plays.values()], axis=0)
+
+    def means(self) -> dict[str, float]:
+        """The game's statistics and the mean payoff, over all replicates."""
+        means, earned = {}, 0.0
+        for play in self.plays.values():
+            for name, values in play.game.statistics(play).items():
+                means[name] = float(np.sum(values()) / len(play.own)) if len(play.own) else np.nan
+            # Not `@`, which may wake a pool of threads for a few microseconds of work.
+            earned += float(np.einsum("i,i", play.outcome.payoff, play.ties.row_weight))
+        players = int(np.count_nonzero(self.active))
+        return means | {"payoff": earned / players if players else np.nan}
+
+    @cached_property
+    def active(self) -> Any:
+        """Whether each player played."""
+        return reduce(np.logical_or, (play.ties.has_rows for play in self.plays.values()))
+
+
+def gather(values: Floats, index: Indices) -> Floats:
+    """`values[index]`, with NaN at −1."""
+    return np.append(values, np.nan)[index]

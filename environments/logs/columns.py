@@ -1,0 +1,161 @@
+"""From a file's table to the log's cells: decimal marks, ids, and rows that are no decisions."""
+
+import re
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.decisions import DECISIONS
+from .cells import NUMBER, Places, by_value, covariate, is_unknown, to_numbers
+from .tables import Table
+
+IDS = ("session", "participant", "partner", "group")
+COUNTS = ("match", "round")
+MOVES = ("action", "intended", "others")
+AMOUNTS = ("offer", "generous", "selfish")
+NUMBERS = (*AMOUNTS, "pie", "payoff")
+COLUMNS = (
+    "session", "participant", "match", "round", "decision", "partner", "group",
+    "intended", "action", "others", *NUMBERS,
+)  # fmt: skip
+REQUIRED = ("participant", "round", "action")
+# A row's label is its table's position times this, plus its number in the file.
+TABLE_STRIDE = 2**32
+SUMMARY = re.compile(r"(grand )?(totals?|sums?|means?|averages?|sd)\W*", re.IGNORECASE)
+
+
+class FilePlaces(Places):
+    """Names the file, row and column of a cell of `stack(tables)`."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self.tables = tables
+
+    def row(self, label: Any) -> str:
+        return f"{self.tables[label // TABLE_STRIDE].source}, row {label % TABLE_STRIDE}"
+
+    def cell(self, label: Any, column: Hashable) -> str:
+        header = self.tables[label // TABLE_STRIDE].headers.get(str(column), column)
+        return f"{self.row(label)}, column '{header}'"
+
+
+def stack(tables: Sequence[Table]) -> pd.DataFrame:
+    parts = [it.cells.set_axis(it.cells.index + at * TABLE_STRIDE) for at, it in enumerate(tables)]
+    return pd.concat(parts).astype("str")
+
+
+def point_decimals(table: Table, skip: Collection[str], decimal: str | None = None) -> None:
+    """Write numbers with a decimal point. 1,234 is refused unless something shows what it is."""
+    marked = {}
+    for name, cells in table.cells.items():
+        if name not in skip:
+            values = pd.Series(cells.dropna().unique(), dtype="str")
+            values = values[~is_unknown(values)]
+            numeric = values.str.fullmatch(r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
+            if numeric.all() or name in COLUMNS:
+                marked[name] = values[numeric & values.str.contains("[.,]")]
+    shows = {
+        mark: {name for name, values in marked.items() if _is_decimal(values, mark).any()}
+        for mark in ".,"
+    }
+    places = FilePlaces([table])
+    for name, values in marked.items():
+        cells = table.cells[name]
+        doubtful = values.str.contains(",").any() or shows[","] or table.separator == ";"
+        if values.empty or not (doubtful or decimal == ","):
+            continue
+        own = [mark for mark in ".," if name in shows[mark]]
+        # Other columns vouch only for their own mark: 1.234 beside 0,5 may be either.
+        shared = [it for it in ".," if shows[it] and values.str.contains(it, regex=False).all()]
+        marks = [decimal] if decimal else own or shared
+        if len(marks) != 1:
+            if name in COLUMNS or values.str.fullmatch(r"-?[0-9]+[.,][0-9]{3}").all():
+                places.refuse(
+                    cells.isin(values),
+                    cells,
+                    "{} leaves the decimal mark in doubt. Import with --decimal . or --decimal ,",
+                )
+            continue
+        mark, other = marks[0], "," if marks[0] == "." else "."
+        grouped = rf"[-+]?[1-9][0-9]{{0,2}}(?:[{other}][0-9]{{3}})+(?:[{mark}][0-9]*)?"
+        stray = values[values.str.contains(other, regex=False)]
+        stray = stray[~stray.str.fullmatch(grouped)]
+        if name in COLUMNS:
+            problem = f"{{}} does not fit the decimal mark '{mark}'. Use one mark throughout."
+            places.refuse(cells.isin(stray), cells, problem)
+        if stray.empty:
+            plain = cells.str.replace(other, "", regex=False).str.replace(mark, ".", regex=False)
+            table.cells[name] = plain.where(cells.isin(values), cells)
+
+
+def _is_decimal(values: pd.Series, mark: str) -> pd.Series:
+    """Whether the mark cannot be a thousands separator."""
+    other = "," if mark == "." else "."
+    decimal = rf"[-+]?(?:[0-9]*|[0-9]{{1,3}}(?:[{other}][0-9]{{3}})+)[{mark}][0-9]+(?:[eE].+)?"
+    thousands = rf"[-+]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}"
+    return values.str.fullmatch(decimal) & ~values.str.fullmatch(thousands)
+
+
+def leave_out_footer(table: Table) -> None:
+    """Totals and remarks below the data. A row like them among the data is an error, later."""
+    tail = table.cells.tail(50)
+    count = 0
+    for _, row in tail[::-1].iterrows():
+        numbered = re.fullmatch(NUMBER, str(row["round"]))
+        alone = (tail.participant == row.participant).sum() <= 1
+        summary = SUMMARY.fullmatch(row.dropna().head(1).sum() or "")
+        # A player's move without a round is a fault in the data, not a remark.
+        moved = not alone and pd.notna(row.action) and not summary
+        if moved or (numbered and not (alone and summary)):
+            break
+        count += 1
+    if count < len(tail):
+        footer = np.arange(len(table.cells)) >= len(table.cells) - count
+        table.leave_out(footer, "below the data, and no round of play")
+
+
+def settle_cells(cells: pd.DataFrame) -> pd.DataFrame:
+    """Ids as their owners mean them, and covariates as numbers where they are numbers."""
+    cells = cells.copy(deep=False)
+    for name in cells:
+        if name in IDS:
+            cells[name] = by_value(cells[name], plain_ids)
+        elif name not in COLUMNS:
+            cells[name] = covariate(cells[name])
+    if "partner" in cells:
+        # NA is a partner only where somebody is called that.
+        nobody = is_unknown(cells.partner) & ~cells.partner.isin(cells.participant.unique())
+        cells["partner"] = cells.partner.mask(nobody)
+    if "decision" in cells:
+        cells["decision"] = by_value(cells.decision, _decision_names)
+    for name in COUNTS:
+        if name in cells:
+            values = by_value(cells[name], to_numbers)
+            cells[name] = values if values.notna().all() else cells[name]
+    return cells
+
+
+def plain_ids(ids: pd.Series) -> pd.Series:
+    """Programs that hold ids as floats write 7 as 7.0."""
+    return ids.str.replace(r"^(-?[0-9]+)[.,]0$", r"\1", regex=True)
+
+
+def check_ids(ids: pd.Series, places: Places) -> None:
+    distinct = pd.Series(ids.dropna().unique(), dtype="str")
+    rounded = distinct[distinct.str.fullmatch(r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")]
+    if len(rounded):
+        places.refuse(
+            ids.isin(rounded),
+            ids,
+            "a spreadsheet has rounded this id to {}, which can merge people. Format ids as text.",
+        )
+
+
+def loose_ids(ids: pd.Series) -> pd.Series:
+    """Without the case and the leading zeros, which typists and spreadsheets change."""
+    return ids.str.normalize("NFKC").str.lower().str.replace(r"^0+([0-9])", r"\1", regex=True)
+
+
+def _decision_names(names: pd.Series) -> pd.Series:
+    return names.mask(names.str.lower().isin(DECISIONS), names.str.lower())

@@ -1,0 +1,276 @@
+"""Replaying a log through a game: what each decision's maker saw and got."""
+
+import warnings
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.casting import Floats, Indices
+from ...agents.decisions import DECISIONS, GAME_FIELDS, Decision, Fields, find_decision
+from ...agents.errors import InputError, ResultWarning, unknown
+from ...agents.rule import Rule
+from ..engine.play import Play, Round, gather
+from ..games import Game, GameSpec, make_game, usual_game
+from ..games.ultimatum import choice_set_label
+from .log import tidy_log
+from .partners import with_partners
+from .ties import LogTies
+
+PAYOFF_FIELDS = {"payoff", "round_payoff", "best_payoff", "best_action"}
+_SOURCES = {
+    "others": "a `partner`, `group` or `others` column, and the partners' rows",
+    "coplayers": "a `partner` or `group` column, or the game's n",
+    "foregone": "--game with its payoffs, and what the others did",
+    "payoff": "--game with its payoffs and what the others did, or a `payoff` column",
+    "round_payoff": "--game with its payoffs and what the others did, or a `payoff` column",
+    "best_payoff": "partners who make the same decision, with their rows and --game",
+    "best_action": "partners who make the same decision, with their rows and --game",
+    "lowest_offer": "a `partner` or `group` column, and the partners' offers",
+} | dict.fromkeys(GAME_FIELDS, "--game with its payoffs, as in dilemma:R=3,S=0,T=5,P=1")
+
+
+class Replay:
+    """One decision of a log, row by row, with the fields that a rule reads. NaN is unknown.
+
+    `log` holds that decision's rows, sorted by session, participant, match, round and partner.
+    Its amounts are as recorded; those of the fields are per cent of the pie. Without a game, a
+    dilemma's payoffs come from the log alone: none are assumed.
+    """
+
+    def __init__(
+        self, log: pd.DataFrame, decision: Decision | str, game: GameSpec | None = None
+    ) -> None:
+        named = usual_game(decision) if game is None else make_game(game)
+        self.decision = find_decision(str(decision), named.decisions)
+        self.knows_payoffs = game is not None or bool(named.amounts)
+        self._links = LogTies(_sorted(with_partners(tidy_log(log)), named, self.decision), named)
+        self.game: Game = self._links.game
+        self.log = self._links.rows[self.decision]
+        plays = {it: self._play(it) for it in self._links.rows}
+        self._contradictions = {it: self._settle_payoffs(play) for it, play in plays.items()}
+        round_payoffs = Round(plays).payoffs
+        round_payoffs[self._links.lacking_rows()] = np.nan
+        for play in plays.values():
+            play.round_payoffs = lambda: round_payoffs
+        self.play = plays[self.decision]
+        self.situation, self.outcome = self.play.situation, self.play.outcome
+        self.action = self.play.own
+        self.intended = self._amounts(self.decision, "intended")
+        # Each row's chance that the game flips the intended move.
+        self.noise = np.broadcast_to(self.play.per_row(self.play.game.noise), len(self.log))
+
+    @property
+    def contradictions(self) -> Indices:
+        """The rows whose recorded payoff is neither the game's mean over links nor its sum."""
+        return self._contradictions[self.decision]
+
+    @property
+    def partners(self) -> Any:
+        """For each link of `play.ties`, the partner's id, or None if the log does not name them."""
+        return self._links.partner_ids(self.decision)
+
+    @cached_property
+    def choice_set(self) -> Any:
+        """Each row's choice set, named by its amounts in per cent."""
+        pairs = pd.MultiIndex.from_arrays([self.situation.generous, self.situation.selfish])
+        codes, sets = pd.factorize(pairs)
+        labels = [None if np.isnan(sum(it)) else choice_set_label(*it) for it in sets]
+        return np.array(labels, dtype=object)[codes]
+
+    def require(self, rule: Rule) -> None:
+        """Refuse a rule that needs what this log and game cannot give."""
+        reads = rule.reads()
+        if reads.all & PAYOFF_FIELDS:
+            for decision, rows in self._contradictions.items():
+                if len(rows):
+                    row = self._links.rows[decision].iloc[rows[0]]
+                    raise InputError(
+                        f"{rule.label} learns from payoffs, but {len(rows)} recorded ones "
+                        f"contradict {self.game.label}, such as {row.payoff:g} for participant "
+                        f"{row.participant} in round {row['round']}. Correct --game, or drop the "
+                        "`payoff` column."
+                    )
+        if reads.all & {*PAYOFF_FIELDS, *GAME_FIELDS, "foregone"} and self._assumes_payoffs:
+            warnings.warn(
+                f"{rule.label} learns from payoffs, and the log records none, so the defaults of "
+                f"{self.game.name} are used. Give the experiment's own in --game.",
+                ResultWarning,
+                stacklevel=2,
+            )
+        fields = dict.fromkeys(reads.situation, self.situation)
+        for name, source in sorted(
+            (fields | dict.fromkeys(reads.learn_outcome, self.outcome)).items()
+        ):
+            if name not in source:
+                raise InputError(
+                    f"{rule.label} needs '{name}', which {self.game.name} does not give for "
+                    f"'{self.decision}'. Choose another rule or game."
+                )
+            if np.isnan(source[name]).all():
+                cure = _SOURCES.get(name, f"a column `{name}`")
+                if name not in _SOURCES and name not in self.log:
+                    cure += f" ({unknown('column', name, self.log.columns)})"
+                raise InputError(f"{rule.label} needs '{name}', which this log lacks. Give {cure}.")
+
+    @property
+    def _assumes_payoffs(self) -> bool:
+        """A game that was named only for its memory or noise still brings default payoffs."""
+        settings = self.game.parameters().keys() - {"noise"}
+        unstated = bool(settings) and settings.isdisjoint(self.game.given)
+        return self.knows_payoffs and unstated and "payoff" not in self.log
+
+    def sequences(self, rule: Rule) -> Indices:
+        """For each row, the number of the state that it reads. A state's rows are in time order."""
+        keys: list[Any] = [self.log.session, self.log.participant]
+        keys += [] if rule.spans_matches else [self.log.match]
+        if self.game.memory == "per-partner" and type(rule).start is not Rule.start:
+            if self._links.partners_change(self.decision, across_matches=rule.spans_matches):
+                span = "between matches or within them" if rule.spans_matches else "within a match"
+                raise InputError(
+                    f"Partners change {span}, so say what people remember: add memory=shared or "
+                    f"memory=per-partner to the game, as in --game {self.game.name}:memory=shared."
+                )
+            partner = pd.Series(self._links.partner_codes(self.decision))
+            nameless = (partner < 0) & (partner.groupby(keys).transform("max") >= 0)
+            for row in self.log[nameless & ~np.isnan(self.action)].head(1).itertuples():
+                raise InputError(
+                    f"Participant {row.participant} has no partner in round {row.round}, so it is "
+                    "not known which memory applies. Fill it in, or drop the row with --where."
+                )
+            keys.append(partner)
+        keys += [np.round(self.situation[name], 9) for name in rule.contexts]
+        return self.log.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+
+    def _amounts(self, decision: Decision, name: str) -> Floats:
+        rows = self._links.rows[decision]
+        if name not in rows:
+            return np.full(len(rows), np.nan)
+        try:
+            values = rows[name].to_numpy(dtype=float, na_value=np.nan)
+        except (TypeError, ValueError):
+            raise InputError(f"The column `{name}` must hold numbers. Correct the log.") from None
+        if name in self.game.amounts or name == "payoff":
+            values = np.round(values * self.game.scale(rows), 9)
+        if name in self.game.amounts and ((values < 0) | (values > 100)).any():
+            raise InputError(
+                f"`{name}` runs from {np.nanmin(values):g}% to {np.nanmax(values):g}% of the pie. "
+                "Give the responder's amounts, and the pie in a `pie` column."
+            )
+        if name in ("action", "intended"):
+            wrong = ~np.isnan(values) & ~np.isin(values, np.arange(decision.options))
+            if wrong.any():
+                wanted = (
+                    "1 or 0"
+                    if decision.yes_or_no
+                    else f"whole steps from 0 to {decision.options - 1}"
+                )
+                raise InputError(
+                    f"`{name}` is {values[wrong][0]:g} for participant "
+                    f"{rows.participant[wrong].iloc[0]}, but '{decision}' takes {wanted}. "
+                    "Check the decision and the pie, or import the file with --yes."
+                )
+        return values
+
+    def _play(self, decision: Decision) -> Play:
+        game, links = self.game, self._links
+        rows, ties = links.rows[decision], links.ties[decision]
+        at = slice(None) if ties.row is None else ties.row
+        for column in game.columns().values():
+            if column not in rows:
+                raise unknown("column", column, rows.columns, f"in {game.label}")
+        names = {*game.term_names(decision), *game.columns().values(), "match", "round"}
+        terms: dict[str, Any] = {name: self._amounts(decision, name)[at] for name in names}
+        own = self._amounts(decision, "action")
+        counterpart = game.counterpart(decision)
+        answers = self._amounts(counterpart, "action") if counterpart in links.rows else own[:0]
+        other = (
+            gather(answers, ties.other_row) if len(answers) else np.full(len(ties.partner), np.nan)
+        )
+        if counterpart.yes_or_no and "others" in rows:
+            # A row's share stands in for all of its links, or for none.
+            share = self._amounts(decision, "others")
+            found = np.bincount(np.arange(len(own))[at], other, len(own)) / ties.links_per_row
+            # Shares are often rounded to two places.
+            recorded = ~np.isnan(share) & ~(np.abs(found - share) < 0.0051)
+            other = np.where(recorded[at], share[at], other)
+        if game.sequential and decision != game.decisions[0] and counterpart in links.rows:
+            self._fill_revealed(terms, other, counterpart, ties.other_row)
+        bound = game.under(Fields(terms))
+        if bound.opening():
+            for name, values in self._carried(bound, decision, own[at], other).items():
+                # With several links, a row's recorded term is only their mean.
+                logged = terms.get(name, np.nan) if ties.row is None else np.nan
+                terms[name] = np.where(np.isnan(logged), values, logged)
+        play = Play(game, decision, ties, terms)
+        play.own, play.other = own, other
+        play.coplayers = links.coplayers[decision]
+        if not self.knows_payoffs:
+            blank = np.full(len(rows), np.nan)
+            vars(play.situation).update(dict.fromkeys(GAME_FIELDS, blank))
+            vars(play.outcome).update(payoff=blank, foregone=np.array([blank] * decision.options))
+        return play
+
+    def _fill_revealed(
+        self, terms: dict[str, Any], first_action: Floats, first: Decision, first_row: Indices
+    ) -> None:
+        """Terms that the second mover's row leaves empty follow from the first mover's row."""
+        seen = {
+            it: gather(self._amounts(first, it), first_row) for it in self.game.term_names(first)
+        }
+        for name, values in (seen | self.game.reveal(first_action, Fields(terms | seen))).items():
+            terms[name] = np.where(
+                np.isnan(terms.get(name, np.nan)), values, terms.get(name, values)
+            )
+
+    def _carried(
+        self, game: Game, decision: Decision, own: Floats, other: Floats
+    ) -> dict[str, Any]:
+        previous = self._links.previous_link(decision)
+        rows, ties = self._links.rows[decision], self._links.ties[decision]
+        # After a round that the log lacks, nothing says how the link stood.
+        present = rows.groupby(["session", "participant", "match"])["round"].rank(method="dense")
+        holes = np.repeat((rows["round"] - present).to_numpy(), ties.links_per_row)
+        doubt = np.where(holes > np.where(previous < 0, 0, holes[previous]), np.nan, 0)
+        after = game.carry(own, np.where(other % 1 == 0, other, np.nan))
+        return {
+            name: np.where(previous < 0, opening, after[name][previous]) + doubt
+            for name, opening in game.opening().items()
+        }
+
+    def _settle_payoffs(self, play: Play) -> Indices:
+        """Take recorded payoffs as means over links. Return the rows that contradict the game."""
+        recorded, computed = self._amounts(play.decision, "payoff"), play.outcome.payoff
+        both = ~np.isnan(recorded) & ~np.isnan(computed)
+        links = np.where(np.isnan(play.coplayers), 1, play.coplayers)
+        # Files often round payoffs to cents.
+        misses = [both & ~np.isclose(recorded / it, computed, 1e-3, 5.1e-3) for it in (1, links)]
+        summed = bool(misses[1].sum() < misses[0].sum())
+        if summed:
+            recorded = recorded / links
+        elif not both.any():
+            # Nothing shows whether a payoff from several links is their sum or their mean.
+            recorded = np.where(play.coplayers == 1, recorded, np.nan)
+        agreed = both & ~misses[summed]
+        vars(play.outcome)["payoff"] = np.where(agreed | np.isnan(recorded), computed, recorded)
+        return np.flatnonzero(misses[summed])
+
+
+def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, pd.DataFrame]:
+    """The log's rows for each of the game's decisions that it has."""
+    order = [it for it in ("session", "participant", "match", "round", "partner") if it in log]
+    log = log.sort_values(order, kind="stable")
+    names = log["decision"] if "decision" in log else pd.Series(wanted.name, log.index)
+    known = [it.name for it in game.decisions]
+    for name in set(names.unique()) - {*known, *DECISIONS}:
+        if get_close_matches(name.lower(), known, cutoff=0.75):
+            raise unknown("decision", name, known, "in the log")
+    if not (names == wanted.name).any():
+        raise InputError(
+            f"The log has no '{wanted}' decisions, only {', '.join(sorted(set(names)))}. "
+            "Choose a rule for one of those."
+        )
+    rows = {it: log[names == it.name].reset_index(drop=True) for it in game.decisions}
+    return {decision: table for decision, table in rows.items() if len(table)}

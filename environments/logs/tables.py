@@ -1,0 +1,301 @@
+"""Reading CSV, TSV, Excel, Parquet and Stata files as tables of text, with their rows' numbers."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from ...agents.errors import InputError
+from ..jobs.storage import restore_text
+from ..limits import MAX_FILE_BYTES, MAX_LOG_ROWS
+from .cells import text
+
+# How far down the header is looked for.
+TOP_ROWS = 50
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+type Rows = list[list[str]]
+
+
+@dataclass
+class Table:
+    """Trimmed text, NaN where empty, indexed by the row numbers that a spreadsheet would show."""
+
+    path: Path
+    cells: pd.DataFrame
+    sheet: str | None = None
+    separator: str | None = None
+    # What the file calls each column that has been renamed.
+    headers: dict[str, str] = field(default_factory=dict)
+    # Row numbers, by the reason for leaving them out.
+    left_out: dict[str, list[int]] = field(default_factory=dict)
+
+    @property
+    def source(self) -> str:
+        return f"{self.path}, sheet '{self.sheet}'" if self.sheet else str(self.path)
+
+    def leave_out(self, rows: Any, reason: str) -> None:
+        rows = np.asarray(rows)
+        if rows.any():
+            self.left_out.setdefault(reason, []).extend(self.cells.index[rows])
+            self.cells = self.cells[~rows]
+
+
+def name_key(name: object) -> str:
+    """A column's name without its case, and with spaces and underscores alike."""
+    return re.sub(r"[\s_]+", "_", str(name).strip().casefold())
+
+
+def check_file(path: Path) -> None:
+    """Refuse a file that is absent, empty or too large, before reading it."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty. Save or copy it again.")
+    _check_size(path, path.stat().st_size)
+
+
+def _check_size(path: Path, size: int, rows: int = 0) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path} holds {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. Split it."
+        )
+    if rows > MAX_LOG_ROWS:
+        raise InputError(f"{path} has {rows:,} rows, and the limit is {MAX_LOG_ROWS:,}. Split it.")
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    check_file(path)
+    cure = "Save it as UTF-8, or import it with --encoding, such as cp1252 or utf-16."
+    try:
+        content = path.read_text(encoding=encoding or "utf-8")
+    except UnicodeError:
+        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. {cure}") from None
+    except LookupError:
+        raise InputError(f"There is no text encoding '{encoding}'. {cure}") from None
+    if "\0" in content:
+        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. {cure}")
+    return content.removeprefix("\ufeff")
+
+
+def is_text(path: Path) -> bool:
+    """z-Tree and others call their text files .xls, so a workbook is known by its first bytes."""
+    check_file(path)
+    with path.open("rb") as file:
+        workbook = file.read(4) in (_ZIP, _OLD_EXCEL)
+    return not workbook and path.suffix.lower() not in (".parquet", ".pq", ".dta")
+
+
+def read_tables(path: Path, expected: Collection[str], encoding: str | None = None) -> list[Table]:
+    """The file's table, or one per sheet. The header is the row with most `expected` names."""
+    wanted = {name_key(name) for name in expected}
+    if is_text(path):
+        return [parse_text(path, read_text(path, encoding), wanted)]
+    if path.suffix.lower() in (".parquet", ".pq", ".dta"):
+        frame = _read_stata(path) if path.suffix.lower() == ".dta" else _read_parquet(path)
+        return [named_table(path, list(frame), frame.set_axis(range(1, len(frame) + 1)))]
+    tables = []
+    for sheet, grid in read_sheets(path).items():
+        top = grid.head(TOP_ROWS).fillna("").to_numpy().tolist()
+        at = _find_header(top, wanted)[1]
+        table = named_table(path, top[at], grid.iloc[at + 1 :], sheet)
+        _note_title(table, top[:at])
+        tables.append(table)
+    return tables
+
+
+@contextmanager
+def readable_as(path: Path, kind: str) -> Iterator[None]:
+    """The libraries raise errors of many unrelated types for a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} cannot be read as {kind} ({error}). Save it again.") from None
+
+
+def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
+    """The cells of a workbook's sheets, but for empty sheets."""
+    with readable_as(path, "an Excel workbook"):
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_size(path, sum(part.file_size for part in archive.infolist()))
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+    grids = {
+        name: grid.apply(text).set_axis(grid.index + 1)
+        for name, grid in sheets.items()
+        if len(grid)
+    }
+    if not grids:
+        raise InputError(f"{path} has only empty sheets. Save it again.")
+    return grids
+
+
+def _read_stata(path: Path) -> pd.DataFrame:
+    with readable_as(path, "a Stata file"):
+        frame = pd.read_stata(path)
+    # Stata's usual type is a short float, in which 0.1 is 0.10000000149.
+    return frame.astype(dict.fromkeys(frame.select_dtypes("float32"), "str"))
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with readable_as(path, "Parquet"):
+        facts = pyarrow.parquet.read_metadata(path)
+        size = sum(facts.row_group(it).total_byte_size for it in range(facts.num_row_groups))
+        _check_size(path, size, facts.num_rows)
+        frame = pd.read_parquet(path)
+        frame = frame.reset_index(
+            [name for name in frame.index.names if name not in (None, *frame)]
+        )
+        for name in frame.select_dtypes(["integer", "floating"]):
+            frame[name] = pa.array(frame[name]).cast(pa.string()).to_pandas().array
+        return frame.astype({name: "str" for name in frame if frame[name].dtype == object})
+
+
+def parse_text(path: Path, content: str, wanted: Collection[str]) -> Table:
+    """Delimited text. The separator is the one under which a row looks most like a header."""
+    _check_size(path, 0, content.count("\n"))
+    head = "\n".join(content.split("\n", 4 * TOP_ROWS)[: 4 * TOP_ROWS])
+    with readable_as(path, "a table"):
+        tops = {it: list(islice(split_rows(head, it), TOP_ROWS)) for it in ("\t", ";", ",", " ")}
+        found = {it: _find_header(top, wanted) for it, top in tops.items()}
+        if max(found[it][0][1] for it in "\t;,") > 1:
+            del found[" "]
+        separator = max(found, key=lambda it: found[it][0])
+        at = found[separator][1]
+        above = split_rows(head, separator)
+        header = list(islice(above, at + 1))[-1]
+        body = "".join(content.split("\n", above.line_num)[above.line_num :])
+        grid, notes = _parse_body(path, body, separator, header, first_row=at + 2)
+    table = named_table(path, header, grid)
+    table.separator = separator
+    _note_title(table, tops[separator][:at])
+    if notes:
+        table.left_out["not a row of the table"] = notes
+    if "'" in content:
+        table.cells = restore_text(table.cells)
+    return table
+
+
+def split_rows(content: str, separator: str) -> Any:
+    """A `csv.reader`, for text whose rows differ in length."""
+    return csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
+
+
+def _find_header(top: Rows, wanted: Collection[str]) -> tuple[tuple[int, int], int]:
+    """The best row's count of wanted names and of filled cells, and its position."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
+    if not any(filled):
+        return (0, 0), 0
+    # A title has few cells.
+    wide = [at for at, count in enumerate(filled) if count > max(filled) / 2]
+    named = [len({name_key(cell) for cell in row}.intersection(wanted)) for row in top]
+    at = named.index(max(named)) if max(named) > 1 else max(wide, key=named.__getitem__)
+    return (named[at], filled[at]), at
+
+
+def _parse_body(
+    path: Path, body: str, separator: str, header: list[str], first_row: int
+) -> tuple[pd.DataFrame, list[int]]:
+    """The cells under the header, and the numbers of the rows that hold only a remark."""
+    width = len(header)
+    uneven: dict[int, list[str]] = {}
+    # Arrow is much faster, but takes neither runs of spaces nor a space before a quote.
+    if separator == " " or f'{separator} "' in body or not body.strip():
+        uneven = dict(enumerate(split_rows(body, separator), first_row))
+        grid = pd.DataFrame(columns=range(width), dtype="str")
+    else:
+
+        def set_aside(row: Any) -> str:
+            uneven[first_row + row.number - 1] = next(split_rows(row.text, separator))
+            return "skip"
+
+        names = [str(it) for it in range(width)]
+        grid = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).to_pandas()
+        rows = pd.RangeIndex(first_row, first_row + len(grid) + len(uneven))
+        grid = grid.set_axis(rows.difference(list(uneven))).set_axis(range(width), axis=1)
+    named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
+    notes, mended = [], {}
+    for number, cells in uneven.items():
+        filled = [at for at, cell in enumerate(cells) if cell.strip()]
+        if len(cells) >= named and max(filled, default=0) < width:
+            mended[number] = (cells + [""] * width)[:width]
+        elif filled == [0] and "\n" not in cells[0]:
+            notes.append(number)
+        elif filled:
+            raise InputError(
+                f"{path}, row {number}: it has {len(cells)} cells and the header has {named}, so "
+                f"its values may be in the wrong columns. Look for a stray or missing "
+                f"{separator!r} or quote, or a row that is cut short."
+            )
+    if mended:
+        extra = pd.DataFrame.from_dict(mended, orient="index", dtype="str")
+        grid = pd.concat([grid, extra]).sort_index()
+    if '"' in body and width > 1:
+        whole_row = f"\n([^\n{separator}]*{separator}){{{max(width - 1, 2)}}}"
+        for _, column in grid.items():
+            for number in column.index[column.str.contains(whole_row.replace("(", "(?:"))]:
+                raise InputError(
+                    f"{path}, row {number}: a quote opens and swallows the next rows. Close it."
+                )
+    return grid, notes
+
+
+def named_table(
+    path: Path, header: list[str], grid: pd.DataFrame, sheet: str | None = None
+) -> Table:
+    """The grid under its header, without empty rows, empty nameless columns or repeated headers."""
+    columns: dict[str, pd.Series] = {}
+    keys: dict[str, str] = {}
+    for position, (written, (_, cells)) in enumerate(zip(header, grid.items(), strict=True), 1):
+        name, cells = str(written).strip(), _composed(text(cells))
+        if not name and cells.isna().all():
+            continue
+        name = name or f"column_{position}"
+        first = keys.setdefault(name_key(name), name)
+        if name in columns or (first != name and len(name) > 1):
+            if cells.equals(columns[first]):
+                continue
+            raise InputError(f"{path} has two columns called '{name}'. Rename one.")
+        columns[name] = cells
+    frame = pd.DataFrame(columns, index=grid.index)
+    table = Table(path, frame[frame.notna().any(axis=1)], sheet)
+    repeats = np.full(len(table.cells), len(columns) > 1)
+    for name in list(columns)[-2:]:
+        repeats &= (table.cells[name] == name).to_numpy()
+    table.leave_out(repeats, "repeats the header")
+    return table
+
+
+def _composed(cells: pd.Series) -> pd.Series:
+    """An accent may be stored with its letter or after it, and looks the same."""
+    return cells if cells.dropna().str.isascii().all() else cells.str.normalize("NFC")
+
+
+def _note_title(table: Table, above: Rows) -> None:
+    rows = [number for number, cells in enumerate(above, 1) if "".join(cells).strip()]
+    if rows:
+        table.left_out["above the header"] = rows

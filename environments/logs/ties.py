@@ -1,0 +1,140 @@
+"""Finding, in a log, each row's links and the rows at their other ends."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.casting import Floats, Indices
+from ...agents.decisions import Decision
+from ...agents.errors import InputError
+from ..engine.play import Ties
+from ..games import Game
+from .partners import links, padded
+
+
+class LogTies:
+    """`game` gains the `moves` that the log shows. A partner who is not named is −1."""
+
+    def __init__(self, rows: Mapping[Decision, pd.DataFrame], game: Game) -> None:
+        self.rows, self.game = rows, game
+        whole = pd.concat(rows.values(), keys=range(len(rows)))
+        when = whole.groupby(["session", "match", "round"], sort=False).ngroup().to_numpy()
+        self._ids = pd.Index(whole.participant.unique())
+        bounds = np.cumsum([len(table) for table in rows.values()])[:-1]
+        self._when = dict(zip(rows, np.split(when, bounds), strict=True))
+        self._links = {decision: self._find_links(decision) for decision in rows}
+        self._who = {it: self._ids.get_indexer(table.participant) for it, table in rows.items()}
+        turns = {it: self._when[it] * len(self._ids) + self._who[it] for it in rows}
+        self._turns = pd.Index(np.unique(np.concatenate(list(turns.values()))))
+        self._player = {it: self._turns.get_indexer(turns[it]) for it in rows}
+        self._settle_moves()
+        self.ties = {decision: self._ties(decision) for decision in rows}
+        self.coplayers = {decision: self._coplayers(decision) for decision in rows}
+
+    def partner_codes(self, decision: Decision) -> Indices:
+        return self._links[decision][1][self.ties[decision].first_link]
+
+    def partner_ids(self, decision: Decision) -> Any:
+        return np.array([*self._ids, None], dtype=object)[self._links[decision][1]]
+
+    def partners_change(self, decision: Decision, *, across_matches: bool = False) -> bool:
+        """Whether people go on to meet others, and the game has not said what they recall."""
+        if "memory" in self.game.given:
+            return False
+        rows = self.rows[decision].assign(met=self.partner_codes(decision))
+        span = ["session", "participant"] + ["match"] * (not across_matches)
+        matches = rows[rows.met >= 0].groupby(span, sort=False)
+        at_once = self.ties[decision].rows_per_player[self._player[decision]]
+        most = pd.Series(at_once).groupby(matches.ngroup()).max().to_numpy()
+        return bool((matches.met.nunique().to_numpy() > most).any())
+
+    def lacking_rows(self) -> Indices:
+        """The players whose round lacks a row that a partner's row calls for."""
+        return np.concatenate(
+            [
+                ties.partner[
+                    (ties.other_row < 0) & (ties.partner >= 0) & (ties.partner < ties.players)
+                ]
+                for ties in self.ties.values()
+            ]
+        )
+
+    def previous_link(self, decision: Decision) -> Indices:
+        """For each link, the same pair's link when they last met in this match, or −1."""
+        row, partner = self._links[decision]
+        met = self.rows[decision][["session", "participant", "match"]].iloc[row]
+        met = met.assign(partner=partner, link=np.arange(len(row)))
+        pairs = met.groupby(["session", "participant", "match", "partner"])
+        return pairs.link.shift(fill_value=-1).to_numpy()
+
+    def _find_links(self, decision: Decision) -> tuple[Indices, Indices]:
+        """Each link's row, and its partner's number among all ids."""
+        rows = self.rows[decision]
+        named = rows.get("partner", pd.Series(None, rows.index, dtype="str"))
+        if self.game.coplayers:
+            named = padded(named, self.game.coplayers)
+        found = links(named.to_frame("partner")).set_index("row")
+        named = rows[[]].join(found).partner.sort_index(kind="stable")
+        self._ids = self._ids.union(pd.Index(named.dropna().unique()), sort=False)
+        return named.index.to_numpy(), self._ids.get_indexer(named)
+
+    def _settle_moves(self) -> None:
+        game = self.game
+        one_move = any(len(self._links[it][0]) > len(rows) for it, rows in self.rows.items()) or (
+            "moves" not in game.given
+            and any("others" in rows and (rows.others % 1 > 0).any() for rows in self.rows.values())
+        )
+        per_link = any(len(np.unique(it)) < len(it) for it in self._player.values())
+        if one_move and per_link:
+            raise InputError(
+                "The log has both rows with several partners and several rows in a round. "
+                "Write one row per partner, or one row with the ids joined by |."
+            )
+        shown = "one" if one_move else "per-link" if per_link else game.moves
+        if shown != game.moves:
+            if "moves" in game.given:
+                raise InputError(f"The log shows moves={shown}. Drop moves={game.moves}.")
+            self.game = game.changed(moves=shown)
+        if per_link and self.game.memory == "shared":
+            raise InputError(
+                "memory=shared needs one move a round, and the log has one per partner. "
+                "Use memory=per-partner."
+            )
+
+    def _ties(self, decision: Decision) -> Ties:
+        row, partner = self._links[decision]
+        turn = self._when[decision][row] * len(self._ids) + partner
+        player = np.where(partner < 0, -1, self._turns.get_indexer(turn))
+        return Ties(
+            self._player[decision],
+            len(self._turns),
+            row if len(row) > len(self.rows[decision]) else None,
+            # One who is named but has no row that round counts as a player whose payoff is unknown.
+            np.where((partner >= 0) & (player < 0), len(self._turns), player),
+            self._rows_facing(self.game.counterpart(decision), player, self._who[decision][row]),
+            self._rows_facing(decision, player, self._who[decision][row]),
+        )
+
+    def _rows_facing(self, decision: Decision, player: Indices, facing: Indices) -> Indices:
+        """The row in which each player made this decision toward that participant."""
+        if decision not in self.rows:
+            return np.full(len(player), -1)
+        row, partner = self._links[decision]
+        width = len(self._ids) + 1
+        index = pd.Index(self._player[decision][row] * width + partner + 1)
+        if not index.is_unique:
+            twice = self.rows[decision].iloc[row[index.duplicated()][0]]
+            raise InputError(
+                f"Participant {twice.participant} decides twice toward the same partner in round "
+                f"{twice['round']}. Add a `session` or `match` column, or remove the duplicate."
+            )
+        found: Any = index.get_indexer(player * width + facing + 1)
+        return np.where((player < 0) | (found < 0), -1, row[found])
+
+    def _coplayers(self, decision: Decision) -> Floats:
+        unnamed = 1 if self.game.moves == "per-link" else self.game.coplayers or np.nan
+        named = self.ties[decision].links_per_row
+        self.game.check_degrees(named[self.partner_codes(decision) >= 0])
+        return np.where(self.partner_codes(decision) < 0, unnamed, named).astype(float)

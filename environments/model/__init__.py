@@ -1,0 +1,1 @@
+"""The Mesa model, which is a view of the engine."""

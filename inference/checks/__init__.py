@@ -1,0 +1,1 @@
+"""Setting fitted agents' behaviour beside people's."""

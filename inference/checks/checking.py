@@ -1,0 +1,173 @@
+"""Do a fit's agents behave like the people? One step ahead, and running free."""
+
+import secrets
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+
+from ...agents.errors import InputError, ResultWarning, unknown
+from ...agents.registry import RuleSpec
+from ...environments.design.design import Design
+from ...environments.jobs.result import Result
+from ...environments.jobs.storage import versions
+from ...environments.logs.replay import Replay
+from ..likelihood.preparing import RowFilter, select_rows
+from ..posterior.results import Fit
+from .design import MissingDesign
+from .moves import OneStep, Rerun, ScenarioRun, people_moves
+from .statistics import KEYS, Statistics, discrepancies, side_by_side
+
+ONE_STEP, FREE = "one step", "free running"
+FEWEST_REPLICATES = 20
+# A statistic whose p falls below this is a misfit.
+LEVEL = 0.05
+MOST_POPULATIONS = 50
+
+
+@dataclass(repr=False)
+class Check(Result):
+    """`statistics` sets people beside agents, level by level. `tests` has one p per statistic."""
+
+    kind = "check"
+    statistics: pd.DataFrame
+    tests: pd.DataFrame
+    settings: dict[str, Any]
+    # How the design was replayed.
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """The mean carried-out move: cooperation, acceptance, generosity or the amount."""
+        rows = self.statistics[self.statistics.statistic == "overall"]
+        return rows.drop(columns=["statistic", "after", "level"]).reset_index(drop=True)
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        return {"overall": self.overall, "tests": self.tests, "statistics": self.statistics}
+
+
+def check(
+    fit: Fit,
+    *,
+    design: Design | None = None,
+    other_role: Fit | RuleSpec | None = None,
+    players: Literal["fitted", "new"] = "fitted",
+    by: str | None = None,
+    where: RowFilter | None = None,
+    replicates: int = 200,
+    seed: int | None = None,
+) -> Check:
+    """Compare the people with replicates of their experiment, each from one posterior draw.
+
+    One step ahead, each move is drawn given the history that the person really had. Running free,
+    agents make their own history, in the design that the log shows or else in `design`, where the
+    groups that hold a fit are compared. `other_role` makes the other decision of a game with two.
+    """
+    if not isinstance(fit, Fit):
+        raise InputError(f"check takes a Fit, not {type(fit).__name__}. Use load_fit(folder).")
+    if players not in ("fitted", "new"):
+        raise unknown("kind of players", players, ("fitted", "new"))
+    if replicates < FEWEST_REPLICATES:
+        raise InputError(f"A 90% interval needs {FEWEST_REPLICATES} replicates or more.")
+    if design is not None and other_role is not None:
+        raise InputError("A scenario names all its players. Drop --other-role.")
+    by = by or fit.settings["by"]
+    seed = secrets.randbits(32) if seed is None else seed
+    streams = np.random.SeedSequence(seed).spawn(2)
+    wanted = np.ones(len(fit.scored), dtype=bool)
+    if where is not None:
+        wanted = select_rows(fit.replay.log, where, "--where")
+    if not (wanted & fit.scored).any():
+        raise InputError("--where leaves none of the fitted moves. Widen it.")
+    people = people_moves(fit.replay, _populations(fit, by))
+    doubts = []
+    if not fit.settings["prior_only"] and not fit.diagnostics["converged"]:
+        doubts.append("The fit did not converge, so these agents may be wrong. See its report.")
+    free: Rerun | ScenarioRun | None = None
+    notes: list[str] = []
+    if design is not None:
+        free = ScenarioRun(fit, people, wanted, design, by)
+        doubts += free.warnings
+    else:
+        try:
+            free = Rerun(fit, people, wanted & fit.scored, players, other_role)
+            notes = free.notes
+            doubts += _noise_doubts(fit.replay)
+        except MissingDesign as error:
+            doubts.append(f"The agents could not run free. {error}")
+    modes = {ONE_STEP: OneStep(fit, people, wanted & fit.scored), FREE: free}
+    found = {
+        mode: _compared(fit, moves.people, moves.replicates(replicates, stream))
+        for (mode, moves), stream in zip(modes.items(), streams, strict=True)
+        if moves is not None
+    }
+    settings = {
+        "rules": [rule.label for rule in fit.rules],
+        "decision": fit.decision.name,
+        "options": fit.decision.options,
+        "method": "prior" if fit.settings["prior_only"] else fit.settings["method"],
+        "data": fit.data_digest,
+        "design": None if free is None else "the log's" if design is None else "a scenario's",
+        "players": players if design is None else None,
+        "by": by,
+        "where": where if isinstance(where, str | None) else "rows chosen in Python",
+        "replicates": replicates,
+        "seed": seed,
+        "versions": versions("pandas"),
+    }
+    statistics, tests = (_joined({mode: it[n] for mode, it in found.items()}, by) for n in (0, 1))
+    tests["misfit"] = tests.p < LEVEL
+    for text in doubts:
+        warnings.warn(text, ResultWarning, stacklevel=2)
+    return Check(statistics, tests, settings, notes, doubts)
+
+
+def _populations(fit: Fit, by: str | None) -> Any:
+    if by is None:
+        return ""
+    log = fit.replay.log
+    if by not in log:
+        raise unknown("column", by, log.columns, "among those that the fit used")
+    if by in (*KEYS[1:], "mode", "n", "people", "mean", "low", "high", "p", "misfit"):
+        raise InputError(f"The check has a column `{by}` of its own. Rename the log's, and refit.")
+    if log[by].nunique() > MOST_POPULATIONS or log[by].isna().any():
+        raise InputError(
+            f"--by needs a value in every row, and at most {MOST_POPULATIONS} of them."
+        )
+    return log[by]
+
+
+def _noise_doubts(replay: Replay) -> list[str]:
+    """One noise for all sessions would mislead where only some treatments had it."""
+    if "noise" not in replay.game.given:
+        return []
+    rows = pd.DataFrame({"flips": abs(replay.intended - replay.action), "noise": replay.noise})
+    sessions = rows.dropna().groupby(replay.log.session)
+    return [
+        f"In session {name}, {it.flips.mean():.1%} of the moves were flipped, but the agents play "
+        f"with the game's {it.noise.mean():.1%}. Fit without noise= to replay the recorded flips."
+        for name, it in sessions
+        if binomtest(int(it.flips.sum()), len(it), it.noise.mean()).pvalue < 1e-3 / len(sessions)
+    ][:1]
+
+
+def _compared(
+    fit: Fit, people: pd.DataFrame, batches: Iterator[pd.DataFrame]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    statistics = Statistics(people, fit.decision)
+    agents = pd.concat(map(statistics.of, batches), axis=1, ignore_index=True)
+    return side_by_side(statistics, agents), discrepancies(statistics, agents)
+
+
+def _joined(tables: Mapping[str, pd.DataFrame], by: str | None) -> pd.DataFrame:
+    table = pd.concat(tables, names=["mode"]).reset_index("mode")
+    table = table.sort_values("population", kind="stable", ignore_index=True)
+    population = table.pop("population")
+    if by:
+        table.insert(0, by, population)
+    return table

@@ -1,0 +1,233 @@
+"""Rebuilding an experiment's design from its log, so that agents can take the people's seats."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.casting import Casting, Floats, Indices, Seats, Varying
+from ...agents.decisions import ACCEPT, Decision, Fields
+from ...agents.errors import InputError
+from ...agents.ops import Value, one_hot
+from ...agents.parameters import Real
+from ...agents.rule import NoState, Rule
+from ...environments.design.design import Design, Group
+from ...environments.design.structures import Timetable
+from ...environments.logs.replay import Replay
+
+# Terms of our own. The spaces keep them apart from a formula's columns.
+ROW, MOVE, FLIP = "log row", "recorded move", "recorded flip"
+# A few dropouts should not bar the check, but a design that is mostly guessed should.
+MOST_LOST = 0.1
+
+# Given the (session, participant) of each seat, the rule or fit that fills the seats.
+type Seating = Callable[[list[tuple[str, str]]], Any]
+
+
+class MissingDesign(InputError):
+    """The log does not say enough for agents to replay it."""
+
+
+class Recorded(Rule):
+    """The other role, making the moves that the log holds whatever the agents do."""
+
+    move = Real(0.0)
+
+    def choose(self, state: NoState, situation: Fields) -> Value:
+        return one_hot(self.move, self.options)
+
+
+class _RecordedMoves:
+    def __init__(self, decision: Decision) -> None:
+        self.decision = decision
+
+    def serves(self, decision: Decision) -> bool:
+        return decision == self.decision
+
+    def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
+        move = Varying(lambda _, situation: situation[MOVE])
+        return [Casting(Recorded().serving(decision), np.arange(len(seats)), {"move": move})]
+
+
+class Experiment:
+    """Who met whom in each round of a log, on what terms, with all sessions side by side.
+
+    `players` fills the seats of those who made the replay's decision. Without `other_role`, those
+    who made the game's other decision repeat their recorded moves. Each move that the `design`
+    plays has, in its situation's `ROW`, the row of `replay.log` that it stands for.
+    """
+
+    def __init__(
+        self,
+        replay: Replay,
+        players: Seating,
+        other_role: Seating | None = None,
+        covariates: Iterable[str] = (),
+    ) -> None:
+        self._replay, self._game = replay, replay.game
+        self._decision, self._other = replay.decision, replay.game.counterpart(replay.decision)
+        self._second = self._decision != self._game.decisions[0]
+        self._recorded = self._other != self._decision and other_role is None
+        ties = replay.play.ties
+        self._row = np.arange(len(replay.log)) if ties.row is None else ties.row
+        # What a reader must know about how the design was rebuilt.
+        self.notes: list[str] = []
+        terms = self._terms(covariates) | self._recorded_moves() | self._recorded_flips()
+        seats, me, them = self._seats()
+        usable = (them >= 0) & ~pd.DataFrame(terms).drop(columns=[*covariates]).isna().any(axis=1)
+        holders = np.isin(np.arange(len(seats)), me), np.isin(np.arange(len(seats)), them)
+        links = self._complete(me, them, usable.to_numpy(), holders)
+        # Whether agents play each row of the log, toward all of its partners.
+        self.replayed = np.bincount(links.row, minlength=len(replay.log)) == ties.links_per_row
+        self._require_most(named=bool((them >= 0).any()))
+        timetable, rounds = self._timetable(links, terms, len(seats))
+        groups = self._groups(seats, holders, players, other_role)
+        self.design = Design(self._game, timetable, groups, rounds=rounds)
+
+    def _terms(self, covariates: Iterable[str]) -> dict[str, Any]:
+        """Per link, all that the experiment dealt, and nothing that the play carries along."""
+        game, log, play = self._game, self._replay.log, self._replay.play
+        dealt = set(game.term_names(game.decisions[0])) - set(game.opening())
+        terms = {name: play.terms[name] for name in (*dealt, *game.columns().values())}
+        for name in (*covariates, "match", "round"):
+            terms[name] = log[name].to_numpy()[self._row]
+        return terms | {ROW: self._row}
+
+    def _recorded_moves(self) -> dict[str, Any]:
+        game, play = self._game, self._replay.play
+        if not self._recorded:
+            return {}
+        if game.sequential and not self._second:
+            raise MissingDesign(
+                f"The answer to another '{self._decision}' than the recorded one is unknown. Give "
+                f"a fit or rule for '{self._other}' with --other-role, or a --scenario."
+            )
+        if np.any(self._replay.noise):
+            raise MissingDesign(
+                f"Noise would change the recorded '{self._other}' moves. Give a fit or rule for "
+                "them with --other-role, or a --scenario."
+            )
+        self.notes.append(
+            f"The {'offers' if self._decision == ACCEPT else f'other role’s {self._other} moves'} "
+            "are replayed as recorded, and do not respond to the agents."
+        )
+        if self._decision != ACCEPT:
+            return {MOVE: play.other}
+        offer, generous, selfish = (play.terms[it] for it in ("offer", "generous", "selfish"))
+        # An offer from no known choice set is both divisions.
+        alone = ~(np.isclose(offer, generous) | np.isclose(offer, selfish))
+        alone |= np.isnan(generous + selfish)
+        return {
+            "generous": np.where(alone, offer, generous),
+            "selfish": np.where(alone, offer, selfish),
+            MOVE: np.isclose(offer, generous).astype(float),
+        }
+
+    def _recorded_flips(self) -> dict[str, Any]:
+        """Where the game names no noise and the log shows some, the same moves are flipped."""
+        replay = self._replay
+        flipped = np.abs(replay.intended - replay.action) > 0
+        if "noise" in self._game.given or not flipped.any():
+            return {}
+        if self._other != self._decision or not self._decision.yes_or_no:
+            raise MissingDesign(
+                "Some moves differ from the intended ones, and the game has no noise. Fit with "
+                "noise= in --game, or give a --scenario."
+            )
+        self._game = self._game.changed(noise=f"@{FLIP}")
+        self.notes.append(
+            f"Noise flips the same {flipped.sum():,} moves for the agents as it did for the people."
+        )
+        return {FLIP: flipped[self._row].astype(float)}
+
+    def _seats(self) -> tuple[list[tuple[str, str]], Indices, Indices]:
+        """Everyone's ids, and per link the seats at its ends. −1 is a partner without a name."""
+        log, partners = self._replay.log, pd.Series(self._replay.partners, dtype=object)
+        session, me = (log[name].to_numpy(object)[self._row] for name in ("session", "participant"))
+        if self._game.solo:
+            partners = pd.Series(me)
+        elif self._recorded and self._game.sequential:
+            # A stand-in for each proposer of each responder. No id holds a |.
+            partners = me + "|" + partners.fillna("")
+        ends = pd.DataFrame({"session": np.tile(session, 2), "id": np.concatenate([me, partners])})
+        seats = pd.MultiIndex.from_frame(ends.dropna().drop_duplicates())
+        mine, theirs = np.split(seats.get_indexer(pd.MultiIndex.from_frame(ends)), 2)
+        return seats.tolist(), mine, theirs
+
+    def _complete(self, me: Indices, them: Indices, usable: Any, holders: Any) -> pd.DataFrame:
+        """The links of those meetings of which the log has all that the engine would play."""
+        log, (deciders, answerers) = self._replay.log, holders
+        links = log[["match", "round"]].iloc[self._row].reset_index(names="row")
+        # The engine takes a link's terms from the end that makes the game's first decision.
+        links = links.assign(
+            low=np.minimum(me, them), high=np.maximum(me, them), end=(me > them) ^ self._second
+        )
+        answerers = deciders if self._other == self._decision else answerers
+        played = (deciders[me] & answerers[them]).astype(int)
+        both_ways = deciders[them] & answerers[me] & (me != them)
+        links = links.assign(played=played + both_ways)[usable & (played > 0)]
+        meetings = links.groupby(["match", "round", "low", "high"])
+        return links[meetings.row.transform("size") == links.played]
+
+    def _require_most(self, named: bool) -> None:
+        made = ~np.isnan(self._replay.action) | ~np.isnan(self._replay.intended)
+        lost = int((made & ~self.replayed).sum())
+        if lost > MOST_LOST * made.sum():
+            cause = "The log does not say who met whom"
+            if named:
+                cause = f"For {lost:,} of {made.sum():,} moves, the log lacks the partner's side"
+            raise MissingDesign(
+                f"{cause}. Give it a `partner` or `group` column and the partners' rows, or "
+                "describe the design in a scenario and pass it with --scenario."
+            )
+        if lost:
+            self.notes.append(
+                f"Left out for people and agents alike: {lost:,} moves whose other side is unknown."
+            )
+
+    def _timetable(
+        self, links: pd.DataFrame, terms: dict[str, Any], size: int
+    ) -> tuple[Timetable, list[int]]:
+        # The engine counts from 1 without gaps. The terms keep the log's own numbers.
+        links = links.assign(
+            match=links.match.rank(method="dense").astype(int),
+            round=links.groupby("match")["round"].rank(method="dense").astype(int),
+        )
+        meetings = {}
+        for when, now in links.groupby(["match", "round"]):
+            edges, edge = np.unique(now[["low", "high"]].to_numpy(), axis=0, return_inverse=True)
+            link, end = np.empty((len(edges), 2), dtype=np.intp), now.end.to_numpy(dtype=int)
+            link[edge, 1 - end] = now.index
+            link[edge, end] = now.index
+            meetings[when] = edges, {name: _whole(name, it[link]) for name, it in terms.items()}
+        return Timetable(range(size), meetings), links.groupby("match")["round"].max().tolist()
+
+    def _groups(
+        self, seats: list[Any], holders: Any, players: Seating, other_role: Seating | None
+    ) -> dict[str, Group]:
+        deciders, answerers = holders
+        if self._other == self._decision:
+            # Partners without rows have no links left, but every seat needs a rule.
+            roles = {"people": (deciders, True, False), "absent": (~deciders, False, True)}
+            other_role = None
+        else:
+            roles = {
+                "people": (deciders & ~answerers, True, False),
+                "both roles": (deciders & answerers, True, True),
+                "other role": (~deciders, False, True),
+            }
+        groups = {}
+        for name, (members, decides, answers) in roles.items():
+            nodes = np.flatnonzero(members).tolist()
+            if ids := [seats[node] for node in nodes]:
+                rules = [players(ids)] if decides else []
+                if answers:
+                    rules.append(other_role(ids) if other_role else _RecordedMoves(self._other))
+                groups[name] = Group(rules, nodes=nodes)
+        return groups
+
+
+def _whole(name: str, values: Floats) -> Any:
+    """A move toward several partners takes the mean of real terms, and the first of whole ones."""
+    return values.astype(int) if name == MOVE else values

@@ -1,0 +1,1 @@
+"""Ranking fits by how well they predict moves that they did not see."""

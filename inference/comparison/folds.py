@@ -1,0 +1,101 @@
+"""Predicting moves that a fit has not seen: one trial, whole participants, or later rounds."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from ...agents.casting import Floats
+from ...agents.errors import InputError, ResultWarning
+from ..likelihood.preparing import IDS
+from ..posterior.results import Fit
+
+FEWEST_DRAWS = 50
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    """Per scored trial: its log density when left out, its fitted one, and its Pareto k."""
+
+    elpd: Floats
+    fitted: Floats
+    pareto_k: Floats
+    # Above this k, so many draws cannot be trusted (Vehtari et al. 2024).
+    limit: float
+
+
+def leave_one_out(log_likelihood: Floats) -> LeaveOneOut:
+    """PSIS-LOO from chains × draws × trials."""
+    from arviz_stats.base import array_stats
+
+    values = log_likelihood.reshape(-1, log_likelihood.shape[-1])
+    draws = len(values)
+    if draws < FEWEST_DRAWS:
+        raise InputError(f"Leaving out trials needs {FEWEST_DRAWS} draws or more. Fit with more.")
+    elpd = np.log(draws) - logsumexp(-values, axis=0)
+    pareto_k = np.full(len(elpd), np.nan)
+    # Weights with a flat top, as under a rule with nothing to fit, have no tail to smooth.
+    tail = int(min(draws / 5, 3 * draws**0.5))
+    with np.errstate(all="ignore"):
+        tailed = np.ptp(np.partition(values, tail, axis=0)[:tail], axis=0) > 1e-10
+        if tailed.any():
+            elpd[tailed], pareto_k[tailed], _ = array_stats.loo(values.T[tailed, None, :])
+    fitted = logsumexp(values, axis=0) - np.log(draws)
+    return LeaveOneOut(elpd, fitted, pareto_k, min(1 - 1 / np.log10(draws), 0.7))
+
+
+def participant_folds(fits: list[Fit], folds: int, rng: np.random.Generator) -> list[Any]:
+    """Masks of rows. Each participant is in one, and each population is dealt out evenly."""
+    scored = fits[0].scored
+    groups = list(dict.fromkeys(fit.settings["by"] for fit in fits if fit.settings["by"]))
+    rows = (
+        fits[0]
+        .trials[IDS]
+        .assign(**{f"group {n}": _column(fits, name) for n, name in enumerate(groups)})
+    )
+    strata = list(rows.columns[2:])
+    people = rows[scored].drop_duplicates(IDS).sample(frac=1, random_state=rng)
+    if len(people) < 2 or any(people[it].value_counts().min() < 2 for it in strata):
+        raise InputError(
+            "Predicting a new participant needs two or more in each population. "
+            "Leave out trials or rounds instead."
+        )
+    people = people.sort_values(strata, kind="stable") if strata else people
+    people = people[IDS].assign(fold=np.arange(len(people)) % folds)
+    fold = rows[IDS].merge(people, "left", on=IDS).fold.to_numpy()
+    return [scored & (fold == number) for number in range(min(folds, len(people)))]
+
+
+def _column(fits: list[Fit], name: str) -> Any:
+    return next(fit.replay.log[name] for fit in fits if name in fit.replay.log).to_numpy()
+
+
+def later_rounds(fit: Fit, share: float) -> Any:
+    """The mask of each participant's last rounds, counted across matches and rounded down."""
+    rows = fit.replay.log.loc[fit.scored, [*IDS, "match", "round"]]
+    rows["time"] = rows.groupby(["match", "round"]).ngroup()
+    turn = rows.groupby(IDS).time.rank(method="dense")
+    turns = turn.groupby([rows[name] for name in IDS]).transform("max")
+    mask = np.zeros(len(fit.replay.log), dtype=bool)
+    mask[fit.scored] = turn > turns - np.floor(share * turns + 1e-9)
+    if not mask.any():
+        raise InputError(
+            f"Nobody played enough rounds to hold out a share of {share:g}. Raise --later."
+        )
+    return mask
+
+
+def refit_and_predict(part: tuple[Fit, Any, bool]) -> dict[str, Any]:
+    """Fit without scoring the masked rows, and then predict them. They stay in the history."""
+    fit, held_out, new_participants = part
+    with warnings.catch_warnings():
+        # The comparison reports refits that did not converge, once for all of them.
+        warnings.simplefilter("ignore", ResultWarning)
+        refit = fit.refit(score_where=fit.scored & ~held_out, bootstrap=0, cores=1, progress=False)
+    people: pd.DataFrame = refit.held_out_log_likelihood(
+        held_out, new_participants=new_participants
+    )
+    return {"people": people, "converged": np.array(bool(refit.diagnostics["converged"]))}

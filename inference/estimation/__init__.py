@@ -1,0 +1,1 @@
+"""Estimating a model, by sampling or by maximum likelihood."""

@@ -1,0 +1,1 @@
+"""Regressors and correlations for brain imaging."""

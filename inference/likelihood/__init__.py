@@ -1,0 +1,1 @@
+"""One rule run along a log, with given parameters."""

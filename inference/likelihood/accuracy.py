@@ -1,0 +1,137 @@
+"""Counting the moves that rules with fixed parameters predict."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.decisions import Decision
+from ...agents.errors import InputError, ResultWarning, unknown
+from ...agents.registry import RuleSpec
+from ...agents.rule import Rule, with_lapse
+from ...environments.games import GameSpec
+from ...environments.jobs.result import Result
+from ...environments.jobs.storage import versions
+from ...environments.logs.replay import Replay
+from .preparing import IDS, Log, RowFilter, check_numbers, open_log, rules_for, select_rows
+from .scorer import Scorer, scored_moves
+
+COUNTS = ["correct", "decisions", "expected"]
+
+
+@dataclass(repr=False)
+class Scores(Result):
+    """`scores` has a row per participant and rule, and `summary` one per rule."""
+
+    kind = "scores"
+    scores: pd.DataFrame
+    settings: dict[str, Any]
+    warnings: Sequence[str] = ()
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        by = [self.settings["by"]] if self.settings["by"] else []
+        table = self.scores.assign(
+            participants=1, all_correct=self.scores.correct == self.scores.decisions
+        )
+        sums = table.groupby([*by, "rule"], sort=False)[["participants", "all_correct", *COUNTS]]
+        summary = sums.sum().reset_index()
+        summary["share_correct"] = summary.correct / summary.decisions
+        order = {"ascending": [*(True for _ in by), False], "kind": "stable", "ignore_index": True}
+        return summary.sort_values([*by, "share_correct"], **order)
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        return {"summary": self.summary, "scores": self.scores}
+
+
+def score(
+    log: Log,
+    rules: RuleSpec | Sequence[RuleSpec],
+    *,
+    game: GameSpec | None = None,
+    decision: Decision | str | None = None,
+    by: str | None = None,
+    where: RowFilter | None = None,
+    score_where: RowFilter | None = None,
+) -> Scores:
+    """Count, for each participant, the moves that each rule predicts from the history so far.
+
+    A move is `correct` if it was the rule's one likeliest option. `expected` adds up the
+    probabilities of the moves, which is fairer to a rule that randomises.
+    """
+    table = open_log(log)
+    chosen = rules_for(table, rules, game, decision)
+    _check_rules(chosen)
+    if by is not None and by not in table:
+        raise unknown("column", by, table.columns, "in --by")
+    if by in ("rule", "participants", *COUNTS):
+        raise InputError(f"The scores have a column `{by}` of their own. Rename the log's.")
+    # Carried as a column, since the replay sorts the rows.
+    wanted = "scored row"
+    scored = True if score_where is None else select_rows(table, score_where, "--score-where")
+    table = table.assign(**{wanted: scored})
+    if where is not None:
+        table = table[select_rows(table, where, "--where")]
+    replay = Replay(table, chosen[0].decision, game)
+    counted = replay.log[wanted].to_numpy() & ~np.isnan(scored_moves(replay))
+    keys = list(dict.fromkeys([by, *IDS] if by else IDS))
+    if by and replay.log[by][counted].isna().any():
+        raise InputError(f"`{by}` is empty in some rows. Fill it in, or drop them with --where.")
+    tables, doubts = [], []
+    for rule in chosen:
+        moves = _predicted(replay, rule)
+        known = counted & moves.decisions
+        if not known.any():
+            raise InputError(f"No move is left for {rule.label} to predict. Check the filters.")
+        if unscored := int((counted & ~known).sum()):
+            doubts.append(f"{rule.label} lacks what it needs for {unscored:,} moves: not counted.")
+        counts = moves.join(replay.log[keys])[known].groupby(keys, sort=False)[COUNTS].sum()
+        tables.append(counts.reset_index().assign(rule=rule.label)[[*keys, "rule", *COUNTS]])
+    settings = {
+        "decision": replay.decision.name,
+        "game": None if game is None else replay.game.label,
+        "by": by,
+        "where": _described(where),
+        "score_where": _described(score_where),
+        "values": {rule.label: _values(rule) for rule in chosen},
+        "versions": versions("pandas"),
+    }
+    for text in doubts:
+        warnings.warn(text, ResultWarning, stacklevel=2)
+    return Scores(pd.concat(tables, ignore_index=True), settings, doubts)
+
+
+def _check_rules(rules: list[Rule]) -> None:
+    labels = [rule.label for rule in rules]
+    for rule in rules:
+        check_numbers(rule)
+        for name in rule.freed:
+            raise InputError(f"{name} of {rule.name} has no value. Give one, or use `fit`.")
+        if labels.count(rule.label) > 1:
+            raise InputError(f"{rule.label} is listed twice. Name each rule once.")
+
+
+def _predicted(replay: Replay, rule: Rule) -> pd.DataFrame:
+    scorer = Scorer(replay, rule)
+    scorer.check({})
+    rows = np.arange(scorer.size)
+    chances = scorer.chances(scorer.state({}, rows), {}, rows)
+    observed = scorer.observed(chances, rows) + np.zeros(len(rows))
+    if rule.decision.yes_or_no:
+        correct = observed > 0.5 + 1e-9
+    else:
+        # Only the move itself is as likely as the move.
+        correct = (chances >= observed - 1e-9).sum(axis=0) == 1
+    expected = with_lapse(observed, rule.lapse, rule.options)
+    return pd.DataFrame({"correct": correct, "decisions": scorer.chooses, "expected": expected})
+
+
+def _values(rule: Rule) -> str:
+    return ", ".join(f"{name}={getattr(rule, name):g}" for name in rule.parameters())
+
+
+def _described(chosen: RowFilter | None) -> str | None:
+    return chosen if chosen is None or isinstance(chosen, str) else "rows chosen in Python"

@@ -1,0 +1,104 @@
+"""The few array steps of a likelihood that differ between NumPy and PyTensor, here in NumPy."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from ...agents.casting import Indices
+from ...agents.ops import Value
+from ...agents.rule import State
+
+# A rule's step: the state, the rows that it reads and its parameters there, to the next state.
+type Advance = Callable[[State, Indices, Mapping[str, Value]], State]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A parameter's distinct values, on the last axis after any draws, and each row's cell."""
+
+    values: Value
+    index: Indices
+
+
+class Lanes:
+    """Rows that share a state, side by side. `grid` is steps × lanes, the longest lane first.
+
+    A lane that has ended repeats its last row.
+    """
+
+    def __init__(self, sequence: Indices) -> None:
+        lengths = np.bincount(sequence)
+        self.lane = np.argsort(np.argsort(-lengths, kind="stable"))[sequence]
+        self.step = pd.Series(sequence).groupby(sequence).cumcount().to_numpy()
+        grid = np.zeros((lengths.max(), len(lengths)), dtype=np.intp)
+        grid[self.step, self.lane] = np.arange(len(sequence))
+        self.grid = np.maximum.accumulate(grid)
+        self.running = np.bincount(self.step)
+
+
+class Arrays:
+    library: Any = np
+
+    def data(self, array: Any) -> Value:
+        """An array that comes from the log."""
+        return array
+
+    def lift(self, value: Value, rows: int) -> Value:
+        """An expression into which a rule has worked arrays from that many rows of the log."""
+        return value
+
+    def take(self, values: Value, index: Indices) -> Value:
+        return np.take(values, index, axis=-1)
+
+    def at(self, cells: Cells, rows: Indices) -> Value:
+        """A parameter at these rows, as rules take it."""
+        values = cells.values
+        if values.shape[-1] > 1:
+            values = self.take(values, cells.index[rows])
+        return values[:, None, :] if values.ndim == 2 else values
+
+    def sum_by(self, values: Value, index: Indices, length: int) -> Value:
+        ones = np.ones(len(index)), (index, np.arange(len(index)))
+        return (sparse.csr_array(ones, shape=(length, len(index))) @ values.T).T
+
+    def logsumexp(self, values: Value, axis: int) -> Value:
+        return special.logsumexp(values, axis=axis, keepdims=True)
+
+    def recur(
+        self,
+        advance: Advance,
+        state: State,
+        lanes: Lanes,
+        cells: Mapping[str, Cells],
+        rows: Indices,
+    ) -> State:
+        """The state that each of these rows meets, given each lane's first."""
+        history = [state]
+        for before, running in zip(lanes.grid, lanes.running[1:], strict=False):
+            now = before[:running]
+            state = type(state)(*(it[..., :running] if np.ndim(it) else it for it in state))
+            state = advance(state, now, {name: self.at(it, now) for name, it in cells.items()})
+            history.append(state)
+        slots = ((np.cumsum(lanes.running) - lanes.running)[lanes.step] + lanes.lane)[rows]
+
+        def joined(steps: tuple[Value, ...]) -> Value:
+            lead = np.broadcast_shapes(*(np.shape(it)[:-1] for it in steps))
+            widths = zip(steps, lanes.running, strict=True)
+            parts = [np.broadcast_to(it, (*lead, int(width))) for it, width in widths]
+            return self.take(np.concatenate(parts, axis=-1), slots)
+
+        return type(state)(*map(joined, zip(*history, strict=True)))
+
+
+NUMPY = Arrays()
+
+
+def distinct(*columns: Any) -> tuple[Indices, Indices]:
+    """The first row of each combination of values, and each row's combination."""
+    table = pd.DataFrame(dict(enumerate(columns)))
+    codes = table.groupby(list(table), sort=False, dropna=False).ngroup().to_numpy()
+    return np.unique(codes, return_index=True)[1], codes

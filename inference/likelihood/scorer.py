@@ -1,0 +1,181 @@
+"""One rule run along a log. The same code gives numbers or a PyTensor graph."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...agents.casting import Floats, Indices
+from ...agents.decisions import Fields
+from ...agents.errors import InputError
+from ...agents.ops import Value, entries, largest, one_hot, total, where
+from ...agents.rule import Rule, State
+from ...environments.logs.replay import Replay
+from .arrays import NUMPY, Arrays, Cells, Lanes
+
+
+def scored_moves(replay: Replay) -> Floats:
+    """The move that each row is scored on: the intended one, else the action. NaN if missed."""
+    return np.where(np.isnan(replay.intended), replay.action, replay.intended)
+
+
+class Scorer:
+    """`varied` names the parameters that will come as `Cells`; the rule holds the others.
+
+    Probabilities here are before the lapse. With draws, they are draws × rows.
+    """
+
+    def __init__(self, replay: Replay, rule: Rule, varied: Collection[str] = ()) -> None:
+        replay.require(rule)
+        self.rule, self.varied, self.size = rule, tuple(varied), len(replay.log)
+        self.reads = reads = rule.reads()
+        self._situation, seen = self._known(replay.situation, reads.situation)
+        self._outcome, got = self._known(replay.outcome, reads.learn_outcome)
+        every = np.ones(self.size, dtype=bool)
+        self.chooses = np.all([every, *(seen[it] for it in reads.choose | reads.start)], axis=0)
+        learning = [seen[name] for name in (*reads.learn_situation, *rule.contexts)]
+        self.learns = np.all([every, *learning, *got.values()], axis=0)
+        self.lanes = Lanes(replay.sequences(rule))
+        self._move = np.nan_to_num(scored_moves(replay))
+        self._flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)
+        self._restarts = None
+        if type(rule).restart is not Rule.restart:
+            previous = self.lanes.grid[np.maximum(self.lanes.step - 1, 0), self.lanes.lane]
+            match = replay.log["match"].to_numpy()
+            self._restarts = (match != match[previous]).astype(float)
+        self._skips = not self.learns.all()
+
+    def state(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY) -> State:
+        """The state in which each of these rows was chosen."""
+        if self.fixed_state is None:
+            return self._run(cells, rows, arrays)
+        return type(self.fixed_state)(*(NUMPY.take(it, rows) for it in self.fixed_state))
+
+    def chances(
+        self, state: State, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY
+    ) -> Value:
+        """The probability of yes, or of each amount."""
+        rule = self.rule.with_values(**self._at(cells, rows, arrays))
+        chances = rule.choose(state, self._fields(self._situation, rows))
+        if self.rule.decision.yes_or_no and _is_vector(chances):
+            return chances[:, 1:] if chances.ndim == 3 else chances[1]
+        return chances
+
+    def observed(self, chances: Value, rows: Indices) -> Value:
+        """The probability of each row's scored move."""
+        move, flip = self._move[rows], self._flip[rows]
+        if not self.rule.decision.yes_or_no:
+            return _flat(total(chances * one_hot(move, self.rule.options)))
+        sign = (2 * move - 1) * (1 - 2 * flip)
+        return _flat(np.where(move, flip, 1 - flip) + sign * chances)
+
+    def expected(self, chances: Value, rows: Indices) -> Value:
+        """The probability that the scored move is yes, or its expected amount."""
+        if not self.rule.decision.yes_or_no:
+            return _flat(total(chances * entries(self.rule.options)) + np.zeros(len(rows)))
+        return _flat(self._flip[rows] + (1 - 2 * self._flip[rows]) * chances)
+
+    def likelihood(
+        self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY
+    ) -> Value:
+        chances = self.chances(self.state(cells, rows, arrays), cells, rows, arrays)
+        return arrays.lift(self.observed(chances, rows), len(rows))
+
+    def likeliest(self, chances: Value, rows: Indices) -> Value:
+        """The probability of the likeliest move."""
+        if not self.rule.decision.yes_or_no:
+            return _flat(largest(chances) + np.zeros(len(rows)))
+        return 0.5 + abs(self.expected(chances, rows) - 0.5)
+
+    def traces(self, state: State, cells: Mapping[str, Cells], rows: Indices) -> dict[str, Floats]:
+        """The state's scalar fields, and the rule's `utility` if it has one."""
+        fields = state._asdict()
+        rule = self.rule.with_values(**self._at(cells, rows, NUMPY))
+        if rule.decision.yes_or_no and (utility := getattr(rule, "utility", None)):
+            gain = utility(state, self._fields(self._situation, rows))
+            fields["utility"] = gain + np.where(self.chooses[rows], 0.0, np.nan)
+        return {name: _flat(it) for name, it in fields.items() if not _is_vector(it)}
+
+    def signature(self) -> list[Any] | None:
+        """Columns on which rows agree if, given equal parameters, their likelihoods are equal."""
+        if self.fixed_state is None or any(map(_is_vector, self.fixed_state)):
+            return None
+        seen = [self._situation[name] for name in sorted(self.reads.choose)]
+        return [*self.fixed_state, *seen, self._move, self._flip]
+
+    def check(self, cells: Mapping[str, Cells]) -> None:
+        rows = np.flatnonzero(self.chooses)
+        chances = np.asarray(self.chances(self.state(cells, rows), cells, rows))
+        valid = bool(((chances >= -1e-9) & (chances <= 1 + 1e-9)).all())
+        if not self.rule.decision.yes_or_no:
+            valid = valid and _is_vector(chances) and np.allclose(total(chances), 1)
+        if not valid:
+            raise InputError(
+                f"On this log, `choose` of {self.rule.label} returns numbers that are not "
+                "probabilities. Keep them from 0 to 1, and over amounts, summing to 1."
+            )
+
+    @cached_property
+    def fixed_state(self) -> State | None:
+        """Every row's state, if no varied parameter reaches it."""
+        # A value with an axis of draws passes that axis on to whatever is computed from it.
+        marked = {name: np.full((2, 1, 1), getattr(self.rule, name), float) for name in self.varied}
+        row = np.zeros(1, dtype=np.intp)
+        with np.errstate(all="ignore"):
+            first = self._start(row, marked)
+            second = self._advance(type(first)(*(it + np.zeros(1) for it in first)), row, marked)
+        if any(np.ndim(it) == 3 for it in (*first, *second)):
+            return None
+        return self._run({}, np.arange(self.size), NUMPY) if len(first) else first
+
+    def _run(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> State:
+        opening = self.lanes.grid[0]
+        first = self._start(opening, self._at(cells, opening, arrays))
+        lanes = np.zeros(len(opening))
+        first = type(first)(*(arrays.lift(it + lanes, len(lanes)) for it in first))
+        state = arrays.recur(self._advance, first, self.lanes, cells, rows)
+        return self._restarted(state, rows, self._at(cells, rows, arrays))
+
+    def _start(self, rows: Indices, values: Mapping[str, Value]) -> State:
+        return self.rule.with_values(**values).start(self._fields(self._situation, rows))
+
+    def _restarted(self, state: State, rows: Indices, values: Mapping[str, Value]) -> State:
+        if self._restarts is None:
+            return state
+        fresh = self.rule.with_values(**values).restart(state, self._fields(self._situation, rows))
+        return _either(self._restarts[rows], fresh, state)
+
+    def _advance(self, state: State, rows: Indices, values: Mapping[str, Value]) -> State:
+        state = self._restarted(state, rows, values)
+        situation, outcome = (self._fields(it, rows) for it in (self._situation, self._outcome))
+        learned = self.rule.with_values(**values).learn(state, situation, outcome)
+        return _either(self.learns[rows], learned, state) if self._skips else learned
+
+    def _at(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> dict[str, Value]:
+        return {name: arrays.at(it, rows) for name, it in cells.items()}
+
+    def _fields(self, columns: Mapping[str, Floats], rows: Indices) -> Fields:
+        return Fields({name: partial(NUMPY.take, it, rows) for name, it in columns.items()})
+
+    def _known(self, fields: Fields, names: Iterable[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Each field with its gaps filled from another row, and where it was known."""
+        filled, known = {}, {}
+        for name in names:
+            values = np.asarray(fields[name], dtype=float) + np.zeros(self.size)
+            known[name] = ~np.isnan(values).reshape(-1, self.size).any(axis=0)
+            filled[name] = np.where(known[name], values, values[..., [known[name].argmax()]])
+        return filled, known
+
+
+def _either(condition: Value, yes: State, no: State) -> State:
+    return type(no)(*(where(condition, *pair) for pair in zip(yes, no, strict=True)))
+
+
+def _is_vector(value: Value) -> bool:
+    dimensions = getattr(value, "ndim", 0)
+    return dimensions == 2 or (dimensions == 3 and value.shape[1] > 1)
+
+
+def _flat(value: Value) -> Value:
+    return value[:, 0] if value.ndim == 3 else value

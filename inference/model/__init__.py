@@ -1,0 +1,1 @@
+"""What a fit estimates: rules, formulas, priors and populations."""

@@ -1,0 +1,306 @@
+"""A fit's model: its rules, what is estimated, and how that varies over people and rows."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.errors import InputError, unknown
+from ...agents.parameters import Discrete, Real
+from ...agents.rule import Rule
+from ...environments.logs.replay import Replay
+from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
+from ..likelihood.preparing import IDS, check_numbers
+from ..likelihood.scorer import Scorer, scored_moves
+from .formulas import NESTED, Formula, columns_in, make_formula, split_formula, text_of
+from .predictors import Predictor, Sample, Shares, Variables
+from .priors import real_prior, share_prior
+
+POOLINGS = ("partial", "complete", "none")
+MAX_COMPONENTS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """A rule with one value of each discrete parameter. A participant follows one component."""
+
+    rule: int
+    scorer: Scorer
+    # The option that it takes in each of the shares that it falls under, by their key.
+    options: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """A parameter that is estimated, and the rules that it belongs to."""
+
+    name: str
+    rules: tuple[int, ...]
+
+
+class Hierarchy:
+    """`chosen` marks the rows to score, of which those that are answered and complete count."""
+
+    def __init__(
+        self,
+        replay: Replay,
+        rules: Sequence[Rule],
+        chosen: Any,
+        *,
+        formulas: Sequence[str],
+        priors: Mapping[str, Mapping[str, Any]],
+        by: str | None,
+        pooling: str | Mapping[str, str],
+    ) -> None:
+        self.replay, self.rules, self.by = replay, list(rules), by
+        self.labels = [rule.label for rule in rules]
+        for label in {it for it in self.labels if self.labels.count(it) > 1}:
+            raise InputError(f"The rule {label} is named twice. Name it once.")
+        written = dict(map(split_formula, formulas))
+        if len(written) < len(formulas):
+            raise InputError("A parameter has two formulas. Join their terms with +.")
+        each = {} if isinstance(pooling, str) else dict(pooling)
+        usual = pooling if isinstance(pooling, str) else each.pop("all", "partial")
+        for kind in {usual, *each.values()} - set(POOLINGS):
+            raise unknown("pooling", kind, POOLINGS)
+        self.estimated = self._estimated({*written, *priors, *each})
+        self.components = list(self._components())
+        chooses = np.all([it.scorer.chooses for it in self.components], axis=0)
+        self.answered = ~np.isnan(scored_moves(replay)) & chooses
+        self.scored = self.answered & chosen
+        if not self.scored.any():
+            raise InputError("No row is left to score. Check the actions and --score-where.")
+        self.covariates = sorted({it for right in written.values() for it in columns_in(right)})
+        self.sample = self._sample()
+        self.predictors: dict[str, Predictor] = {}
+        self.shares: dict[str, Shares] = {}
+        rights, changes, poolings = map(self._by_key, (written, priors, each))
+        for key in self.estimated:
+            default = "complete" if self.estimated[key].name == "lapse" else usual
+            self._add(key, rights.get(key), changes.get(key, {}), poolings.get(key, default))
+        for component in self.components:
+            typical = {
+                name: Cells(np.array([self.predictors[key].prior.typical]), self.sample.person)
+                for name, key in self.keys(component.rule).items()
+                if name in component.scorer.varied
+            }
+            component.scorer.check(typical)
+
+    def keys(self, rule: int) -> dict[str, str]:
+        """A rule's estimated parameters, with their keys."""
+        return {it.name: key for key, it in self.estimated.items() if rule in it.rules}
+
+    def find(self, target: str) -> list[str]:
+        """The keys that `parameter` or `rule.parameter` stands for."""
+        names = {key: self._names(it) for key, it in self.estimated.items()}
+        if found := [key for key in names if target in names[key]]:
+            return found
+        owner, _, name = target.rpartition(".")
+        for rule in self.rules:
+            if name in rule.parameters() and owner in ("", rule.name, rule.label):
+                raise InputError(
+                    f"{name} of {rule.label} is held at {getattr(rule, name):g}, not fitted. "
+                    f"Free it with {rule.name}:{name}=fit."
+                )
+        valid = {it for each in names.values() for it in each if ("." in it) == bool(owner)}
+        raise unknown("fitted parameter", target, valid)
+
+    def owner(self, key: str) -> str:
+        """The `rule` of a key's rows in the tables."""
+        rules = self.estimated[key].rules
+        return self.labels[rules[0]] if len(rules) == 1 else "all"
+
+    def cells(self, variables: Variables, arrays: Arrays = NUMPY) -> dict[str, Cells]:
+        return {key: it.values(variables, arrays) for key, it in self.predictors.items()}
+
+    def parameters(self, component: Component, cells: Mapping[str, Any]) -> tuple[Any, Any]:
+        """From what is held by key, a component's parameters by name, and its lapse or None."""
+        keys = self.keys(component.rule)
+        lapse = cells[keys["lapse"]] if "lapse" in keys else None
+        return {name: cells[keys[name]] for name in component.scorer.varied}, lapse
+
+    def log_weights(self, variables: Variables, arrays: Arrays = NUMPY) -> Any:
+        """Components × participants, after any draws: the log of each one's prior probability."""
+        total: Any = 0.0
+        for key, shares in self.shares.items():
+            option = np.array([it.options.get(key, -1) for it in self.components])
+            logs = shares.log_weights(variables, arrays)[..., np.maximum(option, 0), :]
+            total = total + (logs if (option >= 0).all() else logs * (option >= 0)[:, None])
+        return total
+
+    @cached_property
+    def linear(self) -> list[Predictor]:
+        """Every linear predictor: the parameters', then those that shift shares."""
+        shifts = (shift for it in self.shares.values() for shift in it.shifts)
+        return [*self.predictors.values(), *shifts]
+
+    @cached_property
+    def axes(self) -> dict[str, dict[str, list[str]]]:
+        """Each variable's dimensions, with their labels."""
+        population = {"population": self.populations}
+        axes = {it.name: population | {f"{it.name}_of": it.options} for it in self.shares.values()}
+        for predictor in self.linear:
+            if predictor.intercept:
+                axes[predictor.intercept] = population
+            if predictor.slopes:
+                terms = {f"{predictor.slopes}_of": predictor.formula.common.names}
+                axes[predictor.slopes] = population | terms
+            for group in predictor.groups:
+                labels = [":".join(key) for key in group.keys]
+                if self.by and not group.term.personal:
+                    within = zip(group.population, labels, strict=True)
+                    labels = [f"{self.populations[number]}:{it}" for number, it in within]
+                whole = list(group.term.factor) == IDS
+                axes[group.sd] = population
+                axes[group.effect] = {"participant" if whole else f"{group.effect}_of": labels}
+        return axes
+
+    @property
+    def unpooled(self) -> list[str]:
+        """The parameters that have no population, so that no new person can be drawn."""
+        return [key for key, it in self.predictors.items() if not it.pooled]
+
+    @property
+    def n_parameters(self) -> int:
+        """How many numbers describe the populations."""
+        sizes = {name: np.prod([*map(len, it.values())]) for name, it in self.axes.items()}
+        effects = sum(sizes[group.effect] for it in self.linear for group in it.groups)
+        return int(sum(sizes.values()) - effects - len(self.shares) * len(self.populations))
+
+    def priors(self) -> dict[str, dict[str, Any]]:
+        parts: dict[str, Any] = self.predictors | self.shares
+        return {key: asdict(parts[key].prior) for key in self.estimated}
+
+    def _names(self, it: Estimated) -> set[str]:
+        owners = [self.rules[number] for number in it.rules] if len(it.rules) == 1 else []
+        return {it.name, *(f"{o}.{it.name}" for rule in owners for o in (rule.name, rule.label))}
+
+    def _by_key(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        # What names a rule outranks what names only the parameter.
+        targets = sorted(given, key=lambda target: "." in target)
+        return {key: given[target] for target in targets for key in self.find(target)}
+
+    def _estimated(self, targets: Collection[str]) -> dict[str, Estimated]:
+        mixed = len(self.rules) > 1
+        estimated = {"share": Estimated("share", ())} if mixed else {}
+        sharing = []
+        for number, rule in enumerate(self.rules):
+            check_numbers(rule)
+            for name in rule.free_parameters():
+                singled_out = any(f"{it}.lapse" in targets for it in (rule.name, rule.label))
+                if name == "lapse" and not (mixed and singled_out):
+                    sharing.append(number)
+                else:
+                    key = f"{rule.label}.{name}" if mixed else name
+                    estimated[key] = Estimated(name, (number,))
+        return estimated | ({"lapse": Estimated("lapse", tuple(sharing))} if sharing else {})
+
+    def _components(self) -> Iterator[Component]:
+        for number, rule in enumerate(self.rules):
+            keys = self.keys(number)
+            declared: Any = rule.parameters()
+            grids = {
+                n: list(declared[n].fit_over) for n in keys if isinstance(declared[n], Discrete)
+            }
+            if not 0 < np.prod([len(it) for it in grids.values()]) <= MAX_COMPONENTS:
+                raise InputError(
+                    f"A fit sums over the values in `fit_over` of {', '.join(grids)} of "
+                    f"{rule.name}. Give 1 to {MAX_COMPONENTS} combinations, or hold some fixed."
+                )
+            varied = [name for name in keys if name not in grids and name != "lapse"]
+            for chosen in product(*(range(len(it)) for it in grids.values())):
+                options = dict(zip(grids, chosen, strict=True))
+                values = {name: float(grids[name][it]) for name, it in options.items()}
+                scorer = Scorer(self.replay, rule.with_values(**values), varied)
+                under = {keys[name]: it for name, it in options.items()} | {"share": number}
+                yield Component(number, scorer, under)
+
+    def _sample(self) -> Sample:
+        log, situation = self.replay.log, self.replay.situation
+        # Amounts in per cent, as rules and simulations have them.
+        offered = {it: situation[it] for it in self.replay.game.amounts if it in situation}
+        offered = {name: it for name, it in offered.items() if not np.isnan(it).all()}
+        if {"generous", "selfish"} <= offered.keys():
+            offered["choice_set"] = self.replay.choice_set
+        frame = log.assign(**offered)
+        names = [*self.covariates, *filter(None, [self.by])]
+        for name in names:
+            if name == "choice_set" and name not in frame:
+                raise InputError(
+                    "`choice_set` comes from the columns `generous` and `selfish`. Add them."
+                )
+            if name not in frame:
+                raise unknown("column", name, frame.columns)
+            if name in ("action", "intended"):
+                raise InputError(f"`{name}` is what the fit explains. Use another column.")
+        frame = frame[list(dict.fromkeys([*IDS, *names]))].copy()
+        person = distinct(*(log[name] for name in IDS))[1]
+        for name in names:
+            frame[name] = _complete(frame[name], person, self.scored)
+        first = np.unique(person, return_index=True)[1]
+        population, self.populations = np.zeros(len(first), dtype=np.intp), ["all"]
+        self.people = frame[IDS].iloc[first].reset_index(drop=True)
+        if self.by:
+            _check_by(self.by, frame)
+            population, values = pd.factorize(frame[self.by].iloc[first], sort=True)
+            self.populations = list(map(text_of, values.tolist()))
+            if self.by not in IDS:
+                self.people[self.by] = np.array(self.populations)[population]
+        sample = Sample(frame, person, population)
+        if self.by and sample.varies_within(self.by):
+            raise InputError(
+                f"--by {self.by} makes a population of each value, but some participants have "
+                f"several. If they are the same people, use a formula, such as 'PARAMETER ~ "
+                f"{self.by}'. If ids restart, read the log with --column session={self.by}."
+            )
+        return sample
+
+    def _add(self, key: str, right: str | None, changes: Mapping[str, Any], pooling: str) -> None:
+        name, rules = self.estimated[key].name, self.estimated[key].rules
+        parameter: Any = self.rules[rules[0]].parameters()[name] if rules else None
+        real = isinstance(parameter, Real)
+        own = real and pooling != "complete"
+        formula = make_formula(right, self.sample.frame, self.sample.weights, own)
+        if real:
+            prior = real_prior(name, parameter, changes, self.replay)
+            pooled = pooling != "none" or not any(it.is_own_level for it in formula.groups)
+            self.predictors[key] = Predictor(key, formula, prior, self.sample, pooled)
+            return
+        self._check_between(name, formula)
+        options = [text_of(float(it)) for it in parameter.fit_over] if rules else self.labels
+        self.shares[key] = Shares(key, options, formula, share_prior(name, changes), self.sample)
+
+    def _check_between(self, name: str, formula: Formula) -> None:
+        within = [it for it in formula.variables if self.sample.varies_within(it)]
+        if within or any(term.personal for term in formula.groups):
+            raise InputError(
+                f"Each participant keeps one {'rule' if name == 'share' else name} throughout, so "
+                f"the formula of {name} can only compare participants. Drop "
+                f"`{within[0] if within else 'participant'}`."
+            )
+
+
+def _check_by(by: str, frame: pd.DataFrame) -> None:
+    if by in ("rule", "parameter", "level", "baseline", "mean", "low", "high"):
+        raise InputError(f"The fit's tables have a column `{by}` of their own. Rename yours.")
+    if by in NESTED and frame.groupby(by)["session"].nunique().max() > 1:
+        raise InputError(
+            f"--by {by} would join different people, since its ids repeat across sessions. Use a "
+            "column whose values are unique."
+        )
+
+
+def _complete(column: pd.Series, person: Any, scored: Any) -> pd.Series:
+    """A covariate with the gaps on unscored rows filled from nearby, since rules learn there."""
+    if (gaps := column.isna() & scored).any():
+        raise InputError(
+            f"`{column.name}` is empty on {gaps.sum():,} scored rows. Fill it in, or leave them "
+            f"out with --score-where '{column.name}.notna()'."
+        )
+    column = column.groupby(person).ffill().groupby(person).bfill().ffill().bfill()
+    column = column.infer_objects()
+    return column.astype("str") if column.dtype == object else column

@@ -1,0 +1,50 @@
+"""What a log covered, so that a what-if can say when it goes beyond that."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...environments.logs.replay import Replay
+from ..likelihood.preparing import IDS
+
+
+def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
+    log, situation, game = replay.log[scored], replay.situation, replay.game
+
+    def span(*fields: Any) -> list[float] | None:
+        values = np.concatenate([np.broadcast_to(it, len(scored))[scored] for it in fields] or [[]])
+        known = values[~np.isnan(values)]
+        return [float(known.min()), float(known.max())] if len(known) else None
+
+    offered = ["offer"] if "offer" in situation else ["generous", "selfish"]
+    sets = replay.choice_set[scored] if "generous" in situation else []
+    met = next((it for it in ("partner", "group") if it in log and log[it].notna().any()), None)
+    flipped = (np.abs(replay.intended - replay.action) > 0)[scored].any()
+    return {
+        "participants": len(log[IDS].drop_duplicates()),
+        "rounds": int(log.groupby([*IDS, "match"])["round"].nunique().max()),
+        "matches": int(log.groupby(IDS)["match"].nunique().max()),
+        "offers": span(*(situation[it] for it in offered if it in situation)),
+        "choice_sets": sorted(pd.Series(sets, dtype=object).dropna().unique()),
+        "coplayers": span(_coplayers(replay)) if met or game.coplayers else None,
+        # A log can show flipped moves without saying how likely they were.
+        "noise": None if flipped and not np.any(replay.noise) else span(replay.noise),
+        "partners_change": _partners_change(log, met) if met else None,
+        "moves": game.moves,
+        "memory": game.memory,
+        "payoffs_known": replay.knows_payoffs,
+    }
+
+
+def _coplayers(replay: Replay) -> Any:
+    """How many others each row's maker met in that round."""
+    met = pd.Series(np.broadcast_to(replay.situation.coplayers, len(replay.log)))
+    rounds = met.groupby([replay.log[name] for name in (*IDS, "match", "round")])
+    return rounds.transform("sum").where(met.notna()).to_numpy()
+
+
+def _partners_change(log: pd.DataFrame, met: str) -> bool:
+    named = log[[*IDS, "match", "round"]].assign(met=log[met].str.split("|")).explode("met")
+    at_once = named.groupby([*IDS, "match", "round"]).met.nunique().groupby([*IDS, "match"]).max()
+    return bool((named.groupby([*IDS, "match"]).met.nunique() > at_once).any())

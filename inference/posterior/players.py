@@ -1,0 +1,333 @@
+"""Players drawn from a fit. Each replicate takes one draw, and no mean is ever plugged in."""
+
+import warnings
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.casting import Casting, Floats, Indices, Seats, Varying
+from ...agents.decisions import Decision, Fields
+from ...agents.errors import InputError, ResultWarning, unknown
+from ...environments.games.ultimatum import choice_set_label
+from ..likelihood.arrays import distinct
+from ..likelihood.preparing import IDS
+from ..model.formulas import Formula, GroupTerm, is_numeric, text_of
+from ..model.marginal import spaced
+from ..model.predictors import Predictor, level_keys
+from .participants import People, sample_among
+from .prediction import thinned
+
+KINDS = ("new", "fitted")
+KEPT_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class _Group:
+    term: GroupTerm
+    sd: Floats
+    # The fitted effects that players keep, and their column by population and level.
+    effects: Floats
+    columns: Mapping[tuple[Any, ...], int]
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A linear predictor's draws, without the log."""
+
+    key: str
+    formula: Formula
+    prior: Any
+    intercept: Floats | None
+    slopes: Floats | None
+    groups: Sequence[_Group]
+
+
+class FitPlayers:
+    """A `RuleSource`. Every seat has a *donor*, the participant whose covariates it takes.
+
+    Fitted players also take the donor's rule and effects; new ones draw theirs from the population.
+    """
+
+    def __init__(
+        self,
+        people: People,
+        kind: str,
+        given: Mapping[str, Any] | None,
+        participants: Sequence[tuple[Any, Any]] | None,
+        seed: int,
+    ) -> None:
+        if kind not in KINDS:
+            raise unknown("kind of players", kind, KINDS)
+        model, sample = people.model, people.model.sample
+        self.new, self.rules, self.by = kind == "new", model.rules, model.by
+        self.label = f"The fit of {' and '.join(model.labels)}"
+        if self.new and model.unpooled:
+            raise InputError(
+                "A fit without pooling has no population to draw new players from. Use "
+                'players = "fitted", or fit with partial pooling.'
+            )
+        self.draws = spaced(people.shape[0], KEPT_DRAWS)
+        people = thinned(people, self.draws)
+        variables = people.variables
+        self.population = sample.population
+        self.between = sample.frame.iloc[sample.first_rows].reset_index(drop=True)
+        self.within = [name for name in model.covariates if sample.varies_within(name)]
+        self.given = {name: self._checked(name, it, model) for name, it in (given or {}).items()}
+        self.listed = participants is not None
+        self.donors = (
+            self._listed(participants) if participants is not None else self._eligible(model)
+        )
+        self._keep_rows(model)
+        self.lines = {it.key: self._line(it, variables) for it in model.linear}
+        self.shares = {
+            key: (variables[it.name], [shift.key for shift in it.shifts])
+            for key, it in model.shares.items()
+        }
+        self.components = [(it.rule, it.options) for it in model.components]
+        self.keys = [model.keys(number) for number in range(len(self.rules))]
+        self.options = {key: it.options for key, it in model.shares.items()}
+        if not self.new:
+            rng = np.random.default_rng(seed)
+            self.followed = sample_among(people.membership, rng).astype(np.int16)
+
+    def serves(self, decision: Decision) -> bool:
+        return decision.name == self.rules[0].decision.name
+
+    def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
+        if not len(seats):
+            return []
+        cast = _Cast(self, seats)
+        followed = cast.components()
+        castings = []
+        for number, rule in enumerate(self.rules):
+            own = [it for it, (owner, _) in enumerate(self.components) if owner == number]
+            if not len(chosen := np.flatnonzero(np.isin(followed, own))):
+                continue
+            values: dict[str, Any] = {}
+            for name, key in self.keys[number].items():
+                if key in self.shares:
+                    option = np.array([it.get(key, 0) for _, it in self.components])
+                    values[name] = np.array(self.options[key], float)[option[followed[chosen]]]
+                else:
+                    values[name] = cast.parameter(self.lines[key], chosen)
+            castings.append(Casting(rule.serving(decision), chosen, values, cast.notes(chosen)))
+        return castings
+
+    def borrowed(self, name: str, donors: Indices, situation: Fields) -> Any:
+        """A covariate as the donors had it in this round, or as far into their rows."""
+        match, turn = (np.broadcast_to(situation[it], donors.shape) for it in ("match", "round"))
+        row = self._rounds.get_indexer(pd.MultiIndex.from_arrays([donors, match, turn]))
+        cycled = self._starts[donors] + (turn.astype(int) - 1) % self._counts[donors]
+        return self._rows[name].to_numpy()[np.where(row < 0, cycled, row)]
+
+    def _keep_rows(self, model: Any) -> None:
+        log, person = model.replay.log, model.sample.person
+        if needed := [
+            it for it in self.within if it not in {*self.given, "round", "match", "choice_set"}
+        ]:
+            when = [person, log["match"].to_numpy(), log["round"].to_numpy()]
+            first = distinct(*when)[0]
+            self._rows = model.sample.frame.iloc[first][needed]
+            self._rounds = pd.MultiIndex.from_arrays([it[first] for it in when])
+            self._counts = np.bincount(person[first])
+            self._starts = np.cumsum(self._counts) - self._counts
+
+    def _checked(self, name: str, value: Any, model: Any) -> Any:
+        valid = {*model.covariates, *filter(None, [self.by])} - {"participant"}
+        if name not in valid:
+            raise unknown("covariate", name, valid, "in `given`")
+        column = model.sample.frame[name]
+        levels = {text_of(it): it for it in column.drop_duplicates().tolist()}
+        if text_of(value) in levels:
+            return levels[text_of(value)]
+        measured = [it.formula.common for it in model.linear if name in it.formula.common.variables]
+        if name == self.by or not is_numeric(column) or not measured or name in measured[0].coded:
+            raise unknown("value", value, levels, f"of {name} in `given`")
+        if not isinstance(value, int | float) or not np.isfinite(value):
+            raise InputError(f"{name} in `given` is {value!r}. Give a number.")
+        if not column.min() <= value <= column.max():
+            warnings.warn(
+                f"{name} is given as {value:g}, and the log covered {column.min():g} to "
+                f"{column.max():g}. The players extrapolate its effect.",
+                ResultWarning,
+                stacklevel=2,
+            )
+        return value
+
+    def _eligible(self, model: Any) -> Indices:
+        """The scored participants, in the given population; if fitted, with the given traits."""
+        eligible = np.bincount(model.sample.person, model.scored) > 0
+        for name, value in self.given.items():
+            if name == self.by or not (self.new or name in self.within):
+                eligible &= (self.between[name] == value).to_numpy()
+        if not eligible.any():
+            raise InputError(
+                f'No participant has {self.given}. Change `given`, or use players = "new".'
+            )
+        return np.flatnonzero(eligible)
+
+    def _listed(self, participants: Sequence[tuple[Any, Any]]) -> Indices:
+        wanted = [(str(session), str(participant)) for session, participant in participants]
+        donors = pd.MultiIndex.from_frame(self.between[IDS]).get_indexer(wanted)
+        for session, participant in (it for it, at in zip(wanted, donors, strict=True) if at < 0):
+            raise InputError(f"The fit has no participant {participant} in session {session}.")
+        return donors
+
+    def _line(self, predictor: Predictor, variables: Any) -> _Line:
+        groups = []
+        for group in predictor.groups:
+            # New people have effects of their own, and their replicate is a new session.
+            renewed = "session" in group.term.factor and "session" not in self.given
+            fresh = self.new and (group.term.personal or renewed)
+            levels = [] if fresh else zip(group.population.tolist(), group.keys, strict=True)
+            columns = {level: column for column, level in enumerate(levels)}
+            effects = variables[group.effect][:, : len(columns)].astype(np.float32)
+            groups.append(_Group(group.term, variables[group.sd], effects, columns))
+        intercept, slopes = map(variables.get, (predictor.intercept, predictor.slopes))
+        return _Line(predictor.key, predictor.formula, predictor.prior, intercept, slopes, groups)
+
+
+class _Cast:
+    """The players of some seats."""
+
+    def __init__(self, source: FitPlayers, seats: Seats) -> None:
+        self.source, self.rng, self.size = source, seats.rng, len(seats)
+        self.replicate, self.worlds = seats.replicate, np.asarray(seats.worlds)
+        self.draw = (self.worlds * len(source.draws)).astype(np.intp)[seats.replicate]
+        self.donor = self._donors()
+        self.population = source.population[self.donor]
+        self._salt = int(self.rng.integers(2**63))
+        self._normals: dict[str, Floats] = {}
+
+    def components(self) -> Indices:
+        source = self.source
+        if not source.new:
+            return source.followed[self.draw, self.donor].astype(np.intp)
+        weights = np.ones((self.size, len(source.components)))
+        everyone = np.arange(self.size)
+        for key, (base, shifts) in source.shares.items():
+            odds = base[self.draw, self.population]
+            for option, shift in enumerate(shifts, 1):
+                odds[:, option] *= np.exp(self._linear(source.lines[shift], everyone, None))
+            odds /= odds.sum(axis=1, keepdims=True)
+            for number, (_, options) in enumerate(source.components):
+                weights[:, number] *= odds[:, options[key]] if key in options else 1
+        return sample_among(weights[..., None], self.rng)[:, 0]
+
+    def parameter(self, line: _Line, seats: Indices) -> Floats | Varying:
+        source = self.source
+        changing = {*source.within, "choice_set", "offer", "generous", "selfish", "round", "match"}
+        if (changing - source.given.keys()).isdisjoint(line.formula.variables):
+            return line.prior.value(self._linear(line, seats, None))
+        return Varying(partial(self._by_row, line, seats))
+
+    def notes(self, seats: Indices) -> dict[str, Any]:
+        source = self.source
+        donors = source.between.iloc[self.donor[seats]]
+        notes = {"draw": source.draws[self.draw[seats]]}
+        if not source.new:
+            notes |= {f"fitted_{name}": donors[name].to_numpy() for name in IDS}
+        for name in donors.columns.difference([*IDS, *source.within], sort=False):
+            notes[name] = self._covariate(name, seats, None)
+        return notes
+
+    def _by_row(self, line: _Line, seats: Indices, members: Indices, situation: Fields) -> Floats:
+        return line.prior.value(self._linear(line, seats[members], situation))
+
+    def _donors(self) -> Indices:
+        donors = self.source.donors
+        place = np.arange(self.size) - np.searchsorted(self.replicate, self.replicate)
+        if self.source.listed:
+            if place.max() >= len(donors):
+                raise InputError(
+                    f"There are {place.max() + 1} seats for {len(donors)} listed participants. "
+                    "List one for each seat."
+                )
+            return donors[place]
+        if self.source.new:
+            return self.rng.choice(donors, self.size)
+        # Nobody sits twice in a replicate until everybody has sat once.
+        lap, place = np.divmod(place, len(donors))
+        laps = distinct(self.replicate, lap)[1]
+        return self.rng.permuted(np.tile(donors, (int(laps.max()) + 1, 1)), axis=1)[laps, place]
+
+    def _covariate(self, name: str, seats: Indices, situation: Fields | None) -> Any:
+        source, donors = self.source, self.donor[seats]
+        if name in source.given:
+            return np.full(len(seats), source.given[name])
+        if situation is not None and name == "choice_set":
+            if "generous" not in situation:
+                return np.full(len(seats), "none")
+            pairs = [np.broadcast_to(situation[it], len(seats)) for it in ("generous", "selfish")]
+            first, kind = distinct(*pairs)
+            return np.array([choice_set_label(pairs[0][it], pairs[1][it]) for it in first])[kind]
+        if situation is not None and name in situation and name not in IDS:
+            return np.broadcast_to(situation[name], len(seats))
+        if situation is not None and name in source.within:
+            return source.borrowed(name, donors, situation)
+        return source.between[name].to_numpy()[donors]
+
+    def _linear(self, line: _Line, seats: Indices, situation: Fields | None) -> Floats:
+        draw, population = self.draw[seats], self.population[seats]
+        linear = (
+            np.zeros(len(seats)) if line.intercept is None else line.intercept[draw, population]
+        )
+        columns = {name: self._covariate(name, seats, situation) for name in line.formula.variables}
+        frame = pd.DataFrame(columns, index=range(len(seats)))
+        try:
+            if line.slopes is not None:
+                design = line.formula.common.matrix(frame)
+                linear = linear + (line.slopes[draw, population] * design).sum(axis=1)
+            for group in line.groups:
+                linear = linear + group.term.loading(frame) * self._effect(
+                    line, group, seats, frame
+                )
+        except ValueError as error:
+            raise InputError(
+                f"The formula of {line.key} cannot be carried into this game ({error}). Hold its "
+                "covariate with `given`, or fit it as a group term, as in (1 | choice_set)."
+            ) from None
+        return linear
+
+    def _effect(self, line: _Line, group: _Group, seats: Indices, frame: pd.DataFrame) -> Floats:
+        term, draw, population = group.term, self.draw[seats], self.population[seats]
+        column = np.full(len(seats), -1)
+        if group.columns:
+            first, kind = distinct(population, *(frame[it].to_numpy() for it in term.factor))
+            levels = zip(
+                population[first].tolist(), level_keys(frame.iloc[first], term.factor), strict=True
+            )
+            column = np.array([group.columns.get(level, -1) for level in levels])[kind]
+        effect = np.zeros(len(seats))
+        seen = column >= 0
+        effect[seen] = group.effects[draw[seen], column[seen]]
+        if seen.all():
+            return effect
+        rest = [name for name in term.factor if name not in IDS]
+        unseen = np.flatnonzero(~seen)
+        first, kind = distinct(population[unseen], *(frame[it].to_numpy()[unseen] for it in rest))
+        for number, row in enumerate(unseen[first]):
+            at = unseen[kind == number]
+            level = [population[row], *(text_of(frame[name].iloc[row]) for name in rest)]
+            normals = self._normal(
+                f"{line.key} {term.name} {' '.join(map(str, level))}", term.personal
+            )
+            effect[at] = group.sd[draw[at], population[at]] * normals[seats[at]]
+        return effect
+
+    def _normal(self, name: str, personal: bool) -> Floats:
+        """A standard normal per seat for an unseen level: its own, or one for each world."""
+        if name not in self._normals:
+            code = zlib.crc32(name.encode())
+            if personal:
+                values = np.random.default_rng([self._salt, code]).normal(size=self.size)
+            else:
+                streams = (np.random.default_rng([int(it * 2**53), code]) for it in self.worlds)
+                values = np.array([stream.normal() for stream in streams])[self.replicate]
+            self._normals[name] = values
+        return self._normals[name]

@@ -1,0 +1,46 @@
+"""A fit's arrays as the DataTree that ArviZ reads, and back."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..model.hierarchy import Hierarchy
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+# `posterior`, `sample_stats` and, for maximum likelihood, `estimate`: arrays of chains × draws × ….
+type Groups = Mapping[str, Mapping[str, Any]]
+
+
+def to_tree(model: Hierarchy, groups: Groups) -> "DataTree":
+    import xarray as xr
+
+    coords = {dim: labels for axes in model.axes.values() for dim, labels in axes.items()}
+    tree = {}
+    for group, arrays in groups.items():
+        dims = {name: ("chain", "draw", *model.axes.get(name, ())) for name in arrays}
+        data = {name: (dims[name], values) for name, values in arrays.items()}
+        for key, it in model.predictors.items():
+            if it.pooled and (name := str(it.intercept)) in arrays:
+                data[key] = dims[name], it.prior.value(arrays[name])
+        dataset = xr.Dataset(data)
+        labels = {dim: coords.get(str(dim), range(size)) for dim, size in dataset.sizes.items()}
+        tree[group] = dataset.assign_coords(labels)
+        if not model.by:
+            tree[group] = tree[group].isel(population=0, drop=True, missing_dims="ignore")
+    return xr.DataTree.from_dict(tree)
+
+
+def read_groups(model: Hierarchy, file: Path) -> Groups:
+    import xarray as xr
+
+    def arrays(group: Any) -> dict[str, Any]:
+        if group.name == "sample_stats":
+            return {name: it.values for name, it in group.data_vars.items()}
+        lead = group.sizes["chain"], group.sizes["draw"]
+        shapes = {name: (*lead, *map(len, axes.values())) for name, axes in model.axes.items()}
+        return {name: group[name].values.reshape(shape) for name, shape in shapes.items()}
+
+    with xr.open_datatree(file, engine="h5netcdf") as tree:
+        return {name: arrays(group) for name, group in tree.children.items()}

@@ -1,0 +1,197 @@
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.cli import main
+from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.inference import compare, fit
+from mesa_reciprocity.inference.comparison import ranking as comparison
+from mesa_reciprocity.inference.comparison.folds import (
+    later_rounds,
+    leave_one_out,
+    participant_folds,
+)
+from scipy import stats
+
+pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
+
+ML = {"method": "ml", "bootstrap": 0, "starts": 2, "seed": 0, "progress": False}
+# With its lapse fitted it is a coin, as long as most moves are C. It compiles as tft does.
+COIN = "allc"
+
+
+@pytest.fixture(scope="module")
+def log():
+    log = run(
+        Design("dilemma", "pairs:size=12", "memory-one:cc=0.95,cd=0.2,dc=0.95,dd=0.2", rounds=20),
+        seed=0,
+    ).log
+    return log.assign(side=log.participant.astype(int) % 2)
+
+
+@pytest.fixture(scope="module")
+def fits(log):
+    return {"coin": fit(log, COIN, **ML), "tft": fit(log, "tft", **ML)}
+
+
+def coin_density(seen, unseen):
+    return stats.bernoulli(seen.action.mean()).logpmf(unseen.action).sum()
+
+
+def test_loo_is_that_of_a_beta_and_a_coin():
+    moves = np.array([1] * 14 + [0] * 6)
+    chance = np.random.default_rng(0).beta(15, 7, (4, 2000, 1))
+    certain = np.full((4, 2000, 1), -0.5)
+    loo = leave_one_out(np.concatenate([stats.bernoulli(chance).logpmf(moves), certain], axis=-1))
+    assert np.exp(loo.elpd[:-1]) == pytest.approx(np.where(moves, 14 / 21, 6 / 21), abs=0.005)
+    assert loo.elpd[-1] == pytest.approx(-0.5)
+    assert not (loo.pareto_k > loo.limit).any()
+
+
+def test_posteriors_are_ranked_as_arviz_ranks_them(log):
+    az = pytest.importorskip("arviz")
+    # Draws from a narrow prior stand in for a posterior, and need no sampler.
+    narrow = {
+        "priors": ["lapse:typical=0.3,width=0.3"],
+        "prior_only": True,
+        "draws": 400,
+        "seed": 0,
+    }
+    fits = {rule: fit(log, rule, **narrow) for rule in ("allc", "tft")}
+    for it in fits.values():
+        it.settings["prior_only"] = False
+    trees = {
+        name: az.from_dict(
+            {
+                "posterior": {"x": np.random.default_rng(0).normal(size=(1, 400))},
+                "log_likelihood": {"move": it.pointwise_log_likelihood()},
+            }
+        )
+        for name, it in fits.items()
+    }
+    theirs, ours = az.compare(trees, round_to="none"), compare(fits)
+    assert ours.table.fit.tolist() == theirs.index.tolist() == ["tft", "allc"]
+    for mine, other in {"elpd": "elpd", "se": "se", "difference_se": "dse", "p_loo": "p"}.items():
+        assert ours.table[mine].tolist() == pytest.approx(theirs[other].tolist(), rel=0.01)
+    assert ours.participants.groupby("fit").elpd.sum()["tft"] == pytest.approx(ours.table.elpd[0])
+
+    wild = fits["tft"].pointwise_log_likelihood()
+    wild[..., 0] = -np.random.default_rng(0).exponential(2, wild.shape[:2])
+    fits["tft"].pointwise_log_likelihood = lambda: wild
+    assert any(
+        "Pareto k makes LOO unreliable for 1 under tft" in it for it in compare(fits).warnings
+    )
+
+
+def test_maximum_likelihood_is_ranked_by_aic(log, fits):
+    found = compare(list(fits.values()))
+    coin = found.table.iloc[1]
+    assert (found.best, coin.method, coin.fit) == ("tft", "aic", COIN)
+    assert coin.elpd == pytest.approx(coin_density(log, log) - 1, abs=1e-3)
+    assert coin.elpd == pytest.approx(-coin.aic / 2)
+
+
+def test_held_out_moves_are_predicted_from_the_rest_alone(log, fits):
+    found = compare(fits, leave_out=["participants", "rounds"], folds=12, workers=1)
+    coin = found.table[found.table.fit == "coin"].set_index("method")
+    each = [
+        coin_density(log[log.participant != who], own) for who, own in log.groupby("participant")
+    ]
+    assert coin.elpd["participants"] == pytest.approx(sum(each), abs=0.01)
+    assert coin.se["participants"] == pytest.approx(12**0.5 * np.std(each, ddof=1), abs=0.01)
+    early = log["round"] <= 15
+    assert coin.elpd["rounds"] == pytest.approx(coin_density(log[early], log[~early]), abs=0.01)
+    assert found.table.fit[found.table.chosen].tolist() == ["tft", "tft"]
+
+
+def test_the_simpler_fit_wins_a_close_race(log, fits):
+    split = fit(log, "tft", by="side", prior_only=True, draws=50, progress=False)
+    units = np.tile([1.0, -1.0], 50)
+    people = pd.DataFrame({"decisions": [100]})
+    for lead, chosen in ((19, "tft"), (21, "split")):
+        # The difference has a standard error of 10.05.
+        scores = {
+            "split": comparison._Score(people, units + lead / 100),
+            "tft": comparison._Score(people, 0 * units),
+        }
+        table = comparison._ranked("trials", scores, fits | {"split": split})
+        assert table.fit.tolist() == ["split", "tft"]
+        assert table.fit[table.chosen].item() == chosen
+
+
+def test_a_lead_that_one_person_makes_is_called_so(fits):
+    def scored(units):
+        people = pd.DataFrame({"decisions": 50, "elpd": units.sum(axis=1)})
+        return comparison._Score(people, units.ravel(), {"high_k": 0})
+
+    for gains, doubted in ((np.eye(12)[0], True), (np.ones(12), False)):
+        scores = {"tft": scored(np.outer(gains, np.ones(50))), "coin": scored(np.zeros((12, 50)))}
+        table = comparison._ranked("trials", scores, fits)
+        assert bool(comparison._doubts_about_trials(table, scores)) == doubted
+
+
+def test_folds_are_even_and_later_rounds_run_across_matches():
+    design = Design("dilemma", "pairs:size=12", "tft:lapse=0.3", rounds=[9, 1, 2])
+    log = run(design, seed=0).log.eval("side = participant < '4'", engine="python")
+    prior = fit(log, "tft", by="side", prior_only=True, draws=50, score_where="round < 9")
+    folds = participant_folds([prior], 3, np.random.default_rng(0))
+    assert (np.sum(folds, axis=0) == prior.scored).all()
+    assert {tuple(prior.trials[it].groupby("side").participant.nunique()) for it in folds} == {
+        (2, 2)
+    }
+    held_out = prior.trials[later_rounds(prior, 0.4)]
+    assert set(zip(held_out.match, held_out["round"], strict=True)) == {
+        (1, 8),
+        (2, 1),
+        (3, 1),
+        (3, 2),
+    }
+
+
+def test_fits_of_different_data_are_refused(log, fits):
+    flipped = log.assign(intended=log.intended.where(log.index != 5, 1 - log.intended))
+    for other, message in (
+        (fit(flipped, "tft", **ML), "their moves differ"),
+        (fit(log, "tft", score_where="round > 1", **ML), "240 and 228 moves"),
+        (fit(log, "tft", prior_only=True, draws=50), "prior alone"),
+    ):
+        with pytest.raises(InputError, match=message):
+            compare([fits["coin"], other])
+    with pytest.raises(InputError, match="two fits or more"):
+        compare([fits["coin"]])
+    with pytest.raises(InputError, match="both 'tft"):
+        compare([fits["tft"], fits["tft"]])
+
+
+@pytest.mark.parametrize("pooling", ["none", {"all": "none"}, {"cc": "none"}])
+def test_a_parameter_without_pooling_predicts_no_new_participant(log, pooling):
+    unpooled = fit(log, "memory-one", pooling=pooling, prior_only=True, draws=20, seed=0)
+    with pytest.raises(InputError, match=r"no pooling for .*cc"):
+        unpooled.held_out_log_likelihood("round > 10", new_participants=True)
+    unpooled.settings["prior_only"] = False
+    with pytest.raises(InputError, match=r"first has no pooling for .*cc"):
+        compare({"first": unpooled, "second": unpooled}, leave_out="participants")
+
+
+def test_the_command_resumes_and_reports(fits, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, found in fits.items():
+        found.save(name)
+    refit, calls = comparison.refit_and_predict, []
+
+    def interrupted(part):
+        calls.append(part)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return refit(part)
+
+    monkeypatch.setattr(comparison, "refit_and_predict", interrupted)
+    command = "compare coin tft --leave-out participants --folds 2 --workers 1 --out ranked"
+    assert CliRunner().invoke(main, command).exit_code == 1
+    done = CliRunner().invoke(main, command)
+    assert "tft does best" in done.output
+    assert len(calls) == 5
+    assert pd.read_csv("ranked/comparison.csv").decisions.tolist() == [240, 240]
+    assert "predict a new person" in (tmp_path / "ranked/report.html").read_text()
+    assert not (tmp_path / "ranked.parts").exists()

@@ -1,0 +1,123 @@
+"""Fits that compile and run. Each new shape of model is costly, so there are few."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from mesa_reciprocity.agents import ResultWarning
+from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.inference import fit, log_likelihood
+from mesa_reciprocity.inference.likelihood import symbolic
+from scipy import stats
+from scipy.special import expit, logit, softmax
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+TOSSES = 12
+# Of Dal Bó and Fréchette 2011, from the vignette of stratEst; then the log-likelihood.
+SHARES = {
+    "D5R32": (0.92, 0, 0, 0.08, 0, 0, -199.15),
+    "D5R40": (0.78, 0.08, 0.04, 0.10, 0, 0, -524.87),
+    "D5R48": (0.53, 0.07, 0, 0.38, 0.02, 0, -456.05),
+    "D75R32": (0.65, 0, 0, 0.35, 0, 0, -528.00),
+    "D75R40": (0.11, 0.30, 0.27, 0.33, 0, 0, -310.91),
+    "D75R48": (0, 0.08, 0.12, 0.56, 0, 0.24, -198.23),
+}
+# Of Fudenberg, Rand and Dreber 2012, likewise.
+NOISY_SHARES = {
+    "1.5": (0, 0.19, 0.05, 0.01, 0.06, 0, 0.14, 0.06, 0.06, 0.29, 0.14, -972.76),
+    "2": (0.03, 0.06, 0, 0.03, 0.07, 0.11, 0.07, 0.18, 0.28, 0.17, 0, -738.35),
+    "2.5": (0, 0.09, 0.17, 0.05, 0.02, 0.11, 0.11, 0.02, 0.24, 0.14, 0.05, -897.49),
+}
+
+
+def tosses(heads):
+    rows = [(who, t + 1, float(t < n)) for who, n in enumerate(heads) for t in range(TOSSES)]
+    return pd.DataFrame(rows, columns=["participant", "round", "action"])
+
+
+def coins(heads, **options):
+    return fit(
+        tosses(heads), "coin:lapse=0", **{"seed": 1, "cores": 1, "progress": False} | options
+    )
+
+
+def exact_posterior(heads):
+    """By quadrature: the means of the typical chance, its spread, and the first person's chance."""
+    mean, sd = np.linspace(-5, 5, 101)[:, None, None], np.linspace(0.02, 4.5, 113)[:, None]
+    z = np.linspace(-6, 6, 121)
+    chance, normal = expit(mean + sd * z), softmax(stats.norm.logpdf(z))
+    each = [chance**n * (1 - chance) ** (TOSSES - n) * normal for n in heads]
+    weights = stats.norm.pdf(mean[..., 0], 0, 1.5) * stats.halfnorm.pdf(sd[:, 0])
+    weights = weights * np.prod([it.sum(axis=-1) for it in each], axis=0)
+    first = (each[0] * chance).sum(axis=-1) / each[0].sum(axis=-1)
+    spread = np.sqrt(chance**2 @ normal - (chance @ normal) ** 2)
+    return [(it * weights).sum() / weights.sum() for it in (expit(mean[..., 0]), spread, first)]
+
+
+def test_the_posterior_is_exact_and_a_second_log_compiles_nothing():
+    compiled = []
+    for heads in ([1, 3, 4, 4, 6, 7, 9, 12], [12, 12, 11, 12, 9, 12, 10, 8]):
+        result = coins(heads, draws=2000)
+        compiled.append(symbolic.compilations)
+        found = [*result.population["mean"], result.participants["mean"][0]]
+        np.testing.assert_allclose(found, exact_posterior(heads), atol=0.006)
+    assert compiled[0] == compiled[1]
+    assert result.participants["never_varies"].tolist() == [it == TOSSES for it in heads]
+
+    # The rest of this test reuses the compiled model, so it must stay in one process.
+    short = {"draws": 20, "tune": 20}
+    with pytest.warns(ResultWarning, match="independent ones.*--draws 40"):
+        before = coins(heads, **short)
+    assert not before.diagnostics["converged"]
+    coins(heads[::-1], **short)
+    pd.testing.assert_frame_equal(coins(heads, **short, cores=2).population, before.population)
+
+    unscored = coins(heads, score_where="participant != '0'")
+    drawn = unscored.posterior["posterior"]
+    standard = drawn["chance.effect[1|participant]"][..., 0] / drawn["chance.sd[1|participant]"]
+    assert (standard.mean(), standard.std()) == pytest.approx((0, 1), abs=0.07)
+    assert symbolic.compilations == compiled[0]
+
+
+def test_maximum_likelihood_of_a_learning_rule_is_a_maximum_of_the_likelihood():
+    truth = {"envy": 2.0, "sensitivity": 0.15, "rate": 0.1, "lapse": 0.05}
+    game = {"name": "ultimatum", "offers": {"distribution": "normal", "loc": 25, "scale": 12}}
+    players = [{"name": "norm-learning"} | truth]
+    log = run(Design(game, {"name": "pairs", "size": 40}, players, rounds=40), seed=1).log
+    log = log[log["round"] <= 20 + log["participant"].astype(int)]
+    result = fit(log, "norm-learning", method="ml", starts=3, bootstrap=20, seed=1, progress=False)
+    table = result.population.set_index("parameter")
+
+    def total(values):
+        return log_likelihood(log, {"name": "norm-learning", **values})["log_likelihood"].sum()
+
+    best = total(table["mean"])
+    assert result.diagnostics["log_likelihood"] == pytest.approx(best)
+    assert result.diagnostics["bic"] == pytest.approx(4 * np.log(len(log)) - 2 * best)
+    for name, factor in ((name, factor) for name in truth for factor in (0.98, 1.02)):
+        assert total({**table["mean"], name: table["mean"][name] * factor}) < best
+    assert 0 < 2 * (best - total(truth)) < stats.chi2(4).ppf(0.999)
+    assert ((table["low"] < table["mean"]) & (table["mean"] < table["high"])).all()
+    assert logit(table["high"]["rate"]) - logit(table["low"]["rate"]) < 1.5
+
+
+@pytest.mark.parametrize(
+    ("study", "by", "rules", "published"),
+    [
+        ("df2011", "treatment", "alld allc grim-trigger tft wsls t2", SHARES),
+        (
+            "frd2012",
+            "bc",
+            "allc tft tf2t tf3t 2tft 2tf2t grim-trigger grim2 grim3 alld dtft",
+            NOISY_SHARES,
+        ),
+    ],
+    ids=["df2011", "frd2012"],
+)
+def test_strategy_frequencies_match_stratest(data, study, by, rules, published):
+    options = {"method": "ml", "starts": 4, "bootstrap": 0, "seed": 1, "progress": False}
+    result = fit(data / f"{study}.csv", rules.split(), by=by, **options)
+    shares = result.population.query("parameter == 'share'").groupby(by)["mean"]
+    for value, (*expected, total) in published.items():
+        np.testing.assert_allclose(shares.get_group(value), expected, atol=0.01)
+        assert result.diagnostics["log_likelihood_by"][value] == pytest.approx(total, abs=0.05)
