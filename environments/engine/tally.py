@@ -12,7 +12,7 @@ from .engine import Engine
 from .play import Round, Ties
 
 
-class Cells:
+class GroupSums:
     """Sums values into cells, one for each group of each replicate."""
 
     def __init__(self, cells: Indices, shape: tuple[int, int]) -> None:
@@ -88,9 +88,9 @@ class Tally:
         engine, self._laid_out = self.engine, current
         shape = engine.replicates, len(engine.roster.group_names)
         cell = np.repeat(np.arange(shape[0]) * shape[1], engine.size) + played.group
-        self._cells = [Cells(cell[play.ties.player], shape) for play in played.plays.values()]
+        self._cells = [GroupSums(cell[play.ties.player], shape) for play in played.plays.values()]
         self._waiting = [(play.ties, np.zeros(len(play.own))) for play in played.plays.values()]
-        players = Cells(cell, shape)
+        players = GroupSums(cell, shape)
         self._active = played.active.astype(float)
         self._members, self._players_active = players.counts, players.sums(self._active)
 

@@ -11,7 +11,7 @@ from ...agents.decisions import DECISIONS
 from .cells import NUMBER, Places, by_value, covariate, is_unknown, to_numbers
 from .tables import Table
 
-IDS = ("session", "participant", "partner", "group")
+ID_COLUMNS = ("session", "participant", "partner", "group")
 COUNTS = ("match", "round")
 MOVES = ("action", "intended", "others")
 AMOUNTS = ("offer", "generous", "selfish")
@@ -119,7 +119,7 @@ def settle_cells(cells: pd.DataFrame) -> pd.DataFrame:
     """Ids as their owners mean them, and covariates as numbers where they are numbers."""
     cells = cells.copy(deep=False)
     for name in cells:
-        if name in IDS:
+        if name in ID_COLUMNS:
             cells[name] = by_value(cells[name], plain_ids)
         elif name not in COLUMNS:
             cells[name] = covariate(cells[name])

@@ -13,7 +13,7 @@ from .cells import Places, actions, by_value, numbers, text, whole_numbers
 from .columns import (
     COLUMNS,
     COUNTS,
-    IDS,
+    ID_COLUMNS,
     MOVES,
     NUMBERS,
     REQUIRED,
@@ -100,7 +100,7 @@ def read_log(path: Path | str) -> pd.DataFrame:
     table.headers = {name_key(it): it for it in table.cells if name_key(it) in COLUMNS}
     table.cells = table.cells.rename(columns={old: new for new, old in table.headers.items()})
     _require_columns(table.cells, table.source)
-    point_decimals(table, skip=IDS)
+    point_decimals(table, skip=ID_COLUMNS)
     leave_out_footer(table)
     for reason, rows in table.left_out.items():
         listed = ", ".join(map(str, rows[:10])) + ", ..." * (len(rows) > 10)

@@ -13,7 +13,7 @@ from ...environments.design.design import Design
 from ...environments.engine.engine import Engine
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.replay import PAYOFF_FIELDS, Replay
-from ..likelihood.preparing import IDS
+from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
 from ..posterior.results import Fit
 from .design import ROW, Experiment, MissingDesign, Seating
@@ -34,10 +34,10 @@ def batches(replicates: int, moves: float) -> list[Any]:
 def people_moves(replay: Replay, population: Any) -> pd.DataFrame:
     """One row for each of the replay's, as `Statistics` takes them."""
     log = replay.log
-    person = log.groupby(IDS, sort=False).ngroup()
+    person = log.groupby(PERSON, sort=False).ngroup()
     thread = person
     if _several_partners(replay) and "partner" in log:
-        thread = log.groupby([*IDS, "partner"], sort=False, dropna=False).ngroup()
+        thread = log.groupby([*PERSON, "partner"], sort=False, dropna=False).ngroup()
     moves = log[["match", "round"]].assign(
         replicate=0,
         population=population,
@@ -141,7 +141,7 @@ class Rerun:
 
 def _covariates_of_links(replay: Replay) -> list[str]:
     """Those that differ between a person's partners. Fitted players carry the others themselves."""
-    turns = replay.log.groupby([*IDS, "match", "round"])
+    turns = replay.log.groupby([*PERSON, "match", "round"])
     return [it for it in replay.log if it not in COLUMNS and turns[it].nunique().max() > 1]
 
 
@@ -159,7 +159,7 @@ def _other_role(fit: Fit, source: Fit | RuleSpec | None, players: str) -> Seatin
             f"The other role decides '{other}', and that fit is of '{source.decision}'. "
             "Give another."
         )
-    fitted = set(source.people[IDS].itertuples(index=False, name=None))
+    fitted = set(source.people[PERSON].itertuples(index=False, name=None))
     # A fit of other people still says what such people are like.
     return lambda ids: (
         source.players(players, participants=ids)

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from ...agents.casting import Floats
 from ...agents.errors import InputError, ResultWarning
-from ..likelihood.preparing import IDS
+from ..likelihood.preparing import PERSON
 from ..posterior.results import Fit
 
 FEWEST_DRAWS = 50
@@ -53,19 +53,19 @@ def participant_folds(fits: list[Fit], folds: int, rng: np.random.Generator) -> 
     groups = list(dict.fromkeys(fit.settings["by"] for fit in fits if fit.settings["by"]))
     rows = (
         fits[0]
-        .trials[IDS]
+        .trials[PERSON]
         .assign(**{f"group {n}": _column(fits, name) for n, name in enumerate(groups)})
     )
     strata = list(rows.columns[2:])
-    people = rows[scored].drop_duplicates(IDS).sample(frac=1, random_state=rng)
+    people = rows[scored].drop_duplicates(PERSON).sample(frac=1, random_state=rng)
     if len(people) < 2 or any(people[it].value_counts().min() < 2 for it in strata):
         raise InputError(
             "Predicting a new participant needs two or more in each population. "
             "Leave out trials or rounds instead."
         )
     people = people.sort_values(strata, kind="stable") if strata else people
-    people = people[IDS].assign(fold=np.arange(len(people)) % folds)
-    fold = rows[IDS].merge(people, "left", on=IDS).fold.to_numpy()
+    people = people[PERSON].assign(fold=np.arange(len(people)) % folds)
+    fold = rows[PERSON].merge(people, "left", on=PERSON).fold.to_numpy()
     return [scored & (fold == number) for number in range(min(folds, len(people)))]
 
 
@@ -75,10 +75,10 @@ def _column(fits: list[Fit], name: str) -> Any:
 
 def later_rounds(fit: Fit, share: float) -> Any:
     """The mask of each participant's last rounds, counted across matches and rounded down."""
-    rows = fit.replay.log.loc[fit.scored, [*IDS, "match", "round"]]
+    rows = fit.replay.log.loc[fit.scored, [*PERSON, "match", "round"]]
     rows["time"] = rows.groupby(["match", "round"]).ngroup()
-    turn = rows.groupby(IDS).time.rank(method="dense")
-    turns = turn.groupby([rows[name] for name in IDS]).transform("max")
+    turn = rows.groupby(PERSON).time.rank(method="dense")
+    turns = turn.groupby([rows[name] for name in PERSON]).transform("max")
     mask = np.zeros(len(fit.replay.log), dtype=bool)
     mask[fit.scored] = turn > turns - np.floor(share * turns + 1e-9)
     if not mask.any():

@@ -14,7 +14,7 @@ from ...agents.errors import InputError, ResultWarning, unknown
 from ...environments.jobs.pool import Checkpoint, map_parts
 from ...environments.jobs.result import Result
 from ...environments.jobs.storage import versions
-from ..likelihood.preparing import IDS
+from ..likelihood.preparing import PERSON
 from ..posterior.held_out import no_population
 from ..posterior.results import Fit, load_fit
 from .folds import later_rounds, leave_one_out, participant_folds, refit_and_predict
@@ -200,12 +200,12 @@ def _check_comparable(fits: Mapping[str, Fit], methods: list[str]) -> None:
 def _by_trial(fit: Fit) -> _Score:
     loo = leave_one_out(fit.pointwise_log_likelihood())
     # Summed by person only after each trial has been left out on its own.
-    trials = fit.replay.log.loc[fit.scored, IDS].assign(decisions=1, elpd=loo.elpd)
+    trials = fit.replay.log.loc[fit.scored, PERSON].assign(decisions=1, elpd=loo.elpd)
     columns: dict[str, Any] = {
         "p_loo": (loo.fitted - loo.elpd).sum(),
         "high_k": (loo.pareto_k > loo.limit).sum(),
     }
-    return _Score(trials.groupby(IDS, sort=False).sum().reset_index(), loo.elpd, columns)
+    return _Score(trials.groupby(PERSON, sort=False).sum().reset_index(), loo.elpd, columns)
 
 
 def _aic(fit: Fit) -> _Score:
@@ -233,7 +233,7 @@ def _held_out(
 
 def _per_person(tables: list[pd.DataFrame]) -> pd.DataFrame:
     people = pd.concat(tables).rename(columns={"log_likelihood": "elpd"})
-    return people.sort_values(IDS, ignore_index=True)[[*IDS, "decisions", "elpd"]]
+    return people.sort_values(PERSON, ignore_index=True)[[*PERSON, "decisions", "elpd"]]
 
 
 def _ranked(method: str, scores: Mapping[str, _Score], fits: Mapping[str, Fit]) -> pd.DataFrame:

@@ -25,7 +25,7 @@ NUDGE = 0.05
 SAME = 0.01
 
 
-class Layout:
+class SearchSpace:
     """The variables as one row of unbounded numbers per population.
 
     A parameter's place in its range is the squared sine of its number, and shares are in
@@ -79,48 +79,48 @@ def maximise(
     model: Hierarchy, settings: Mapping[str, Any], progress: bool
 ) -> tuple[dict[str, Floats], dict[str, Floats], dict[str, Any]]:
     """The estimates as one draw, the bootstrap's as one chain, and how the search went."""
-    layout, rng = Layout(model), np.random.default_rng(settings["seed"])
+    space, rng = SearchSpace(model), np.random.default_rng(settings["seed"])
     starts, samples = settings["starts"], settings["bootstrap"]
-    best = np.tile(layout.start(), (layout.populations, 1))
+    best = np.tile(space.start(), (space.populations, 1))
     resampled = np.tile(best, (samples, 1, 1))
     scored = np.bincount(model.sample.person, model.scored) > 0
     agreeing = []
-    steps = layout.populations * (starts + samples)
+    steps = space.populations * (starts + samples)
     with (
         tqdm(total=steps, desc="Compiling", unit=" searches", disable=not progress) as bar,
         threadpool_limits(1),
     ):
-        objective = _objective(model, layout)
+        objective = _objective(model, space)
         bar.set_description("Maximising")
-        for number in range(layout.populations):
+        for number in range(space.populations):
             members = (scored & (model.sample.population == number)).astype(float)
             search = partial(_search, objective, best, number, bar)
-            found = [search(layout.start(rng if it else None), members) for it in range(starts)]
+            found = [search(space.start(rng if it else None), members) for it in range(starts)]
             lowest = min(found, key=lambda it: it.fun)
             best[number] = lowest.x
             agreeing.append(sum(it.fun - lowest.fun < SAME for it in found))
             for sample in resampled:
                 weights = rng.multinomial(int(members.sum()), members / members.sum())
-                sample[number] = search(layout.nudged(lowest.x), weights.astype(float)).x
-        points = (np.tile(layout.start(rng), (len(best), 1)) for _ in range(3))
+                sample[number] = search(space.nudged(lowest.x), weights.astype(float)).x
+        points = (np.tile(space.start(rng), (len(best), 1)) for _ in range(3))
         slopes = [objective(it, scored.astype(float))[1].any(axis=0) for it in points]
     sloping = np.any(slopes, axis=0)
     flat = [
-        key for key, it in model.predictors.items() if not sloping[layout.places[str(it.intercept)]]
+        key for key, it in model.predictors.items() if not sloping[space.places[str(it.intercept)]]
     ]
-    estimate = layout.variables(best[None])
+    estimate = space.variables(best[None])
     at_edge = [
         key for key, it in model.predictors.items() if abs(estimate[str(it.intercept)]).max() > 8
     ]
-    drawn = layout.variables(resampled[None] if samples else best[None, None])
+    drawn = space.variables(resampled[None] if samples else best[None, None])
     return estimate, drawn, {"starts_at_best": int(min(agreeing)), "at_edge": at_edge, "flat": flat}
 
 
-def _objective(model: Hierarchy, layout: Layout) -> Callable[[Floats, Floats], Any]:
+def _objective(model: Hierarchy, space: SearchSpace) -> Callable[[Floats, Floats], Any]:
     symbols = Symbols()
-    numbers = pt.tensor("numbers", shape=(layout.populations, layout.size))
+    numbers = pt.tensor("numbers", shape=(space.populations, space.size))
     weights = pt.dvector("weights")
-    variables = layout.variables(numbers, pt)
+    variables = space.variables(numbers, pt)
     cost = -(Likelihood(model, model.scored).by_person(variables, symbols) * weights).sum()
 
     def compile_it() -> Any:

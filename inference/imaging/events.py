@@ -14,7 +14,7 @@ import pandas as pd
 from ...agents.errors import InputError, ResultWarning, unknown
 from ...environments.jobs.result import Result
 from ...environments.jobs.storage import versions, write_table
-from ..likelihood.preparing import IDS, Log, open_log
+from ..likelihood.preparing import PERSON, Log, open_log
 from ..posterior.results import Fit
 
 MEANINGS = {
@@ -115,7 +115,7 @@ def bids_events(
     kind = pd.Series(fit.decision.name, rows.index)
     if condition:
         kind = _labels(rows[condition].convert_dtypes().astype(str).fillna("none"), r"\W", "_")
-    trials = rows[[*IDS, "match", "round"]].assign(
+    trials = rows[[*PERSON, "match", "round"]].assign(
         file=_files(rows, task, run),
         onset=_seconds(rows, onset),
         # A missed trial has no response time.
@@ -162,12 +162,12 @@ def _matched(fit: Fit, log: pd.DataFrame, names: list[str]) -> tuple[pd.DataFram
     if "decision" in log:
         log = log[log["decision"] == fit.decision.name]
     keys = [
-        *IDS,
+        *PERSON,
         "match",
         "round",
         *(["partner"] if "partner" in log and "partner" in fit.log else []),
     ]
-    rows = log.merge(fit.people[IDS], on=IDS).sort_values(keys, ignore_index=True)
+    rows = log.merge(fit.people[PERSON], on=PERSON).sort_values(keys, ignore_index=True)
     fitted = fit.trials[list(dict.fromkeys([*keys, "action", *names]))].assign(fitted=True)
     values = rows[keys].merge(fitted, "left", on=keys)
     values["fitted"] = values.fitted.notna()
@@ -203,7 +203,7 @@ def _files(rows: pd.DataFrame, task: str, run: str | None) -> pd.Series:
     if rows.groupby(ids).session.nunique().max() > 1:
         ids = (rows.session + "x" + ids).rename("participant")
     subject = folder = "sub-" + _labels(ids)
-    if rows.groupby(IDS).ngroups > subject.nunique():
+    if rows.groupby(PERSON).ngroups > subject.nunique():
         raise InputError("Two participants would get one BIDS name. Give them ids that differ.")
     if "ses" in rows:
         visit = "ses-" + _labels(rows["ses"])

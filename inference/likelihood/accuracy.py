@@ -16,7 +16,7 @@ from ...environments.games import GameSpec
 from ...environments.jobs.result import Result
 from ...environments.jobs.storage import versions
 from ...environments.logs.replay import Replay
-from .preparing import IDS, Log, RowFilter, check_numbers, open_log, rules_for, select_rows
+from .preparing import PERSON, Log, RowFilter, check_numbers, open_log, rules_for, select_rows
 from .scorer import Scorer, scored_moves
 
 COUNTS = ["correct", "decisions", "expected"]
@@ -77,7 +77,7 @@ def score(
         table = table[select_rows(table, where, "--where")]
     replay = Replay(table, chosen[0].decision, game)
     counted = replay.log[wanted].to_numpy() & ~np.isnan(scored_moves(replay))
-    keys = list(dict.fromkeys([by, *IDS] if by else IDS))
+    keys = list(dict.fromkeys([by, *PERSON] if by else PERSON))
     if by and replay.log[by][counted].isna().any():
         raise InputError(f"`{by}` is empty in some rows. Fill it in, or drop them with --where.")
     tables, doubts = [], []

@@ -12,7 +12,7 @@ from ...agents.rule import Rule, with_lapse
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
 from .arrays import Cells, distinct
-from .preparing import IDS, Log, check_numbers, open_log, rules_for, state_columns
+from .preparing import PERSON, Log, check_numbers, open_log, rules_for, state_columns
 from .scorer import Scorer, scored_moves
 
 
@@ -63,7 +63,7 @@ def prediction_columns(decision: Decision, observed: Floats, expected: Floats) -
 
 
 def people_of(replay: Replay) -> np.ndarray:
-    return distinct(*(replay.log[name] for name in IDS))[1]
+    return distinct(*(replay.log[name] for name in PERSON))[1]
 
 
 def bind_values(
@@ -99,7 +99,7 @@ def _own_values(replay: Replay, rule: Rule, values: pd.DataFrame) -> pd.DataFram
         values = values[values["decision"] == rule.decision.name]
     if "rule" in values:
         values = values[values["rule"].isin([rule.name, rule.label])]
-    ids = [name for name in IDS if name in values]
+    ids = [name for name in PERSON if name in values]
     names = [name for name in rule.parameters() if name in values and values[name].notna().any()]
     if "participant" not in ids or values.duplicated(ids).any() or not len(values):
         raise InputError(
@@ -110,7 +110,7 @@ def _own_values(replay: Replay, rule: Rule, values: pd.DataFrame) -> pd.DataFram
             f"`values` has no column for a parameter of {rule.name}: "
             f"{', '.join(rule.parameters())}."
         )
-    people = replay.log[IDS].drop_duplicates()
+    people = replay.log[PERSON].drop_duplicates()
     own = people.merge(values[ids + names].astype(dict.fromkeys(ids, "str")), "left", on=ids)[names]
     if names and own.isna().all(axis=None):
         raise InputError("No participant in `values` is in the log. Check the ids and sessions.")

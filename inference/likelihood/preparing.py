@@ -21,7 +21,7 @@ type Log = pd.DataFrame | Path | str
 # A pandas query, or a truth value per row.
 type RowFilter = str | Sequence[bool] | np.ndarray | pd.Series
 
-IDS = ["session", "participant"]
+PERSON = ["session", "participant"]
 
 
 def open_log(log: Log) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...agents.casting import Floats
 from ...agents.errors import InputError, unknown
-from ..likelihood.preparing import IDS
+from ..likelihood.preparing import PERSON
 
 _MATHS = {"log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
 # A saved fit holds its formulas, and opening it must run nothing else.
@@ -104,7 +104,7 @@ class GroupTerm:
     @property
     def is_own_level(self) -> bool:
         """Whether it is each participant's intercept."""
-        return self.terms is None and list(self.factor) == IDS
+        return self.terms is None and list(self.factor) == PERSON
 
     @property
     def variables(self) -> list[str]:
@@ -167,8 +167,8 @@ def make_formula(right: str | None, frame: pd.DataFrame, weights: Floats, own: b
         raise InputError(
             f"Cannot use the formula '~ {right}': {error}. Change that term."
         ) from None
-    if own and right != "1" and not any(list(it.factor) == IDS for it in groups):
-        groups.append(GroupTerm(tuple(IDS)))
+    if own and right != "1" and not any(list(it.factor) == PERSON for it in groups):
+        groups.append(GroupTerm(tuple(PERSON)))
     return Formula(fixed, tuple(sorted(groups, key=lambda it: it.is_own_level)))
 
 

@@ -14,7 +14,7 @@ from ...agents.parameters import Discrete, Real
 from ...agents.rule import Rule
 from ...environments.logs.replay import Replay
 from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
-from ..likelihood.preparing import IDS, check_numbers
+from ..likelihood.preparing import PERSON, check_numbers
 from ..likelihood.scorer import Scorer, scored_moves
 from .formulas import NESTED, Formula, columns_in, make_formula, split_formula, text_of
 from .predictors import Predictor, Sample, Shares, Variables
@@ -154,7 +154,7 @@ class Hierarchy:
                 if self.by and not group.term.personal:
                     within = zip(group.population, labels, strict=True)
                     labels = [f"{self.populations[number]}:{it}" for number, it in within]
-                whole = list(group.term.factor) == IDS
+                whole = list(group.term.factor) == PERSON
                 axes[group.sd] = population
                 axes[group.effect] = {"participant" if whole else f"{group.effect}_of": labels}
         return axes
@@ -237,18 +237,18 @@ class Hierarchy:
                 raise unknown("column", name, frame.columns)
             if name in ("action", "intended"):
                 raise InputError(f"`{name}` is what the fit explains. Use another column.")
-        frame = frame[list(dict.fromkeys([*IDS, *names]))].copy()
-        person = distinct(*(log[name] for name in IDS))[1]
+        frame = frame[list(dict.fromkeys([*PERSON, *names]))].copy()
+        person = distinct(*(log[name] for name in PERSON))[1]
         for name in names:
             frame[name] = _complete(frame[name], person, self.scored)
         first = np.unique(person, return_index=True)[1]
         population, self.populations = np.zeros(len(first), dtype=np.intp), ["all"]
-        self.people = frame[IDS].iloc[first].reset_index(drop=True)
+        self.people = frame[PERSON].iloc[first].reset_index(drop=True)
         if self.by:
             _check_by(self.by, frame)
             population, values = pd.factorize(frame[self.by].iloc[first], sort=True)
             self.populations = list(map(text_of, values.tolist()))
-            if self.by not in IDS:
+            if self.by not in PERSON:
                 self.people[self.by] = np.array(self.populations)[population]
         sample = Sample(frame, person, population)
         if self.by and sample.varies_within(self.by):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...environments.logs.replay import Replay
-from ..likelihood.preparing import IDS
+from ..likelihood.preparing import PERSON
 
 
 def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
@@ -22,9 +22,9 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
     met = next((it for it in ("partner", "group") if it in log and log[it].notna().any()), None)
     flipped = (np.abs(replay.intended - replay.action) > 0)[scored].any()
     return {
-        "participants": len(log[IDS].drop_duplicates()),
-        "rounds": int(log.groupby([*IDS, "match"])["round"].nunique().max()),
-        "matches": int(log.groupby(IDS)["match"].nunique().max()),
+        "participants": len(log[PERSON].drop_duplicates()),
+        "rounds": int(log.groupby([*PERSON, "match"])["round"].nunique().max()),
+        "matches": int(log.groupby(PERSON)["match"].nunique().max()),
         "offers": span(*(situation[it] for it in offered if it in situation)),
         "choice_sets": sorted(pd.Series(sets, dtype=object).dropna().unique()),
         "coplayers": span(_coplayers(replay)) if met or game.coplayers else None,
@@ -40,11 +40,13 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
 def _coplayers(replay: Replay) -> Any:
     """How many others each row's maker met in that round."""
     met = pd.Series(np.broadcast_to(replay.situation.coplayers, len(replay.log)))
-    rounds = met.groupby([replay.log[name] for name in (*IDS, "match", "round")])
+    rounds = met.groupby([replay.log[name] for name in (*PERSON, "match", "round")])
     return rounds.transform("sum").where(met.notna()).to_numpy()
 
 
 def _partners_change(log: pd.DataFrame, met: str) -> bool:
-    named = log[[*IDS, "match", "round"]].assign(met=log[met].str.split("|")).explode("met")
-    at_once = named.groupby([*IDS, "match", "round"]).met.nunique().groupby([*IDS, "match"]).max()
-    return bool((named.groupby([*IDS, "match"]).met.nunique() > at_once).any())
+    named = log[[*PERSON, "match", "round"]].assign(met=log[met].str.split("|")).explode("met")
+    at_once = (
+        named.groupby([*PERSON, "match", "round"]).met.nunique().groupby([*PERSON, "match"]).max()
+    )
+    return bool((named.groupby([*PERSON, "match"]).met.nunique() > at_once).any())

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from ...agents.casting import Floats, Indices
 from ...agents.errors import InputError
 from ..likelihood.arrays import distinct
-from ..likelihood.preparing import IDS
+from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
 from ..model.formulas import is_numeric
 from ..model.hierarchy import Hierarchy
@@ -141,19 +141,19 @@ def _conditions(predictor: Predictor) -> Iterator[tuple[str, Any, Indices]]:
 def aligned_scores(people: pd.DataFrame, scores: Any) -> Floats:
     if isinstance(scores, Mapping | pd.Series):
         series = pd.Series(scores, name="score")
-        scores = series.rename_axis(IDS[-series.index.nlevels :]).reset_index()
+        scores = series.rename_axis(PERSON[-series.index.nlevels :]).reset_index()
     if not isinstance(scores, pd.DataFrame):
         if np.shape(scores) != (len(people),):
             raise InputError(f"Give {len(people)} scores, one for each row of `people`.")
         return np.asarray(scores, dtype=float)
-    ids = [name for name in IDS if name in scores]
+    ids = [name for name in PERSON if name in scores]
     numbers = scores.drop(columns=ids)
     if "participant" not in ids or numbers.shape[1] != 1 or scores.duplicated(ids).any():
         raise InputError("Give one score per participant, beside the column `participant`.")
     if people.duplicated(ids).any():
         raise InputError("Participants' ids repeat across sessions. Give `session` too.")
     table = scores[ids].astype("str").assign(score=numbers.iloc[:, 0].astype(float))
-    return people[IDS].merge(table, "left", on=ids)["score"].to_numpy()
+    return people[PERSON].merge(table, "left", on=ids)["score"].to_numpy()
 
 
 def weighted_correlation(first: Floats, second: Floats, weights: Floats) -> Floats:

@@ -15,7 +15,7 @@ from ...agents.decisions import Decision, Fields
 from ...agents.errors import InputError, ResultWarning, unknown
 from ...environments.games.ultimatum import choice_set_label
 from ..likelihood.arrays import distinct
-from ..likelihood.preparing import IDS
+from ..likelihood.preparing import PERSON
 from ..model.formulas import Formula, GroupTerm, is_numeric, text_of
 from ..model.marginal import spaced
 from ..model.predictors import Predictor, level_keys
@@ -173,7 +173,7 @@ class FitPlayers:
 
     def _listed(self, participants: Sequence[tuple[Any, Any]]) -> Indices:
         wanted = [(str(session), str(participant)) for session, participant in participants]
-        donors = pd.MultiIndex.from_frame(self.between[IDS]).get_indexer(wanted)
+        donors = pd.MultiIndex.from_frame(self.between[PERSON]).get_indexer(wanted)
         for session, participant in (it for it, at in zip(wanted, donors, strict=True) if at < 0):
             raise InputError(f"The fit has no participant {participant} in session {session}.")
         return donors
@@ -231,8 +231,8 @@ class _Cast:
         donors = source.between.iloc[self.donor[seats]]
         notes = {"draw": source.draws[self.draw[seats]]}
         if not source.new:
-            notes |= {f"fitted_{name}": donors[name].to_numpy() for name in IDS}
-        for name in donors.columns.difference([*IDS, *source.within], sort=False):
+            notes |= {f"fitted_{name}": donors[name].to_numpy() for name in PERSON}
+        for name in donors.columns.difference([*PERSON, *source.within], sort=False):
             notes[name] = self._covariate(name, seats, None)
         return notes
 
@@ -266,7 +266,7 @@ class _Cast:
             pairs = [np.broadcast_to(situation[it], len(seats)) for it in ("generous", "selfish")]
             first, kind = distinct(*pairs)
             return np.array([choice_set_label(pairs[0][it], pairs[1][it]) for it in first])[kind]
-        if situation is not None and name in situation and name not in IDS:
+        if situation is not None and name in situation and name not in PERSON:
             return np.broadcast_to(situation[name], len(seats))
         if situation is not None and name in source.within:
             return source.borrowed(name, donors, situation)
@@ -308,7 +308,7 @@ class _Cast:
         effect[seen] = group.effects[draw[seen], column[seen]]
         if seen.all():
             return effect
-        rest = [name for name in term.factor if name not in IDS]
+        rest = [name for name in term.factor if name not in PERSON]
         unseen = np.flatnonzero(~seen)
         first, kind = distinct(population[unseen], *(frame[it].to_numpy()[unseen] for it in rest))
         for number, row in enumerate(unseen[first]):

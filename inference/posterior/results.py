@@ -19,7 +19,7 @@ from ...environments.games import Game, make_game
 from ...environments.jobs.result import Result
 from ...environments.logs.replay import Replay
 from ..estimation.diagnostics import ess_and_r_hat
-from ..likelihood.preparing import IDS, RowFilter, select_rows
+from ..likelihood.preparing import PERSON, RowFilter, select_rows
 from ..likelihood.scorer import scored_moves
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import spaced
@@ -124,7 +124,7 @@ class Fit(Result):
     def data_digest(self) -> str:
         """Equal for two fits just when they score the same moves on the same rows."""
         log = self.replay.log
-        rows = log[[*IDS, "match", "round"]].assign(move=scored_moves(self.replay))[self.scored]
+        rows = log[[*PERSON, "match", "round"]].assign(move=scored_moves(self.replay))[self.scored]
         return hashlib.sha256(f"{self.decision}\n{rows.to_csv(index=False)}".encode()).hexdigest()
 
     def draws(self, rule: str | Rule, parameter: str) -> Floats:
@@ -191,7 +191,7 @@ class Fit(Result):
         else:
             logs = held_out.given_scored(model, people.variables, people.mask, rows)
         counts = np.bincount(model.sample.person, rows).astype(int)
-        table = self.people[IDS].assign(decisions=counts, log_likelihood=logs)
+        table = self.people[PERSON].assign(decisions=counts, log_likelihood=logs)
         return table[counts > 0].reset_index(drop=True)
 
     def refit(self, **changed: Any) -> "Fit":

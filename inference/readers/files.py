@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...agents.errors import InputError, unknown
 from ...environments.limits import MAX_FILE_BYTES, MAX_LOG_ROWS
-from ...environments.logs.columns import IDS, REQUIRED, leave_out_footer, point_decimals
+from ...environments.logs.columns import ID_COLUMNS, REQUIRED, leave_out_footer, point_decimals
 from ...environments.logs.tables import Table, check_file, name_key, read_tables
 from .account import counted
 from .bids import check_tasks
@@ -99,7 +99,7 @@ def read_files(paths: list[Path], options: Options) -> Reading:
         _require(table, sources, options)
         map_columns(table, sources, options)
         emptied += mark_missing(table, options.missing)
-        point_decimals(table, IDS, options.decimal)
+        point_decimals(table, ID_COLUMNS, options.decimal)
         if "round" in table.cells:
             leave_out_footer(table)
         used = sources | used

@@ -11,7 +11,7 @@ from .otree import is_otree, otree_rounds
 
 
 @dataclass(frozen=True)
-class Layout:
+class ExportLayout:
     label: str
     # The log's column, and the layout's name for it. Of two names, the first that the file has.
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -24,8 +24,8 @@ class Layout:
 
 
 LAYOUTS = {
-    "table": Layout("a table"),
-    "otree": Layout(
+    "table": ExportLayout("a table"),
+    "otree": ExportLayout(
         "oTree's export",
         {
             "session": ("session.code", "session.label"),
@@ -34,7 +34,7 @@ LAYOUTS = {
             "group": ("group.id_in_subsession",),
         },
     ),
-    "ztree": Layout(
+    "ztree": ExportLayout(
         "z-Tree's subjects table",
         {
             "participant": ("Subject",),
@@ -43,8 +43,8 @@ LAYOUTS = {
             "payoff": ("Profit",),
         },
     ),
-    "bids": Layout("BIDS events", {"round": ("round", "@order")}),
-    "stratest": Layout(
+    "bids": ExportLayout("BIDS events", {"round": ("round", "@order")}),
+    "stratest": ExportLayout(
         "stratEst's layout",
         {
             "participant": ("id",),
@@ -56,7 +56,7 @@ LAYOUTS = {
             "last_others": ("last.other", "last_other"),
         },
     ),
-    "hbayesdm": Layout(
+    "hbayesdm": ExportLayout(
         "hBayesDM's layout",
         {
             "participant": ("subjID",),

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError, ResultWarning
 from mesa_reciprocity.environments import log_network, read_log, tidy_log, write_log
-from mesa_reciprocity.environments.logs import tables
-from mesa_reciprocity.environments.logs import validation as log_checks
+from mesa_reciprocity.environments.logs import tables, validation
 from pandas.testing import assert_frame_equal
 
 CLEAN = """\
@@ -167,7 +166,7 @@ def test_limits_refuse_before_reading(tmp_path, read, monkeypatch):
     write_log(EXPECTED, tmp_path / "log.parquet")
     with zipfile.ZipFile(tmp_path / "packed.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", "0" * 200_000)
-    monkeypatch.setattr(log_checks, "MAX_PLAYERS", 3)
+    monkeypatch.setattr(validation, "MAX_PLAYERS", 3)
     with pytest.raises(InputError, match="more than 3 participants"):
         read(CLEAN)
     monkeypatch.setattr(tables, "MAX_FILE_BYTES", 100_000)

@@ -6,7 +6,7 @@ from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import compare, fit
-from mesa_reciprocity.inference.comparison import ranking as comparison
+from mesa_reciprocity.inference.comparison import ranking
 from mesa_reciprocity.inference.comparison.folds import (
     later_rounds,
     leave_one_out,
@@ -112,10 +112,10 @@ def test_the_simpler_fit_wins_a_close_race(log, fits):
     for lead, chosen in ((19, "tft"), (21, "split")):
         # The difference has a standard error of 10.05.
         scores = {
-            "split": comparison._Score(people, units + lead / 100),
-            "tft": comparison._Score(people, 0 * units),
+            "split": ranking._Score(people, units + lead / 100),
+            "tft": ranking._Score(people, 0 * units),
         }
-        table = comparison._ranked("trials", scores, fits | {"split": split})
+        table = ranking._ranked("trials", scores, fits | {"split": split})
         assert table.fit.tolist() == ["split", "tft"]
         assert table.fit[table.chosen].item() == chosen
 
@@ -123,12 +123,12 @@ def test_the_simpler_fit_wins_a_close_race(log, fits):
 def test_a_lead_that_one_person_makes_is_called_so(fits):
     def scored(units):
         people = pd.DataFrame({"decisions": 50, "elpd": units.sum(axis=1)})
-        return comparison._Score(people, units.ravel(), {"high_k": 0})
+        return ranking._Score(people, units.ravel(), {"high_k": 0})
 
     for gains, doubted in ((np.eye(12)[0], True), (np.ones(12), False)):
         scores = {"tft": scored(np.outer(gains, np.ones(50))), "coin": scored(np.zeros((12, 50)))}
-        table = comparison._ranked("trials", scores, fits)
-        assert bool(comparison._doubts_about_trials(table, scores)) == doubted
+        table = ranking._ranked("trials", scores, fits)
+        assert bool(ranking._doubts_about_trials(table, scores)) == doubted
 
 
 def test_folds_are_even_and_later_rounds_run_across_matches():
@@ -178,7 +178,7 @@ def test_the_command_resumes_and_reports(fits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, found in fits.items():
         found.save(name)
-    refit, calls = comparison.refit_and_predict, []
+    refit, calls = ranking.refit_and_predict, []
 
     def interrupted(part):
         calls.append(part)
@@ -186,7 +186,7 @@ def test_the_command_resumes_and_reports(fits, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return refit(part)
 
-    monkeypatch.setattr(comparison, "refit_and_predict", interrupted)
+    monkeypatch.setattr(ranking, "refit_and_predict", interrupted)
     command = "compare coin tft --leave-out participants --folds 2 --workers 1 --out ranked"
     assert CliRunner().invoke(main, command).exit_code == 1
     done = CliRunner().invoke(main, command)

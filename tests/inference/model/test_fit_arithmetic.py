@@ -11,7 +11,7 @@ from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import Fit, fit
 from mesa_reciprocity.inference.estimation.fitting import pymc_model
-from mesa_reciprocity.inference.estimation.maximum import Layout
+from mesa_reciprocity.inference.estimation.maximum import SearchSpace
 from mesa_reciprocity.inference.likelihood.symbolic import Symbols
 from mesa_reciprocity.inference.model.marginal import Likelihood
 from scipy import stats
@@ -135,7 +135,7 @@ def test_gradients_match_finite_differences(game, players, rule):
     design = Design(game, {"name": "pairs", "size": 4}, players, rounds=[4, 3])
     log = run(design, seed=1).log
     result = fit(log, rule, game=game, pooling="complete", prior_only=True, draws=10, seed=1)
-    likelihood, layout = Likelihood(result._model, result.scored), Layout(result._model)
+    likelihood, layout = Likelihood(result._model, result.scored), SearchSpace(result._model)
     numbers, point = pt.dmatrix(), layout.start(np.random.default_rng(1))[None]
     gradient = pt.grad(likelihood.total(layout.variables(numbers, pt), Symbols()), numbers)
     steps = 1e-6 * np.eye(layout.size)[:, None]
