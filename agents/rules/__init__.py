@@ -5,7 +5,7 @@ from .automata import Automaton
 from .baselines import AlwaysAccept, AlwaysGenerous, AlwaysReject, AlwaysSelfish, Coin, Random
 from .cox import CoxProposer, CoxResponder, SelfRegarding
 from .cumulative import Cure, HardMajority, SoftMajority
-from .fairness import FehrSchmidt, Logit, MinimumOffer, NormLearning
+from .fairness import BayesianNorm, FehrSchmidt, Logit, MinimumOffer, NormLearning
 from .learning import BestResponse, BushMosteller, Ewa, LogitResponse, QLearning, RothErev
 from .memory import AllOrNone, ContriteTft, GroupMemoryOne, MemoryN, MemoryOne, Moody
 
@@ -24,6 +24,7 @@ __all__ = [
     "CoxProposer",
     "SelfRegarding",
     "NormLearning",
+    "BayesianNorm",
     "FehrSchmidt",
     "Logit",
     "MinimumOffer",

@@ -162,6 +162,9 @@ class TrackLowest(Rule):
     def choose(self, state: Aim, situation: Fields) -> Value:
         return around(state.aim, self.spread, self.options)
 
+    def prediction_error(self, state: Aim, situation: Fields, outcome: Fields) -> Value:
+        return outcome.lowest_offer - state.aim
+
     def learn(self, state: Aim, situation: Fields, outcome: Fields) -> Aim:
         room = outcome.lowest_offer - state.aim
         return Aim(state.aim + where(at_most(room, 0.0), self.retreat, self.rate) * room)

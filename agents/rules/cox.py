@@ -116,6 +116,10 @@ class CoxProposer(LearnsAcceptance):
         their_gain, my_loss = stakes(state, situation, self.window)
         return regard_for(self, state.earned) * their_gain - my_loss
 
+    def prediction_error(self, state: Experience, situation: Fields, outcome: Fields) -> Value:
+        offer = where(outcome.own, situation.generous, situation.selfish)
+        return outcome.others - believed_acceptance(state, offer, self.window)
+
 
 class SelfRegarding(LearnsAcceptance):
     """The Cox rules with α = 0. As a responder it still rejects up to half of low offers."""

@@ -44,8 +44,54 @@ class NormLearning(Rule):
     def utility(self, state: Norm, situation: Fields) -> Value:
         return less_envy(self, situation.offer, state.norm)
 
+    def prediction_error(self, state: Norm, situation: Fields, outcome: Fields) -> Value:
+        return situation.offer - state.norm
+
     def learn(self, state: Norm, situation: Fields, outcome: Fields) -> Norm:
         return Norm(state.norm + self.rate * (situation.offer - state.norm))
+
+
+class WeighedNorm(NamedTuple):
+    norm: Value
+    weight: Value
+
+
+def with_offer(state: WeighedNorm, offer: Value) -> Value:
+    return state.norm + (offer - state.norm) / (state.weight + 1)
+
+
+def less_deviation(rule: Any, offer: Value, norm: Value) -> Value:
+    return less_envy(rule, offer, norm) - rule.guilt * maximum(offer - norm, 0.0)
+
+
+class BayesianNorm(Rule):
+    """Dislike offers on either side of a norm, which is the mean of the offers so far."""
+
+    source = "Xiang, Lohrenz and Montague 2013, as hBayesDM's ug_bayes has it"
+    decision = ACCEPT
+    envy = Real(1.0, low=0, fit_over=(0, 20), prior=Prior(2.0), doc="weight of a shortfall")
+    guilt = Real(0.25, low=0, fit_over=(0, 10), prior=Prior(0.5), doc="weight of an excess")
+    sensitivity = _sensitivity()
+    first_norm = Real(50.0, low=0, high=100, fitted=False, doc="the norm at the start")
+    first_weight = Real(
+        4.0, low=0, fit_over=(0, 100), prior=Prior(4.0), fitted=False, doc="of that norm, in offers"
+    )
+
+    def start(self, game: Fields) -> WeighedNorm:
+        return WeighedNorm(self.first_norm, self.first_weight)
+
+    def choose(self, state: WeighedNorm, situation: Fields) -> Value:
+        gain = less_deviation(self, situation.offer, with_offer(state, situation.offer))
+        return logistic(self.sensitivity * gain)
+
+    def utility(self, state: WeighedNorm, situation: Fields) -> Value:
+        return less_deviation(self, situation.offer, with_offer(state, situation.offer))
+
+    def prediction_error(self, state: WeighedNorm, situation: Fields, outcome: Fields) -> Value:
+        return situation.offer - state.norm
+
+    def learn(self, state: WeighedNorm, situation: Fields, outcome: Fields) -> WeighedNorm:
+        return WeighedNorm(with_offer(state, situation.offer), state.weight + 1)
 
 
 class FehrSchmidt(Rule):

@@ -122,6 +122,14 @@ class QLearning(Rule):
             return pick(state.yes - state.no, state.last)
         return yes_over_no(state.values)
 
+    def prediction_error(self, state: Value, situation: Fields, outcome: Fields) -> Value:
+        if not self.conditioned:
+            target = outcome.payoff + self.discount * largest(state.values)
+            return target - pick(state.values, outcome.own)
+        best = pick(maximum(state.no, state.yes), 2 * outcome.own + at_most(0.5, outcome.others))
+        played = where(outcome.own, pick(state.yes, state.last), pick(state.no, state.last))
+        return outcome.payoff + self.discount * best - played
+
     def learn(self, state: Value, situation: Fields, outcome: Fields) -> Value:
         if not self.conditioned:
             target = outcome.payoff + self.discount * largest(state.values)
@@ -161,6 +169,11 @@ class Ewa(Rule):
     def utility(self, state: Attractions, situation: Fields) -> Value:
         return yes_over_no(state.attractions)
 
+    def prediction_error(self, state: Attractions, situation: Fields, outcome: Fields) -> Value:
+        # The played option's attraction moves by this, over the new experience.
+        fading = 1 - self.retention * self.cumulation * state.experience
+        return pick(outcome.foregone - fading * state.attractions, outcome.own)
+
     def learn(self, state: Attractions, situation: Fields, outcome: Fields) -> Attractions:
         experience = self.retention * (1 - self.cumulation) * state.experience + 1
         weight = self.imagination + (1 - self.imagination) * one_hot(outcome.own, self.options)
@@ -191,6 +204,9 @@ class BestResponse(Rule):
 
     def utility(self, state: Averages, situation: Fields) -> Value:
         return yes_over_no(state.payoffs)
+
+    def prediction_error(self, state: Averages, situation: Fields, outcome: Fields) -> Value:
+        return pick(outcome.foregone - state.payoffs, outcome.own)
 
     def learn(self, state: Averages, situation: Fields, outcome: Fields) -> Averages:
         weight = self.decay * state.weight + 1
@@ -228,6 +244,9 @@ class BushMosteller(Rule):
 
     def choose(self, state: Chance, situation: Fields) -> Value:
         return state.chance
+
+    def prediction_error(self, state: Chance, situation: Fields, outcome: Fields) -> Value:
+        return outcome.payoff - self.aspiration
 
     def learn(self, state: Chance, situation: Fields, outcome: Fields) -> Chance:
         stimulus = tanh(self.sensitivity * (outcome.payoff - self.aspiration))
