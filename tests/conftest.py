@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,17 @@ def data():
     if not folder.is_dir():
         pytest.skip("the studies' data files are not beside the checkout")
     return folder
+
+
+def pytest_configure():
+    # A shell starts background jobs with Ctrl-C ignored, and their children inherit that. Some
+    # tests stop a command with it.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """No test waits for ever."""
+    for item in items:
+        minutes = 240 if item.get_closest_marker("validate") else 10
+        item.add_marker(pytest.mark.timeout(60 * minutes))
