@@ -47,7 +47,9 @@ class Verbs(click.Group):
                 return super().invoke(ctx)
             except InputError as error:
                 raise BadInput(str(error)) from None
-            except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
+            except OSError as error:
+                if error.filename is None:
+                    raise
                 raise BadInput(f"{error.strerror}: {error.filename}. Check the path.") from None
 
 

@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from .common import allow_code, deliver, existing_file, existing_folder, output, seed
+from .common import (
+    allow_code,
+    deliver,
+    existing_file,
+    existing_folder,
+    output,
+    scenario_files,
+    seed,
+)
 
 
 @click.command("check")
@@ -50,9 +58,11 @@ def command(
     from ..inference.checks.checking import check
     from ..inference.posterior.results import load_fit
 
+    other_fit = other_role is not None and Path(other_role).is_dir()
+
     def compute() -> Any:
         other: Any = other_role
-        if other_role and Path(other_role).is_dir():
+        if other_role and other_fit:
             other = load_fit(other_role, allow_code=allow_code)
         loaded, design = load_fit(fit, allow_code=allow_code), None
         if scenario:
@@ -61,7 +71,9 @@ def command(
                 settings["seed"] = scenario_seed
         return check(loaded, design=design, other_role=other, **settings)
 
-    deliver(compute, out, overwrite)
+    inputs = scenario_files(scenario)["inputs"] if scenario else []
+    inputs += [Path(other_role)] if other_role and other_fit else []
+    deliver(compute, out, overwrite, inputs=inputs)
 
 
 def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any, int | None]:

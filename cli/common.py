@@ -1,12 +1,18 @@
 """Options and steps that several verbs share."""
 
 import shlex
+import signal
 import sys
-from collections.abc import Callable
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
+
+from ..agents.errors import ResultWarning
 
 type Decorator = Callable[[Any], Any]
 
@@ -23,7 +29,9 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
+overwrite = click.option(
+    "--overwrite", is_flag=True, help="Replace an earlier result of this command."
+)
 seed = click.option("--seed", type=click.IntRange(0), help="Makes the run repeatable.")
 allow_code = click.option(
     "--allow-code", is_flag=True, help="Let a scenario or saved fit run the Python files it names."
@@ -50,18 +58,76 @@ def output(default: str) -> Decorator:
     )
 
 
-def deliver(compute: Callable[[], Any], out: Path, overwrite: bool) -> Any:
-    """Check the folder, compute, save the result with its report, and say what was found."""
-    from ..environments.jobs.storage import check_free
+def deliver(
+    compute: Callable[[], Any],
+    out: Path,
+    overwrite: bool,
+    *,
+    kind: str | None = None,
+    inputs: Iterable[Path] = (),
+    writes: Iterable[str] = (),
+) -> Any:
+    """Claim the folder, compute, save the result with its report, and say what was found.
 
-    check_free(out, overwrite)
-    result = compute()
+    `kind` is the result's, by default the command's name. Every path on the command line counts
+    among the `inputs`, which are never replaced. `writes` names files that an option adds.
+    """
+    from ..environments.jobs.claims import claim
+    from ..environments.jobs.contents import usual_files
 
-    from ..reports.saving import save
+    context = click.get_current_context()
+    kind = kind or str(context.command.name)
+    names, inputs = [*usual_files(kind), *writes], [*inputs, *_paths_given(context)]
+    with claim(out, overwrite, kind, names=names, inputs=inputs, rescue=True) as claimed:
+        result = compute()
 
-    page = save(
-        result, out, overwrite=overwrite, command=shlex.join(["reciprocity", *sys.argv[1:]])
-    )
+        from ..reports.saving import save_claimed
+
+        with _exit_when_terminated():
+            page = save_claimed(result, claimed, shlex.join(["reciprocity", *sys.argv[1:]]))
     click.echo(page.finding)
     click.echo(f"Report: {out / 'report.html'}")
     return result
+
+
+def scenario_files(file: Path, log: bool = False) -> dict[str, Any]:
+    """The keywords of `deliver` for a command that runs a scenario."""
+    from ..scenarios.scenario import load_scenario, paths_in
+
+    # Reading a scenario runs none of its code.
+    inputs = paths_in(load_scenario(file, allow_code=True))
+    return {"inputs": inputs, "writes": ["log.csv", "players.csv"] if log else []}
+
+
+def _paths_given(context: click.Context) -> Iterator[Path]:
+    for name, value in context.params.items():
+        if name != "out":
+            values = value if isinstance(value, tuple) else [value]
+            yield from (it for it in values if isinstance(it, Path))
+
+
+@contextmanager
+def _exit_when_terminated() -> Iterator[None]:
+    """Let a batch system's SIGTERM clear a half-written result away, as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def given(name: str) -> bool:
+    """Whether the user wrote the option with this Python name, if only to repeat its default."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source is click.core.ParameterSource.COMMANDLINE
+
+
+def warn_unused(reason: str, *names: str) -> None:
+    """Warn of each of these options that was given, as in `warn_unused("without --out", ...)`."""
+    for option in click.get_current_context().command.params:
+        if option.name in names and given(option.name):
+            text = f"{option.opts[0]} has no effect {reason}. Leave it out."
+            warnings.warn(text, ResultWarning, stacklevel=2)

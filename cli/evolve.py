@@ -21,4 +21,9 @@ def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
     from ..environments.jobs.pool import parts_folder
     from ..scenarios.evolving import evolve
 
-    common.deliver(lambda: evolve(scenario, parts=parts_folder(out), **options), out, overwrite)
+    common.deliver(
+        lambda: evolve(scenario, parts=parts_folder(out), **options),
+        out,
+        overwrite,
+        **common.scenario_files(scenario, options["log"]),
+    )

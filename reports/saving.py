@@ -4,8 +4,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..environments.jobs.result import Result
-from ..environments.jobs.storage import result_folder
+from ..environments.jobs.claims import Claim, claim
+from ..environments.jobs.result import Result, inputs_of
 from .page import Page
 
 
@@ -23,8 +23,13 @@ def save(
     result: Result, out: Path | str, *, overwrite: bool = False, command: str | None = None
 ) -> Page:
     """Write a result's tables, its `report.html`, and its figures as PNG files."""
+    with claim(out, overwrite, result.kind, inputs=inputs_of(result)) as claimed:
+        return save_claimed(result, claimed, command)
+
+
+def save_claimed(result: Result, claimed: Claim, command: str | None) -> Page:
     failure = None
-    with result_folder(out, overwrite) as folder:
+    with claimed.draft(result.kind, inputs_of(result)) as folder:
         result.write(folder)
         try:
             page = write_report(result, folder, command)
@@ -33,7 +38,7 @@ def save(
             failure = error
     result.saved()
     if failure:
-        failure.add_note(f"The tables are saved in {out}; only the report failed.")
+        failure.add_note(f"The tables are saved in {claimed.path}; only the report failed.")
         raise failure
     return page
 

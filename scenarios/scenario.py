@@ -1,5 +1,6 @@
 """Scenario files: their keys, and how they are read and written."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -281,6 +282,24 @@ def texts_in(value: Any) -> Iterator[str]:
     elif isinstance(value, Mapping | list | tuple):
         for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
             yield from texts_in(item)
+
+
+def paths_in(scenario: Scenario) -> list[Path]:
+    """The network files and the fits' folders that a scenario names."""
+
+    def named(value: Any, key: str = "") -> Iterator[Any]:
+        if isinstance(value, Mapping):
+            for name, item in value.items():
+                yield from named(item, str(name))
+        elif isinstance(value, list):
+            yield from (it for item in value for it in named(item, key))
+        elif key.rpartition(".")[2] in ("fit", "file") or key in ("structure", "structure.name"):
+            yield value
+
+    paths = (
+        scenario.folder / it for it in named(scenario.to_table()) if isinstance(it, str | Path)
+    )
+    return [path for path in paths if os.path.lexists(path)]
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -49,7 +49,14 @@ class Checkpoint:
         described = [work, seed, versions(), [_digest(file) for file in files]]
         key = hashlib.sha256(json.dumps(described, default=_fingerprint).encode()).hexdigest()[:24]
         self.folder = Path(folder).resolve() / key
-        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "it is a file" if isinstance(error, NotADirectoryError) else error.strerror
+            raise InputError(
+                f"Cannot keep the finished parts in {folder} ({cause}). Move it, or choose "
+                "another --out."
+            ) from None
         # Kept as a file's name, which cannot be half written.
         for kept in self.folder.glob("seed-*"):
             self.seed = int(kept.name.removeprefix("seed-"))

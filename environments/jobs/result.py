@@ -25,7 +25,7 @@ class Result:
 
     def save(self, out: Path | str, *, overwrite: bool = False) -> None:
         """Write the result's files. `reports.save` adds the report and figures."""
-        with result_folder(out, overwrite) as folder:
+        with result_folder(out, overwrite, getattr(self, "kind", None), inputs_of(self)) as folder:
             self.write(folder)
         self.saved()
 
@@ -43,3 +43,8 @@ class Result:
         main = next(iter(self.tables().values()))
         table = main.to_string(index=False, max_rows=40, na_rep="", float_format="{:.4g}".format)
         return "\n".join([*(f"Warning: {text}" for text in self.warnings), table])
+
+
+def inputs_of(result: Result) -> list[Path]:
+    """The files that a result was made from, if it names them as `_inputs`. Saving spares them."""
+    return list(getattr(result, "_inputs", ()))
