@@ -15,9 +15,8 @@ def _pooling(context: click.Context, option: click.Parameter, items: tuple[str, 
     return each if each.keys() - {"all"} else each.get("all", "partial")
 
 
-def _count(flag: str, default: int, least: int, text: str) -> Any:
-    kind = click.IntRange(least)
-    return click.option(flag, type=kind, default=default, show_default=True, help=text)
+def _count(flag: str, least: int, text: str) -> Any:
+    return click.option(flag, type=click.IntRange(least), help=text)
 
 
 @click.command("fit")
@@ -61,22 +60,33 @@ def _count(flag: str, default: int, least: int, text: str) -> Any:
     type=click.Choice(["bayes", "ml"]),
     default="bayes",
     show_default=True,
-    help="ml is maximum likelihood, and pools completely.",
+    help="ml is maximum likelihood: one estimate for all, or with --pooling none, one each.",
 )
 @click.option("--prior-only", is_flag=True, help="Show what the priors alone predict.")
-@_count("--draws", 2500, 10, "Per chain.")
-@_count("--tune", 500, 10, "Warm-up draws per chain.")
-@_count("--chains", 4, 1, "Independent runs of the sampler.")
+@click.option(
+    "--sampler",
+    type=click.Choice(["gibbs", "nuts"]),
+    help="nuts is PyMC's, as a cross-check.  [default: gibbs]",
+)
+@_count("--draws", 10, "Per chain.  [default: until the diagnostics pass; with nuts, 2500]")
+@_count("--tune", 10, "Warm-up steps per chain.  [default: 500]")
+@_count("--chains", 1, "Independent runs of the sampler.  [default: 4]")
 @click.option(
     "--target-accept",
     type=float,
-    default=0.85,
-    show_default=True,
-    help="Higher takes smaller steps, against divergences.",
+    help="Selects nuts. Higher takes smaller steps, against divergences.  [default: 0.85]",
 )
-@_count("--starts", 10, 1, "Starting points of --method ml.")
-@_count("--bootstrap", 200, 0, "Resamples for the intervals of --method ml.")
-@click.option("--cores", type=click.IntRange(1), help="Chains at a time.  [default: all cores]")
+@_count("--starts", 1, "Starting points of --method ml.  [default: 10]")
+@_count("--bootstrap", 0, "Resamples for the intervals of --method ml.  [default: 200]")
+@click.option(
+    "--cluster",
+    metavar="COLUMN",
+    help="What --method ml resamples: a column's values, or auto.  [default: participants]",
+)
+@click.option(
+    "--interval", type=float, default=0.9, show_default=True, help="The share that intervals hold."
+)
+@click.option("--cores", type=click.IntRange(1), help="Cores to use.  [default: all cores]")
 @click.option("--progress/--no-progress", default=True, help="Show a progress bar.")
 @seed
 @output("fit")

@@ -12,6 +12,8 @@ from ..model.hierarchy import Hierarchy
 from ..model.marginal import FLOOR, Likelihood
 from ..model.predictors import Variables
 from ..posterior.participants import People, never_varies
+from ..posterior.population import quantities, tabulate
+from ..posterior.record import pooled
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
 # Among thousands of participants' effects, a few pass 1.01 by chance.
@@ -32,10 +34,13 @@ def ess_and_r_hat(draws: Floats, chains: int) -> tuple[Floats, Floats]:
 
 
 def sampler_diagnostics(
-    people: People, population: pd.DataFrame, statistics: Mapping[str, Any]
+    model: Hierarchy, drawn: Mapping[str, Floats], statistics: Mapping[str, Any]
 ) -> tuple[dict[str, Any], list[str]]:
-    model, variables = people.model, people.variables
+    variables = pooled(drawn)
+    people = People(model, variables, model.scored)
     chains, draws = statistics["diverging"].shape
+    population, values = tabulate(model, quantities(model, variables))
+    population["ess"], population["r_hat"] = ess_and_r_hat(values, chains)
     worst, least = (population.loc[it] for it in _extremes(population))
     found: dict[str, Any] = {
         "divergences": int(statistics["diverging"].sum()),
@@ -118,10 +123,10 @@ def maximum_diagnostics(
     return found | dict(search), problems
 
 
-def data_warnings(model: Hierarchy, chosen: Any) -> list[str]:
+def data_warnings(model: Hierarchy) -> list[str]:
     found = []
     made = ~np.isnan(scored_moves(model.replay))
-    if lost := int((made & chosen & ~model.answered).sum()):
+    if lost := int((made & model.chosen & ~model.answered).sum()):
         needed = sorted({name for it in model.components for name in it.scorer.reads.choose})
         found.append(
             f"{lost:,} choices are not scored, because their rows lack {' or '.join(needed)}."

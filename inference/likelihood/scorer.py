@@ -13,6 +13,7 @@ from ...agents.ops import Value, entries, largest, one_hot, total, where
 from ...agents.rule import Rule, State
 from ...environments.logs.replay import Replay
 from .arrays import NUMPY, Arrays, Cells, Lanes
+from .surprise import prediction_errors
 
 
 def scored_moves(replay: Replay) -> Floats:
@@ -28,6 +29,7 @@ class Scorer:
 
     def __init__(self, replay: Replay, rule: Rule, varied: Collection[str] = ()) -> None:
         replay.require(rule)
+        self._replay = replay
         self.rule, self.varied, self.size = rule, tuple(varied), len(replay.log)
         self.reads = reads = rule.reads()
         self._situation, seen = self._known(replay.situation, reads.situation)
@@ -95,6 +97,8 @@ class Scorer:
         if rule.decision.yes_or_no and (utility := getattr(rule, "utility", None)):
             gain = utility(state, self._fields(self._situation, rows))
             fields["utility"] = gain + np.where(self.chooses[rows], 0.0, np.nan)
+        if hasattr(rule, "prediction_error"):
+            fields["prediction_error"] = prediction_errors(rule, state, self._replay, rows)
         return {name: _flat(it) for name, it in fields.items() if not _is_vector(it)}
 
     def signature(self) -> list[Any] | None:

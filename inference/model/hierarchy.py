@@ -43,20 +43,16 @@ class Estimated:
 
 
 class Hierarchy:
-    """`chosen` marks the rows to score, of which those that are answered and complete count."""
+    """`chosen` marks the rows to score, of which those that are answered and complete count.
+
+    `settings` are a specification's: its `formulas`, `priors`, `by` and `pooling`.
+    """
 
     def __init__(
-        self,
-        replay: Replay,
-        rules: Sequence[Rule],
-        chosen: Any,
-        *,
-        formulas: Sequence[str],
-        priors: Mapping[str, Mapping[str, Any]],
-        by: str | None,
-        pooling: str | Mapping[str, str],
+        self, replay: Replay, rules: Sequence[Rule], chosen: Any, settings: Mapping[str, Any]
     ) -> None:
-        self.replay, self.rules, self.by = replay, list(rules), by
+        formulas, priors, pooling = (settings[it] for it in ("formulas", "priors", "pooling"))
+        self.replay, self.rules, self.chosen, self.by = replay, list(rules), chosen, settings["by"]
         self.labels = [rule.label for rule in rules]
         for label in {it for it in self.labels if self.labels.count(it) > 1}:
             raise InputError(f"The rule {label} is named twice. Name it once.")

@@ -1,16 +1,13 @@
 """A fit's arrays as the DataTree that ArviZ reads, and back."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..model.hierarchy import Hierarchy
+from .record import Groups
 
 if TYPE_CHECKING:
     from xarray import DataTree
-
-# `posterior`, `sample_stats` and, for maximum likelihood, `estimate`: arrays of chains × draws × ….
-type Groups = Mapping[str, Mapping[str, Any]]
 
 
 def to_tree(model: Hierarchy, groups: Groups) -> "DataTree":
@@ -32,6 +29,15 @@ def to_tree(model: Hierarchy, groups: Groups) -> "DataTree":
     return xr.DataTree.from_dict(tree)
 
 
+def write_groups(model: Hierarchy, groups: Groups, file: Path) -> None:
+    """Draws that lose nothing in single precision are stored so, in half the space."""
+    tree = to_tree(model, groups)
+    for values in tree["posterior"].data_vars.values():
+        if (values.astype("float32") == values).all():
+            values.encoding["dtype"] = "float32"
+    tree.to_netcdf(file, engine="h5netcdf")
+
+
 def read_groups(model: Hierarchy, file: Path) -> Groups:
     import xarray as xr
 
@@ -40,7 +46,7 @@ def read_groups(model: Hierarchy, file: Path) -> Groups:
             return {name: it.values for name, it in group.data_vars.items()}
         lead = group.sizes["chain"], group.sizes["draw"]
         shapes = {name: (*lead, *map(len, axes.values())) for name, axes in model.axes.items()}
-        return {name: group[name].values.reshape(shape) for name, shape in shapes.items()}
+        return {name: group[name].values.astype(float).reshape(it) for name, it in shapes.items()}
 
     with xr.open_datatree(file, engine="h5netcdf") as tree:
         return {name: arrays(group) for name, group in tree.children.items()}

@@ -1,7 +1,5 @@
 """A finished fit: its tables, its draws, and what can be computed from them."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,31 +11,27 @@ import pandas as pd
 from ...agents.casting import Casting, Floats, Seats
 from ...agents.decisions import Decision
 from ...agents.errors import InputError, unknown
-from ...agents.registry import make_rule
 from ...agents.rule import Rule
-from ...environments.games import Game, make_game
+from ...environments.games import Game
 from ...environments.jobs.result import Result
 from ...environments.logs.replay import Replay
 from ..estimation.diagnostics import ess_and_r_hat
-from ..likelihood.preparing import PERSON, RowFilter, select_rows
-from ..likelihood.scorer import scored_moves
+from ..estimation.refitting import refitted
+from ..likelihood.preparing import PERSON, RowFilter
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import spaced
-from . import held_out, population, prediction
+from ..model.specification import FIT_ROW
+from . import held_out, population, prediction, saved
 from .coverage import coverage_of
 from .participants import People, aligned_scores, participant_table, weighted_correlation
 from .players import FitPlayers
-from .posterior_tree import Groups, read_groups, to_tree
+from .posterior_tree import to_tree
+from .record import Findings, Groups, Record, pooled
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
-FORMAT = 1
-# The column of log.parquet that says which rows were scored.
-SCORED = "_scored"
 TRIAL_DRAWS = 200
-# What `fit` adds to a Fit, and cannot be computed from its draws.
-FINDINGS = ("diagnostics", "warnings", "versions")
 
 
 class Fit(Result):
@@ -52,13 +46,17 @@ class Fit(Result):
         game: Game | None,
         settings: Mapping[str, Any],
         groups: Groups,
+        findings: Findings | None = None,
+        labels: pd.Index | None = None,
     ) -> None:
-        self._model, self._groups, self._game_given = model, groups, game
-        # The decision's rows in the order of `trials`, and then the other decision's.
-        self.log = log
+        findings = findings or Findings()
+        # The decision's rows in the order of `trials`, and then the other decisions'.
+        self.log = log.rename_axis(FIT_ROW)
         self.settings = dict(settings)
-        self.diagnostics: dict[str, Any] = {}
-        self.versions: dict[str, str] = {}
+        self._record = Record(model, self.log, game, self.settings, groups, findings, labels)
+        self._model, self._groups = model, groups
+        self.diagnostics, self.versions = findings.diagnostics, findings.versions
+        self.warnings = list(findings.warnings)
         self.replay: Replay = model.replay
         self.game: Game = model.replay.game
         self.decision: Decision = model.replay.decision
@@ -72,9 +70,9 @@ class Fit(Result):
         self.label = f"The fit of {' and '.join(model.labels)}"
         self._chains = len(next(iter(groups["posterior"].values())))
         counted = model.scored & (not settings["prior_only"])
-        self._drawn = People(model, _pooled(groups["posterior"]), counted)
+        self._drawn = People(model, pooled(groups["posterior"]), counted)
         estimate = groups.get("estimate")
-        self._estimated = People(model, _pooled(estimate), counted) if estimate else None
+        self._estimated = People(model, pooled(estimate), counted) if estimate else None
 
     @cached_property
     def population(self) -> pd.DataFrame:
@@ -103,7 +101,8 @@ class Fit(Result):
     @cached_property
     def trials(self) -> pd.DataFrame:
         """The decision's rows, with predictions one step ahead and the rules' states."""
-        return self.replay.log.assign(scored=self.scored, **self._trial_columns)
+        trials = self.replay.log.assign(scored=self.scored, **self._trial_columns)
+        return trials.rename_axis(FIT_ROW)
 
     @property
     def state_columns(self) -> list[str]:
@@ -123,9 +122,7 @@ class Fit(Result):
     @cached_property
     def data_digest(self) -> str:
         """Equal for two fits just when they score the same moves on the same rows."""
-        log = self.replay.log
-        rows = log[[*PERSON, "match", "round"]].assign(move=scored_moves(self.replay))[self.scored]
-        return hashlib.sha256(f"{self.decision}\n{rows.to_csv(index=False)}".encode()).hexdigest()
+        return saved.moves_digest(self._model)
 
     def draws(self, rule: str | Rule, parameter: str) -> Floats:
         """Draws × participants of a parameter, were they to follow that rule, or `membership`."""
@@ -181,7 +178,7 @@ class Fit(Result):
         It is given their scored rows, or with `new_participants`, given only the population.
         """
         model, people = self._model, self._estimated or self._drawn
-        rows = self._rows(mask, "mask")[: len(self.scored)] & model.answered
+        rows = self._record.rows(mask, "mask")[: len(self.scored)] & model.answered
         if not rows.any():
             raise InputError("The mask holds no row with a choice. Check it.")
         if new_participants:
@@ -196,17 +193,7 @@ class Fit(Result):
 
     def refit(self, **changed: Any) -> "Fit":
         """The same fit with other arguments. A new `score_where` replaces the old one."""
-        from ..estimation.fitting import fit
-
-        arguments: dict[str, Any] = self.settings | {"where": None, "score_where": None}
-        arguments.update(log=self.log, rules=self.rules, game=self._game_given)
-        if "log" not in changed:
-            if not (self.scored == self._model.answered).all():
-                arguments["score_where"] = self._rows(self.scored, "score_where")
-            for name in ("where", "score_where"):
-                if changed.get(name) is not None:
-                    changed[name] = self._rows(changed[name], name)
-        return fit(**(arguments | changed))
+        return Fit(*refitted(self._record, changed))
 
     def players(
         self,
@@ -233,24 +220,11 @@ class Fit(Result):
         return {name: table for name in names if len(table := getattr(self, name))}
 
     def write(self, folder: Path) -> None:
-        self.posterior.to_netcdf(folder / "posterior.nc", engine="h5netcdf")
-        log = self.log.assign(**{SCORED: self._rows(self.scored, SCORED)})
-        log.to_parquet(folder / "log.parquet", index=False)
-        record = {"format": FORMAT, "settings": self.settings, "priors": self.priors}
-        record |= {"versions": self.versions, "diagnostics": self.diagnostics}
-        record |= {"warnings": list(self.warnings), "n_parameters": self.n_parameters}
-        record |= {"coverage": self.coverage, "data_digest": self.data_digest}
-        record |= {
-            it: self.diagnostics[it] for it in ("log_likelihood", "aic", "bic") if self._estimated
-        }
-        text = json.dumps(record, indent=2, ensure_ascii=False, default=str)
-        (folder / "fit.json").write_text(text + "\n", encoding="utf-8")
+        saved.write_record(self._record, folder)
         super().write(folder)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A replay holds closures, so it is built again.
-        parts = self.log, self.scored, self._game_given, self.rules, self.settings, self.priors
-        return _unpickled, (*parts, self._groups), {name: getattr(self, name) for name in FINDINGS}
+        return _unpickled, saved.packed(self._record)
 
     def _repr_html_(self) -> str:
         return _Glance(self)._repr_html_()
@@ -284,13 +258,6 @@ class Fit(Result):
     def _rng(self, seed: int | None = None) -> np.random.Generator:
         return np.random.default_rng(self.settings["seed"] if seed is None else seed)
 
-    def _rows(self, chosen: RowFilter, option: str) -> Any:
-        """A filter on `log`, which may come as one on `trials`. It then keeps the other rows."""
-        if isinstance(chosen, str) or len(chosen) != len(self.scored):
-            return select_rows(self.log, chosen, option)
-        others = np.full(len(self.log) - len(self.scored), option == "where")
-        return np.concatenate([select_rows(self.replay.log, chosen, option), others])
-
     def _rule_number(self, rule: str | Rule) -> int:
         labels, wanted = self._model.labels, getattr(rule, "label", rule)
         if wanted in labels:
@@ -311,67 +278,10 @@ class _Glance(Result):
         return {"population": self.population}
 
 
-def _pooled(arrays: Mapping[str, Any]) -> dict[str, Floats]:
-    return {name: values.reshape(-1, *values.shape[2:]) for name, values in arrays.items()}
-
-
-def _model_of(
-    log: pd.DataFrame,
-    scored: Any,
-    game: Game | None,
-    rules: Sequence[Rule],
-    settings: Mapping[str, Any],
-    priors: Mapping[str, Any],
-) -> Hierarchy:
-    """With the priors and ranges that it was fitted under, whatever the rules now declare."""
-    replay = Replay(log, settings["decision"], game)
-    serving = [rule.serving(replay.decision) for rule in rules]
-    described = {name: settings[name] for name in ("formulas", "by", "pooling")}
-    return Hierarchy(replay, serving, scored[: len(replay.log)], priors=priors, **described)
-
-
-def _unpickled(
-    log: pd.DataFrame,
-    scored: Any,
-    game: Game | None,
-    rules: Sequence[Rule],
-    settings: Mapping[str, Any],
-    priors: Mapping[str, Any],
-    groups: Groups,
-) -> Fit:
-    return Fit(_model_of(log, scored, game, rules, settings, priors), log, game, settings, groups)
+def _unpickled(*parts: Any) -> Fit:
+    return Fit(*saved.unpacked(*parts))
 
 
 def load_fit(folder: Path | str, *, allow_code: bool = False) -> Fit:
     """Reopen a saved fit. A rule or game from a Python file is run only with `allow_code`."""
-    folder = Path(folder)
-    for name in ("fit.json", "posterior.nc", "log.parquet"):
-        if not (folder / name).is_file():
-            raise InputError(
-                f"{folder} is not a saved fit: it has no {name}. Name a folder that `fit` wrote."
-            )
-    try:
-        record = json.loads((folder / "fit.json").read_text(encoding="utf-8"))
-        if record["format"] != FORMAT:
-            raise InputError(
-                f"{folder} has format {record['format']}, and this version reads {FORMAT}. "
-                "Upgrade mesa-reciprocity."
-            )
-        settings, log = record["settings"], pd.read_parquet(folder / "log.parquet")
-        code: dict[str, Any] = {"allow_code": allow_code, "folder": folder}
-        game = make_game(settings["game"], **code) if settings["game"] else None
-        rules = [make_rule(it, **code) for it in settings["rules"]]
-        model = _model_of(log, log.pop(SCORED).to_numpy(), game, rules, settings, record["priors"])
-        fit = Fit(model, log, game, settings, read_groups(model, folder / "posterior.nc"))
-        vars(fit).update({name: record[name] for name in FINDINGS})
-        changed = fit.priors != record["priors"] or fit.data_digest != record["data_digest"]
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"The fit in {folder} is damaged ({error!r}). Fit it again.") from None
-    if changed:
-        raise InputError(
-            f"The rules' parameters, or the log, have changed since {folder} was fitted, so "
-            "its draws no longer mean the same. Fit it again."
-        )
-    return fit
+    return Fit(*saved.read_record(Path(folder), allow_code))

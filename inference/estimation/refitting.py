@@ -1,0 +1,30 @@
+"""Fitting again, with some arguments changed."""
+
+from dataclasses import fields
+from typing import Any
+
+from ...agents.errors import unknown
+from ..model.specification import Specification
+from ..posterior.record import Record
+from .estimating import estimate
+from .method import Method
+
+WHAT, HOW = ({it.name for it in fields(kind)} for kind in (Specification, Method))
+
+
+def refitted(record: Record, changed: dict[str, Any]) -> Record:
+    for name in changed.keys() - {"log", *WHAT, *HOW}:
+        raise unknown("argument", name, ["log", *WHAT, *HOW], "of refit")
+    model = record.model
+    what = {name: record.settings[name] for name in WHAT} | {"where": None, "score_where": None}
+    what |= {"rules": model.rules, "game": record.game}
+    what |= {name: it for name, it in changed.items() if name in WHAT}
+    log = changed.get("log")
+    if log is None:
+        log = record.log if record.labels is None else record.log.set_axis(record.labels)
+        if "score_where" not in changed and (model.scored != model.answered).any():
+            what["score_where"] = model.scored
+        for name in ("where", "score_where"):
+            what[name] = None if what[name] is None else record.rows(what[name], name)
+    how = Method.arguments(record.settings, {k: it for k, it in changed.items() if k in HOW})
+    return estimate(log, Specification(**what), Method(**how))

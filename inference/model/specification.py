@@ -1,0 +1,106 @@
+"""What a user asks to have fitted, and applying that to a log."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ...agents.decisions import Decision
+from ...agents.errors import InputError, unknown
+from ...agents.registry import RuleSpec
+from ...environments.games import Game, GameSpec, make_game
+from ...environments.logs.columns import COLUMNS
+from ...environments.logs.replay import Replay
+from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows
+from .formulas import columns_in, split_formula
+from .hierarchy import Hierarchy
+from .priors import PriorSpecs, read_priors
+
+# Columns that carry a row's marks through the replay's sorting, and into a saved fit.
+SCORED, POSITION = "_scored", "_position"
+# The name of the index of a fit's own tables. Their order is not that of the log it was given.
+FIT_ROW = "fit_row"
+
+
+class Prepared(NamedTuple):
+    model: Hierarchy
+    # The decision's rows in the model's order, and then those of the other decisions.
+    log: pd.DataFrame
+    game: Game | None
+    # The specification as plain data.
+    settings: dict[str, Any]
+    # Each row's label in the index of the log that was given, where those tell rows apart.
+    labels: pd.Index | None
+
+
+@dataclass(frozen=True)
+class Specification:
+    """The arguments of `fit` that say what is estimated, as opposed to how."""
+
+    rules: RuleSpec | Sequence[RuleSpec]
+    game: GameSpec | None = None
+    decision: Decision | str | None = None
+    formulas: Sequence[str] | str = ()
+    priors: PriorSpecs = None
+    by: str | None = None
+    pooling: str | Mapping[str, str] = "partial"
+    where: RowFilter | None = None
+    score_where: RowFilter | None = None
+
+    def prepare(self, log: Log, keep: Sequence[str] = ()) -> Prepared:
+        """The model of this log. `keep` names further columns that the fit will need."""
+        table = open_log(log)
+        game = None if self.game is None else make_game(self.game)
+        marked = self._marked(table)
+        rules = rules_for(marked, self.rules, game, self.decision)
+        decision = rules[0].decision
+        formulas = [self.formulas] if isinstance(self.formulas, str) else list(self.formulas)
+        used = {*self._columns(table, game, formulas, keep), SCORED, POSITION}
+        marked = marked[[name for name in marked if name in used]]
+        marked = marked.astype({name: "str" for name in marked if marked[name].dtype == object})
+        replay = Replay(marked, decision, game)
+        kept = replay.log
+        if "decision" in marked:
+            kept = pd.concat([kept, marked[marked["decision"] != decision.name]], ignore_index=True)
+        known = table.index.is_unique and table.index.name != FIT_ROW
+        labels = table.index[kept[POSITION]] if known else None
+        kept, chosen = kept.drop(columns=[SCORED, POSITION]), replay.log.pop(SCORED).to_numpy()
+        del replay.log[POSITION]
+        settings = {
+            "rules": [rule.to_table() for rule in rules],
+            "game": game.to_table() if game else None,
+            "decision": decision.name,
+            "where": _filter_text(self.where),
+            "score_where": _filter_text(self.score_where),
+            "formulas": formulas,
+            "priors": read_priors(self.priors),
+            "by": self.by,
+            "pooling": self.pooling if isinstance(self.pooling, str) else dict(self.pooling),
+        }
+        return Prepared(Hierarchy(replay, rules, chosen, settings), kept, game, settings, labels)
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        scored = self.score_where
+        marks = True if scored is None else select_rows(table, scored, "--score-where")
+        marked = table.assign(**{SCORED: marks, POSITION: range(len(table))})
+        if self.where is not None:
+            marked = marked[select_rows(table, self.where, "--where")]
+        if marked.empty:
+            raise InputError("--where leaves no row. Check its values against the log.")
+        return marked
+
+    def _columns(
+        self, table: pd.DataFrame, game: Game | None, formulas: list[str], keep: Sequence[str]
+    ) -> set[str]:
+        """The columns that stay with the fit. The others may be private, and are not needed."""
+        named = {it for formula in formulas for it in columns_in(split_formula(formula)[1])}
+        named |= {*filter(None, [self.by, *keep]), *(game.columns().values() if game else ())}
+        for name in sorted(named - {*table.columns, "choice_set"}):
+            raise unknown("column", name, table.columns)
+        terms = {it for each in game.decisions for it in game.term_names(each)} if game else set()
+        return {*COLUMNS, *named, *terms}
+
+
+def _filter_text(chosen: RowFilter | None) -> str | None:
+    return chosen if chosen is None or isinstance(chosen, str) else "(a mask)"

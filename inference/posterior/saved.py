@@ -1,0 +1,148 @@
+"""A fit's files, and its pickled form."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.errors import InputError
+from ...agents.registry import make_rule
+from ...agents.rule import Rule
+from ...environments.games import Game, make_game
+from ...environments.logs.replay import Replay
+from ..likelihood.preparing import PERSON
+from ..likelihood.scorer import scored_moves
+from ..model.hierarchy import Hierarchy
+from ..model.specification import SCORED
+from .coverage import coverage_of
+from .posterior_tree import read_groups, write_groups
+from .record import Findings, Record
+
+FORMAT = 2
+# The column of log.parquet that holds `Record.labels`.
+LABEL = "_label"
+
+
+def moves_digest(model: Hierarchy) -> str:
+    replay = model.replay
+    rows = replay.log[[*PERSON, "match", "round"]].assign(move=scored_moves(replay))[model.scored]
+    return hashlib.sha256(f"{replay.decision}\n{rows.to_csv(index=False)}".encode()).hexdigest()
+
+
+def write_record(record: Record, folder: Path) -> None:
+    model, found = record.model, record.findings.diagnostics
+    write_groups(model, record.groups, folder / "posterior.nc")
+    log = record.log.reset_index(drop=True).assign(**{SCORED: record.rows(model.scored, SCORED)})
+    # Labels of mixed kinds would not come back from the file as they are.
+    if record.labels is not None and record.labels.dtype != object:
+        log[LABEL] = record.labels
+    log.to_parquet(folder / "log.parquet", index=False)
+    written = {"format": FORMAT, "settings": record.settings, "priors": model.priors()}
+    written |= asdict(record.findings) | {"n_parameters": model.n_parameters}
+    written |= {"coverage": coverage_of(model.replay, model.scored)}
+    written |= {"data_digest": moves_digest(model), "log_digest": _log_digest(folder)}
+    written |= {it: found[it] for it in ("log_likelihood", "aic", "bic") if it in found}
+    text = json.dumps(written, indent=2, ensure_ascii=False, default=str)
+    (folder / "fit.json").write_text(text + "\n", encoding="utf-8")
+
+
+def read_record(folder: Path, allow_code: bool) -> Record:
+    for name in ("fit.json", "posterior.nc", "log.parquet"):
+        if not (folder / name).is_file():
+            raise InputError(
+                f"{folder} is not a saved fit: it has no {name}. Name a folder that `fit` wrote."
+            )
+    try:
+        return _read(folder, allow_code)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"The fit in {folder} is damaged ({error!r}). Fit it again.") from None
+
+
+def _read(folder: Path, allow_code: bool) -> Record:
+    written = json.loads((folder / "fit.json").read_text(encoding="utf-8"))
+    if written["format"] not in (1, FORMAT):
+        raise InputError(
+            f"{folder} has format {written['format']}, and this version reads up to {FORMAT}. "
+            "Upgrade mesa-reciprocity."
+        )
+    changed = InputError(
+        f"The rules' parameters, or the log, have changed since {folder} was fitted, so its draws "
+        "no longer mean the same. Fit it again."
+    )
+    if written["format"] > 1 and written["log_digest"] != _log_digest(folder):
+        raise changed
+    settings = _complete(written)
+    log = pd.read_parquet(folder / "log.parquet")
+    labels = pd.Index(log.pop(LABEL)).rename(None) if LABEL in log else None
+    code: dict[str, Any] = {"allow_code": allow_code, "folder": folder}
+    game = make_game(settings["game"], **code) if settings["game"] else None
+    rules = [make_rule(it, **code) for it in settings["rules"]]
+    model = model_of(log, log.pop(SCORED).to_numpy(), game, rules, settings, written["priors"])
+    if model.priors() != written["priors"] or moves_digest(model) != written["data_digest"]:
+        raise changed
+    findings = Findings(*(written[name] for name in ("diagnostics", "warnings", "versions")))
+    groups = read_groups(model, folder / "posterior.nc")
+    return Record(model, log, game, settings, groups, findings, labels)
+
+
+def _complete(written: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, with those that format 1 lacks. Raises KeyError if any key is missing."""
+    settings = written["settings"]
+    sampled = settings["method"] == "bayes" and not settings["prior_only"]
+    if written["format"] == 1:
+        settings |= {"sampler": "nuts" if sampled else None, "until_converged": False}
+        settings |= {"cluster": None, "interval": 0.9}
+    found = ["max_r_hat", "min_ess", "divergences", "weakly_identified"] if sampled else []
+    found += ["log_likelihood", "aic", "bic", "starts_at_best"] * (settings["method"] == "ml")
+    needed = {
+        "settings": [*_SETTINGS],
+        "diagnostics": ["converged", *found],
+        "versions": ["mesa-reciprocity"],
+    }
+    for part, names in needed.items():
+        for name in set(names) - written[part].keys():
+            raise KeyError(f"{part}.{name}")
+    return settings
+
+
+_SETTINGS = (
+    *("rules", "game", "decision", "where", "score_where", "formulas", "priors", "by", "pooling"),
+    *("sampler", "until_converged", "draws", "tune", "chains", "target_accept", "starts"),
+    *("bootstrap", "cluster", "interval", "seed"),
+)
+
+
+def model_of(
+    log: pd.DataFrame,
+    scored: np.ndarray,
+    game: Game | None,
+    rules: Sequence[Rule],
+    settings: Mapping[str, Any],
+    priors: Mapping[str, Any],
+) -> Hierarchy:
+    """With the priors and ranges that it was fitted under, whatever the rules now declare."""
+    replay = Replay(log, settings["decision"], game)
+    serving = [rule.serving(replay.decision) for rule in rules]
+    return Hierarchy(replay, serving, scored[: len(replay.log)], {**settings, "priors": priors})
+
+
+def packed(record: Record) -> tuple[Any, ...]:
+    """For pickling. A replay holds closures, so `unpacked` builds the model again."""
+    model = record.model
+    return model.scored, model.rules, model.priors(), *record[1:]
+
+
+def unpacked(scored: np.ndarray, rules: Sequence[Rule], priors: Any, *rest: Any) -> Record:
+    log, game, settings = rest[:3]
+    return Record(model_of(log, scored, game, rules, settings, priors), *rest)
+
+
+def _log_digest(folder: Path) -> str:
+    return hashlib.sha256((folder / "log.parquet").read_bytes()).hexdigest()
