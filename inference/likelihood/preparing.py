@@ -1,6 +1,5 @@
 """From a user's log, rules and row filters to what a likelihood needs."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import DECISIONS, Decision, find_decision
-from ...agents.errors import InputError, unknown
+from ...agents.errors import InputError
 from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
 from ...environments.games import GameSpec, make_game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.log import tidy_log
 from ...environments.logs.partners import with_partners
+from .filters import evaluate_filter
 
 type Log = pd.DataFrame | Path | str
-# A pandas query, or a truth value per row.
+# A query, or a truth value per row: by its index if it has one, else by position.
 type RowFilter = str | Sequence[bool] | np.ndarray | pd.Series
 
 PERSON = ["session", "participant"]
@@ -87,11 +87,9 @@ def check_numbers(rule: Rule, but: Collection[str] = ()) -> None:
 def select_rows(table: pd.DataFrame, chosen: RowFilter, option: str) -> Any:
     """A filter as one truth value per row of the table."""
     if isinstance(chosen, str):
-        chosen = _evaluate(table, chosen, option)
+        chosen = evaluate_filter(table, chosen, option)
     if isinstance(chosen, pd.Series):
-        labelled = chosen.index.is_unique and table.index.is_unique
-        if labelled and len(chosen) == len(table) and table.index.isin(chosen.index).all():
-            chosen = chosen.loc[table.index]
+        chosen = _aligned(chosen, table.index, option)
         chosen = chosen.fillna(False).astype(bool) if chosen.dtype == "boolean" else chosen
     mask = np.asarray(chosen)
     if mask.dtype != bool or mask.shape != (len(table),):
@@ -102,27 +100,16 @@ def select_rows(table: pd.DataFrame, chosen: RowFilter, option: str) -> Any:
     return mask
 
 
-def _evaluate(table: pd.DataFrame, query: str, option: str) -> Any:
-    # Ids are text, so `session != 3` would hold for every row.
-    for name in table.select_dtypes(["str", "object"]):
-        compared = (
-            rf"(?<![\w.]){re.escape(str(name))}`?\s*(==|!=|<=?|>=?|(not\s+)?in\s*[\[(])\s*-?\d"
-        )
-        if re.search(compared, query):
-            raise InputError(
-                f"{option} compares `{name}` with a number, but it holds text. Quote the value, "
-                f"as in {name} == '{table[name].dropna().iloc[0]}'."
-            )
-    try:
-        return table.eval(query, engine="python", local_dict={}, global_dict={})
-    except pd.errors.UndefinedVariableError as error:
-        missing = str(error).split("'")[1]
-        raise unknown("column", missing, table.columns, f"in {option}") from None
-    except (SyntaxError, TypeError, ValueError, AttributeError, NotImplementedError) as error:
+def _aligned(mask: pd.Series, index: pd.Index, option: str) -> pd.Series:
+    if mask.index.equals(index):
+        return mask
+    labelled = mask.index.is_unique and index.is_unique
+    if not (labelled and len(mask) == len(index) and index.isin(mask.index).all()):
         raise InputError(
-            f"Cannot read {option} '{query}' ({error}). Write a pandas query, such as "
-            "\"round > 5 and treatment == 'error'\"."
-        ) from None
+            f"The index of {option} does not match that of the log's {len(index):,} rows. Make "
+            "the mask from the same table, or write a query, such as 'round > 5'."
+        )
+    return mask.loc[index]
 
 
 def state_columns(state: Mapping[str, Any], taken: Collection[str]) -> dict[str, Any]:
