@@ -19,7 +19,7 @@ from ..environments import games
 from ..environments.design.design import Design, Dynamic, Group
 from ..environments.design.structures import structure_keys
 from ..environments.engine.dynamics import DropDefectors, Intervention
-from .scenario import Change, Players, Rewiring, Scenario, spec_table
+from .schema import Change, Players, Rewiring, ScenarioKeys, spec_table
 from .sources import FIT_KEYS, Sources
 
 MAX_CONDITIONS = 100_000
@@ -33,7 +33,7 @@ class Condition:
     # Each varied key's value, as the result tables show it.
     values: Mapping[str, Any]
     # With these values filled in, and no `[vary]`.
-    scenario: Scenario
+    scenario: ScenarioKeys
     game: games.Game
     groups: Mapping[str, Group]
     sources: Sources
@@ -93,7 +93,7 @@ def blaming(values: Mapping[str, Any]) -> Iterator[None]:
         raise InputError(f"{error} (In the condition {where}.)") from None
 
 
-def expand(scenario: Scenario) -> list[Condition]:
+def expand(scenario: ScenarioKeys) -> list[Condition]:
     """The conditions, with the last varied key changing fastest."""
     vary = scenario.vary
     if not scenario.players:
@@ -144,7 +144,7 @@ def _text(value: Any) -> str:
 class _Expansion:
     """Fills in varied values. A key is valid if any condition uses it; the others ignore it."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: ScenarioKeys) -> None:
         self.base = scenario.changed(vary={})
         self.sources = Sources(scenario.folder, scenario.allow_code)
         # Full keys: those that some condition was given, and those that some condition takes.
@@ -153,7 +153,7 @@ class _Expansion:
 
     def condition(self, chosen: dict[str, Any], shown: dict[str, Any]) -> Condition:
         table = self.base.to_table()
-        table.setdefault("game", dict(Scenario.model_fields["game"].default))
+        table.setdefault("game", dict(ScenarioKeys.model_fields["game"].default))
         of_rules = {}
         # Names first, so that a varied setting wins over one written after a varied name.
         for key in sorted(chosen, key=lambda key: key.removesuffix(".name").count(".")):
@@ -161,7 +161,7 @@ class _Expansion:
                 of_rules[key] = chosen[key]
         self._keep_taken(table, "game", self._game_keys)
         self._keep_taken(table, "structure", _structure_keys)
-        scenario = Scenario.from_table(table, self.base.folder, self.base.allow_code)
+        scenario = self.base.from_table(table, self.base.folder, self.base.allow_code)
         self.asked |= dict.fromkeys(of_rules)
         groups = {}
         for name, players in scenario.players.items():

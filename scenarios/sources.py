@@ -12,7 +12,7 @@ from ..agents.plugins import find, names_code
 from ..agents.registry import make_rule
 from ..environments.design.structures import Structure, make_structure
 from ..environments.games import Game, make_game
-from .scenario import texts_in
+from .schema import texts_in
 
 FIT_KEYS = ("fit", "players", "given")
 
