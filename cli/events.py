@@ -36,7 +36,7 @@ def _seconds_or_column(text: str) -> float | str:
     "modulators",
     multiple=True,
     metavar="NAME",
-    help="A column of the fit's trials.csv.  [default: the utility and the rule's state]",
+    help="A column of the fit's trials.csv or of the log.  [default: the utility and the state]",
 )
 @click.option("--wide", is_flag=True, help="One row per trial, with modulators as columns.")
 @reading_options
@@ -45,7 +45,7 @@ def _seconds_or_column(text: str) -> float | str:
 def command(
     fit: Path, files: tuple[Path, ...], allow_code: bool, out: Path, overwrite: bool, **options: Any
 ) -> None:
-    """Write BIDS events with a fit's expected utility and state as modulators."""
+    """Write BIDS and FSL events with a fit's expected utility and state as modulators."""
     from ..inference.imaging.events import bids_events
     from ..inference.posterior.results import load_fit
 

@@ -90,7 +90,9 @@ reading_options = together(
 )
 
 
-def _read(files: Iterable[Path | str] | Path | str, options: dict[str, Any]) -> "Imported":
+def _read(
+    files: Iterable[Path | str] | Path | str, options: dict[str, Any], *, always_tell: bool
+) -> "Imported":
     from ..inference.readers import import_log
 
     keys = [key for key in options if key.startswith("read_")]
@@ -101,7 +103,8 @@ def _read(files: Iterable[Path | str] | Path | str, options: dict[str, Any]) -> 
         imported = import_log(
             files, game=options.get("game"), decision=options.get("decision"), **given
         )
-    click.echo(imported)
+    if always_tell or given or imported.layout != "table" or len(imported.left_out):
+        click.echo(imported)
     for doubt in doubts:
         warnings.warn(doubt.message, stacklevel=2)
     return imported
@@ -110,8 +113,11 @@ def _read(files: Iterable[Path | str] | Path | str, options: dict[str, Any]) -> 
 def read_with_options(
     files: Iterable[Path | str] | Path | str, options: dict[str, Any]
 ) -> "pd.DataFrame":
-    """Take the reading options out of `options`, say what was understood, and return the log."""
-    return _read(files, options).log
+    """Take the reading options out of `options`, and return the log.
+
+    It says what was understood, unless the file is a log already.
+    """
+    return _read(files, options, always_tell=False).log
 
 
 @click.command("import")
@@ -150,7 +156,7 @@ def command(
             raise InputError(f"{path} is read or written already. Write to another file.")
         taken.add(path.resolve())
         check_free(path, overwrite)
-    imported = _read(files, options)
+    imported = _read(files, options, always_tell=True)
     if save_options:
         imported.options.save(save_options, overwrite)
         click.echo(f"Options: {save_options}")

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,22 @@ from ...environments.jobs.result import Result
 from ...environments.jobs.storage import versions, write_table
 from ..likelihood.preparing import PERSON, Log, open_log
 from ..posterior.results import Fit
+from .naming import LABEL, OWN_NAME, labels, made_files, own_files
 
 MEANINGS = {
     "utility": "The expected utility of yes (accept, cooperate, be generous) over no",
     "p": "The probability of yes (accept, cooperate, be generous)",
     "p_observed": "The probability of the move that was made",
     "expected": "The expected amount, in per cent of the pie",
+    "prediction_error": "What happened in the trial minus what was expected",
 }
 # Trials that have no modulators, as their own trial types.
 MISSED, UNFITTED = "missed", "unfitted"
 TIMING = ["onset", "duration", "trial_type"]
+# A modulator with one of these names is called NAME_value, since the events have such a column.
+TAKEN = [*TIMING, *PERSON, "match", "round", "file", "modulation"]
+# Two regressors that correlate above this cannot be told apart.
+ALIKE = 0.9
 
 
 @dataclass(repr=False)
@@ -42,6 +49,27 @@ class Events(Result):
         """Each `events.tsv` by its path, as nilearn's first-level model takes it."""
         layout = self._wide if self.settings["wide"] else self._long
         return {str(file): layout(rows) for file, rows in self.trials.groupby("file", sort=False)}
+
+    @property
+    def fsl_files(self) -> dict[str, pd.DataFrame]:
+        """Each run's regressors by their paths, as FSL's onset, duration and height.
+
+        Every run has them all. One that a run lacks is a row of zeros, which is an empty EV.
+        """
+        runs = {
+            Path(str(file)).name.removesuffix("_events.tsv"): self._long(rows)
+            for file, rows in self.trials.groupby("file", sort=False)
+        }
+        kinds = pd.concat([it.trial_type for it in runs.values()]).drop_duplicates()
+        names = labels(kinds, r"[^\w.-]", "_")
+        columns = ["onset", "duration", "modulation"]
+        empty = pd.DataFrame([[0, 0, 0]], columns=columns)
+        return {
+            f"fsl/{run}/{name}.txt": rows[columns] if len(rows) else empty
+            for run, events in runs.items()
+            for kind, name in zip(kinds, names, strict=True)
+            for rows in [events[events.trial_type == kind]]
+        }
 
     def _wide(self, trials: pd.DataFrame) -> pd.DataFrame:
         return trials[[*TIMING, *self.settings["modulators"]]].reset_index(drop=True)
@@ -66,13 +94,29 @@ class Events(Result):
         for name, table in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             table.to_csv(folder / name, sep="\t", index=False, na_rep="n/a", lineterminator="\n")
-        sidecar = folder / f"task-{self.settings['task']}_events.json"
-        sidecar.write_text(json.dumps(self._sidecar(), indent=2), encoding="utf-8")
+        for name, table in self.fsl_files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            table.to_csv(folder / name, sep="\t", index=False, header=False, lineterminator="\n")
+        for name, content in {
+            f"task-{self.settings['task']}_events.json": self._sidecar(),
+            "dataset_description.json": self._description(),
+        }.items():
+            (folder / name).write_text(json.dumps(content, indent=2), encoding="utf-8")
+
+    def _description(self) -> dict[str, Any]:
+        return {
+            "Name": f"Model-based events of the task {self.settings['task']}",
+            "BIDSVersion": "1.10.1",
+            "DatasetType": "derivative",
+            "GeneratedBy": [{"Name": "mesa-reciprocity", "Version": version("mesa-reciprocity")}],
+        }
 
     def _sidecar(self) -> dict[str, Any]:
         fitted = f", under {' + '.join(self.settings['rules'])} as fitted."
         meanings = {
-            name: MEANINGS.get(name, f"The rule's `{name}` before the choice") + fitted
+            name: "A column of the log."
+            if name in self.settings.get("from_log", ())
+            else MEANINGS.get(name, f"The rule's `{name}` before the choice") + fitted
             for name in self.settings["modulators"]
         }
         if self.settings["wide"]:
@@ -101,12 +145,16 @@ def bids_events(
 
     `log` is the fitted log with its timing in seconds, which a fit does not keep. `duration` is a
     column or a number, `run` defaults to a column `run`, and `condition` names the trial types.
-    `modulators` are columns of `fit.trials`. `wide` writes them as columns, not centred.
+    `modulators` are columns of `fit.trials` or of `log`. `wide` writes them as columns, not
+    centred. A log that was imported from BIDS events keeps their names, unless `run` is given.
     """
-    if not re.fullmatch(r"[A-Za-z0-9]+", task):
+    if not re.fullmatch(LABEL, task):
         raise InputError(f"BIDS allows only letters and digits in a task's name, not '{task}'.")
-    names = _modulators(fit, modulators)
-    rows, values = _matched(fit, open_log(log), names)
+    opened = open_log(log)
+    wanted = _modulators(fit, opened, modulators)
+    rows, fitted, values = _matched(fit, opened, wanted)
+    names = [f"{it}_value" if it in TAKEN else it for it in wanted]
+    named_already = OWN_NAME in rows and not run
     run = run or ("run" if "run" in rows else None)
     for name in (onset, duration, run, condition):
         if isinstance(name, str) and name not in rows:
@@ -114,17 +162,19 @@ def bids_events(
     missed = rows.action.isna() & (rows.intended.isna() if "intended" in rows else True)
     kind = pd.Series(fit.decision.name, rows.index)
     if condition:
-        kind = _labels(rows[condition].convert_dtypes().astype(str).fillna("none"), r"\W", "_")
+        kind = labels(rows[condition].convert_dtypes().astype(str).fillna("none"), r"\W", "_")
     trials = rows[[*PERSON, "match", "round"]].assign(
-        file=_files(rows, task, run),
+        file=own_files(rows, task) if named_already else made_files(rows, task, run),
         onset=_seconds(rows, onset),
         # A missed trial has no response time.
         duration=_seconds(rows, duration).mask(missed & _seconds(rows, duration).isna(), 0.0),
-        trial_type=kind.mask(~values.fitted, UNFITTED).mask(missed, MISSED),
+        trial_type=kind.mask(~fitted, UNFITTED).mask(missed, MISSED),
     )
-    trials = trials.join(values[names].mask(missed))
+    trials = trials.join(values.set_axis(names, axis=1).mask(missed | ~fitted))
     _check_timing(trials)
     doubts = _doubts(trials, names)
+    if "offer" in rows and "offer" not in names:
+        doubts += _like_the_offer(trials.assign(offer=rows.offer), names)
     if not fit.settings["prior_only"] and not fit.diagnostics["converged"]:
         doubts.append("The fit did not converge, so these values may be wrong. See its report.")
     settings = {
@@ -136,6 +186,7 @@ def bids_events(
         "run": run,
         "condition": condition,
         "modulators": names,
+        "from_log": [new for old, new in zip(wanted, names, strict=True) if _is_logged(fit, old)],
         "wide": wide,
         "versions": versions("pandas"),
     }
@@ -144,21 +195,37 @@ def bids_events(
     return Events(trials.reset_index(drop=True), settings, doubts)
 
 
-def _modulators(fit: Fit, wanted: Sequence[str]) -> list[str]:
-    trials = fit.trials
-    numeric = [it for it in trials.select_dtypes("number") if trials[it].notna().any()]
+def _is_logged(fit: Fit, name: str) -> bool:
+    return name in fit.log or name not in fit.trials
+
+
+def _modulators(fit: Fit, log: pd.DataFrame, wanted: Sequence[str]) -> list[str]:
+    numeric = {
+        name
+        for table in (fit.trials, log)
+        for name in table.select_dtypes(["number", "bool"])
+        if table[name].notna().any()
+    }
     wanted = list(dict.fromkeys([wanted] if isinstance(wanted, str) else wanted))
     for name in wanted:
-        if name not in numeric or name in (*TIMING, "file", "match", "round", "fitted"):
-            raise unknown("modulator", name, set(numeric) - {*TIMING, "match", "round"})
-    states = [name for name in fit.state_columns if name in numeric]
+        if name not in numeric and name in log:
+            raise InputError(
+                f"A modulator is a number, and the log's `{name}` holds none. To give each of its "
+                f"values a regressor, use --condition {name}."
+            )
+        if name not in numeric:
+            raise unknown("modulator", name, numeric)
+    # An error is known only once the outcome is, so it is no value at the time of the choice.
+    states = [it for it in fit.state_columns if it in numeric and "prediction_error" not in it]
     if not any(name.endswith("utility") for name in states):
         states.insert(0, "p" if fit.decision.yes_or_no else "expected")
     return wanted or states
 
 
-def _matched(fit: Fit, log: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The fitted people's rows of the log, in time order, and the fit's values in each."""
+def _matched(
+    fit: Fit, log: pd.DataFrame, names: list[str]
+) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
+    """The fitted people's rows of the log, in time order; which were fitted; and the modulators."""
     if "decision" in log:
         log = log[log["decision"] == fit.decision.name]
     keys = [
@@ -168,53 +235,21 @@ def _matched(fit: Fit, log: pd.DataFrame, names: list[str]) -> tuple[pd.DataFram
         *(["partner"] if "partner" in log and "partner" in fit.log else []),
     ]
     rows = log.merge(fit.people[PERSON], on=PERSON).sort_values(keys, ignore_index=True)
-    fitted = fit.trials[list(dict.fromkeys([*keys, "action", *names]))].assign(fitted=True)
-    values = rows[keys].merge(fitted, "left", on=keys)
-    values["fitted"] = values.fitted.notna()
-    same = len(values) == len(rows) and values.fitted.sum() == len(fitted)
-    if not same or not np.array_equal(
-        values.action[values.fitted], rows.action[values.fitted], equal_nan=True
-    ):
+    values = rows[keys].merge(fit.trials, "left", on=keys, indicator="_side")
+    fitted = values["_side"] == "both"
+    same = len(values) == len(rows) and fitted.sum() == len(fit.trials)
+    if not same or not np.array_equal(values.action[fitted], rows.action[fitted], equal_nan=True):
         raise InputError(
             "This log lacks some of the fitted moves, or has others in their place. Give the log "
             "that was fitted, read with the same options."
         )
-    return rows, values
+    modulators = pd.DataFrame({it: (values if it in values else rows)[it] for it in names})
+    return rows, fitted, modulators.astype(float)
 
 
 def _seconds(rows: pd.DataFrame, source: str | float) -> pd.Series:
     values = rows[source] if isinstance(source, str) else pd.Series(source, rows.index)
     return pd.to_numeric(values, errors="coerce").astype(float)
-
-
-def _labels(values: pd.Series, unwanted: str = "[^A-Za-z0-9]", instead: str = "") -> pd.Series:
-    """Text that BIDS allows. Values that differ must still differ."""
-    labels = values.convert_dtypes().astype(str).str.replace(unwanted, instead, regex=True)
-    if labels.nunique() < values.nunique() or (labels == "").any() or values.isna().any():
-        raise InputError(
-            f"BIDS keeps only the letters and digits of `{values.name}`, and some values would "
-            "then be empty or alike. Rename them in the log."
-        )
-    return labels
-
-
-def _files(rows: pd.DataFrame, task: str, run: str | None) -> pd.Series:
-    ids = rows.participant.str.removeprefix("sub-")
-    if rows.groupby(ids).session.nunique().max() > 1:
-        ids = (rows.session + "x" + ids).rename("participant")
-    subject = folder = "sub-" + _labels(ids)
-    if rows.groupby(PERSON).ngroups > subject.nunique():
-        raise InputError("Two participants would get one BIDS name. Give them ids that differ.")
-    if "ses" in rows:
-        visit = "ses-" + _labels(rows["ses"])
-        subject, folder = subject + "_" + visit, folder + "/" + visit
-    name = folder + "/func/" + subject + f"_task-{task}"
-    if run:
-        index = _labels(rows[run])
-        if not index.str.isdecimal().all():
-            raise InputError(f"BIDS numbers its runs, and `{run}` holds text. Name another --run.")
-        name += "_run-" + index.str.zfill(2)
-    return name + "_events.tsv"
 
 
 def _check_timing(trials: pd.DataFrame) -> None:
@@ -247,11 +282,21 @@ def modulator_correlations(trials: pd.DataFrame, names: Sequence[str]) -> pd.Dat
     return pd.DataFrame(rows, columns=["modulator", "other", "median", "largest"]).dropna()
 
 
+def _like_the_offer(trials: pd.DataFrame, names: list[str]) -> list[str]:
+    pairs = modulator_correlations(trials, [*names, "offer"])
+    return [
+        f"{row.modulator} nearly equals the offer: they correlate at {row.median:.2f} in a typical "
+        "run. A region that follows it may just follow the offer. To test the rule, add "
+        "--modulator offer beside it."
+        for row in pairs[(pairs.other == "offer") & (pairs["median"] > ALIKE)].itertuples()
+    ]
+
+
 def _doubts(trials: pd.DataFrame, names: list[str]) -> list[str]:
     doubts = [
         f"{row.modulator} and {row.other} correlate at {row.median:.2f} in a typical run, so a "
         "model cannot tell them apart. Choose one with --modulator."
-        for row in modulator_correlations(trials, names).query("median > 0.9").itertuples()
+        for row in modulator_correlations(trials, names).query(f"median > {ALIKE}").itertuples()
     ]
     files = trials.groupby("file")[names]
     for name, flat in (~(files.max() - files.min() > 1e-9)).sum().items():

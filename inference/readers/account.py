@@ -27,6 +27,7 @@ class Imported:
     notes: list[str]
     warnings: list[str]
     options: Options
+    layout: str = "table"
 
     def network(self, session: str | int | None = None, match: int | None = None) -> nx.Graph:
         return log_network(self.log, session, match)

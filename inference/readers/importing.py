@@ -64,7 +64,7 @@ def import_log(
         warnings.warn(doubt, ResultWarning, stacklevel=2)
     order = [name for name in COLUMNS if name in log] + [it for it in log if it not in COLUMNS]
     log = log[order].reset_index(drop=True)
-    return Imported(log, _left_out(reading), reading.notes, doubts, settings)
+    return Imported(log, _left_out(reading), reading.notes, doubts, settings, reading.layout)
 
 
 def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFrame:

@@ -41,9 +41,23 @@ def page(events: Events) -> Page:
         warnings=events.warnings,
         plates=[Plate("modulators", plot_events(events), "The first run, before centring.")],
         tables=tables,
-        repeat={name: it for name, it in settings.items() if it is not None},
-        methods=f"Parametric modulators ({', '.join(names)}) came from a fit of "
-        f"{' + '.join(settings['rules'])}. Each is the value before the choice, given the "
-        f"participant's own history, averaged over the fit's draws. They were entered {centring}, "
-        "and were not orthogonalised.",
+        repeat={name: it for name, it in settings.items() if it is not None and name != "from_log"},
+        methods=f"{_origins(events)} They were entered {centring}, and were not orthogonalised.",
     )
+
+
+def _origins(events: Events) -> str:
+    logged = events.settings.get("from_log", [])
+    fitted = [it for it in events.settings["modulators"] if it not in logged]
+    sentences = []
+    if fitted:
+        errors = any("prediction_error" in it for it in fitted)
+        sentences.append(
+            f"Parametric modulators ({', '.join(fitted)}) came from a fit of "
+            f"{' + '.join(events.settings['rules'])}. Each is the value before the choice"
+            f"{' or, for a prediction error, at the outcome' * errors}, given the participant's "
+            "own history, averaged over the fit's draws."
+        )
+    if logged:
+        sentences.append(f"Modulators taken from the log were {', '.join(logged)}.")
+    return " ".join(sentences)

@@ -81,6 +81,34 @@ def test_nilearn_finds_a_signal_planted_with_the_events(log, fitted, tmp_path, m
         assert z.max() > 6
 
 
+def test_a_modulator_may_be_an_error_or_any_column_of_the_log(log, fitted):
+    rated = log.assign(rating=log["round"] ** 2)
+    names = ["prediction_error", "rating", "round"]
+    found = bids_events(fitted, rated, task="ug", modulators=names, wide=True).files[FIRST].drop(6)
+    offers = log[log.participant == "1"].offer.to_numpy()
+    assert np.allclose(found.prediction_error, (offers - by_hand(log).norm)[:40].drop(6))
+    assert list(found.round_value) == list(found.index + 1)
+    assert list(found.rating) == list((found.index + 1) ** 2)
+
+
+def test_a_modulator_that_nearly_equals_the_offer_is_pointed_out(log, fitted):
+    names = ["utility", "norm"]
+    doubts = bids_events(fitted, log, task="ug", modulators=names).warnings
+    assert [it.split()[0] for it in doubts if "nearly equals the offer" in it] == ["utility"]
+
+
+def test_fsl_gets_three_columns_for_every_regressor_in_every_run(log, fitted, tmp_path):
+    bids_events(fitted, log, task="ug", wide=True).write(tmp_path)
+    truth = by_hand(log)[:40].drop(6)
+    run = tmp_path / "fsl/sub-1_task-ug_run-01"
+    expected = [10.0 * truth.index + 4, np.full(39, 2.0), truth.norm - truth.norm.mean()]
+    assert np.allclose(np.loadtxt(run / "norm.txt").T, expected)
+    assert list(np.loadtxt(run / "missed.txt")) == [64, 0, 1]
+    assert list(np.loadtxt(run.with_name("sub-1_task-ug_run-02") / "missed.txt")) == [0, 0, 0]
+    described = json.loads((tmp_path / "dataset_description.json").read_text())
+    assert described.keys() >= {"Name", "BIDSVersion", "GeneratedBy"}
+
+
 def test_ids_that_repeat_across_sessions_get_files_of_their_own(log):
     twice = pd.concat([log, log.assign(session="day 2")])
     files = bids_events(fit(twice, RULE, prior_only=True, draws=20), twice, task="ug").files
@@ -97,6 +125,8 @@ def test_ids_that_repeat_across_sessions_get_files_of_their_own(log):
         (lambda log: log, {"duration": -1}, "has no duration"),
         (lambda log: log, {"onset": "onsets"}, "Did you mean 'onset'"),
         (lambda log: log, {"modulators": ["nrom"]}, "Did you mean 'norm'"),
+        (lambda log: log.assign(face="a"), {"modulators": ["face"]}, "--condition face"),
+        (lambda log: log.assign(bids_name="../x"), {}, "not the path of a BIDS file"),
         (lambda log: log, {"task": "../x"}, "letters and digits"),
     ],
 )

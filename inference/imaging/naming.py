@@ -1,0 +1,55 @@
+"""The BIDS path of each trial's events file."""
+
+import pandas as pd
+
+from ...agents.errors import InputError
+from ..likelihood.preparing import PERSON
+
+# The log's column for the file that a trial was read from, without its suffix.
+OWN_NAME = "bids_name"
+LABEL = "[A-Za-z0-9+]+"
+_OWN = rf"sub-{LABEL}(?:/ses-{LABEL})?/[a-z]+/sub-{LABEL}(?:_[a-z]+-{LABEL})*"
+
+
+def labels(values: pd.Series, unwanted: str = "[^A-Za-z0-9+]", instead: str = "") -> pd.Series:
+    """Text that BIDS allows. Values that differ must still differ."""
+    found = values.convert_dtypes().astype(str).str.replace(unwanted, instead, regex=True)
+    if found.nunique() < values.nunique() or (found == "").any() or values.isna().any():
+        raise InputError(
+            f"BIDS keeps only the letters and digits of `{values.name}`, and some values would "
+            "then be empty or alike. Rename them in the log."
+        )
+    return found
+
+
+def own_files(rows: pd.DataFrame, task: str) -> pd.Series:
+    """The paths that the trials were read from, under this task's name."""
+    names = rows[OWN_NAME].astype("str")
+    if not names.str.fullmatch(_OWN).all():
+        raise InputError(
+            f"Some rows' `{OWN_NAME}` is not the path of a BIDS file. Import the events again, or "
+            "remove that column."
+        )
+    bare = names.str.replace(f"_task-{LABEL}", "", regex=True)
+    start = rf"/(sub-{LABEL}(?:_ses-{LABEL})?)([^/]*)$"
+    return bare.str.replace(start, rf"/\1_task-{task}\2_events.tsv", regex=True)
+
+
+def made_files(rows: pd.DataFrame, task: str, run: str | None) -> pd.Series:
+    """Paths made from the participant, the column `ses` and the run."""
+    ids = rows.participant.str.removeprefix("sub-")
+    if rows.groupby(ids).session.nunique().max() > 1:
+        ids = (rows.session + "x" + ids).rename("participant")
+    subject = folder = "sub-" + labels(ids)
+    if rows.groupby(PERSON).ngroups > subject.nunique():
+        raise InputError("Two participants would get one BIDS name. Give them ids that differ.")
+    if "ses" in rows:
+        visit = "ses-" + labels(rows["ses"])
+        subject, folder = subject + "_" + visit, folder + "/" + visit
+    name = folder + "/func/" + subject + f"_task-{task}"
+    if run:
+        index = labels(rows[run])
+        if not index.str.isdecimal().all():
+            raise InputError(f"BIDS numbers its runs, and `{run}` holds text. Name another --run.")
+        name += "_run-" + index.str.zfill(2)
+    return name + "_events.tsv"
