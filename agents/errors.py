@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
 
+_LISTED = 40
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the cure."""
@@ -14,19 +16,34 @@ class ResultWarning(UserWarning):
 
 
 def unknown(kind: str, name: object, valid: Iterable[object], where: str = "") -> InputError:
-    """The error for a name that does not exist, pointing to the nearest one that does."""
+    """The error for a name that does not exist, pointing to a near one if there is one."""
     names = sorted(map(str, valid))
     message = f"Unknown {kind} '{name}'{' ' + where if where else ''}."
     if not names:
         return InputError(f"{message} There are none; leave it out.")
     by_lower_case = {valid_name.lower(): valid_name for valid_name in names}
-    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0)[0]
-    message += f" Did you mean '{by_lower_case[nearest]}'?"
-    if 1 < len(names) <= 16:
-        message += f" Valid: {', '.join(names)}."
+    near = _near(str(name).lower(), list(by_lower_case))
+    if near:
+        message += f" Did you mean '{by_lower_case[near]}'?"
+    if not near or 1 < len(names) <= 16:
+        more = f", and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+        message += f" Valid: {', '.join(names[:_LISTED])}{more}."
     return InputError(message)
 
 
+def _near(name: str, names: list[str]) -> str | None:
+    """A name that this one could be a slip for, or a part of."""
+    # The table of a dotted key would make all its keys look alike.
+    table = name[: name.rfind(".") + 1]
+    if siblings := [it.removeprefix(table) for it in names if table and it.startswith(table)]:
+        near = _near(name.removeprefix(table), siblings)
+        return near and table + near
+    whole = [it for it in names if min(len(it), len(name)) > 2 and (name in it or it in name)]
+    whole += [it for it in names if len(name) > 1 and it.startswith(name)]
+    found = get_close_matches(name, names, 1, 0.65) or get_close_matches(name, whole, 1, 0)
+    return found[0] if found else None
+
+
 def check_whole(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} is {value!r}. Give a whole number from {least}.")

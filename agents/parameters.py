@@ -59,7 +59,7 @@ class Distribution:
             raise unknown("argument", name, takes, f"of the distribution {self.name}")
         try:
             frozen = family(**self.arguments)
-            if not math.isnan(frozen.support()[0]):
+            if not (math.isnan(frozen.support()[0]) or has_flag([*self.arguments.values()])):
                 return frozen
         except TypeError:
             pass
@@ -117,9 +117,11 @@ class Parameter(Setting):
             return Distribution.from_table(value)
         if isinstance(value, Column | Distribution) or hasattr(value, "rvs"):
             return value
+        if isinstance(value, bool):
+            raise InputError(f"{self.name} of {owner} must be a number, not {str(value).lower()}.")
         try:
             number = float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise InputError(f"{self.name} of {owner} must be a number, not '{value}'.") from None
         self.check(number, number, owner)
         return number
@@ -171,7 +173,19 @@ class Option(Setting):
         if isinstance(value, str) and "tuple" in str(self.kind):
             value = value.split("|")
         try:
-            return TypeAdapter(self.kind).validate_python(self.read(value) if self.read else value)
+            parsed = TypeAdapter(self.kind).validate_python(
+                self.read(value) if self.read else value
+            )
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
             raise InputError(f"{self.name} of {owner} cannot be {value!r}. {problem}.") from None
+        if has_flag(value) and not has_flag(parsed):
+            raise InputError(f"{self.name} of {owner} cannot be {value!r}. Give a number.")
+        return parsed
+
+
+def has_flag(value: Any) -> bool:
+    """Whether true or false is in a value, where Python would count it as a number."""
+    if isinstance(value, list | tuple):
+        return any(map(has_flag, value))
+    return isinstance(value, bool)

@@ -47,6 +47,11 @@ class Verbs(click.Group):
                 return super().invoke(ctx)
             except InputError as error:
                 raise BadInput(str(error)) from None
+            except MemoryError:
+                raise click.ClickException(
+                    "This computer has too little memory for the work. Make it smaller, or use "
+                    "fewer --workers."
+                ) from None
             except OSError as error:
                 if error.filename is None:
                     raise

@@ -182,7 +182,10 @@ class ScenarioKeys(Section):
 
 
 def _explained(error: ValidationError) -> InputError:
-    problem = error.errors()[0]
+    first, *others = error.errors()
+    # For a list of rounds, an item's problem says more than that the list is no number.
+    items = (it for it in others if it["loc"][0] == "rounds" and isinstance(it["loc"][-1], int))
+    problem = next(items, first)
     # The rest of a location names the branch of a union.
     steps = [it for it in problem["loc"] if not (isinstance(it, str) and "[" in it)]
     key = ".".join(str(it + 1) if isinstance(it, int) else it for it in steps)

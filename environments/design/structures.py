@@ -16,6 +16,8 @@ from ...agents.configurable import parse_spec
 from ...agents.errors import InputError, ResultWarning, unknown
 from ..games import Game, PublicGoods
 from ..limits import MAX_LINKS, MAX_PLAYERS
+from .generator_sizes import expected_size
+from .generators import GENERATORS, generator_arguments, generator_keys, plain_value
 
 type StructureSpec = str | Path | Mapping[str, Any] | nx.Graph | Structure
 
@@ -29,10 +31,9 @@ class Structure:
     mixed = False
 
     def __init__(self, size: int, degree: float = 1) -> None:
-        if not 1 <= size <= MAX_PLAYERS:
+        if size < 1:
             raise InputError(f"The structure has {size:,} players. Give 1 to {MAX_PLAYERS:,}.")
-        if size * degree / 2 > MAX_LINKS:
-            raise InputError(f"The structure has over {MAX_LINKS:,} links. Lower size or degree.")
+        _check_limits(size, size * degree // 2)
         self.size = size
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:
@@ -49,6 +50,13 @@ class Structure:
     @cached_property
     def attributes(self) -> dict[str, list[Any]]:
         return {}
+
+
+def _check_limits(players: float, links: float) -> None:
+    if players > MAX_PLAYERS:
+        raise InputError(f"The structure has too many players. Give 1 to {MAX_PLAYERS:,}.")
+    if links > MAX_LINKS:
+        raise InputError(f"The structure has over {MAX_LINKS:,} links. Lower size or degree.")
 
 
 def _check_degree(size: int, degree: int) -> None:
@@ -69,6 +77,7 @@ def _circle(size: int, degree: int) -> Indices:
 
 
 def _cliques(size: int, members: int) -> Indices:
+    _check_limits(size, size * (members - 1) // 2)
     within = np.column_stack(np.triu_indices(members, 1))
     return (np.arange(size // members)[:, None, None] * members + within).reshape(-1, 2)
 
@@ -180,9 +189,21 @@ class FromGraph(Structure):
     """A networkx graph. Its labels become the participants' ids."""
 
     def __init__(self, graph: nx.Graph, *, ignore_weights: bool = False) -> None:
-        super().__init__(len(graph))
-        _check_graph(graph, ignore_weights)
+        self._take(graph, None if ignore_weights else 'nx.set_edge_attributes(G, 1, "weight")')
         self.graph = graph.copy()
+
+    def _take(self, graph: nx.Graph, weights_cure: str | None) -> None:
+        Structure.__init__(self, len(graph))
+        _check_graph(graph)
+        weights = (weight for *_, weight in graph.edges(data="weight", default=1))
+        if weights_cure and any(weight != 1 for weight in weights):
+            warnings.warn(
+                "The graph's weights are ignored: every link counts once. To say that you know, "
+                f"use {weights_cure}.",
+                ResultWarning,
+                stacklevel=3,
+            )
+        self.graph = graph
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:
         return self._numbered(self.graph)
@@ -203,15 +224,25 @@ class FromGraph(Structure):
         return {name: [nodes[node].get(name) for node in nodes] for name in names}
 
 
+class FromFile(FromGraph):
+    def __init__(self, path: Path, ignore_weights: Any) -> None:
+        from .graph_files import read_graph
+
+        if ignore_weights not in (0, 1):
+            raise InputError(f"ignore_weights cannot be {ignore_weights!r}. Give true or false.")
+        self._take(
+            read_graph(path), None if ignore_weights else "ignore_weights = true beside file"
+        )
+
+
 class Generated(FromGraph):
     """A networkx generator. One that takes a seed draws a new graph for each replicate."""
 
     def __init__(self, generator: Callable[..., nx.Graph], **arguments: Any) -> None:
         self.generator, self.arguments = generator, arguments
         self.random = "seed" in inspect.signature(generator).parameters and "seed" not in arguments
-        if isinstance(arguments.get("n"), int):
-            Structure.__init__(self, arguments["n"])
-        super().__init__(self._generate(0), ignore_weights=False)
+        _check_limits(*expected_size(generator, arguments))
+        self._take(self._generate(0), "the graph in Python, with every weight set to 1")
         if self.random:
             # They would describe one draw, not the graph that a replicate gets.
             self.attributes = {}
@@ -219,7 +250,10 @@ class Generated(FromGraph):
     def _generate(self, seed: int) -> nx.Graph:
         try:
             return self.generator(**self.arguments, **({"seed": seed} if self.random else {}))
-        except (nx.NetworkXException, TypeError, ValueError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:
+            # Few generators check their arguments, so a bad one may raise anything.
             raise InputError(
                 f"networkx's {self.generator.__name__} refuses {self.arguments}: {error}"
             ) from None
@@ -228,7 +262,7 @@ class Generated(FromGraph):
         if not self.random:
             return super().edges(game, rng)
         graph = self._generate(int(rng.integers(2**32)))
-        _check_graph(graph, ignore_weights=True)
+        _check_graph(graph)
         if set(graph) != set(self.graph):
             raise InputError(f"{self.generator.__name__} varies in its nodes. Give it a seed.")
         return self._numbered(graph)
@@ -255,7 +289,8 @@ class Timetable(Structure):
         return self.meetings[min(self.meetings)][0]
 
 
-def _check_graph(graph: nx.Graph, ignore_weights: bool) -> None:
+def _check_graph(graph: nx.Graph) -> None:
+    _check_limits(len(graph), graph.number_of_edges())
     if graph.is_directed():
         raise InputError("The graph is directed, but a game has two ends. Use G.to_undirected().")
     if graph.is_multigraph():
@@ -269,15 +304,6 @@ def _check_graph(graph: nx.Graph, ignore_weights: bool) -> None:
         raise InputError(
             "As text, node labels must differ, hold no | and not be blank or padded, since they "
             "become the log's ids. Use nx.relabel_nodes."
-        )
-    if not ignore_weights and any(
-        weight != 1 for *_, weight in graph.edges(data="weight", default=1)
-    ):
-        warnings.warn(
-            "The graph's weights are ignored: every link counts once. "
-            "Set ignore_weights to say that you know.",
-            ResultWarning,
-            stacklevel=2,
         )
 
 
@@ -297,7 +323,7 @@ def _scale_free(size: int, degree: int = 4) -> Structure:
 
 def _random_regular(size: int, degree: int = 4) -> Structure:
     Structure(size, degree)
-    return Generated(nx.random_regular_graph, n=size, d=degree)
+    return Generated(GENERATORS["random_regular_graph"], n=size, d=degree)
 
 
 BUILT_IN: dict[str, Callable[..., Structure]] = {
@@ -311,11 +337,6 @@ BUILT_IN: dict[str, Callable[..., Structure]] = {
     "scale-free": _scale_free,
     "random-regular": _random_regular,
 }
-GENERATORS = {
-    name: function
-    for name, function in vars(nx.generators).items()
-    if callable(function) and name.endswith(("_graph", "_tree"))
-}
 
 
 def structure_keys(name: str) -> list[str]:
@@ -324,9 +345,7 @@ def structure_keys(name: str) -> list[str]:
         return list(inspect.signature(BUILT_IN[name]).parameters)
     if name not in GENERATORS:
         raise unknown("structure", name, [*BUILT_IN, *GENERATORS])
-    keys = inspect.signature(GENERATORS[name]).parameters
-    hidden = {"create_using", "backend", "backend_kwargs"}
-    return [key for key in keys if key not in hidden] + (["size"] if "n" in keys else [])
+    return generator_keys(name)
 
 
 def make_structure(spec: StructureSpec, *, folder: Path | None = None) -> Structure:
@@ -338,26 +357,18 @@ def make_structure(spec: StructureSpec, *, folder: Path | None = None) -> Struct
     if isinstance(spec, Path) or (isinstance(spec, str) and ":" not in spec and "." in spec):
         spec = {"file": spec}
     if isinstance(spec, Mapping) and "file" in spec:
-        from .graph_files import read_graph
-
         for key in spec.keys() - {"file", "ignore_weights"}:
             raise unknown("key", key, ["file", "ignore_weights"], "of a structure from a file")
-        graph = read_graph((folder or Path()) / spec["file"])
-        return FromGraph(graph, ignore_weights=bool(spec.get("ignore_weights")))
+        return FromFile(
+            (folder or Path()) / spec["file"], plain_value(spec.get("ignore_weights", 0))
+        )
     name, values = parse_spec(spec)
     keys = structure_keys(name)
     for key in values.keys() - keys:
         raise unknown("key", key, keys, f"of the structure {name}")
     if name not in BUILT_IN:
-        arguments = {"n" if key == "size" else key: _number(it) for key, it in values.items()}
-        return Generated(GENERATORS[name], **arguments)
+        return Generated(GENERATORS[name], **generator_arguments(name, values))
     return _build(name, values)
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, str) and value.replace(".", "", 1).isdecimal():
-        return float(value) if "." in value else int(value)
-    return {"true": True, "false": False}.get(value, value) if isinstance(value, str) else value
 
 
 def _build(name: str, values: dict[str, Any]) -> Structure:
@@ -365,6 +376,10 @@ def _build(name: str, values: dict[str, Any]) -> Structure:
         key: (it.annotation, ... if it.default is it.empty else it.default)
         for key, it in inspect.signature(BUILT_IN[name]).parameters.items()
     }
+    values = {key: plain_value(it) for key, it in values.items()}
+    for key, value in values.items():
+        if isinstance(value, bool) and fields[key][0] is not bool:
+            raise InputError(f"{key} of the structure {name} cannot be {value}. Give a number.")
     try:
         checked = create_model(name, **fields)(**values)
     except ValidationError as error:

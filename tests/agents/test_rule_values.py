@@ -170,7 +170,7 @@ def test_a_rule_is_rebuilt_from_its_table(name):
         ("cure:tolerance=nan", "finite"),
         ("cure:tolerance=two", "must be a number"),
         ("cure:discount=0,5", "decimal point"),
-        ("cure:decision=accept", "Did you mean 'cooperate'"),
+        ("cure:decision=accept", "Valid: cooperate"),
         ("roth-erev:per=partner", "'offer'"),
         ("automaton:states=C1223 D2222", "C1223"),
         ("memory-n:length=1,cooperates_at=7", "0 to 3"),
