@@ -176,7 +176,7 @@ def test_a_rule_is_rebuilt_from_its_table(name):
         ("memory-n:length=1,cooperates_at=7", "0 to 3"),
         ("missing.py:Rule", "no file"),
         ({"name": "cure", "tolerance": {"distribution": "poison", "mu": 2}}, "'poisson'"),
-        ({"name": "cure", "tolerance": {"distribution": "normal", "sd": 2}}, "'scale'"),
+        ({"name": "cure", "tolerance": {"distribution": "normal", "sd": 2}}, "loc, scale"),
     ],
 )
 def test_a_bad_rule_gets_one_clear_message(spec, message):
