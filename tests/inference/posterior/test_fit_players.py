@@ -185,7 +185,7 @@ assert not {"pymc", "pytensor", "nutpie"} & sys.modules.keys()
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda it: it.update(format=2), "has format 3"),
+        (lambda it: it.update(format=3), "has format 3"),
         (lambda it: it.pop("settings"), "is damaged"),
         (lambda it: it["settings"].update(rules=["mine.py:Mine"]), "--allow-code"),
         (lambda it: it["settings"].update(formulas=["alpha ~ open(cue)"]), "Unknown function"),
