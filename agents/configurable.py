@@ -2,11 +2,12 @@
 
 import copy
 import re
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from .errors import InputError, unknown
+from .errors import InputError, ResultWarning, unknown
 from .parameters import Column, Distribution, Option, Parameter, Setting
 
 
@@ -96,6 +97,9 @@ def parse_spec(spec: str | Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         if "name" not in spec:
             raise InputError(f'The table {dict(spec)} needs a name, such as name = "cure".')
         name, values = parse_spec(str(spec["name"]))
+        for key in values.keys() & spec.keys():
+            text = f"{key} in '{spec['name']}' has no effect, since the table gives {key} too."
+            warnings.warn(text, ResultWarning, stacklevel=2)
         return name, values | {key: value for key, value in spec.items() if key != "name"}
     if not isinstance(spec, str):
         raise InputError(f"{spec!r} names no rule or game. Write name or name:key=value.")

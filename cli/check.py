@@ -13,6 +13,7 @@ from .common import (
     output,
     scenario_files,
     seed,
+    warn_unused,
 )
 
 
@@ -79,11 +80,15 @@ def command(
 def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any, int | None]:
     from ..agents.errors import InputError
     from ..scenarios.scenario import load_scenario
+    from ..scenarios.unused import warn_of_unread_keys
 
     scenario = load_scenario(file, allow_code=allow_code)
     if scenario.vary:
         raise InputError(f"A check replays one design, and {file} varies it. Remove [vary].")
-    if not scenario.players:
+    warn_of_unread_keys(scenario, "replicates", "last", "statistics", "recover")
+    if scenario.players:
+        warn_unused("beside a scenario that names its players", "players")
+    else:
         rule = {"fit": str(fit.resolve()), "players": players}
         scenario = scenario.changed(players={"all": {"rules": [rule]}})
     [condition] = scenario.conditions()

@@ -1,10 +1,13 @@
 """`reciprocity rules`"""
 
 import inspect
+import warnings
 from textwrap import fill
 from typing import Any
 
 import click
+
+from ..agents.errors import ResultWarning
 
 
 @click.command("rules")
@@ -19,6 +22,9 @@ def command(names: tuple[str, ...]) -> None:
     chosen = [
         find("rule", parse_spec(name)[0], rules, allow_code=True, folder=None)[0] for name in names
     ]
+    for name in (it for it in names if parse_spec(it)[1]):
+        text = f"The values in '{name}' have no effect here: the rule's defaults are shown."
+        warnings.warn(text, ResultWarning, stacklevel=1)
     for rule in chosen or rules.values():
         click.echo(_describe(rule))
     click.echo(

@@ -21,6 +21,7 @@ from ..environments.design.structures import structure_keys
 from ..environments.engine.dynamics import DropDefectors, Intervention
 from .schema import Change, Players, Rewiring, ScenarioKeys, spec_table
 from .sources import FIT_KEYS, Sources
+from .unused import warn_of_idle_keys
 
 MAX_CONDITIONS = 100_000
 TOP_KEYS = ("rounds", "matches", "continuation", "rematch", "last")
@@ -112,6 +113,7 @@ def expand(scenario: ScenarioKeys) -> list[Condition]:
             chosen = {key: vary[key][at] for key, at in zip(vary, places, strict=True)}
             conditions.append(expansion.condition(chosen, values))
     expansion.refuse_unused()
+    warn_of_idle_keys([(it.scenario, it.game) for it in conditions])
     return conditions
 
 

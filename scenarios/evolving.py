@@ -1,5 +1,6 @@
 """Running a scenario's `[evolution]`: on a matrix of payoffs, or among agents."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,14 +9,16 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..agents.errors import InputError, unknown
+from ..agents.errors import InputError, ResultWarning, unknown
 from ..agents.rule import Chooser
 from ..environments.evolution import Evolution, Fixation, fixation, memory_one_grid, replicator
 from ..environments.evolution.results import Evolutions
 from ..environments.jobs.result import Result
+from .batches import noting
 from .conditions import Condition, blaming
 from .scenario import Scenario, ScenarioSpec, load_scenario
 from .sweep import WhatIf, simulate
+from .unused import warn_of_unread_keys
 
 ON_MATRIX: dict[str, Callable[..., Any]] = {"replicator": replicator, "fixation": fixation}
 # Of `payoff_matrix`.
@@ -51,7 +54,10 @@ def evolve(
     scenario = load_scenario(scenario, allow_code=allow_code)
     if seed is not None:
         scenario = scenario.changed(seed=seed)
-    conditions = scenario.conditions()
+    notes: list[str] = []
+    with noting(notes):
+        conditions = scenario.conditions()
+        warn_of_unread_keys(scenario, "recover")
     processes = {str((it.scenario.evolution or {}).get("process", "")) for it in conditions}
     if "" in processes:
         raise InputError('The scenario names no process. Add [evolution] with process = "fermi".')
@@ -63,6 +69,13 @@ def evolve(
         if sweep.get(key):
             raise InputError(f"The process {min(processes)} has no agents. Leave {key} out.")
 
+    for key in sweep.keys() - signature(simulate).parameters.keys():
+        raise unknown("keyword", key, signature(simulate).parameters, "of evolve")
+    for key in (it for it in ("workers", "scheduler") if sweep.get(it) is not None):
+        notes.append(f"--{key} has no effect on the process {min(processes)}, which runs here.")
+    for note in notes:
+        warnings.warn(note, ResultWarning, stacklevel=2)
+
     calls, results = [], []
     for condition in conditions:
         with blaming(condition.values):
@@ -71,7 +84,8 @@ def evolve(
     for condition, call in zip(conditions, tqdm(calls, "Evolving", disable=hidden), strict=True):
         with blaming(condition.values):
             results.append(call())
-    notes = [*dict.fromkeys([*_cautions(conditions), *(it for r in results for it in r.warnings)])]
+    notes += [*_cautions(conditions), *(it for result in results for it in result.warnings)]
+    notes = list(dict.fromkeys(notes))
     written = {"scenario": _text(scenario)}
     if not scenario.vary:
         return replace(results[0], settings={**results[0].settings, **written}, warnings=notes)
