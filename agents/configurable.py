@@ -3,12 +3,16 @@
 import copy
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 from .errors import InputError, ResultWarning, unknown
 from .parameters import Column, Distribution, Option, Parameter, Setting
+
+# For a copy that shows a running player's rule or game: what passes on or refuses an assignment.
+_ASSIGNERS: WeakKeyDictionary[Any, Callable[[str, Any], None]] = WeakKeyDictionary()
 
 
 class Configurable:
@@ -53,6 +57,17 @@ class Configurable:
         bound = copy.copy(self)
         vars(bound).update(values)
         return bound
+
+    def _assigning(self, assign: Callable[[str, Any], None]) -> Self:
+        shown = copy.copy(self)
+        _ASSIGNERS[shown] = assign
+        return shown
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if _ASSIGNERS and name in self.settings() and self in _ASSIGNERS:
+            _ASSIGNERS[self](name, value)
+            vars(self)["given"] = self.given | {name: value}
+        super().__setattr__(name, value)
 
     def _written(self) -> dict[str, Any]:
         return self.given

@@ -22,7 +22,7 @@ from .unused import warn_of_unread_keys
 
 ON_MATRIX: dict[str, Callable[..., Any]] = {"replicator": replicator, "fixation": fixation}
 # Of `payoff_matrix`.
-PAYOFF_KEYS = ("independent_states", "games", "rounds")
+PAYOFF_KEYS = ("independent_states", "games", "rounds", "horizon")
 # These would silently mean nothing without agents.
 AGENT_KEYS = (
     "structure", "matches", "rematch", "replicates", "last", "statistics", "interventions",
@@ -100,7 +100,7 @@ def _call(condition: Condition) -> Callable[[], Evolution | Fixation]:
     valid = {*own, *PAYOFF_KEYS, "grid"}
     for key in settings.keys() - valid:
         raise unknown("key", key, valid, f"of the process {process}")
-    for key in ("games", "rounds"):
+    for key in ("games", "rounds", "horizon"):
         if type(settings.get(key, 1)) is not int:
             raise InputError(f"{key} cannot be {settings[key]!r}. Give a whole number.")
     for key in scenario.model_fields_set & set(AGENT_KEYS):

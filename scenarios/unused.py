@@ -9,7 +9,6 @@ from ..environments.games import Game
 from .schema import ScenarioKeys
 
 _LINK_KEYS = ("name", "degree", "members", "periodic", "rewiring")
-_NEED_MUTATION = ("mutants", "mutation_size", "mutation_from")
 
 
 def warn_of_idle_keys(conditions: Sequence[tuple[ScenarioKeys, Game]]) -> None:
@@ -44,6 +43,3 @@ def _doubtful(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, st
             alone = len(scenario.players) == 1 and group.place in ("hubs", "alternate")
             idle = alone or group.nodes is not None
             yield f"players.{name}.place", idle, "for the only group, or beside nodes"
-    evolution = scenario.evolution or {}
-    for key in (it for it in _NEED_MUTATION if it in evolution):
-        yield f"evolution.{key}", not evolution.get("mutation"), "without mutation"
