@@ -25,8 +25,11 @@ from . import common
     is_flag=True,
     help="Take a stochastic game's state to be independent of the moves, as Li et al. did.",
 )
+@click.option("--rounds", type=int, help="The length of a game.  [default: the long run]")
 @click.option("--games", type=int, help="How many to simulate, where no exact answer exists.")
-@click.option("--rounds", type=int, help="The length of each simulated game.")
+@click.option(
+    "--horizon", type=int, help="The rounds that stand for a simulated long run.  [default: 5000]"
+)
 @common.seed
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option(
@@ -38,15 +41,19 @@ from . import common
 def command(
     rules: tuple[str, ...], as_json: bool, out: Path | None, overwrite: bool, **options: Any
 ) -> None:
-    """Print what two rules earn against each other per round, or a round robin of more."""
+    """Print what two rules earn against each other per round, or rank more in a round robin."""
     from ..agents.errors import InputError
     from ..environments.exact import payoff_matrix, payoffs
 
     options = {key: value for key, value in options.items() if value is not None}
     if len(rules) < 2:
         raise InputError(f"Name two rules. For {rules[0]} against itself, name it twice.")
+    if out is None:
+        common.warn_unused("without --out", "overwrite")
     if len(rules) == 2 and out is None:
         pair = payoffs(*rules, **options)
+        if pair.exact:
+            common.warn_unused("on an exact answer", "seed")
         click.echo(json.dumps(asdict(pair)) if as_json else pair)
         return
     if "copies" in options:
@@ -54,6 +61,8 @@ def command(
 
     def round_robin() -> Any:
         matrix = payoff_matrix(rules, **options)
+        if "seed" not in matrix.settings:
+            common.warn_unused("on an exact answer", "seed")
         for text in matrix.warnings:
             click.echo(f"Warning: {text}", err=True)
         return matrix
@@ -66,7 +75,12 @@ def command(
     matrix = round_robin()
     if as_json:
         tables = {name: it.iloc[:, 1:].to_numpy().tolist() for name, it in matrix.tables().items()}
+        tables["ranking"] = matrix.ranking.reset_index().to_dict("records")
         click.echo(json.dumps({"rules": list(matrix.payoff.index)} | tables))
     else:
         click.echo("The row's payoff per round against the column:")
         click.echo(matrix.payoff.to_string(float_format="{:.6f}".format))
+        click.echo("\nRanked by the mean payoff against all, itself included:")
+        click.echo(
+            matrix.ranking.reset_index().to_string(index=False, float_format="{:.6f}".format)
+        )

@@ -3,15 +3,23 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError, validate_call
+from pydantic import BeforeValidator, Field, ValidationError, validate_call
 
 from ...agents.errors import InputError
 
-Chance = Annotated[float, Field(ge=0, le=1)]
-Number = Annotated[float, Field(allow_inf_nan=False)]
-Strength = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("Give a number")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_no_flag)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_no_flag)]
+Chance = Annotated[Number, Field(ge=0, le=1)]
+Strength = Annotated[Number, Field(ge=0)]
 
 
 @contextmanager
@@ -23,7 +31,8 @@ def explained() -> Iterator[None]:
         key = problem["loc"][0]
         if problem["type"].startswith("missing"):
             raise InputError(f"{key} is missing. Give it.") from None
-        raise InputError(f"{key} cannot be {problem['input']!r}. {problem['msg']}.") from None
+        cure = problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"{key} cannot be {problem['input']!r}. {cure}.") from None
 
 
 def checked[**P, T](function: Callable[P, T]) -> Callable[P, T]:

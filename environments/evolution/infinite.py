@@ -10,7 +10,7 @@ from pydantic import Field
 
 from ...agents.casting import Floats, Indices
 from ...agents.errors import InputError, unknown
-from .checking import Chance, Number, checked
+from .checking import Chance, Number, Whole, checked
 from .results import Evolution
 from .spaces import matrix_of
 
@@ -25,6 +25,7 @@ TRAVEL = 0.02
 RECORDS = 200
 # Among many rules, only those that reach this share have their course kept.
 NOTABLE = 0.01
+MUTATION_SIZE = 0.001
 
 
 @checked
@@ -32,15 +33,15 @@ def replicator(
     rules: Any,
     *,
     start: Mapping[str, Chance] | None = None,
-    generations: Annotated[int, Field(ge=1, le=10**7)] = 10_000,
+    generations: Annotated[Whole, Field(ge=1, le=10**7)] = 10_000,
     mutation: Chance = 0.0,
-    mutation_size: Annotated[float, Field(ge=1e-12, lt=1)] = 0.001,
-    mutation_from: Annotated[int, Field(ge=0)] = 0,
+    mutation_size: Annotated[Number, Field(ge=1e-12, lt=1)] = MUTATION_SIZE,
+    mutation_from: Annotated[Whole, Field(ge=0)] = 0,
     mutants: Sequence[str] | None = None,
     fitness: Literal["payoff", "shifted"] = "payoff",
     background: Number = 0.0,
     shortcut: bool = True,
-    seed: Annotated[int, Field(ge=0)] = 1,
+    seed: Annotated[Whole, Field(ge=0)] = 1,
     **conditions: Any,
 ) -> Evolution:
     """Run the map x ← x·f / Σ x·f on `rules`, under the `conditions` of `payoff_matrix`.
@@ -61,6 +62,13 @@ def replicator(
     pool = np.arange(len(names)) if mutants is None else _numbers(names, mutants, "mutants")
     if not len(pool):
         raise InputError("mutants is empty. Name at least one rule, or leave it out for all.")
+    given: dict[str, Any] = {"mutants": mutants, "mutation_from": mutation_from}
+    given["mutation_size"] = mutation_size != MUTATION_SIZE
+    idle = [
+        f"{key} has no effect without mutation." for key in given if given[key] and not mutation
+    ]
+    if mutation and mutation_from >= generations:
+        idle.append("mutation has no effect, because the run ends before mutation_from.")
     arising, rng = np.full(generations, -1, dtype=np.intp), np.random.default_rng(seed)
     when = mutation_from + np.flatnonzero(
         rng.random(max(generations - mutation_from, 0)) < mutation
@@ -94,7 +102,7 @@ def replicator(
         mean_payoff=pd.Series(_mean_payoffs(course, against), index, name="mean_payoff"),
         payoff=matrix.payoff.loc[kept, kept].copy(),
         settings=settings,
-        warnings=matrix.warnings,
+        warnings=[*matrix.warnings, *idle],
     )
 
 

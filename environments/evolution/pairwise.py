@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from ...agents.casting import Floats
 from ...agents.errors import InputError, ResultWarning
-from .checking import Strength, checked
+from .checking import Strength, Whole, checked
 from .results import Fixation
 from .spaces import matrix_of
 
@@ -18,7 +18,7 @@ MAX_RULES = 300
 # Exact payoffs that differ by less, relative to their size, are equal.
 TIE = 1e-11
 
-Size = Annotated[int, Field(ge=2, le=1_000_000)]
+Size = Annotated[Whole, Field(ge=2, le=1_000_000)]
 Fitness = Literal["exponential", "linear"]
 
 

@@ -1,13 +1,14 @@
 """Sets of rules to select among, and their payoffs."""
 
 from collections.abc import Mapping, Sequence
+from inspect import signature
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
+from ...agents.errors import InputError, unknown
 from ...agents.rules import MemoryOne
 from ..exact.matrix import MAX_RULES, PayoffMatrix, payoff_matrix
 
@@ -31,6 +32,9 @@ def memory_one_grid(chances: Sequence[float] = LI_GRID) -> dict[str, MemoryOne]:
 
 def matrix_of(space: Space, conditions: Mapping[str, Any], seed: int = 1) -> PayoffMatrix:
     """The payoffs of these rules under the `conditions`, or payoffs that are given."""
+    valid = signature(payoff_matrix).parameters.keys() - {"rules"}
+    for key in conditions.keys() - valid:
+        raise unknown("argument", key, valid, "for payoffs")
     if not isinstance(space, PayoffMatrix | pd.DataFrame):
         return payoff_matrix(space, **{"seed": seed, **conditions})
     for key in conditions:

@@ -8,25 +8,38 @@ import numpy as np
 
 from ...agents.casting import Floats, Indices
 from ...agents.decisions import Fields
-from ...agents.errors import InputError
+from ...agents.errors import InputError, check_whole
+from ...agents.parameters import has_flag
 from ..games import Game, GameSpec, make_game
+from ..limits import MAX_ROUNDS
 from .counted import CountedChain
 from .encounter import Encounter, Family, NotExact, profiles_of, seats_of
 from .finite import MAX_STATES, FiniteChain, Reach
+from .lengths import TimedChain
 
 MAX_SEATS = 16
 # A count shows itself within this many rounds.
 ROUNDS_TO_LOOK = 5
 # Numbers held at once while solving.
 CHUNK = 2_000_000
+# Rounds that stand for the long run in a simulation.
+HORIZON = 5000
+
+type Chain = FiniteChain | CountedChain | TimedChain
 
 
 @dataclass(frozen=True)
 class Conditions:
     game: Game
-    # The chance that a round is the last. 0 is the long run.
+    # The chance that a round is the last. 0 is the long run, unless there are `rounds`.
     stop: float
     independent_states: bool
+    # The rounds that are played for certain.
+    rounds: int | None
+    # For what must be simulated. None is the default.
+    games: int | None
+    horizon: int | None
+    seed: int
 
     @classmethod
     def checked(
@@ -35,25 +48,49 @@ class Conditions:
         noise: float | None,
         continuation: float,
         independent_states: bool,
-        games: int,
-        rounds: int,
+        rounds: int | None,
+        games: int | None,
+        horizon: int | None,
+        seed: int,
     ) -> "Conditions":
         game = make_game(game)
         if noise is not None:
             if game.given.get("noise", noise) != noise:
                 raise InputError(f"The noise is both {game.noise} and {noise:g}. Give it once.")
             game = game.changed(noise=noise)
-        if not 0 <= continuation <= 1:
+        if has_flag(continuation) or not 0 <= continuation <= 1:
             raise InputError(f"continuation is {continuation}. Give 0 to 1, which is the long run.")
-        if games < 2 or rounds < 1:
-            raise InputError("A simulation needs at least 2 games and 1 round. Give more.")
+        for name, count, least in (
+            ("rounds", rounds, 1),
+            ("games", games, 2),
+            ("horizon", horizon, 1),
+        ):
+            if count is not None:
+                check_whole(name, count, least)
+                if count > MAX_ROUNDS:
+                    raise InputError(f"{name} is {count:,}. Give at most {MAX_ROUNDS:,}.")
+        check_whole("seed", seed, 0)
+        if horizon and (rounds or continuation < 1):
+            raise InputError("horizon is for the long run, and these games end. Leave it out.")
+        if rounds and continuation < 1 and rounds + 1 / (1 - continuation) > MAX_ROUNDS / 40:
+            raise InputError("These games are too long to follow. Leave rounds out.")
+        if independent_states not in (True, False):
+            raise InputError(f"independent_states is {independent_states!r}. Give true or false.")
         if game.solo:
             raise InputError(f"In {game.label} players meet a script, not each other. Simulate it.")
         if seats_of(game) > MAX_SEATS:
             raise InputError(f"Groups of over {MAX_SEATS} have too many outcomes. Simulate them.")
         if independent_states and not game.opening():
             raise InputError(f"{game.name} has no states to treat as independent. Leave that out.")
-        return cls(game, 1 - continuation, independent_states)
+        return cls(game, 1 - continuation, independent_states, rounds, games, horizon, seed)
+
+    def unused(self) -> list[str]:
+        """The warnings that are due if nothing had to be simulated."""
+        return [
+            f"{name} has no effect, because nothing had to be simulated. Leave it out."
+            for name in ("games", "horizon")
+            if getattr(self, name)
+        ]
 
     def summary(self, means: Floats) -> tuple[Floats, Floats]:
         """Each seat's payoff and mean action, from a method's means."""
@@ -69,8 +106,11 @@ class Conditions:
         return payoffs, played @ profiles
 
 
-def chain_of(game: Game, families: Sequence[Family]) -> FiniteChain | CountedChain:
-    reach = Reach(Encounter(game, families))
+def chain_of(conditions: Conditions, families: Sequence[Family]) -> Chain:
+    encounter = Encounter(conditions.game, families)
+    if conditions.rounds:
+        return TimedChain(encounter, conditions.rounds)
+    reach = Reach(encounter)
     reach.spread(ROUNDS_TO_LOOK)
     if not reach.closed:
         try:
@@ -82,17 +122,20 @@ def chain_of(game: Game, families: Sequence[Family]) -> FiniteChain | CountedCha
     return FiniteChain(reach)
 
 
-def chain_means(chain: FiniteChain | CountedChain, members: Indices, stop: float) -> Floats:
+def chain_means(chain: Chain, members: Indices, stop: float) -> Floats:
     step = max(CHUNK // (chain.size * (chain.size + 2 * chain.payoffs.shape[1])), 1)
     parts = [chain.means(members[at : at + step], stop) for at in range(0, len(members), step)]
     return np.concatenate(parts)
 
 
-def cut_chain_means(game: Game, rules: Sequence[Any], stop: float) -> tuple[Floats | None, str]:
+def cut_chain_means(conditions: Conditions, rules: Sequence[Any]) -> tuple[Floats | None, str]:
     # SciPy's sparse solvers are slow to import, and seldom needed.
     from . import cut
 
+    if conditions.rounds:
+        return None, cut.METHOD
     try:
-        return cut.cut_means(Encounter(game, [Family(rule) for rule in rules]), stop), cut.METHOD
+        encounter = Encounter(conditions.game, [Family(rule) for rule in rules])
+        return cut.cut_means(encounter, conditions.stop), cut.METHOD
     except NotExact:
         return None, cut.METHOD

@@ -19,7 +19,7 @@ from ..games import Game, GameSpec
 from ..jobs.result import Result
 from .encounter import Encounter, Family, NotExact, distinct, is_definite, seats_of
 from .finite import FiniteChain
-from .lineups import Conditions, chain_means, chain_of, cut_chain_means
+from .lineups import HORIZON, Conditions, chain_means, chain_of, cut_chain_means
 from .pair import as_player, label_of
 from .simulated import simulate
 
@@ -29,6 +29,7 @@ MAX_LISTED = 2_000
 # Lineups of two families that are worth growing a chain for, one by one.
 MAX_CUT = 16
 MAX_SIMULATED = 5_000
+GAMES = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,8 +45,24 @@ class PayoffMatrix(Result):
     settings: Mapping[str, Any]
     warnings: Sequence[str] = ()
 
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """The rules by their mean `payoff` against all, themselves included. Ties share a rank."""
+        count, own = len(self.payoff), np.diag(self.payoff)
+        means = self.payoff.mean(axis=1)
+        ranks = means.round(9).rank(method="min", ascending=False).astype(int)
+        table = pd.DataFrame({"rank": ranks, "payoff": means})
+        if self.se is not None and self.se.to_numpy().any():
+            table["se"] = np.sqrt((self.se**2).sum(axis=1)) / count
+        table["against_others"] = (count * means - own) / (count - 1 or np.nan)
+        table["against_itself"] = own
+        if self.cooperation is not None:
+            table["cooperation"] = self.cooperation.mean(axis=1)
+        return table.rename_axis("rule").sort_values("rank", kind="stable")
+
     def tables(self) -> Mapping[str, pd.DataFrame]:
         held = {"payoff": self.payoff, "cooperation": self.cooperation, "se": self.se}
+        held["ranking"] = self.ranking
         return {
             name: table.reset_index(names="rule", allow_duplicates=True)
             for name, table in held.items()
@@ -65,21 +82,29 @@ def payoff_matrix(
     noise: float | None = None,
     continuation: float = 1.0,
     independent_states: bool = False,
-    games: int = 100,
-    rounds: int = 5000,
+    games: int | None = None,
+    rounds: int | None = None,
+    horizon: int | None = None,
     seed: int = 1,
 ) -> PayoffMatrix:
     """`payoffs` for every pair of `rules`, which are a list, or a dict that names them.
 
     In a game for groups, an entry is the plain mean over groups with 1, 2, … copies of the row's
-    rule and at least one of the column's, as in Li et al.
+    rule and at least one of the column's, as in Li et al. `games` is 100 by default.
     """
-    conditions = Conditions.checked(game, noise, continuation, independent_states, games, rounds)
+    conditions = Conditions.checked(
+        game, noise, continuation, independent_states, rounds, games, horizon, seed
+    )
     game = conditions.game
     if len(game.decisions) > 1:
         raise InputError(f"{game.name} has two roles, so no rule can meet itself. Take one pair.")
     if isinstance(rules, str) or not 1 <= len(rules) <= MAX_RULES:
         raise InputError(f"A round robin takes a list of 1 to {MAX_RULES:,} rules.")
+    if rounds and len(rules) > MAX_LISTED:
+        raise InputError(
+            f"Games of a given length are solved among up to {MAX_LISTED:,} rules. Drop rounds, "
+            "and give continuation for games that end, or horizon for a simulation's length."
+        )
     named = rules if isinstance(rules, Mapping) else {}
     players = [as_player(it, game) for it in (named.values() if named else rules)]
     names = pd.Index([str(name) for name in named] or [label_of(it) for it in players])
@@ -93,10 +118,15 @@ def payoff_matrix(
             # The remaining lineups are these, seen from the other side.
             if 2 * copies < robin.seats or one <= other:
                 robin.meet(first, second, copies)
-    warnings = robin.simulate_the_rest(names, games, rounds, seed)
+    warnings = robin.simulate_the_rest(names)
     settings = {"game": game.label, "continuation": continuation}
     settings |= {"independent_states": True} if independent_states else {}
-    settings |= {"games": games, "rounds": rounds, "seed": seed} if warnings else {}
+    settings |= {"rounds": rounds} if rounds else {}
+    if warnings:
+        settings |= {"games": games or GAMES, "seed": seed}
+        settings |= {} if rounds or continuation < 1 else {"horizon": horizon or HORIZON}
+    else:
+        warnings += conditions.unused()
     if robin.seats > 2:
         warnings.append(
             "Each payoff weights all mixed groups of two rules equally, as Li et al. do. "
@@ -127,11 +157,10 @@ class _RoundRobin:
     ) -> None:
         """Every member of one family, `copies` times over, with every member of another."""
         (one, rows), (other, columns) = first, second
-        game, stop = self.conditions.game, self.conditions.stop
         side = (np.arange(self.seats) >= copies).astype(np.intp)
         mirrored = one is other and 2 * copies == self.seats
         try:
-            chain = chain_of(game, [(one, other)[it] for it in side])
+            chain = chain_of(self.conditions, [(one, other)[it] for it in side])
         except NotExact as reason:
             pairs = _pairs(rows, columns, mirrored)
             self._meet_singly(rows[pairs[:, 0]], columns[pairs[:, 1]], copies, str(reason))
@@ -143,20 +172,24 @@ class _RoundRobin:
             pairs = _pairs(rows, columns, mirrored)
         for at in range(0, len(pairs), 100_000):
             some = pairs[at : at + 100_000]
-            means = chain_means(chain, some[:, side], stop)
+            try:
+                means = chain_means(chain, some[:, side], self.conditions.stop)
+            except NotExact as reason:
+                self._put_off(rows[some[:, 0]], columns[some[:, 1]], copies, str(reason))
+                continue
             lineups, solved = (rows[some[:, 0]], columns[some[:, 1]]), ~np.isnan(means[:, 0])
             self._add(lineups[0][solved], lineups[1][solved], copies, means[None, solved])
             self._put_off(
                 lineups[0][~solved], lineups[1][~solved], copies, "a count wanders both ways"
             )
 
-    def simulate_the_rest(self, names: pd.Index, games: int, rounds: int, seed: int) -> list[str]:
+    def simulate_the_rest(self, names: pd.Index) -> list[str]:
         if not self.unsolved:
             return []
         rows, columns, copies = np.array(self.unsolved).T
         lineups = np.where(np.arange(self.seats) < copies[:, None], rows[:, None], columns[:, None])
-        game, stop = self.conditions.game, self.conditions.stop
-        samples, how = simulate(game, self.players, lineups, stop, games, rounds, seed)
+        games = self.conditions.games or GAMES
+        samples, how = simulate(self.conditions, self.players, lineups, games)
         for number in np.unique(copies):
             chosen = copies == number
             self._add(rows[chosen], columns[chosen], int(number), samples[:, chosen])
@@ -199,7 +232,7 @@ class _RoundRobin:
         for at in range(len(rows) if len(rows) <= MAX_CUT else 0):
             lineup = [rows[at]] * copies + [columns[at]] * (self.seats - copies)
             rules = [self.players[it] for it in lineup]
-            means = cut_chain_means(self.conditions.game, rules, self.conditions.stop)[0]
+            means = cut_chain_means(self.conditions, rules)[0]
             if means is not None:
                 self._add(rows[[at]], columns[[at]], copies, means[None, None])
                 solved[at] = True

@@ -1,5 +1,6 @@
 """What one rule earns against another."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Floats, RuleSource
-from ...agents.errors import InputError
+from ...agents.errors import InputError, ResultWarning, check_whole
 from ...agents.registry import make_rule
 from ..design.design import by_decision
 from ..games import Game, GameSpec
 from .encounter import Family, NotExact, profiles_of, seats_of
 from .lineups import Conditions, chain_of, cut_chain_means
 from .simulated import simulate
+
+GAMES = 400
 
 type Pair = tuple[float, float]
 
@@ -55,17 +58,23 @@ def payoffs(
     continuation: float = 1.0,
     copies: int = 1,
     independent_states: bool = False,
-    games: int = 400,
-    rounds: int = 5000,
+    games: int | None = None,
+    rounds: int | None = None,
+    horizon: int | None = None,
     seed: int = 1,
 ) -> Payoffs:
-    """The payoffs per round of two rules: in the long run, or with a `continuation` probability.
+    """The payoffs per round of two rules: in the long run, or in games that end.
 
+    Those last `rounds`, and then go on with the probability `continuation` if that is below 1.
     In a game for groups, `copies` members follow the first rule and the rest the second.
     `independent_states` takes a stochastic game's state to be independent of the moves made in it,
-    as Li et al. did. Where the chain cannot be solved, `games` of `rounds` are simulated.
+    as Li et al. did. Where the chain cannot be solved, 400 `games` are simulated, and a `horizon`
+    of 5,000 rounds stands for the long run.
     """
-    conditions = Conditions.checked(game, noise, continuation, independent_states, games, rounds)
+    conditions = Conditions.checked(
+        game, noise, continuation, independent_states, rounds, games, horizon, seed
+    )
+    check_whole("copies", copies, 1)
     game, seats = conditions.game, seats_of(conditions.game)
     if not 1 <= copies < seats:
         raise InputError(f"{game.name} is for {seats} players. Give 1 to {seats - 1} copies.")
@@ -74,13 +83,15 @@ def payoffs(
     try:
         means, how = _solved(conditions, [rules[it] for it in lineup])
         samples, method = means[None], f"Exact, from {how}."
+        for text in conditions.unused():
+            warnings.warn(text, ResultWarning, stacklevel=2)
     except NotExact as reason:
-        samples, how = simulate(game, rules, lineup[None], conditions.stop, games, rounds, seed)
+        samples, how = simulate(conditions, rules, lineup[None], games or GAMES)
         samples, method = samples[:, 0], f"Simulated, because {reason}: {how}, seed {seed}."
     sides = np.eye(2)[lineup] / (copies, seats - copies)
     payoff, cooperation = (it @ sides for it in conditions.summary(samples))
     exact = len(samples) == 1
-    errors = [] if exact else [it.std(axis=0, ddof=1) / games**0.5 for it in (payoff, cooperation)]
+    errors = [it.std(axis=0, ddof=1) / len(it) ** 0.5 for it in (payoff, cooperation) if not exact]
     return Payoffs(
         (label_of(rules[0]), label_of(rules[1])),
         _pair(payoff.mean(axis=0)),
@@ -111,9 +122,9 @@ def label_of(player: Any) -> str:
 
 def _solved(conditions: Conditions, rules: Sequence[Any]) -> tuple[Floats, str]:
     try:
-        chain = chain_of(conditions.game, [Family(rule) for rule in rules])
+        chain = chain_of(conditions, [Family(rule) for rule in rules])
     except NotExact:
-        cut, method = cut_chain_means(conditions.game, rules, conditions.stop)
+        cut, method = cut_chain_means(conditions, rules)
         if cut is None:
             raise
         return cut, method

@@ -1,6 +1,5 @@
 """Payoffs by simulation, where the chain cannot be solved."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,28 +9,27 @@ from ...agents.casting import Floats, Indices
 from ..design.design import Design, Group
 from ..design.structures import Groups
 from ..engine.engine import Engine
-from ..games import Game
+from .lengths import round_weights
+from .lineups import HORIZON, Conditions
 
 
 def simulate(
-    game: Game,
-    rules: Sequence[Any],
-    lineups: Indices,
-    stop: float,
-    games: int,
-    rounds: int,
-    seed: int,
+    conditions: Conditions, rules: Sequence[Any], lineups: Indices, games: int
 ) -> tuple[Floats, str]:
     """Games × lineups × (how often each profile is played, then each seat's payoff), and how.
 
     `lineups` holds each seat's number among the `rules`. All are played side by side.
     """
+    game, stop = conditions.game, conditions.stop
     if stop:
         # Weighting a round by the chance of reaching it is more precise than stopping at random.
-        rounds = math.ceil(math.log(1e-7) / math.log1p(-stop)) if stop < 1 else 1
-        weights = (1 - stop) ** np.arange(rounds)
+        weights = round_weights(conditions.rounds or 1, stop, 1e-7)
         method = f"{games:,} games, each round weighted by the chance of reaching it"
+    elif conditions.rounds:
+        weights = np.ones(conditions.rounds)
+        method = f"{games:,} games of {conditions.rounds:,} rounds"
     else:
+        rounds = conditions.horizon or HORIZON
         weights = (np.arange(rounds) >= rounds // 5).astype(float)
         method = (
             f"the last four fifths of {games:,} games of {rounds:,} rounds (longer ones may differ)"
@@ -41,12 +39,12 @@ def simulate(
         str(number): Group(rules[number], nodes=(np.flatnonzero(lineups == number) + 1).tolist())
         for number in np.unique(lineups)
     }
-    design = Design(game, Groups(lineups.size, seats), groups, rounds=rounds)
+    design = Design(game, Groups(lineups.size, seats), groups, rounds=len(weights))
     tables = games * len(lineups)
     played_as = np.zeros((tables, options**seats))
     earned, actions = np.zeros((2, tables * seats))
     place_values, every = options ** np.arange(seats)[::-1], np.arange(tables)
-    engine = Engine(design, replicates=games, seed=seed)
+    engine = Engine(design, replicates=games, seed=conditions.seed)
     for played, weight in zip(engine, weights / weights.sum(), strict=True):
         if weight:
             for play in played.plays.values():

@@ -133,6 +133,8 @@ def payoff_methods(settings: Mapping[str, Any]) -> str:
         return ""
     chance = settings["continuation"]
     length = "in the long run" if chance == 1 else f"with a continuation probability of {chance:g}"
+    if rounds := settings.get("rounds"):
+        length = f"in games of {rounds:,} rounds" + f", which then go on {length}" * (chance < 1)
     simulated = ", but for those that were simulated" * ("games" in settings)
     return (
         f" Payoffs are means per round {length}, from the Markov chain that the rules' "

@@ -39,10 +39,8 @@ def plot_payoffs(result: PayoffMatrix) -> Figure:
 
 
 def page(result: PayoffMatrix) -> Page:
-    means = result.payoff.mean(axis=1).sort_values(ascending=False, kind="stable")
-    own = pd.Series(np.diag(result.payoff), result.payoff.index)
-    ranking = pd.DataFrame({"mean payoff": means, "against itself": own[means.index]})
-    best = means.index[means >= means.iloc[0] - 1e-9]
+    ranking = result.ranking.rename(columns=lambda name: name.replace("_", " "))
+    means, best = ranking["payoff"], ranking.index[ranking["rank"] == 1]
     leader = best[0] if len(best) == 1 else f"{best[0]}, level with {len(best) - 1} more,"
     return Page(
         title="A round robin",
@@ -53,7 +51,10 @@ def page(result: PayoffMatrix) -> Page:
         verdict="" if "games" in result.settings else "No payoff is simulated.",
         warnings=result.warnings,
         plates=[Plate("payoffs", plot_payoffs(result), "The row's payoff against the column.")],
-        tables=[Table("Ranking", ranking.reset_index(names="rule")), *payoff_table(result.payoff)],
+        tables=[
+            Table("Ranking", ranking.reset_index(), "By the mean payoff.", "ranking.csv"),
+            *payoff_table(result.payoff),
+        ],
         repeat={**result.settings, "versions": versions()},
         methods=f"Each rule met each, and itself.{payoff_methods(result.settings)}",
     )

@@ -102,7 +102,7 @@ def public_goods(quick: bool, seed: int) -> Findings:
     rules: dict[str, Any] = {f"{table:08b}": FourPlayerRule(table=table) for table in range(256)}
     rules |= {"WSLS": rules.pop("10000001"), "CURE": "cure:tolerance=0.5"}
     game = f"public-goods:n=4,r=1.5,noise={NOISE}"
-    matrix = payoff_matrix(rules, game=game, games=2, rounds=5000 if quick else 50_000, seed=seed)
+    matrix = payoff_matrix(rules, game=game, games=2, horizon=5000 if quick else 50_000, seed=seed)
     # No rule reads the payoffs, so the same play gives them for every factor r.
     pot = (matrix.payoff + matrix.cooperation) / 1.5
     generations = 50_000 if quick else 1_000_000

@@ -129,8 +129,8 @@ def contest(resident: str, e: float, quick: bool, seed: int) -> tuple[pd.DataFra
     # A majority rule locks in early with itself, so that takes many short games. Against CURE it
     # takes long ones, and the mean of the two payoffs, which are equal only in the limit.
     scale = 1 if quick else 10
-    own = payoffs(resident, resident, noise=e, games=5000 * scale, rounds=300, seed=seed)
-    met = payoffs("cure", resident, noise=e, games=200, rounds=3000 * scale, seed=seed)
+    own = payoffs(resident, resident, noise=e, games=5000 * scale, horizon=300, seed=seed)
+    met = payoffs("cure", resident, noise=e, games=200, horizon=3000 * scale, seed=seed)
     cure, shared = payoffs("cure", "cure", noise=e).payoff[0], sum(met.payoff) / 2
     names = ["cure", resident]
     payoff = pd.DataFrame([[cure, shared], [shared, sum(own.payoff) / 2]], names, names)

@@ -141,7 +141,7 @@ def variants(quick: bool, seed: int) -> Findings:
     runs = {
         "other tolerances": evolve(memory_one_grid(COARSE) | tolerances),
         "longer memories": evolve({"CURE": "cure"} | {it: it for it in LONGER}, noise=0.01),
-        "discounting": evolve(discounted, noise=0.01, games=400, rounds=2000 if quick else 20_000),
+        "discounting": evolve(discounted, noise=0.01, games=400, horizon=2000 if quick else 20_000),
     }
     for name, run in runs.items():
         shares = run.final["share"]

@@ -40,7 +40,7 @@ def test_thresholds_at_ties_and_dominance():
 
 def test_a_threshold_from_simulated_payoffs_warns():
     with pytest.warns(ResultWarning, match="simulated"):
-        invasion_threshold("q-learning", "tft", games=5, rounds=20)
+        invasion_threshold("q-learning", "tft", games=5, horizon=20)
 
 
 @pytest.mark.parametrize("fitness", ["payoff", "shifted"])

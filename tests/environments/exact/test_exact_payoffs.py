@@ -224,7 +224,7 @@ def test_a_branch_that_never_settles_is_not_forgotten():
         def learn(self, state, situation, outcome):
             return Mood(1.0, (1 - outcome.own) * (1 + 1.001 * state.wander))
 
-    pair = payoffs(Fork, "allc", rounds=10)
+    pair = payoffs(Fork, "allc", horizon=10)
     assert pair.cooperation[0] == pytest.approx(0.5, abs=0.1)
 
 
@@ -292,7 +292,8 @@ class PlainGtft(PythonPlayer):
 @pytest.mark.parametrize("continuation", [1, 0.7])
 def test_simulation_says_so_and_gives_a_standard_error(continuation):
     settings = {"noise": 0.1, "continuation": continuation}
-    pair = payoffs(PlainGtft, "wsls", games=60, rounds=150, **settings)
+    length = {"horizon": 150} if continuation == 1 else {}
+    pair = payoffs(PlainGtft, "wsls", games=60, **length, **settings)
     assert not pair.exact
     assert pair.method.startswith("Simulated, because plain-gtft")
     assert 0 < pair.payoff_se[0] < 0.1
@@ -304,7 +305,7 @@ def test_simulation_says_so_and_gives_a_standard_error(continuation):
     "pair", [("cure:discount=0.9", "tft"), ("soft-majority", "wsls"), ("q-learning", "tft")]
 )
 def test_what_has_no_exact_answer_is_not_called_exact(pair):
-    assert not payoffs(*pair, noise=0.05, games=10, rounds=20).exact
+    assert not payoffs(*pair, noise=0.05, games=10, horizon=20).exact
 
 
 @pytest.mark.parametrize(
@@ -334,7 +335,7 @@ def test_a_round_robin_equals_its_pairs(settings):
 
 
 def test_a_round_robin_marks_what_it_simulated():
-    matrix = payoff_matrix([PlainGtft, "wsls"], noise=0.1, games=40, rounds=150)
+    matrix = payoff_matrix([PlainGtft, "wsls"], noise=0.1, games=40, horizon=150)
     exact = payoff_matrix(["gtft", "wsls"], noise=0.1).payoff.to_numpy()
     assert (matrix.se > 0).to_numpy().tolist() == [[True, True], [True, False]]
     assert (abs(matrix.payoff - exact) <= 4 * matrix.se + 1e-12).all(axis=None)
