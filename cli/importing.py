@@ -1,5 +1,6 @@
 """`reciprocity import`, and the reading options that `fit` and `score` share with it."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .common import existing_file, overwrite, together
+from .common import existing_file, overwrite, together, warn_unused
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,18 @@ def _pairs(context: click.Context, option: click.Parameter, items: tuple[str, ..
     return {name: values[0] for name, values in pairs.items()}
 
 
+def _conditions(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> Any:
+    """Each column's values and bounds. A column named alone is a flag."""
+    found: dict[str, list[str]] = {}
+    for item in items:
+        parts = re.fullmatch(r"([^<>=!]+?)\s*(?:(?:==?|([<>]=?))\s*([^<>=!]*))?", item.strip())
+        if not parts:
+            raise click.BadParameter(f"write {option.metavar} or 'COLUMN>NUMBER', not '{item}'.")
+        value = "1" if parts[3] is None else parts[3].strip("'\"")
+        found.setdefault(parts[1], []).append((parts[2] or "") + value)
+    return found
+
+
 def _option(flag: str, key: str, text: str, **settings: Any) -> Any:
     """The prefix keeps these apart from the options of the verb that takes them."""
     return click.option(flag, f"read_{key}", help=text, **settings)
@@ -47,13 +60,21 @@ reading_options = together(
         "--column",
         "columns",
         "NAME=SOURCE",
-        "Where a column of the log is, as in participant=pair+player.",
+        "Where a column of the log is, as in participant=pair+player or 'action=choice{round}'.",
     ),
     _repeated(
         "--yes", "yes", "VALUE", "A value, or a range such as 10.., that means cooperate or accept."
     ),
     _repeated("--no", "no", "VALUE", "A value or range that means defect or reject."),
     _repeated("--missing", "missing", "VALUE", "A value that means unknown, such as -99."),
+    _option(
+        "--missed-where",
+        "missed_where",
+        "Take these rows as missed trials, as in timed_out=1 or 'rt>3'.",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        callback=_conditions,
+    ),
     _option("--pie", "pie", "The amount that is divided.", type=float),
     _option(
         "--amounts",
@@ -67,11 +88,26 @@ reading_options = together(
     _option(
         "--format",
         "format",
-        "table, otree, ztree, bids, stratest or hbayesdm.  [default: by the header]",
+        "table, otree, ztree, bids, qualtrics, stratest or hbayesdm.  [default: by the header]",
         metavar="NAME",
     ),
     _repeated("--sheet", "sheets", "NAME", "A sheet to read.  [default: all, if they are alike]"),
     _option("--app", "app", "The app to read from oTree's wide export.", metavar="NAME"),
+    _option(
+        "--include",
+        "include",
+        "Keep oTree's bots, demo sessions, or people who never played.",
+        type=click.Choice(["bots", "demos", "absent"]),
+        multiple=True,
+    ),
+    _option("--table", "table", "z-Tree's table.  [default: the action's]", metavar="NAME"),
+    _repeated("--order", "order", "LABELS", "BIDS labels from first to last, as in pre,post."),
+    _option(
+        "--row-per",
+        "row_per",
+        "Whether a row holds one person's decision or both of a pair's.",
+        type=click.Choice(["person", "pair"]),
+    ),
     _option("--encoding", "encoding", "Of text files.  [default: utf-8]", metavar="NAME"),
     _option(
         "--decimal",
@@ -146,10 +182,19 @@ def command(
     from ..environments.jobs.storage import check_free, result_file, write_table
     from ..environments.logs.log import check_log_name
     from ..inference.readers.files import find_files
+    from ..inference.readers.options import make_options
 
     if out:
         check_log_name(out)
     inputs = [*find_files(files), options["read_participants"], options["read_network"]]
+    if saved := options["read_options"]:
+        side = make_options(saved, {})
+        inputs += [side.participants, side.network]
+        # Saved options may be saved again, with those given beside them.
+        if not (save_options and save_options.resolve() == saved.resolve()):
+            inputs.append(saved)
+    if not (out or save_options or left_out):
+        warn_unused("without a file to write", "overwrite")
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, (out, save_options, left_out)):
         if path.resolve() in taken:

@@ -3,13 +3,14 @@
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 import pandas as pd
 
 from ...agents.errors import InputError, ResultWarning
 from ..limits import MAX_LINKS
-from ..logs.cells import covariate, numbers, shown
+from ..logs.cells import covariate, numbers, shown, text
 from ..logs.columns import SUMMARY, FilePlaces, check_ids, loose_ids, plain_ids, point_decimals
 from ..logs.tables import (
     TOP_ROWS,
@@ -38,21 +39,57 @@ def read_graph(path: Path | str) -> nx.Graph:
     path = Path(path)
     check_file(path)
     if path.suffix.lower() == ".graphml":
-        with readable_as(path, "GraphML"):
-            graph = nx.read_graphml(path)
+        graph = _read_graphml(path)
     elif path.suffix.lower() == ".gml":
-        content = read_text(path)
-        with readable_as(path, "GML"):
-            graph = nx.parse_gml(content, label=None)
-        labels = {node: str(graph.nodes[node].pop("label", node)) for node in graph}
-        if len(set(labels.values())) < len(labels):
-            raise InputError(f"Two nodes of {path} have the same label. Rename one.")
-        graph = nx.relabel_nodes(graph, labels)
+        graph = _read_gml(path)
     else:
         graph = _from_edges(_edge_table(path))
     if not len(graph):
         raise InputError(f"{path} has no nodes. Check the file.")
     return graph
+
+
+def _read_graphml(path: Path) -> nx.Graph:
+    with readable_as(path, "GraphML"):
+        graph = nx.read_graphml(path)
+    for kind, items in (("node", graph.nodes(data=True)), ("edge", graph.edges(data=True))):
+        for *_, facts in items:
+            facts |= graph.graph.get(f"{kind}_default", {}) | facts
+    # igraph numbers its nodes n0, n1 and so on, whatever they are called.
+    numbered = list(graph) == [f"n{it}" for it in range(len(graph))]
+    return _named_by(graph, "name", path) if numbered and _all_have(graph, "name") else graph
+
+
+def _read_gml(path: Path) -> nx.Graph:
+    content = read_text(path)
+    with readable_as(path, "GML"):
+        graph = nx.parse_gml(content, label=None)
+    if _all_have(graph, "name"):
+        by_igraph = re.match(r'\s*Creator\s+"igraph', content)
+        # Others call a node by its label or id. But a name that is a number is no description.
+        numbered = all(re.fullmatch(r"[0-9.]+", str(it)) for _, it in graph.nodes(data="name"))
+        if by_igraph or (numbered and not _all_have(graph, "label")):
+            return _named_by(graph, "name", path)
+    labels = {node: str(graph.nodes[node].pop("label", node)) for node in graph}
+    return _relabelled(graph, labels, "label", path)
+
+
+def _all_have(graph: nx.Graph, attribute: str) -> bool:
+    return all(it not in (None, "") for _, it in graph.nodes(data=attribute))
+
+
+def _named_by(graph: nx.Graph, attribute: str, path: Path) -> nx.Graph:
+    """Each node's `id` stays among its attributes."""
+    for node, facts in graph.nodes(data=True):
+        facts.setdefault("id", node)
+    names = text(pd.Series([it for _, it in graph.nodes(data=attribute)], dtype=object))
+    return _relabelled(graph, dict(zip(graph, names, strict=True)), attribute, path)
+
+
+def _relabelled(graph: nx.Graph, labels: dict[Any, str], kind: str, path: Path) -> nx.Graph:
+    if len(set(labels.values())) < len(labels):
+        raise InputError(f"Two nodes of {path} have the same {kind}. Rename one.")
+    return nx.relabel_nodes(graph, labels)
 
 
 def _edge_table(path: Path) -> Table:
@@ -131,8 +168,17 @@ def _headless(path: Path, content: str) -> Table:
     return Table(path, frame, separator=separator)
 
 
+def _count_links(cells: pd.DataFrame) -> int:
+    ends = cells[["source", "target"]].dropna()
+    rising = ends.source < ends.target
+    first, second = ends.source.where(rising, ends.target), ends.target.where(rising, ends.source)
+    return len(pd.concat([first, second], axis=1).drop_duplicates())
+
+
 def _from_edges(table: Table) -> nx.Graph:
     """A link that is listed in both directions is one link. A row with one end adds a node."""
+    if len(table.cells) > MAX_LINKS and _count_links(table.cells) > MAX_LINKS:
+        raise InputError(f"{table.path} has more than {MAX_LINKS:,} links, the limit.")
     point_decimals(table, ("source", "target"))
     places, cells = FilePlaces([table]), table.cells
     ends = cells[["source", "target"]].apply(plain_ids)

@@ -51,7 +51,7 @@ def point_decimals(table: Table, skip: Collection[str], decimal: str | None = No
     for name, cells in table.cells.items():
         if name not in skip:
             values = pd.Series(cells.dropna().unique(), dtype="str")
-            values = values[~is_unknown(values)]
+            values = _without_spaces(table, name, values[~is_unknown(values)])
             numeric = values.str.fullmatch(r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
             if numeric.all() or name in COLUMNS:
                 marked[name] = values[numeric & values.str.contains("[.,]")]
@@ -87,6 +87,24 @@ def point_decimals(table: Table, skip: Collection[str], decimal: str | None = No
         if stray.empty:
             plain = cells.str.replace(other, "", regex=False).str.replace(mark, ".", regex=False)
             table.cells[name] = plain.where(cells.isin(values), cells)
+
+
+def _without_spaces(table: Table, name: str, values: pd.Series) -> pd.Series:
+    """In a column of numbers, write 1 250,5 and 1'250.5 without the marks between thousands."""
+    gap = "[ \u00a0\u2009\u202f'\u2019]"
+    spaced = values.str.fullmatch(f"[-+]?[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+(?:[.,][0-9]+)?")
+    if not spaced.any():
+        return values
+    plain = values.str.fullmatch("[-+]?[0-9.,]+")
+    # A column of nothing but 123 456 may hold codes.
+    numeric = (spaced | plain).all() and (plain.any() or values.str.contains("[.,]").any())
+    if not numeric and name not in COLUMNS:
+        return values
+    cells = table.cells[name]
+    table.cells[name] = cells.mask(
+        cells.isin(values[spaced]), cells.str.replace(gap, "", regex=True)
+    )
+    return values.mask(spaced, values.str.replace(gap, "", regex=True))
 
 
 def _is_decimal(values: pd.Series, mark: str) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Reading CSV, TSV, Excel, Parquet and Stata files as tables of text, with their rows' numbers."""
+"""Reading text, workbooks and data frames as tables of text, with their rows' numbers."""
 
 import csv
 import io
@@ -21,10 +21,12 @@ from ...agents.errors import InputError
 from ..jobs.storage import restore_text
 from ..limits import MAX_FILE_BYTES, MAX_LOG_ROWS
 from .cells import text
+from .formats import READERS, Frames, refuse_foreign
 
 # How far down the header is looked for.
 TOP_ROWS = 50
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PARQUET = (".parquet", ".pq")
 
 type Rows = list[list[str]]
 
@@ -41,6 +43,8 @@ class Table:
     headers: dict[str, str] = field(default_factory=dict)
     # Row numbers, by the reason for leaving them out.
     left_out: dict[str, list[int]] = field(default_factory=dict)
+    # Columns that share a name in the file are NAME#1, NAME#2 and so on. These, by the name's key.
+    twins: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def source(self) -> str:
@@ -93,24 +97,37 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 def is_text(path: Path) -> bool:
     """z-Tree and others call their text files .xls, so a workbook is known by its first bytes."""
     check_file(path)
+    refuse_foreign(path)
     with path.open("rb") as file:
         workbook = file.read(4) in (_ZIP, _OLD_EXCEL)
-    return not workbook and path.suffix.lower() not in (".parquet", ".pq", ".dta")
+    return not workbook and path.suffix.lower() not in (*_PARQUET, *READERS)
 
 
-def read_tables(path: Path, expected: Collection[str], encoding: str | None = None) -> list[Table]:
-    """The file's table, or one per sheet. The header is the row with most `expected` names."""
+def has_encoding(path: Path) -> bool:
+    """Whether the file's text may be in an encoding that it does not state."""
+    return is_text(path) or path.suffix.lower() in READERS.keys() - {".dta"}
+
+
+def read_tables(
+    path: Path, expected: Collection[str], encoding: str | None = None, *, twins: bool = False
+) -> list[Table]:
+    """The file's table, or one per sheet. The header is the row with most `expected` names.
+
+    Two columns of one name are refused, unless `twins`.
+    """
     wanted = {name_key(name) for name in expected}
     if is_text(path):
-        return [parse_text(path, read_text(path, encoding), wanted)]
-    if path.suffix.lower() in (".parquet", ".pq", ".dta"):
-        frame = _read_stata(path) if path.suffix.lower() == ".dta" else _read_parquet(path)
-        return [named_table(path, list(frame), frame.set_axis(range(1, len(frame) + 1)))]
+        return [parse_text(path, read_text(path, encoding), wanted, twins)]
+    if path.suffix.lower() in (*_PARQUET, *READERS):
+        return [
+            named_table(path, list(it), it.set_axis(range(1, len(it) + 1)), name, twins)
+            for name, it in _read_frames(path, encoding).items()
+        ]
     tables = []
     for sheet, grid in read_sheets(path).items():
         top = grid.head(TOP_ROWS).fillna("").to_numpy().tolist()
         at = _find_header(top, wanted)[1]
-        table = named_table(path, top[at], grid.iloc[at + 1 :], sheet)
+        table = named_table(path, top[at], grid.iloc[at + 1 :], sheet, twins)
         _note_title(table, top[:at])
         tables.append(table)
     return tables
@@ -144,11 +161,12 @@ def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
     return grids
 
 
-def _read_stata(path: Path) -> pd.DataFrame:
-    with readable_as(path, "a Stata file"):
-        frame = pd.read_stata(path)
-    # Stata's usual type is a short float, in which 0.1 is 0.10000000149.
-    return frame.astype(dict.fromkeys(frame.select_dtypes("float32"), "str"))
+def _read_frames(path: Path, encoding: str | None) -> Frames:
+    if path.suffix.lower() in _PARQUET:
+        return {None: _read_parquet(path)}
+    kind, read = READERS[path.suffix.lower()]
+    with readable_as(path, kind):
+        return read(path, encoding)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -165,7 +183,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         return frame.astype({name: "str" for name in frame if frame[name].dtype == object})
 
 
-def parse_text(path: Path, content: str, wanted: Collection[str]) -> Table:
+def parse_text(path: Path, content: str, wanted: Collection[str], twins: bool = False) -> Table:
     """Delimited text. The separator is the one under which a row looks most like a header."""
     _check_size(path, 0, content.count("\n"))
     head = "\n".join(content.split("\n", 4 * TOP_ROWS)[: 4 * TOP_ROWS])
@@ -180,7 +198,7 @@ def parse_text(path: Path, content: str, wanted: Collection[str]) -> Table:
         header = list(islice(above, at + 1))[-1]
         body = "".join(content.split("\n", above.line_num)[above.line_num :])
         grid, notes = _parse_body(path, body, separator, header, first_row=at + 2)
-    table = named_table(path, header, grid)
+    table = named_table(path, header, grid, twins=twins)
     table.separator = separator
     _note_title(table, tops[separator][:at])
     if notes:
@@ -192,6 +210,8 @@ def parse_text(path: Path, content: str, wanted: Collection[str]) -> Table:
 
 def split_rows(content: str, separator: str) -> Any:
     """A `csv.reader`, for text whose rows differ in length."""
+    # A cell may hold a whole web page, or a picture.
+    csv.field_size_limit(2**31 - 1)
     return csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
 
 
@@ -255,21 +275,34 @@ def _parse_body(
         extra = pd.DataFrame.from_dict(mended, orient="index", dtype="str")
         grid = pd.concat([grid, extra]).sort_index()
     if '"' in body and width > 1:
-        whole_row = f"\n([^\n{separator}]*{separator}){{{max(width - 1, 2)}}}"
-        for _, column in grid.items():
-            for number in column.index[column.str.contains(whole_row.replace("(", "(?:"))]:
-                raise InputError(
-                    f"{path}, row {number}: a quote opens and swallows the next rows. Close it."
-                )
+        for number in _swallowing(grid, body, separator):
+            raise InputError(
+                f"{path}, row {number}: a quote opens and swallows the next rows. Close it."
+            )
     return grid, notes
 
 
+def _swallowing(grid: pd.DataFrame, body: str, separator: str) -> Iterator[int]:
+    """The rows with a cell whose line breaks come from a stray quote, and not from its text."""
+    last = grid.shape[1] - 1
+    whole_row = f"\n(?:[^\n{separator}]*{separator}){{{max(last, 2)}}}"
+    for at, (_, column) in enumerate(grid.items()):
+        place = 0
+        for number, cell in column[column.str.contains(whole_row)].items():
+            place = body.find('"' + cell.replace('"', '""') + '"', place)
+            # A second stray quote closes the first, and leaves just the separators of whole rows.
+            first, *between, final = (it.count(separator) for it in cell.split("\n"))
+            if place < 0 or (first == last - at and final == at and set(between) <= {0, last}):
+                yield number
+
+
 def named_table(
-    path: Path, header: list[str], grid: pd.DataFrame, sheet: str | None = None
+    path: Path, header: list[str], grid: pd.DataFrame, sheet: str | None = None, twins: bool = False
 ) -> Table:
     """The grid under its header, without empty rows, empty nameless columns or repeated headers."""
     columns: dict[str, pd.Series] = {}
     keys: dict[str, str] = {}
+    shared: dict[str, list[str]] = {}
     for position, (written, (_, cells)) in enumerate(zip(header, grid.items(), strict=True), 1):
         name, cells = str(written).strip(), _composed(text(cells))
         if not name and cells.isna().all():
@@ -277,15 +310,23 @@ def named_table(
         name = name or f"column_{position}"
         first = keys.setdefault(name_key(name), name)
         if name in columns or (first != name and len(name) > 1):
+            first = name if name in columns else first
             if cells.equals(columns[first]):
                 continue
-            raise InputError(f"{path} has two columns called '{name}'. Rename one.")
+            if not twins:
+                raise InputError(f"{path} has two columns called '{name}'. Rename one.")
+            names = shared.setdefault(first, [f"{first}#1"])
+            names.append(name := f"{first}#{len(names) + 1}")
         columns[name] = cells
+    columns = {shared.get(name, [name])[0]: cells for name, cells in columns.items()}
     frame = pd.DataFrame(columns, index=grid.index)
     table = Table(path, frame[frame.notna().any(axis=1)], sheet)
+    table.twins = {name_key(name): names for name, names in shared.items()}
     repeats = np.full(len(table.cells), len(columns) > 1)
     for name in list(columns)[-2:]:
-        repeats &= (table.cells[name] == name).to_numpy()
+        repeats &= (
+            table.cells[name] == (re.sub("#[0-9]+$", "", name) if shared else name)
+        ).to_numpy()
     table.leave_out(repeats, "repeats the header")
     return table
 

@@ -17,7 +17,8 @@ from ...environments.jobs.result import Result
 from ...environments.jobs.storage import versions, write_table
 from ..likelihood.preparing import PERSON, Log, open_log
 from ..posterior.results import Fit
-from .naming import LABEL, OWN_NAME, labels, made_files, own_files
+from ..readers.bids import LABEL, OWN_NAME
+from .naming import labels, made_files, own_files
 
 MEANINGS = {
     "utility": "The expected utility of yes (accept, cooperate, be generous) over no",

@@ -4,10 +4,8 @@ import pandas as pd
 
 from ...agents.errors import InputError
 from ..likelihood.preparing import PERSON
+from ..readers.bids import LABEL, OWN_NAME
 
-# The log's column for the file that a trial was read from, without its suffix.
-OWN_NAME = "bids_name"
-LABEL = "[A-Za-z0-9+]+"
 _OWN = rf"sub-{LABEL}(?:/ses-{LABEL})?/[a-z]+/sub-{LABEL}(?:_[a-z]+-{LABEL})*"
 
 

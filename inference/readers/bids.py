@@ -2,29 +2,56 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from ...agents.errors import InputError
-from ...environments.logs.cells import WORDS, is_unknown, numbers
+from ...environments.logs.cells import WORDS, by_value, is_unknown, numbers, to_numbers
 from ...environments.logs.columns import FilePlaces, point_decimals
 from ...environments.logs.tables import Table
-from .columns import find_column, keep_rows, need_column, source_cells, target_name
+from .columns import find_column, given_sources, keep_rows, need_column, source_cells
 from .options import Options
 
 _WORD = "(?:^|[^a-z])({})(?:[^a-z]|$)"
 # A lone c or d within a label is more likely a condition.
 _DECIDED = _WORD.format("accept(?:ed)?|reject(?:ed)?|cooperated?|defect(?:ed)?")
-_MISSED = _WORD.format("miss|missed|timeout|no_?response")
+_MISSED = _WORD.format("miss|missed|missing|timed?[-_ ]?out|no[-_ ]?resp(?:onse)?|too[-_ ]?slow")
+_HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_DATATYPES = ("func", "beh", "eeg", "meg", "ieeg", "nirs", "pet", "motion")
+LABEL = "[A-Za-z0-9+]+"
+# The log's column for the path of a trial's file, without its suffix.
+OWN_NAME = "bids_name"
 
 
 def entities(path: Path) -> dict[str, str]:
-    return dict(re.findall(r"(?:^|_)([a-z]+)-([A-Za-z0-9]+)", path.name))
+    return dict(re.findall(f"(?:^|_)([a-z]+)-({LABEL})", path.name))
 
 
 def is_bids(table: Table) -> bool:
     return "sub" in entities(table.path) and bool(find_column(table, "onset"))
+
+
+def is_behavioural(path: Path) -> bool:
+    """Whether this is a `_beh.tsv`, whose rows are trials without onsets."""
+    return "sub" in entities(path) and path.stem.endswith("_beh")
+
+
+def keep_names(tables: list[Table]) -> None:
+    """Add the files' paths, unless the log's participant, `ses` and `run` tell them all."""
+    names, plain = [], True
+    for table in tables:
+        named, parent = entities(table.path), table.path.absolute().parent.name
+        kind = parent if parent in _DATATYPES else "beh" if is_behavioural(table.path) else "func"
+        folders = [f"{it}-{named[it]}" for it in ("sub", "ses") if it in named]
+        names.append("/".join([*folders, kind, "_".join(map("-".join, named.items()))]))
+        run = named.get("run", "01")
+        plain &= kind == "func" and run == run.lstrip("0").zfill(2)
+        plain &= named.keys() <= {"sub", "ses", "task", "run"}
+    if not plain:
+        for table, name in zip(tables, names, strict=True):
+            table.cells[OWN_NAME] = pd.Series(name, table.cells.index, dtype="str")
 
 
 def check_tasks(tables: list[Table]) -> None:
@@ -36,23 +63,28 @@ def check_tasks(tables: list[Table]) -> None:
         )
 
 
-def bids_trials(table: Table, options: Options) -> None:
+def bids_trials(table: Table, options: Options, doubts: list[str]) -> None:
     """Keep one row per trial, in time order, with its `action`."""
     named = entities(table.path)
     if "sub" not in named:
         raise InputError(
             f"{table.path} does not name a subject, as sub-01_events.tsv does. Rename it."
         )
+    # A run is a number, and a session's label is text.
+    labels = {"participant": named["sub"]} | ({"ses": named["ses"]} if "ses" in named else {})
+    labels |= {"run": named["run"].lstrip("0") or "0"} if "run" in named else {}
     keep_rows(table, options.keep)
     table.cells = table.cells.mask(table.cells == "n/a")
     places = FilePlaces([table])
-    written = table.cells[need_column(table, "onset")]
+    timed = bool(find_column(table, "onset")) or not is_behavioural(table.path)
+    written = table.cells[need_column(table, "onset")] if timed else _trial_numbers(table)
     onsets = replace(table, cells=written.to_frame("onset"))
     point_decimals(onsets, (), options.decimal)
     onset = numbers(onsets.cells.onset, places)
     kind_column = find_column(table, "trial_type")
     kinds = table.cells[kind_column] if kind_column else pd.Series("", written.index, dtype="str")
-    sources = {target_name(target): source for target, source in options.columns.items()}
+    kinds = kinds.fillna("")
+    sources = given_sources(options)
     if source := sources.get("action") or find_column(table, "action"):
         action = source_cells(table, source)
     else:
@@ -61,13 +93,29 @@ def bids_trials(table: Table, options: Options) -> None:
         table.cells["action"], table.headers["action"] = action, kind_column or "trial_type"
     decided = ~is_unknown(action)
     # A kind of row that holds decisions elsewhere is a missed trial where it holds none.
-    missed = kinds.str.lower().str.extract(_MISSED)[0].notna() | kinds.isin(kinds[decided].unique())
-    trial = decided | (missed & ~onset.isin(onset[decided]))
-    if not decided.any() and not missed.any():
+    missed = _words(kinds).str.extract(_MISSED)[0].notna() | kinds.isin(kinds[decided].unique())
+    missed &= ~onset.isin(onset[decided])
+    if offers := sources.get("offer") or find_column(table, "offer"):
+        missed &= (kinds != "") | ~is_unknown(source_cells(table, offers))
+    elif timed:
+        problem = (
+            "an event with neither a trial_type nor a decision is taken as a missed trial. If "
+            "such events are no trials, choose the rows with --keep."
+        )
+        _doubt_once(missed & (kinds == ""), problem, places, doubts)
+    trial = decided | missed
+    if not trial.any():
         raise InputError(
             f"{table.source} has no trial_type that says accept, reject, cooperate or defect. "
             "Name the column that holds the decision with --column action=NAME."
         )
+    if not source:
+        problem = (
+            "the trial_type may hold a decision, but not as a word of its own, so the row is left "
+            "out. If it is a trial, add --column 'action=trial_type~accept|reject', or the like."
+        )
+        hidden = kinds.str.contains("accept|reject|cooperat|defect", case=False)
+        _doubt_once(hidden & ~onset.isin(onset[trial]), problem, places, doubts)
     places.refuse(trial & onset.isna(), written, "a trial has no onset. Fill it in.")
     again = onset[trial].duplicated().reindex(trial.index, fill_value=False)
     first = action.where(decided).groupby(onset).transform("first")
@@ -76,14 +124,30 @@ def bids_trials(table: Table, options: Options) -> None:
         written,
         "another row with the onset {} has another decision. Choose the rows with --keep.",
     )
-    for kind, rows in kinds[~trial].fillna("").groupby(kinds[~trial].fillna("")):
+    for kind, rows in kinds[~trial].groupby(kinds[~trial]):
         table.left_out[f"no decision, in trial_type {kind or 'n/a'}"] = list(rows.index)
     table.cells = table.cells[trial]
     table.leave_out(again[trial], "repeats the trial with the same onset")
-    table.cells = table.cells.loc[onset[table.cells.index].sort_values().index].assign(
-        participant=named["sub"],
-        **{it: named[it].lstrip("0") or "0" for it in ("ses", "run") if it in named},
-    )
+    table.cells = table.cells.loc[onset[table.cells.index].sort_values().index].assign(**labels)
+
+
+def _trial_numbers(table: Table) -> pd.Series:
+    """The file's own, if each row has another, and else the rows' numbers."""
+    if column := find_column(table, "trial"):
+        own = to_numbers(table.cells[column])
+        if own.notna().all() and own.is_unique:
+            return table.cells[column]
+    return table.cells.index.to_series().astype("str")
+
+
+def _doubt_once(rows: pd.Series, problem: str, places: FilePlaces, doubts: list[str]) -> None:
+    if rows.any() and not any(it.endswith(problem) for it in doubts):
+        doubts.append(f"{places.row(rows.idxmax())}: {problem}")
+
+
+def _words(kinds: pd.Series) -> pd.Series:
+    """In lower case, with unfairReject as unfair_reject."""
+    return by_value(kinds, lambda it: it.map(partial(_HUMP.sub, "_")).astype("str").str.lower())
 
 
 def _refuse_echoes(
@@ -91,7 +155,7 @@ def _refuse_echoes(
 ) -> None:
     """Such as choice_accept and then feedback_accept, which are one trial at two onsets."""
     rows = onset[action.notna()].sort_values(kind="stable").drop_duplicates().index
-    stage = kinds[rows].str.lower().str.split(_DECIDED, n=1).str[0].to_numpy()
+    stage = _words(kinds[rows]).str.split(_DECIDED, n=1).str[0].to_numpy()
     if len(rows) < 2 or len(rows) % 2 or not (stage[::2] != stage[1::2]).all():
         return
     steady = len(set(stage[::2])) == 1 or len(set(stage[1::2])) == 1
@@ -105,8 +169,8 @@ def _refuse_echoes(
 
 
 def _decisions_in(kinds: pd.Series, places: FilePlaces) -> pd.Series:
-    words = kinds.str.lower().str.extract(_DECIDED)[0]
-    rest = kinds.str.lower().str.replace(_DECIDED, "_", n=1, regex=True)
+    words = _words(kinds).str.extract(_DECIDED)[0]
+    rest = _words(kinds).str.replace(_DECIDED, "_", n=1, regex=True)
     doubtful = rest.str.extract(
         _WORD.format(
             "|".join(

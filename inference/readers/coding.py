@@ -35,7 +35,7 @@ def is_cut(options: Options) -> bool:
     return any(_RANGE.fullmatch(it) or _BOUND.fullmatch(it) for it in (*options.yes, *options.no))
 
 
-def _matching(values: pd.Series, wanted: list[str]) -> pd.Series:
+def matching(values: pd.Series, wanted: list[str]) -> pd.Series:
     figures, found = to_numbers(values), among(values, wanted)
     for item in wanted:
         if ends := _RANGE.fullmatch(item):
@@ -153,7 +153,7 @@ def _as_written(
 def _as_told(
     values: pd.Series, chosen: pd.Series, options: Options, places: Places
 ) -> dict[str, float]:
-    yes, no = _matching(values, options.yes), _matching(values, options.no)
+    yes, no = matching(values, options.yes), matching(values, options.no)
     _refuse_values(chosen, values[yes & no], "{} is both --yes and --no. Choose one.", places)
     rest = ~yes & ~no
     if options.yes and options.no:

@@ -1,7 +1,8 @@
 """Finding the log's columns among a table's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 
 import pandas as pd
@@ -19,6 +20,10 @@ TARGETS = (*COLUMNS, *LAGGED)
 
 def target_name(name: str) -> str:
     return name_key(name) if name_key(name) in TARGETS else name.strip()
+
+
+def given_sources(options: Options) -> dict[str, str]:
+    return {target_name(target): source for target, source in options.columns.items()}
 
 
 def field_name(header: str) -> str:
@@ -40,9 +45,29 @@ def find_column(table: Table, name: str) -> str | None:
 
 def need_column(table: Table, name: str) -> str:
     found = find_column(table, name.strip())
+    if found is None and name_key(name) in table.twins:
+        raise twins_error(table, name_key(name))
     if found is None:
         raise unknown("column", name.strip(), table.cells.columns, f"in {table.source}")
     return found
+
+
+def twins_error(table: Table, key: str) -> InputError:
+    first, second, *_ = table.twins[key]
+    target = key if key in TARGETS else "NAME"
+    return InputError(
+        f"{table.source} has two columns called '{first.removesuffix('#1')}'. Which is meant? They "
+        f"are {first} and {second}, from the left, as in --column '{target}={second}'."
+    )
+
+
+def check_twins(table: Table, meaningful: Collection[str], options: Options) -> None:
+    """Ask which of two columns is meant, where their name has a meaning and no option says."""
+    given = given_sources(options)
+    named = {name_key(it) for source in given.values() for it in source_names(source)}
+    for key, names in table.twins.items():
+        if key in meaningful and key not in given and named.isdisjoint(map(name_key, names)):
+            raise twins_error(table, key)
 
 
 def plain_values(cells: pd.Series) -> pd.Series:
@@ -66,6 +91,13 @@ def keep_rows(table: Table, keep: Mapping[str, list[str]]) -> None:
         table.leave_out(
             ~among(table.cells[column], values), f"{column} is not {' or '.join(values)}"
         )
+
+
+def kept_rows(table: Table, keep: Mapping[str, list[str]]) -> pd.DataFrame:
+    """The cells that `keep_rows` would leave."""
+    copy = replace(table, left_out={})
+    keep_rows(copy, keep)
+    return copy.cells
 
 
 def source_cells(table: Table, source: str) -> pd.Series:
@@ -110,7 +142,7 @@ def _extract(values: pd.Series, pattern: str) -> pd.Series:
 
 def chosen_sources(table: Table, defaults: Mapping[str, str], options: Options) -> dict[str, str]:
     """Each target's source: the user's, else the layout's, else the column of its own name."""
-    given = {target_name(target): source for target, source in options.columns.items()}
+    given = given_sources(options)
     taken = {find_column(table, source) for source in given.values() if source}
     found = {it: find_column(table, it) for it in TARGETS}
     found |= {it: name for it, source in defaults.items() if (name := find_column(table, source))}

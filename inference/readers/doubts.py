@@ -89,8 +89,9 @@ def _untidy_covariates(log: pd.DataFrame, places: Places) -> Iterator[str]:
                 f"{places.cell((log[name] == level).idxmax(), name)}: {shown(level)} differs from "
                 "another value only in case, and is kept apart from it. Spell them alike."
             )
-        odd = counts[to_numbers(levels).isna()]
-        if 0 < odd.sum() <= counts.sum() / 4:
+        marks = (counts[to_numbers(levels.str.replace(it, ".")).isna()] for it in ".,")
+        odd = next((it for it in marks if 0 < it.sum() <= counts.sum() / 4), None)
+        if odd is not None:
             label = (log[name] == odd.index[0]).idxmax()
             yield (
                 f"{places.cell(label, name)}: {shown(odd.index[0])} makes this column of numbers "

@@ -11,17 +11,32 @@ from pathlib import Path
 from ...agents.errors import InputError, unknown
 from ...environments.limits import MAX_FILE_BYTES, MAX_LOG_ROWS
 from ...environments.logs.columns import ID_COLUMNS, REQUIRED, leave_out_footer, point_decimals
-from ...environments.logs.tables import Table, check_file, name_key, read_tables
+from ...environments.logs.tables import Table, check_file, has_encoding, name_key, read_tables
+from .absences import mark_missed
 from .account import counted
-from .bids import check_tasks
-from .columns import TARGETS, chosen_sources, keep_rows, map_columns, mark_missing, source_names
-from .layouts import HEADER_NAMES, LAYOUTS, long_tables, recognise
+from .bids import check_tasks, keep_names
+from .bids_order import in_time_order
+from .columns import (
+    TARGETS,
+    check_twins,
+    chosen_sources,
+    find_column,
+    keep_rows,
+    map_columns,
+    mark_missing,
+    source_names,
+)
+from .layouts import HEADER_NAMES, LAYOUTS, check_layout_options, long_tables, recognise
 from .options import Options
+from .shapes import both_sides, rounds_hint
 from .ztree import is_ztree_sheet, ztree_separator, ztree_tables
 
 type Files = Path | str | Iterable[Path | str]
 
 _TABLES = (".csv", ".tsv", ".xls", ".xlsx", ".parquet", ".dta")
+# In a folder these may be an analysis's own, so they count only where it has none of the others.
+_SAVED = (".sav", ".zsav", ".rds", ".rda")
+_MEANINGFUL = set(map(name_key, (*TARGETS, *HEADER_NAMES)))
 
 
 @dataclass
@@ -31,23 +46,32 @@ class Reading:
     # Where each of the log's columns came from.
     sources: dict[str, str]
     notes: list[str]
+    doubts: list[str]
+    # Tables of which every row is left out.
+    unread: list[Table]
+
+
+def _bids_files(folder: Path, suffix: str) -> list[Path]:
+    return [
+        it
+        for it in folder.rglob(f"sub-*_{suffix}.tsv")
+        if {"derivatives", "sourcedata"}.isdisjoint(it.relative_to(folder).parts)
+    ]
+
+
+def _tables_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    return [
+        it for it in folder.iterdir() if it.suffix.lower() in suffixes and it.name[0] not in ".~"
+    ]
 
 
 def find_files(files: Files) -> list[Path]:
-    """Folders and patterns, spelled out. Of a BIDS folder, only the events are taken."""
+    """Folders and patterns, spelled out. Of a BIDS folder, the events, or else the `_beh.tsv`."""
     paths: list[Path] = []
     for path in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
         if path.is_dir():
-            events = [
-                it
-                for it in path.rglob("sub-*_events.tsv")
-                if {"derivatives", "sourcedata"}.isdisjoint(it.relative_to(path).parts)
-            ]
-            found = events or [
-                it
-                for it in path.iterdir()
-                if it.suffix.lower() in _TABLES and it.name[0] not in ".~"
-            ]
+            found = _bids_files(path, "events") or _bids_files(path, "beh")
+            found = found or _tables_in(path, _TABLES) or _tables_in(path, _SAVED)
             if not found:
                 raise InputError(f"The folder {path} holds no tables. Name the files.")
         else:
@@ -76,6 +100,7 @@ def _natural(path: Path) -> list[str]:
 
 def read_files(paths: list[Path], options: Options) -> Reading:
     notes: list[str] = []
+    doubts: list[str] = []
     found = [pair for path in paths for pair in _open(path, options, notes)]
     layout = found[0][1]
     for table, other in found:
@@ -84,25 +109,48 @@ def read_files(paths: list[Path], options: Options) -> Reading:
                 f"{found[0][0].source} looks like {LAYOUTS[layout].label}, and {table.source} like "
                 f"{LAYOUTS[other].label}. Import each kind by itself, then read the logs together."
             )
+    tables = [table for table, _ in found]
+    texts = [*paths, *filter(None, [options.participants])]
+    if options.encoding and not any(map(has_encoding, texts)):
+        doubts.append("--encoding has no effect on these files, which are not text.")
+    check_layout_options(layout, tables[0].source, options)
+    _check_labels(tables, layout, options)
     if layout == "bids":
-        found.sort(key=lambda pair: _natural(Path(pair[0].path.name)))
-        check_tasks([table for table, _ in found])
-    _check_labels([table for table, _ in found], layout, options)
-    if sum(len(table.cells) for table, _ in found) > MAX_LOG_ROWS:
+        check_tasks(tables)
+        tables.sort(key=lambda table: _natural(Path(table.path.name)))
+        tables = in_time_order(tables, options, doubts)
+    if sum(len(table.cells) for table in tables) > MAX_LOG_ROWS:
         raise InputError(f"The files have more than {MAX_LOG_ROWS:,} rows, the limit. Read fewer.")
-    tables = [part for table, _ in found for part in long_tables(table, layout, options, notes)]
+    for table in tables:
+        check_twins(table, _MEANINGFUL, options)
+    tables = [part for it in tables for part in long_tables(it, layout, options, notes, doubts)]
+    if layout == "bids":
+        keep_names(tables)
+    for table in tables:
+        if len(table.cells) or layout != "ztree":
+            keep_rows(table, options.keep)
+    # z-Tree's treatments need not have the same variables.
+    unread = [it for it in tables if layout == "ztree" and it.cells.empty]
+    tables = [it for it in tables if layout != "ztree" or len(it.cells)]
+    if not tables:
+        raise no_decisions(unread)
     used: dict[str, str] = {}
     emptied: list[str] = []
     for table in tables:
-        keep_rows(table, options.keep)
         sources = chosen_sources(table, LAYOUTS[layout].defaults(table), options)
         _require(table, sources, options)
+        _ask_about_rounds(table, layout, sources, doubts)
+        if options.missed_where:
+            mark_missed(table, options.missed_where)
         map_columns(table, sources, options)
         emptied += mark_missing(table, options.missing)
         point_decimals(table, ID_COLUMNS, options.decimal)
         if "round" in table.cells:
             leave_out_footer(table)
         used = sources | used
+    if options.row_per == "pair":
+        tables = [side for table in tables for side in both_sides(table)]
+        notes.append("Each row is a pair, and gives a decision of each of the two.")
     _check_alike(tables)
     _check_missing(tables, options.missing)
     notes = [
@@ -114,7 +162,13 @@ def read_files(paths: list[Path], options: Options) -> Reading:
     if options.missing:
         where = ", ".join(dict.fromkeys(emptied)) or "no column"
         notes.append(f"{', '.join(options.missing)} is taken as unknown, and was found in {where}.")
-    return Reading(tables, layout, used, notes)
+    return Reading(tables, layout, used, notes, doubts, unread)
+
+
+def no_decisions(tables: list[Table]) -> InputError:
+    reasons = {reason for table in tables for reason in table.left_out}
+    why = f" Rows were left out: {'; '.join(sorted(reasons))}." if reasons else ""
+    return InputError(f"{tables[0].source} has no decisions.{why} Check the file.")
 
 
 def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, str]]:
@@ -122,12 +176,12 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, s
     if options.format == "ztree" or (
         not options.format and ztree_separator(path, options.encoding)
     ):
-        return [(table, "ztree") for table in ztree_tables(path, options.encoding)]
+        return [(table, "ztree") for table in ztree_tables(path, options, notes)]
     named = [name for source in options.columns.values() for name in source_names(source) if name]
-    expected = set(map(name_key, (*TARGETS, *HEADER_NAMES, *named)))
-    tables = read_tables(path, expected, options.encoding)
+    expected = _MEANINGFUL | set(map(name_key, named))
+    tables = read_tables(path, expected, options.encoding, twins=True)
     if not options.format and any(map(is_ztree_sheet, tables)):
-        return [(table, "ztree") for table in ztree_tables(path, options.encoding)]
+        return [(table, "ztree") for table in ztree_tables(path, options, notes)]
     sheets = {name_key(table.sheet): table for table in tables if table.sheet}
     if options.sheets:
         for name in options.sheets:
@@ -144,7 +198,7 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, s
         read = [str(it.sheet) for it in tables]
         rest = [str(it.sheet) for it in sheets.values() if it.sheet not in read]
         notes.append(f"Sheets: {', '.join(read)}." + f" Not read: {', '.join(rest)}." * bool(rest))
-    return [(table, options.format or recognise(table)) for table in tables]
+    return [(table, options.format or recognise(table, options)) for table in tables]
 
 
 def _require(table: Table, sources: dict[str, str], options: Options) -> None:
@@ -152,13 +206,33 @@ def _require(table: Table, sources: dict[str, str], options: Options) -> None:
         if name not in sources and name not in options.constants:
             columns = ", ".join(table.cells.columns[:40]) + ", ..." * (table.cells.shape[1] > 40)
             order = ", or with round=@order if rows are in time order" * (name == "round")
+            hint = rounds_hint(table, sources.get("action")) if name == "round" else ""
             raise InputError(
                 f"Which column of {table.source} is the {name}? Say so with --column {name}=NAME"
-                f"{order}. It has: {columns or 'none'}."
+                f"{order}. It has: {columns or 'none'}. {hint}".strip()
             )
     for name, source in sources.items():
         if source == "@order" and name != "round":
             raise InputError(f"@order numbers the rounds, so it cannot be the {name}.")
+
+
+def _ask_about_rounds(
+    table: Table, layout: str, sources: dict[str, str], doubts: list[str]
+) -> None:
+    """With one row each, @order gives everyone a single round, though there may be more."""
+    if sources.get("round") != "@order" or layout not in ("table", "qualtrics"):
+        return
+    person, action = (find_column(table, sources.get(it, "")) for it in ("participant", "action"))
+    if not (person and action and table.cells[person].is_unique) or action in table.headers:
+        return
+    if hint := rounds_hint(table, action):
+        question = (
+            f"Each participant has one row in {table.source}, and only '{action}' would be read. "
+            f"{hint} If there was one round, give --set round=1 in place of round=@order."
+        )
+        if layout == "qualtrics":
+            raise InputError(question)
+        doubts.append(question)
 
 
 def _check_labels(tables: list[Table], layout: str, options: Options) -> None:

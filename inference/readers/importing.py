@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...agents.decisions import DECISIONS, find_decision
@@ -21,12 +22,15 @@ from ...environments.logs.columns import (
 from ...environments.logs.log import checked_log
 from ...environments.logs.tables import name_key
 from ...environments.logs.validation import GRADED, check_people, check_values
+from .absences import empty_missed, take_missed, without_bystanders, without_trial_runs
 from .account import Imported
 from .coding import code_moves, is_cut, scale_amounts, unlag
 from .columns import LAGGED, field_name
 from .doubts import find_doubts
-from .files import Files, Reading, find_files, read_files
+from .files import Files, Reading, find_files, no_decisions, read_files
+from .lab_habits import find_design_doubts, without_unset_payoffs
 from .options import Options, make_options
+from .shapes import ask_about_pairs
 from .side_files import add_partners, add_scores
 
 
@@ -37,7 +41,8 @@ def import_log(
 
     `options` is a file of saved options, and those given here are laid over it: `format`,
     `columns`, `constants`, `keep`, `yes`, `no`, `missing`, `decision`, `pie`, `amounts`,
-    `fraction`, `sheets`, `app`, `encoding`, `decimal`, `participants` and `network`.
+    `fraction`, `missed_where`, `include`, `row_per`, `sheets`, `app`, `table`, `order`,
+    `encoding`, `decimal`, `participants` and `network`.
     Recorded payoffs are checked against `game`.
     """
     settings = make_options(options, given)
@@ -47,16 +52,28 @@ def import_log(
     reading = read_files(find_files(files), settings)
     places = FilePlaces(reading.tables)
     cells = _cells(reading, settings, places)
+    missed = take_missed(cells)
     decision = _interpret(cells, reading, settings, played, places)
     log = checked_log(cells, places, pie=100)
     if log.columns.isin(LAGGED).any():
         log = unlag(log, places)
         check_values(log, places, pie=100)
         reading.notes.append("Lagged moves are put in their own round, so a match's last has none.")
-    doubts: list[str] = []
+    doubts = reading.doubts
+    if not settings.row_per:
+        doubts += ask_about_pairs(log, reading.sources)
     if settings.network:
         log = add_partners(log, settings.network, doubts)
     check_people(log, places)
+    if reading.layout == "otree":
+        log = without_bystanders(log, reading.tables, settings, reading.notes)
+        if log.empty:
+            raise no_decisions(reading.tables)
+    if settings.missed_where:
+        log = empty_missed(log, missed, reading.notes)
+    if reading.layout in ("otree", "ztree"):
+        log = without_unset_payoffs(log, reading.sources, settings, doubts)
+    doubts += find_design_doubts(log, reading.layout, settings)
     if settings.participants:
         log = add_scores(log, settings.participants, reading.sources, settings, doubts)
     doubts += find_doubts(log, decision, played, places)
@@ -70,19 +87,24 @@ def import_log(
 def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFrame:
     """All the tables as one, with a round in every row."""
     cells = stack(reading.tables)
+    if reading.layout == "otree":
+        cells = without_trial_runs(cells, reading.tables, options)
     if cells.empty:
-        reasons = {reason for table in reading.tables for reason in table.left_out}
-        why = f" Rows were left out: {'; '.join(sorted(reasons))}." if reasons else ""
-        raise InputError(f"{reading.tables[0].source} has no decisions.{why} Check the file.")
+        raise no_decisions(reading.tables)
     lagged = cells[cells.columns.intersection(LAGGED)]
     cells = settle_cells(cells).assign(**lagged)
     if "match" in cells and reading.layout == "bids" and cells.match.dtype == "str":
-        cells["match"] = pd.factorize(cells.match)[0] + 1
+        cells["match"] = _number_matches(cells)
     if "session" not in cells and reading.layout != "bids":
         _check_files_apart(cells, reading, places)
     if reading.sources.get("round") == "@order":
         keys = [it for it in ("session", "participant", "match", "decision") if it in cells]
-        cells["round"] = cells.groupby(keys, dropna=False, sort=False).cumcount() + 1
+        rows = cells[keys]
+        if options.row_per == "pair":
+            # A table's two sides follow one another, and someone may be on either in any row.
+            table, row = np.divmod(rows.index, TABLE_STRIDE)
+            rows = rows.iloc[np.lexsort((row, table // 2))]
+        cells["round"] = rows.groupby(keys, dropna=False, sort=False).cumcount() + 1
     if reading.layout == "otree" and reading.sources["action"].lower().startswith("group."):
         keys = [it for it in ("session", "round", "group") if it in cells]
         places.refuse(
@@ -92,6 +114,15 @@ def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFra
             "--keep id_in_group=2.",
         )
     return cells
+
+
+def _number_matches(cells: pd.DataFrame) -> pd.Series:
+    """Labels as numbers: the same for everyone, unless people met them in different orders."""
+    numbers = pd.Series(pd.factorize(cells.match)[0] + 1, cells.index)
+    met = numbers[~cells.duplicated(["participant", "match"])]
+    if (met.groupby(cells.participant).diff() < 0).any():
+        return numbers.groupby(cells.participant).transform(lambda it: pd.factorize(it)[0] + 1)
+    return numbers
 
 
 def _check_files_apart(cells: pd.DataFrame, reading: Reading, places: FilePlaces) -> None:
@@ -187,7 +218,7 @@ def _ask_about_amounts(
 def _left_out(reading: Reading) -> pd.DataFrame:
     rows = [
         (table.source, int(row), reason)
-        for table in reading.tables
+        for table in (*reading.unread, *reading.tables)
         for reason, numbers in table.left_out.items()
         for row in numbers
     ]

@@ -3,11 +3,22 @@
 from dataclasses import dataclass, field
 
 from ...agents.errors import InputError
-from ...environments.logs.tables import Table
-from .bids import bids_trials, is_bids
-from .columns import find_column
+from ...environments.logs.cells import to_numbers
+from ...environments.logs.tables import Table, name_key
+from .bids import bids_trials, is_behavioural, is_bids
+from .columns import find_column, given_sources, kept_rows, target_name
 from .options import Options
 from .otree import is_otree, otree_rounds
+from .qualtrics import is_qualtrics, qualtrics_responses
+from .shapes import round_patterns, split_rounds
+
+# hBayesDM's rounds, where the file's own numbers start again.
+_ROW_ORDER = "row_order"
+
+
+def _find_loosely(table: Table, name: str) -> str | None:
+    bare = {name_key(it).replace("_", ""): it for it in table.cells}
+    return find_column(table, name) or bare.get(name_key(name).replace("_", ""))
 
 
 @dataclass(frozen=True)
@@ -15,10 +26,12 @@ class ExportLayout:
     label: str
     # The log's column, and the layout's name for it. Of two names, the first that the file has.
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    ignores_underscores: bool = False
 
     def defaults(self, table: Table) -> dict[str, str]:
+        find = _find_loosely if self.ignores_underscores else find_column
         return {
-            target: next((it for it in names if find_column(table, it)), names[-1])
+            target: next(filter(None, (find(table, it) for it in names)), names[-1])
             for target, names in self.columns.items()
         }
 
@@ -35,7 +48,7 @@ LAYOUTS = {
         },
     ),
     "ztree": ExportLayout(
-        "z-Tree's subjects table",
+        "z-Tree's output",
         {
             "participant": ("Subject",),
             "match": ("ztree_treatment",),
@@ -60,44 +73,93 @@ LAYOUTS = {
         "hBayesDM's layout",
         {
             "participant": ("subjID",),
-            "round": ("trial", "round", "@order"),
+            "round": (_ROW_ORDER, "trial", "round", "@order"),
+            "offer": ("offer",),
             "action": ("accept",),
             # There, a group is patients or controls, not people who play together.
             "subject_group": ("group",),
         },
+        ignores_underscores=True,
     ),
+    "qualtrics": ExportLayout("Qualtrics' export", {"participant": ("ResponseId",)}),
 }
-HEADER_NAMES = {"onset", "duration", "trial_type", "participant.id_in_session"} | {
+HEADER_NAMES = {"onset", "duration", "trial_type", "participant.id_in_session", "subj_id"} | {
     name for layout in LAYOUTS.values() for names in layout.columns.values() for name in names
 }
 
 
-def recognise(table: Table) -> str:
+def recognise(table: Table, options: Options) -> str:
     def has(*names: str) -> bool:
         return all(find_column(table, name) for name in names)
 
+    if is_qualtrics(table):
+        return "qualtrics"
     if has("participant", "round", "action"):
         return "table"
     if is_otree(table):
         return "otree"
-    if is_bids(table):
+    # Looser signs count only where nothing else says who the participants are.
+    named = {*given_sources(options), *map(target_name, options.constants)}
+    unnamed = "participant" not in named and not has("participant")
+    if is_bids(table) or (unnamed and is_behavioural(table.path)):
         return "bids"
     if has("id", "period", "choice") and (has("game") or has("supergame")):
         return "stratest"
-    return "hbayesdm" if has("subjID", "offer", "accept") else "table"
+    find = _find_loosely if unnamed else find_column
+    return "hbayesdm" if all(find(table, it) for it in ("subjID", "offer", "accept")) else "table"
 
 
-def long_tables(table: Table, layout: str, options: Options, notes: list[str]) -> list[Table]:
+def check_layout_options(layout: str, source: str, options: Options) -> None:
+    """Refuse an option that belongs to another layout."""
+    only_demos = set(options.include) == {"demos"}
+    for flag, given, owners in (
+        ("--app", options.app, ["otree"]),
+        ("--include", options.include, ["otree", *["qualtrics"] * only_demos]),
+        ("--table", options.table, ["ztree"]),
+        ("--order", options.order, ["bids"]),
+        ("{round}", round_patterns(options), ["table", "qualtrics"]),
+    ):
+        if given and layout not in owners:
+            labels = " or ".join(LAYOUTS[it].label for it in owners)
+            raise InputError(f"{source} is not {labels}. Leave {flag} out.")
+
+
+def long_tables(
+    table: Table, layout: str, options: Options, notes: list[str], doubts: list[str]
+) -> list[Table]:
     """The table as one or more with a row per decision."""
     if layout == "otree":
         return otree_rounds(table, options, notes)
-    if options.app:
-        raise InputError(f"{table.source} is not oTree's export. Leave --app out.")
     if layout == "bids":
-        bids_trials(table, options)
+        bids_trials(table, options, doubts)
     if layout == "stratest":
         _ask_about_input(table, options)
-    return [table]
+    if layout == "hbayesdm":
+        _number_restarts(table, options, notes)
+    if layout == "qualtrics":
+        qualtrics_responses(table, "demos" in options.include)
+    return split_rounds(table, options, notes) if round_patterns(options) else [table]
+
+
+def _number_restarts(table: Table, options: Options, notes: list[str]) -> None:
+    """hBayesDM goes by the rows' order, so its files may count trials anew in each block."""
+    found = LAYOUTS["hbayesdm"].defaults(table)
+    person, trial = (find_column(table, found[it]) for it in ("participant", "round"))
+    told = {"participant", "session", "match", "round"} & given_sources(options).keys()
+    if told or not person or not trial:
+        return
+    cells = kept_rows(table, options.keep)
+    keys = [person, *filter(None, (find_column(table, it) for it in ("session", "match")))]
+    numbers, people = to_numbers(cells[trial]), [cells[it] for it in keys]
+    cells = cells[numbers.notna()]
+    block = (numbers.groupby(people).diff() < 0).groupby(people).cumsum()
+    blocks = cells.groupby([*keys, block])[trial]
+    # A trial twice in a row, or a block of one, is more likely a row that was pasted twice.
+    whole = ((blocks.nunique() == blocks.size()) & (blocks.size() > 1)).all()
+    if whole and cells.duplicated([*keys, trial]).any():
+        order = cells.groupby(keys).cumcount() + 1
+        table.cells[_ROW_ORDER] = order.astype("str")
+        notes.append(f"'{trial}' starts again, so rounds follow the rows' order, as in hBayesDM.")
 
 
 def _ask_about_input(table: Table, options: Options) -> None:

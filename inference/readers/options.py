@@ -23,7 +23,7 @@ def _plain(value: Any) -> Any:
 
 
 type Texts = Annotated[list[str], BeforeValidator(_texts)]
-type Format = Literal["table", "otree", "ztree", "bids", "stratest", "hbayesdm"]
+type Format = Literal["table", "otree", "ztree", "bids", "stratest", "hbayesdm", "qualtrics"]
 _PATHS = ("participants", "network")
 
 
@@ -37,12 +37,17 @@ class Options(BaseModel):
     yes: Texts = []
     no: Texts = []
     missing: Texts = []
+    missed_where: dict[str, Texts] = {}
+    include: Annotated[list[Literal["bots", "demos", "absent"]], BeforeValidator(_texts)] = []
+    row_per: Annotated[Literal["person", "pair"] | None, BeforeValidator(_plain)] = None
     decision: str | None = None
     pie: float | None = Field(None, gt=0, allow_inf_nan=False)
     amounts: Annotated[Literal["responder", "proposer"] | None, BeforeValidator(_plain)] = None
     fraction: bool = False
     sheets: Texts = []
     app: str | None = None
+    table: str | None = None
+    order: Texts = []
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     participants: Path | None = None
@@ -83,7 +88,8 @@ def _checked(values: Mapping[str, Any], where: str) -> Options:
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{key}{where} cannot be {first['input']!r}. {first['msg']}.") from None
     # In TOML, a key written below [columns] belongs to it.
-    for key in {name_key(it) for it in (*options.columns, *options.keep, *options.constants)}:
-        if where and key in ("yes", "no", "missing", "amounts", "fraction", "decimal"):
+    headed = (*options.columns, *options.keep, *options.constants, *options.missed_where)
+    for key in map(name_key, headed):
+        if where and key in ("yes", "no", "missing", "amounts", "fraction", "decimal", "row_per"):
             raise InputError(f"'{key}'{where} is under a heading. Move it above the first one.")
     return options

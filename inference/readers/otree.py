@@ -9,7 +9,7 @@ import pandas as pd
 from ...agents.errors import InputError, unknown
 from ...environments.logs.cells import NUMBER
 from ...environments.logs.tables import Table, name_key
-from .columns import find_column, source_names, target_name
+from .columns import find_column, given_sources, source_names
 from .options import Options
 
 _WIDE = re.compile(r"(\w+)\.([0-9]+)\.((?:player|group|subsession)\..+)", re.IGNORECASE)
@@ -70,7 +70,7 @@ def _choose_app(table: Table, apps: dict[str, Rounds], options: Options) -> str:
         if options.app.lower() not in apps:
             raise unknown("app", options.app, apps, f"in {table.source}")
         return options.app.lower()
-    sources = {target_name(target): source for target, source in options.columns.items()}
+    sources = given_sources(options)
     wanted = {_short(name_key(it)) for it in source_names(sources.get("action", "action"))}
     having = [
         app for app, rounds in apps.items() if any(wanted & it.keys() for it in rounds.values())

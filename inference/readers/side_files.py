@@ -1,8 +1,9 @@
 """Files beside the log: the participants' scores, and the network that they played on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import networkx as nx
 import pandas as pd
 
 from ...agents.errors import InputError
@@ -87,6 +88,21 @@ def _ids(table: Table, key: str, source: str | None) -> pd.Series | None:
     return None
 
 
+def _node_ids(graph: nx.Graph, people: set[str]) -> dict[str, str]:
+    """Each node's own name or, if the log has none of those, the attribute by which it goes."""
+
+    def plain(names: Iterable[object]) -> dict[str, str]:
+        return dict(zip(graph, plain_ids(pd.Series(list(map(str, names)))), strict=True))
+
+    own = plain(graph)
+    if people.isdisjoint(own.values()):
+        for attribute in ("name", "label", "id"):
+            ids = plain(it for _, it in graph.nodes(data=attribute))
+            if people <= set(ids.values()) and len(set(ids.values())) == len(ids):
+                return ids
+    return own
+
+
 def add_partners(log: pd.DataFrame, path: Path, doubts: list[str]) -> pd.DataFrame:
     """Each row is one move toward all of the participant's neighbours, in every session."""
     for name in ("partner", "group"):
@@ -101,9 +117,9 @@ def add_partners(log: pd.DataFrame, path: Path, doubts: list[str]) -> pd.DataFra
         )
     if any(weight != 1 for *_, weight in graph.edges(data="weight", default=1)):
         doubts.append(f"The weights in {path} are ignored: every link counts once.")
-    ids = dict(zip(graph, plain_ids(pd.Series(list(map(str, graph)), dtype="str")), strict=True))
-    lists = {ids[node]: "|".join(sorted(ids[it] for it in graph[node])) or None for node in graph}
     people = set(log.participant.unique())
+    ids = _node_ids(graph, people)
+    lists = {ids[node]: "|".join(sorted(ids[it] for it in graph[node])) or None for node in graph}
     for stranger in sorted(people - lists.keys()):
         raise InputError(
             f"Participant {shown(stranger)} is not in {path}, whose nodes are such as "

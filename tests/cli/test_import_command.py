@@ -51,3 +51,17 @@ def test_a_warning_comes_last(run):
     Path("raw.csv").write_text("who,trial,choice,offer\na,1,0,1\na,2,1,5\n")
     done = run(f"raw.csv {OPTIONS} --pie 10")
     assert done.output.splitlines()[-1].startswith("Warning: Acceptance falls")
+
+
+@pytest.mark.parametrize("condition", ["late", "late=1", "late==True", "rt>3", "rt=3.5.."])
+def test_missed_trials_are_marked_by_a_flag_a_value_or_a_bound(run, condition):
+    Path("raw.csv").write_text("participant,round,action,late,rt\na,1,1,0,1\na,2,0,1,4\n")
+    for arguments in (f"--missed-where {condition} --save-options a.toml", "--options a.toml"):
+        assert "1 decision and 1 missed trial" in run(f"raw.csv {arguments}").output
+
+
+def test_other_commands_do_not_describe_a_file_that_is_a_log_already(run):
+    Path("log.csv").write_text("participant,round,action\na,1,1\na,2,0\n")
+    for arguments, described in (("log.csv --out a", False), (f"raw.csv {OPTIONS} --out b", True)):
+        done = CliRunner().invoke(main, f"score {arguments} --rule coin:decision=cooperate")
+        assert (done.exit_code, "Read 1 file" in done.output) == (0, described), done.output

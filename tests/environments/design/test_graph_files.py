@@ -71,3 +71,34 @@ def test_doubtful_files_are_refused(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         read_graph(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("creator", "names", "expected"),
+    [
+        ('Creator "igraph version 1.0.0"', "cab", ["ca", "ab"]),
+        ("", "201", ["20", "01"]),
+        ("", "cab", ["01", "12"]),
+    ],
+)
+def test_igraph_keeps_a_nodes_name_in_name(tmp_path, creator, names, expected):
+    nodes = "".join(f'node [ id {at} name "{it}" ]\n' for at, it in enumerate(names))
+    edges = "edge [ source 0 target 1 ] edge [ source 1 target 2 ]"
+    (tmp_path / "a.gml").write_text(f"{creator}\ngraph [ {nodes} {edges} ]")
+    assert links(read_graph(tmp_path / "a.gml")) == set(map(frozenset, expected))
+
+
+def test_graphml_keeps_igraphs_names_and_the_defaults(tmp_path):
+    (tmp_path / "a.graphml").write_text(
+        """<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
+        <key id="v_name" for="node" attr.name="name" attr.type="string"/>
+        <key id="k" for="node" attr.name="kind" attr.type="string"><default>person</default></key>
+        <key id="w" for="edge" attr.name="weight" attr.type="double"><default>2</default></key>
+        <graph edgedefault="undirected">
+        <node id="n0"><data key="v_name">b</data></node>
+        <node id="n1"><data key="v_name">a</data><data key="k">bot</data></node>
+        <edge source="n0" target="n1"/></graph></graphml>"""
+    )
+    graph = read_graph(tmp_path / "a.graphml")
+    assert dict(graph.nodes(data="kind")) == {"b": "person", "a": "bot"}
+    assert graph["a"]["b"]["weight"] == 2

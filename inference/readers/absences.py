@@ -1,0 +1,145 @@
+"""Rows that hold no choice of a person: those of bots, demonstrations, no-shows and timeouts."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from ...environments.logs.cells import TRUTHS, by_value, is_unknown, lower
+from ...environments.logs.columns import TABLE_STRIDE
+from ...environments.logs.partners import WHEN, links, with_partners
+from ...environments.logs.tables import Table, name_key
+from .account import counted
+from .coding import matching
+from .columns import among, need_column, plain_values
+from .options import Options
+
+# A column that marks missed trials, from the reading of a table until its moves are coded.
+MISSED = "@missed"
+_REASONS = {
+    "bots": "of bots",
+    "demos": "of demo sessions",
+    "absent": "of people who never played",
+}
+
+
+def mark_missed(table: Table, missed_where: Mapping[str, list[str]]) -> None:
+    def plain(values: pd.Series) -> pd.Series:
+        truths = {word: f"{code:.0f}" for word, code in TRUTHS.items()}
+        return lower(values).map(truths).astype("str").fillna(values.str.replace(",", "."))
+
+    missed = pd.Series(False, table.cells.index)
+    for name, values in missed_where.items():
+        cells = table.cells[need_column(table, name)]
+        missed |= matching(cells, values)
+        missed |= matching(by_value(cells, plain), list(plain(pd.Series(values, dtype="str"))))
+    table.cells = table.cells.assign(**{MISSED: missed.astype("str")})
+
+
+def take_missed(cells: pd.DataFrame) -> pd.Series:
+    """The marked rows. Where one holds a code of its own in place of a move, that is emptied."""
+    if MISSED not in cells:
+        return pd.Series(False, cells.index)
+    missed = cells.pop(MISSED).eq(True)
+    for name in cells.columns.intersection(["action", "intended"]):
+        moves = plain_values(cells[name])
+        made = set(moves[~missed & ~is_unknown(moves)])
+        # Everyone may have made the same move, so that the other is seen only as the default.
+        for both in ({"0", "1"}, {"true", "false"}, {"c", "d"}, {"cooperate", "defect"}):
+            made |= both if made <= both else set()
+        cells[name] = cells[name].mask(missed & ~moves.isin(made))
+    return missed
+
+
+def empty_missed(log: pd.DataFrame, missed: pd.Series, notes: list[str]) -> pd.DataFrame:
+    """The move that the program made for someone is no choice, but their partners saw it."""
+    missed = missed[log.index]
+    notes.append(f"--missed-where marks {counted(missed.sum(), 'trial')} as missed.")
+    log = _remember_moves(log, missed)
+    moves = log.columns.intersection(["action", "intended", "graded_action"])
+    return log.assign(**{it: log[it].mask(missed) for it in moves})
+
+
+def _flags(cells: pd.DataFrame, options: Options) -> Iterator[tuple[str, pd.Series]]:
+    """The rows of each kind that oTree's own columns mark."""
+    names = {name_key(it): it for it in cells}
+    for kind, column, values in (
+        ("demos", "session.is_demo", ["1", "true"]),
+        ("bots", "participant._is_bot", ["1", "true"]),
+        ("absent", "participant.visited", ["0", "false"]),
+    ):
+        if kind not in options.include and column in names:
+            yield kind, among(cells[names[column]].astype("str"), values)
+
+
+def _list_rows(rows: pd.Index, kind: str, tables: list[Table]) -> None:
+    reason = f"{_REASONS[kind]} (--include {kind} keeps them)"
+    for label in rows:
+        tables[label // TABLE_STRIDE].left_out.setdefault(reason, []).append(label % TABLE_STRIDE)
+
+
+def without_trial_runs(cells: pd.DataFrame, tables: list[Table], options: Options) -> pd.DataFrame:
+    """Without oTree's sessions in which nobody real played, whose values may be anything."""
+    flags = dict(_flags(cells, options))
+    if not flags:
+        return cells
+    unreal = pd.DataFrame(flags).any(axis=1)
+    sessions = cells.get("session", pd.Series("", cells.index))
+    dropped = unreal.groupby(sessions, dropna=False).transform("all")
+    left = dropped.copy()
+    for kind, rows in flags.items():
+        _list_rows(cells.index[left & rows], kind, tables)
+        left &= ~rows
+    return cells[~dropped]
+
+
+def without_bystanders(
+    log: pd.DataFrame, tables: list[Table], options: Options, notes: list[str]
+) -> pd.DataFrame:
+    """Without oTree's remaining bots and no-shows. Those who met one keep what it did."""
+    flags = list(_flags(log, options))
+    moved = log[log.columns.intersection(["action", "intended"])].notna().any(axis=1)
+    played = moved.groupby([log.session, log.participant]).transform("any")
+    if "absent" not in options.include and played.any():
+        flags.append(("absent", ~played))
+    dropped = pd.Series(False, log.index)
+    for kind, rows in flags:
+        _list_rows(log.index[rows & ~dropped], kind, tables)
+        dropped |= rows
+    if (facing := _facing(log, dropped) & ~dropped).any():
+        log = with_partners(_remember_moves(log, dropped))
+        notes.append(
+            f"In {counted(facing.sum(), 'row')}, a partner is among those left out. "
+            "They are still named in `partner`."
+        )
+    return log[~dropped]
+
+
+def _meetings(log: pd.DataFrame) -> pd.DataFrame:
+    """Each link's `row`, and as `theirs` the row at its other end, by position."""
+    found = links(log)
+    ends = log[[*WHEN, "participant"]].iloc[found.row].reset_index(drop=True)
+    ends = ends.assign(row=found.row.to_numpy(), partner=found.partner.array)
+    back = {"participant": "partner", "partner": "participant", "row": "theirs"}
+    return ends.merge(ends.rename(columns=back), "left", [*WHEN, "participant", "partner"])
+
+
+def _facing(log: pd.DataFrame, rows: pd.Series) -> pd.Series:
+    """The rows that have a partner among these."""
+    facing = pd.Series(False, log.index)
+    if rows.any():
+        met = _meetings(log).dropna(subset="theirs")
+        facing.iloc[met.row[rows.to_numpy()[met.theirs.astype(int)]].unique()] = True
+    return facing
+
+
+def _remember_moves(log: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
+    """Write the moves of these rows into their partners' `others`, in a game of cooperating."""
+    cooperating = (log.decision == "cooperate").all() if "decision" in log else "offer" not in log
+    if not (cooperating and log.action.dropna().isin([0, 1]).all()):
+        return log
+    if not (facing := _facing(log, rows & log.action.notna())).any():
+        return log
+    met, moves = _meetings(log), log.action.reset_index(drop=True)
+    shares = met.theirs.map(moves).groupby(met.row).mean(skipna=False).reindex(moves.index)
+    shares = shares.set_axis(log.index).where(facing)
+    return log.assign(others=log.others.fillna(shares) if "others" in log else shares)

@@ -1,0 +1,129 @@
+"""The order in which a participant's BIDS files were recorded."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...agents.errors import InputError, unknown
+from ...environments.logs.tables import Table, read_tables
+from .bids import entities
+from .columns import find_column, given_sources, source_names
+from .options import Options
+
+
+def in_time_order(tables: list[Table], options: Options, doubts: list[str]) -> list[Table]:
+    """Each participant's files: as --order says, else by `acq_time`, else by their numbers."""
+    order = [it.strip().rpartition("-")[2] for text in options.order for it in text.split(",")]
+    labels = {
+        label
+        for table in tables
+        for key, label in entities(table.path).items()
+        if key not in ("sub", "task")
+    }
+    for label in (it for it in order if it not in labels):
+        raise unknown("label", label, labels, "in --order")
+    people: dict[str, dict[str, list[Table]]] = defaultdict(lambda: defaultdict(list))
+    for table in tables:
+        named = entities(table.path)
+        people[named.get("sub", "")][named.get("ses", "")].append(table)
+    ordered = []
+    for visits in people.values():
+        names = list(visits)
+        if len(names) > 1:
+            keys = _first_telling(_visit_keys(visits, order))
+            if keys is None:
+                _ask([it[0] for it in visits.values()], "ses", options, doubts)
+            names = _sorted(names, keys)
+        for files in map(visits.__getitem__, names):
+            keys = _first_telling(_run_keys(files, order)) if len(files) > 1 else [0]
+            if keys is None:
+                _ask(files, "run", options, doubts)
+            ordered += _sorted(files, keys)
+    return ordered
+
+
+def _sorted[T](items: list[T], keys: list[Any] | None) -> list[T]:
+    return [items[at] for at in sorted(range(len(items)), key=keys.__getitem__)] if keys else items
+
+
+def _first_telling(candidates: Iterator[list[Any]]) -> list[Any] | None:
+    """The first keys that are all known and all differ."""
+    return next((it for it in candidates if None not in it and len(set(it)) == len(it)), None)
+
+
+def _visit_keys(visits: dict[str, list[Table]], order: list[str]) -> Iterator[list[Any]]:
+    yield [order.index(it) if it in order else None for it in visits]
+    yield [_recorded(files[0].path, ("sub",), "sessions") for files in visits.values()]
+    yield [
+        min(filter(None, (_scanned(it.path) for it in files)), default=None)
+        for files in visits.values()
+    ]
+    # Labels that count, as 01 and 02 or day1 and day2 do.
+    if len({re.sub("[0-9]+$", "", it) for it in visits}) == 1:
+        yield [int(it[0]) if (it := re.search("[0-9]+$", name)) else None for name in visits]
+
+
+def _run_keys(files: list[Table], order: list[str]) -> Iterator[list[Any]]:
+    named = [entities(it.path) for it in files]
+    runs = [int(it["run"]) if it.get("run", "").isdecimal() else None for it in named]
+    ranks = [
+        [order.index(it) for key, it in own.items() if it in order and key not in ("sub", "ses")]
+        for own in named
+    ]
+    if len(set(map(tuple, ranks))) > 1:
+        yield [(*it, run or 0) if it else None for it, run in zip(ranks, runs, strict=True)]
+    yield [_scanned(it.path) for it in files]
+    yield runs
+
+
+def _scanned(path: Path) -> pd.Timestamp | None:
+    return _recorded(path, ("sub", "ses"), "scans")
+
+
+def _recorded(path: Path, keys: tuple[str, ...], suffix: str) -> pd.Timestamp | None:
+    """The file's `acq_time` in the table of sessions or scans that lies in a folder above it."""
+    named = entities(path)
+    name = "_".join([*(f"{it}-{named[it]}" for it in keys if it in named), f"{suffix}.tsv"])
+    side = next((it / name for it in path.absolute().parents[:3] if (it / name).is_file()), None)
+    if side is None:
+        return None
+    table = read_tables(side, ["session_id", "filename", "acq_time"])[0]
+    ids = find_column(table, "filename" if suffix == "scans" else "session_id")
+    if not ids or not (times := find_column(table, "acq_time")):
+        return None
+    wanted = named if suffix == "scans" else {"ses": named.get("ses")}
+    own = [entities(Path(it)).items() >= wanted.items() for it in table.cells[ids].fillna("")]
+    first = pd.to_datetime(
+        table.cells[times].loc[own], format="ISO8601", utc=True, errors="coerce"
+    ).min()
+    return None if pd.isna(first) else first
+
+
+def _ask(files: list[Table], level: str, options: Options, doubts: list[str]) -> None:
+    """The order is needed where rounds count on from file to file."""
+    given = given_sources(options)
+
+    def parts(target: str) -> bool:
+        names = {it.strip().lower() for it in source_names(given.get(target, ""))}
+        return "@file" in names or (level == "ses" and "ses" in names)
+
+    numbered = given.get("round", "round" if find_column(files[0], "round") else "@order")
+    if parts("session") or parts("participant") or (numbered != "@order" and not parts("match")):
+        return
+    named = [entities(it.path) for it in files]
+    differing = [key for key in named[0] | named[1] if len({it.get(key) for it in named}) > 1]
+    labels = [it.get(differing[0]) for it in named] if differing else [None]
+    table = "sub-ID_sessions.tsv" if level == "ses" else "the scans.tsv"
+    cure = f"Give each an acq_time in {table}"
+    if all(labels):
+        listed = ",".join(map(str, dict.fromkeys(labels)))
+        cure = f"List their labels from first to last, as in --order {listed}, or g{cure[1:]}"
+    question = f"Which came first, {files[0].path.name} or {files[1].path.name}? {cure}."
+    if not parts("match"):
+        raise InputError(question)
+    if not any(it.startswith("Which came first") for it in doubts):
+        doubts.append(f"{question} Until then, the matches are numbered by name.")
