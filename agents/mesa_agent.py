@@ -15,9 +15,14 @@ class ReciprocityAgent(FixedAgent):
     Override `step`, which runs after each round, or `choose`.
     """
 
-    def __init__(self, model: Any, number: int) -> None:
-        self.number = number
-        super().__init__(model)
+    number: int
+
+    def __init__(self, model: Any, number: int | None = None) -> None:
+        # It runs again when the agent takes over another group's class.
+        if "model" not in vars(self):
+            model._crowd.admit(self, number)
+            vars(self)["number"] = number
+            super().__init__(model)
 
     def choose(self, situation: Fields) -> Any:
         """The probability of yes (True and False will do), or an amount.
@@ -30,7 +35,7 @@ class ReciprocityAgent(FixedAgent):
     @property
     def label(self) -> Hashable:
         """The node's label. As text, it is the participant's id in the log."""
-        return self.model.design.structure.labels[self.number]
+        return self.model.view.engine.design.structure.labels[self.number]
 
     @property
     def group(self) -> str:
@@ -38,7 +43,7 @@ class ReciprocityAgent(FixedAgent):
 
     @property
     def rules(self) -> dict[str, Any]:
-        """A copy of the rule for each decision. Assign rules or fits to replace them."""
+        """The rule for each decision. Assign rules or fits to replace them."""
         return self.model.view.rules(self.number)
 
     @rules.setter
@@ -62,6 +67,7 @@ class ReciprocityAgent(FixedAgent):
     @property
     def state(self) -> dict[Hashable, MutableMapping[str, Any]]:
         """The state's fields, by the partner's label, or under None where memory is shared."""
+        self.model._grid.flush()
         return self.model.view.states(self.number)
 
     @property
@@ -80,11 +86,10 @@ class ReciprocityAgent(FixedAgent):
 
     @property
     def neighbours(self) -> list["ReciprocityAgent"]:
-        return list(self.cell.neighborhood.agents)
+        return [agent for cell in self.cell.connections.values() for agent in cell.agents]
 
     def remove(self) -> None:
-        """Leave the model. The node stays, and nothing more is played on its links."""
-        self.model.engine.roster.withdraw(self.number)
+        """Leave the model. The node stays, without links."""
         super().remove()
 
     def __getattr__(self, name: str) -> Any:
@@ -96,6 +101,8 @@ class ReciprocityAgent(FixedAgent):
             raise AttributeError(f"The rules of agent {self.label} have no one '{name}'") from error
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "number" and value != vars(self).get(name, value):
+            raise InputError("An agent's number is its place in the model. Use another name.")
         if "model" in vars(self) and self.model.view.is_parameter(name):
             self.parameters[name] = value
         else:

@@ -1,8 +1,10 @@
 """The Mesa model: one replicate of the engine, with real agents on a network."""
 
 import inspect
-from collections.abc import Hashable, Mapping
+import warnings
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import mesa
@@ -11,35 +13,30 @@ import numpy as np
 import pandas as pd
 from mesa.discrete_space import Network
 
-from ...agents.casting import Indices
-from ...agents.decisions import Fields
-from ...agents.errors import InputError, unknown
+from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.mesa_agent import ReciprocityAgent
-from ...agents.ops import Value, one_hot
 from ..design.design import Design
 from ..design.placement import node_numbers
 from ..design.structures import StructureSpec
-from ..engine.cohorts import Rows, checked_choice, one_row
 from ..engine.engine import Engine
-from ..engine.play import Play
+from ..engine.play import Play, Round
 from ..engine.recording import LogRecorder
 from ..games import GameSpec, make_game
+from .crowd import AgentClasses, Crowd
+from .grid import PlayedNetwork
 from .player_view import PlayerView
+from .running_design import RunningDesign, running_game
 
-type AgentClass = type[ReciprocityAgent]
+SETTLED = ("structure", "rounds", "matches", "continuation", "rematch", "dynamics", "compiled")
 
 
 class ReciprocityModel(mesa.Model):
     """Each step plays one round. Further keywords, such as `rounds`, are those of `Design`.
 
     `agent_class` is a subclass of `ReciprocityAgent`, or one per group's name. The data collector
-    gathers the game's statistics, `payoff`, and any reporters given. Turn `log` off for large runs.
+    gathers the game's statistics, `payoff`, the groups' shares where those evolve, and any
+    reporters given. Turn `log` off for large runs.
     """
-
-    _grid: Network
-    # The links that the grid shows. It catches up with the engine only when it is read.
-    _shown: Indices
-    _agents_step: bool
 
     def __init__(
         self,
@@ -49,36 +46,41 @@ class ReciprocityModel(mesa.Model):
         *,
         rng: Any = None,
         log: bool = True,
-        agent_class: AgentClass | Mapping[str, AgentClass] = ReciprocityAgent,
+        agent_class: AgentClasses = ReciprocityAgent,
         model_reporters: Mapping[str, Any] | None = None,
         agent_reporters: Mapping[str, Any] | None = None,
         compiled: bool | None = None,
         **schedule: Any,
     ) -> None:
         super().__init__(rng=rng)
-        self.design = _design(game, structure, players, schedule)
-        self.engine = Engine(self.design, seed=int(self.rng.integers(2**63)), compiled=compiled)
-        self.view = PlayerView(self.engine)
-        self._recorder = LogRecorder(self.engine) if log else None
-        self._build_grid()
-        self._create_agents(agent_class)
-        # The last round's means, by statistic.
-        self.statistics = dict.fromkeys(self._statistic_names(), np.nan)
+        design = _design(game, structure, players, schedule)
+        engine = Engine(design, seed=int(self.rng.integers(2**63)), compiled=compiled)
+        self._recorder = LogRecorder(engine) if log else None
+        self._show(engine, agent_class)
         reporters = {name: partial(_statistic, name) for name in self.statistics}
         self.datacollector = mesa.DataCollector(
-            reporters | dict(model_reporters or {}), dict(agent_reporters or {})
+            reporters | dict(model_reporters or {}),
+            {name: _agent_reporter(it) for name, it in (agent_reporters or {}).items()},
         )
 
     def step(self) -> None:
         """Play a round, step the agents that override `step`, and collect data."""
-        played = self.view.played = self.engine.step()
-        self.statistics = played.means()
+        self._drop_the_missing()
+        played = self.engine.step()
         if self._recorder:
             self._recorder.add(played)
-        if self._agents_step:
-            self.agents.do("step")
+        self._take_in(played)
         self.datacollector.collect(self)
-        self.running = not self.engine.finished
+        self.running = not self._engine.finished
+
+    @property
+    def engine(self) -> Engine:
+        self._grid.flush()
+        return self._engine
+
+    @property
+    def design(self) -> Design:
+        return RunningDesign(self._engine)
 
     @property
     def log(self) -> pd.DataFrame:
@@ -90,116 +92,112 @@ class ReciprocityModel(mesa.Model):
     @property
     def players(self) -> pd.DataFrame:
         """Each player's group, rules and parameters."""
-        return self.engine.roster.table()
+        return self._engine.roster.table()
 
     @property
     def game(self) -> Any:
-        return self.engine.game
+        """The game in play. Assigning to its numbers changes them from the next round on."""
+        return running_game(self._engine)
 
     @property
     def grid(self) -> Network:
-        """The links as they stand. Change them with `link` and `unlink`."""
-        wiring = self.engine.wiring
-        if self._shown is not wiring.edges and not self.game.solo:
-            labels = self.design.structure.labels
-            before, now = wiring.keys(self._shown), wiring.keys(wiring.edges)
-            for change, edges in (
-                (self._grid.remove_connection, self._shown[~np.isin(before, now)]),
-                (self._grid.add_connection, wiring.edges[~np.isin(now, before)]),
-            ):
-                for one, other in edges.tolist():
-                    change(self._grid[labels[one]], self._grid[labels[other]])
-            self._shown = wiring.edges
+        """The links as they stand."""
+        self._watched = True
+        self._grid.catch_up()
         return self._grid
 
     @property
     def graph(self) -> nx.Graph:
-        """A read-only view of the links as they stand."""
+        """A view of the links as they stand, in which only attributes can be changed."""
         return self.grid.G.copy(as_view=True)
 
     def agent(self, label: Hashable) -> ReciprocityAgent:
         """The agent on a node."""
-        return self._by_number[self._number(label)]
+        return self._crowd.agents[self._number(label)]
 
-    def link(self, one: Any, other: Any) -> None:
+    def link(self, one: Any, other: Any, **attributes: Any) -> None:
         """Link two agents or nodes. If they have met in this match, they remember it."""
-        self.engine.wiring.change(add=[self._number(one), self._number(other)])
+        self._grid.link(self._number(one), self._number(other), **attributes)
 
     def unlink(self, one: Any, other: Any) -> None:
-        self.engine.wiring.change(remove=[self._number(one), self._number(other)])
+        self._grid.unlink(self._number(one), self._number(other))
 
     def change_game(self, **values: float) -> None:
         """Change the noise or the payoffs, from the next round on."""
-        self.engine.game = self.engine.changed_game(values)
+        self._engine.game = self._engine.changed_game(values)
+
+    def register_agent(self, agent: Any) -> None:
+        super().register_agent(agent)
+        self._registered += 1
+
+    def deregister_agent(self, agent: Any) -> None:
+        if isinstance(agent, ReciprocityAgent):
+            self._grid.withdraw(agent)
+        super().deregister_agent(agent)
+        self._registered -= 1
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if "_crowd" not in vars(self):
+            return
+        engine = self._engine
+        if name in engine.game.parameters() and not np.array_equal(
+            value, getattr(engine.game, name)
+        ):
+            _warn(f"model.{name} has no effect on play. Use model.change_game({name}=...).")
+        elif name in SETTLED and not np.all(value == getattr(engine.design, name, value)):
+            _warn(f"model.{name} has no effect on play. Pass it when you create the model.")
+
+    def _show(self, engine: Engine, agent_class: AgentClasses) -> None:
+        self._engine, self.view = engine, PlayerView(engine)
+        self._grid = PlayedNetwork(engine, self.random)
+        # Someone may hold on to the grid or the graph, so each round must bring them up to date.
+        self._watched = False
+        self._registered = 0
+        # The last round's means, by statistic.
+        self.statistics = dict.fromkeys(self._statistic_names(), np.nan)
+        self._crowd = Crowd(self, engine, agent_class)
+        self._crowd.fill()
+
+    def _take_in(self, played: Round) -> None:
+        self.view.played = played
+        self.statistics = played.means() | self._shares(played.group)
+        self._crowd.follow_groups()
+        if self._watched:
+            self._grid.catch_up()
+        if self._crowd.steps:
+            self.agents.do("step")
+
+    def _drop_the_missing(self) -> None:
+        """One who was taken out of `agents` has left too."""
+        if len(self.agents) != self._registered:
+            for agent in self._crowd.agents:
+                if agent not in self.agents:
+                    self._grid.withdraw(agent)
+            self._registered = len(self.agents)
 
     def _number(self, who: Any) -> int:
         if isinstance(who, ReciprocityAgent):
+            if who.model is not self:
+                raise InputError(f"Agent {who.label} belongs to another model. Give its label.")
             return who.number
-        if who in self._numbers:
-            return self._numbers[who]
-        return int(node_numbers(self.design.structure, [who])[0])
+        if who in self._grid.numbers:
+            return self._grid.numbers[who]
+        return int(node_numbers(self._engine.design.structure, [who])[0])
 
-    def _build_grid(self) -> None:
-        structure = self.design.structure
-        labels = structure.labels
-        self._numbers = {label: number for number, label in enumerate(labels)}
-        graph = nx.Graph()
-        graph.add_nodes_from(labels)
-        for name, values in structure.attributes.items():
-            known = {label: it for label, it in zip(labels, values, strict=True) if it is not None}
-            nx.set_node_attributes(graph, known, name)
-        self._shown = self.engine.wiring.edges
-        if not self.game.solo:
-            graph.add_edges_from((labels[a], labels[b]) for a, b in self._shown.tolist())
-        self._grid = Network(graph, random=self.random, layout=None)
-
-    def _create_agents(self, agent_class: AgentClass | Mapping[str, AgentClass]) -> None:
-        roster = self.engine.roster
-        names = roster.group_names
-        by_group = (
-            agent_class if isinstance(agent_class, Mapping) else dict.fromkeys(names, agent_class)
-        )
-        for name in by_group.keys() - set(names):
-            raise unknown("group of players", name, names, "in agent_class")
-        classes = [by_group.get(name, ReciprocityAgent) for name in names]
-        self._by_number = []
-        for number, label in enumerate(self.design.structure.labels):
-            self._by_number.append(agent := classes[roster.group[number]](self, number))
-            self._grid[label].add_agent(agent)
-        self._agents_step = any(it.step is not ReciprocityAgent.step for it in classes)
-        self._chooses = np.array([it.choose is not ReciprocityAgent.choose for it in classes])[
-            roster.group
-        ]
-        if self._chooses.any():
-            self.engine.amend = self._ask_agents
-
-    def _ask_agents(self, play: Play, rows: Rows, suggested: Value) -> Value:
-        decision, count = play.decision, len(rows.player)
-        shape = (count,) if decision.yes_or_no else (decision.options, count)
-        chances = np.array(np.broadcast_to(suggested, shape))
-        paired = play.game.moves == "per-link" and not play.game.solo
-        for index in np.flatnonzero(self._chooses[rows.player]):
-            row, agent = rows.span.start + index, self._by_number[rows.player[index]]
-            seen = one_row(play.situation, row)
-            extra = {
-                "decision": decision.name,
-                "partner": self._by_number[play.ties.partner[row]] if paired else None,
-                "suggestion": chances[..., index].copy()[()],
-            }
-            fields = {name: partial(seen.__getitem__, name) for name in seen} | extra
-            choice = agent.choose(Fields(fields, "situation field"))
-            if choice is not extra["suggestion"]:
-                choice = checked_choice(choice, decision, type(agent).__name__)
-                chances[..., index] = (
-                    choice if decision.yes_or_no else one_hot(choice, decision.options)[:, 0]
-                )
-        return chances
+    def _shares(self, group: Any) -> dict[str, float]:
+        roster = self._engine.roster
+        if not self._engine.design.regroups:
+            return {}
+        counts = np.bincount(group[roster.present], minlength=len(roster.group_names))
+        shares = (counts / max(counts.sum(), 1)).tolist()
+        return {f"share_{name}": it for name, it in zip(roster.group_names, shares, strict=True)}
 
     def _statistic_names(self) -> list[str]:
-        plays = [
-            Play(self.game, it, layout.ties, {}) for it, layout in self.engine.layouts().items()
-        ]
-        return [*(name for play in plays for name in self.game.statistics(play)), "payoff"]
+        game, layouts = self._engine.game, self._engine.layouts()
+        plays = [Play(game, it, layout.ties, {}) for it, layout in layouts.items()]
+        names = [name for play in plays for name in game.statistics(play)]
+        return [*names, "payoff", *self._shares(self._engine.roster.group)]
 
 
 def _design(game: Any, structure: Any, players: Any, schedule: dict[str, Any]) -> Design:
@@ -225,3 +223,18 @@ def _design(game: Any, structure: Any, players: Any, schedule: dict[str, Any]) -
 
 def _statistic(name: str, model: ReciprocityModel) -> float:
     return model.statistics[name]
+
+
+def _agent_reporter(reporter: Any) -> Callable[[Any], Any]:
+    """Mesa would wrap these two forms in local functions, which cannot be pickled."""
+    if isinstance(reporter, str):
+        return attrgetter(reporter)
+    return partial(_call_with, *reporter) if isinstance(reporter, list) else reporter
+
+
+def _call_with(function: Callable[..., Any], arguments: Any, agent: Any) -> Any:
+    return function(agent, *arguments)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ResultWarning, stacklevel=3)

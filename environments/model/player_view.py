@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ...agents.casting import Floats
-from ...agents.decisions import Decision, Fields
-from ...agents.errors import unknown
+from ...agents.decisions import Decision, Fields, find_decision
+from ...agents.errors import InputError, unknown
+from ...agents.live import WriteThrough, readable
 from ..design.design import by_decision
 from ..engine.cohorts import ArrayCohort, Cohort
 from ..engine.engine import Engine
@@ -57,7 +58,11 @@ class PlayerView:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.roster = engine, engine.roster
         self.played: Round | None = None
-        self._actions: tuple[Round | None, dict[str, Floats]] = (None, {})
+        self._last: tuple[Round | None, dict[str, Floats], Floats] = None, {}, np.empty(0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A round holds functions, so only what is read from it is kept.
+        return vars(self) | {"played": None, "_last": (None, *self._last_round())}
 
     def group(self, player: int) -> str:
         return self.roster.group_names[self.roster.group[player]]
@@ -69,16 +74,27 @@ class PlayerView:
             parameters = rule.parameters()
             options = {key: it for key, it in rule.given.items() if key not in parameters}
             changed = {key: it for key, it in values.items() if it != parameters[key].default}
-            rules[decision.name] = rule.with_values(**values, given=options | changed)
-        return rules
+            shown = rule.with_values(**values, given=options | changed)
+            rules[decision.name] = shown._assigning(partial(self._set_value, player, decision))
+        return WriteThrough(rules, lambda name, rule: self.set_rules(player, {name: rule}))
 
     def set_rules(self, player: int, rules: Any) -> None:
+        game, players = self.engine.game, np.array([player])
+        if not self._cohorts(player):
+            raise InputError("This agent has left, so it takes no rule. Use model.add_agent.")
         if isinstance(rules, str) and "+" in rules and ":" not in rules:
-            names = zip(rules.split("+"), self.engine.game.decisions, strict=False)
+            names = zip(rules.split("+"), game.decisions, strict=False)
             rules = [{"name": name, "decision": decision.name} for name, decision in names]
-        if isinstance(rules, Mapping) and "name" not in rules:
-            rules = list(rules.values())
-        self.roster.replace(np.array([player]), by_decision(rules, self.engine.game))
+        if not isinstance(rules, Mapping) or "name" in rules:
+            self.roster.replace(players, by_decision(rules, game))
+            return
+        held = {}
+        for name, rule in rules.items():
+            decision, served = find_decision(name, game.decisions), by_decision(rule, game)
+            if decision not in served:
+                raise InputError(f"{rule} does not decide '{decision}'. Choose another rule.")
+            held[decision] = served[decision]
+        self.roster.assign(players, held)
 
     def is_parameter(self, name: str) -> bool:
         held = self.roster.cohorts.values()
@@ -88,9 +104,7 @@ class PlayerView:
         def read(decision: Decision, name: str) -> float:
             return self._cohorts(player)[decision].values_of(player)[name]
 
-        def write(decision: Decision, name: str, value: float) -> None:
-            self.roster.set_values(decision, name, np.array([player]), value)
-
+        write = partial(self._set_value, player)
         return LiveFields(
             {
                 (decision, name): (partial(read, decision, name), partial(write, decision, name))
@@ -105,11 +119,7 @@ class PlayerView:
 
         def read(*place: Any) -> Any:
             value = field(*place)
-            return (
-                (value.copy() if value.ndim else value.item())
-                if isinstance(value, np.ndarray)
-                else value
-            )
+            return readable(value) if isinstance(value, np.ndarray) else value
 
         def write(decision: Decision, key: Any, name: str, value: Any) -> None:
             cohort = self._cohorts(player)[decision]
@@ -134,24 +144,38 @@ class PlayerView:
                         or isinstance(cohort, ArrayCohort)
                     }
                 )
-        return {name: LiveFields(accessors) for name, accessors in found.items()}
+        states = {name: LiveFields(accessors) for name, accessors in found.items()}
+
+        def assign(name: Hashable, fields: Mapping[str, Any]) -> None:
+            if name not in states:
+                raise unknown("partner", name, states, "in this agent's memory")
+            states[name].update(fields)
+
+        return WriteThrough(states, assign)
 
     def action(self, player: int) -> Any:
-        if self._actions[0] is not self.played and self.played:
-            means = {
-                decision.name: np.where(it.ties.rows_per_player, it.player_means(it.own), np.nan)
-                for decision, it in self.played.plays.items()
-            }
-            self._actions = self.played, means
+        means = self._last_round()[0]
         actions = {
-            it.name: float(self._actions[1][it.name][player]) if self.played else np.nan
-            for it in self.engine.game.decisions
+            it.name: _at(means.get(it.name, ()), player) for it in self.engine.game.decisions
         }
         return actions if len(actions) > 1 else actions.popitem()[1]
 
     def payoff(self, player: int) -> float:
-        played = self.played
-        return float(played.payoffs[player]) if played and played.active[player] else np.nan
+        return _at(self._last_round()[1], player)
+
+    def _last_round(self) -> tuple[dict[str, Floats], Floats]:
+        if (played := self.played) and played is not self._last[0]:
+            means = {
+                decision.name: np.where(it.ties.rows_per_player, it.player_means(it.own), np.nan)
+                for decision, it in played.plays.items()
+            }
+            self._last = played, means, np.where(played.active, played.payoffs, np.nan)
+        return self._last[1:]
+
+    def _set_value(self, player: int, decision: Decision, name: str, value: float) -> None:
+        if decision not in self._cohorts(player):
+            raise InputError(f"This agent has left, so its {name} cannot change.")
+        self.roster.set_values(decision, name, np.array([player]), value)
 
     def _cohorts(self, player: int) -> dict[Decision, Cohort]:
         held = {it: self.roster.cohort_of(it, player) for it in self.engine.game.decisions}
@@ -168,3 +192,8 @@ class PlayerView:
             if laid_out is cohort and isinstance(cohort, ArrayCohort):
                 facts = Fields(self.engine.game.facts(decision), "game field")
                 cohort.ensure(player, rows.keys[rows.player == player], facts)
+
+
+def _at(values: Any, player: int) -> float:
+    """NaN for one who has joined since."""
+    return float(values[player]) if player < len(values) else np.nan

@@ -1,0 +1,175 @@
+"""The links that are played, as a Mesa network. Changes pass between it and the engine."""
+
+from collections.abc import Hashable
+from random import Random
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from mesa.discrete_space import Cell, Network
+
+from ...agents.casting import Indices
+from ...agents.errors import InputError
+from ...agents.mesa_agent import ReciprocityAgent
+from ..design.structures import FromGraph, Timetable
+from ..engine.engine import Engine
+
+
+class Seat(Cell):
+    """A node's cell. Its connections are links, and its player stays in it."""
+
+    __slots__ = ("grid",)
+
+    def connect(self, other: Cell, key: Any = None) -> None:
+        self.grid.add_connection(self, other)
+
+    def disconnect(self, other: Cell) -> None:
+        self.grid.remove_connection(self, other)
+
+    def add_agent(self, agent: Any) -> None:
+        if isinstance(agent, ReciprocityAgent):
+            raise InputError("A player keeps its node. Change its links, or use model.add_agent.")
+        super().add_agent(agent)
+
+    def remove_agent(self, agent: Any) -> None:
+        if isinstance(agent, ReciprocityAgent) and agent in agent.model.agents:
+            raise InputError("A player keeps its node while it plays. Use agent.remove().")
+        if agent in self._agents or not isinstance(agent, ReciprocityAgent):
+            super().remove_agent(agent)
+
+
+class PlayedNetwork(Network):
+    """A link that is changed here waits for `flush`, so a change costs the same at any size."""
+
+    def __init__(self, engine: Engine, random: Random) -> None:
+        self._engine, structure = engine, engine.design.structure
+        self._labels = list(structure.labels)
+        self.numbers = {label: number for number, label in enumerate(self._labels)}
+        self._graph = graph = nx.Graph()
+        graph.add_nodes_from(self._labels)
+        for name, values in structure.attributes.items():
+            known = zip(self._labels, values, strict=True)
+            nx.set_node_attributes(graph, {k: it for k, it in known if it is not None}, name)
+        # The engine's links, as they were when the two last agreed.
+        self._shown = engine.wiring.edges
+        graph.add_edges_from(self._labelled(self._played(self._shown)))
+        if isinstance(structure, FromGraph) and not structure.random:
+            graph.graph.update(structure.graph.graph)
+            graph.add_edges_from(structure.graph.edges(data=True))
+        self._added: dict[frozenset[int], tuple[int, int]] = {}
+        self._removed: list[tuple[int, int]] = []
+        super().__init__(graph.copy(as_view=True), random=random, cell_klass=Seat, layout=None)
+
+    def add_connection(self, cell1: Cell, cell2: Cell) -> None:
+        self.link(self.numbers[cell1.coordinate], self.numbers[cell2.coordinate])
+
+    def remove_connection(self, cell1: Cell, cell2: Cell) -> None:
+        self.unlink(self.numbers[cell1.coordinate], self.numbers[cell2.coordinate])
+
+    def add_cell(self, cell: Cell) -> None:
+        raise InputError("A node comes with its player. Use model.add_agent.")
+
+    def remove_cell(self, cell: Cell) -> None:
+        raise InputError("A node stays, though its player may leave. Use agent.remove().")
+
+    def link(self, one: int, other: int, **attributes: Any) -> None:
+        ends = self._changing(one, other)
+        if one == other:
+            raise InputError("A player cannot be linked to themselves. Name two players.")
+        for number in (one, other):
+            if all(held[number] < 0 for held in self._engine.roster.cohort.values()):
+                raise InputError(f"Agent {self._labels[number]} has left, so it can have no links.")
+        if not self._graph.has_edge(*ends):
+            self._added[frozenset((one, other))] = one, other
+            self._show(*ends)
+        self._graph.edges[ends].update(attributes)
+
+    def unlink(self, one: int, other: int) -> None:
+        if self._graph.has_edge(*(ends := self._changing(one, other))):
+            self._added.pop(frozenset((one, other)), None)
+            self._removed.append((one, other))
+            self._hide(*ends)
+
+    def seat(self, agent: ReciprocityAgent, label: Hashable) -> None:
+        """Put a player on its node, which is made if it is new."""
+        if label not in self.numbers:
+            self.numbers[label] = len(self._labels)
+            self._labels.append(label)
+            self._graph.add_node(label)
+            cell = Seat(label, random=self.random)
+            cell.grid = self
+            super(Network, self).add_cell(cell)
+        Cell.add_agent(self[label], agent)
+
+    def withdraw(self, agent: ReciprocityAgent) -> None:
+        """End a player's play, and show none of its links."""
+        self.catch_up()
+        self._engine.roster.withdraw(agent.number)
+        label = self._labels[agent.number]
+        for other in list(self._graph[label]):
+            self._hide(label, other)
+        if agent in self[label].agents:
+            Cell.remove_agent(self[label], agent)
+
+    def node_values(self, name: str) -> list[Any] | None:
+        values = [value for _, value in self._graph.nodes(data=name)]
+        return values if any(it is not None for it in values) else None
+
+    def flush(self) -> None:
+        """Pass the waiting changes on to the engine."""
+        if self._added or self._removed:
+            wiring = self._engine.wiring
+            agreed = self._shown is wiring.edges
+            add, remove = list(self._added.values()), self._removed
+            self._added, self._removed = {}, []
+            wiring.change(add=add, remove=remove)
+            if agreed and add:
+                # In the order in which they were made, as if each had been passed on at once.
+                wiring.edges[-len(add) :] = add
+            self._shown = wiring.edges if agreed else self._listed()
+
+    def catch_up(self) -> None:
+        """Show the engine's own changes."""
+        wiring = self._engine.wiring
+        if self._shown is wiring.edges:
+            return
+        self.flush()
+        shown, edges = self._played(self._shown), self._played(wiring.edges)
+        before, now = wiring.keys(shown), wiring.keys(edges)
+        for ends in self._labelled(shown[~np.isin(before, now)]):
+            if self._graph.has_edge(*ends):
+                self._hide(*ends)
+        for ends in self._labelled(edges[~np.isin(now, before)]):
+            self._show(*ends)
+        self._shown = wiring.edges
+
+    def _changing(self, one: int, other: int) -> tuple[Hashable, Hashable]:
+        structure = self._engine.design.structure
+        if structure.mixed or self._engine.game.solo or isinstance(structure, Timetable):
+            raise InputError("Links can change only on a fixed network. Choose such a structure.")
+        self.catch_up()
+        return self._labels[one], self._labels[other]
+
+    def _show(self, one: Hashable, other: Hashable) -> None:
+        self._graph.add_edge(one, other)
+        Cell.connect(self[one], self[other])
+        Cell.connect(self[other], self[one])
+
+    def _hide(self, one: Hashable, other: Hashable) -> None:
+        self._graph.remove_edge(one, other)
+        Cell.disconnect(self[one], self[other])
+        Cell.disconnect(self[other], self[one])
+
+    def _played(self, edges: Indices) -> Indices:
+        return edges[self._engine.roster.present[edges].all(axis=1) & (edges[:, 0] != edges[:, 1])]
+
+    def _labelled(self, edges: Indices) -> list[tuple[Hashable, Hashable]]:
+        return [(self._labels[one], self._labels[other]) for one, other in edges.tolist()]
+
+    def _listed(self) -> Indices:
+        ends = (self.numbers[end] for edge in self._graph.edges for end in edge)
+        return np.fromiter(ends, dtype=np.intp).reshape(-1, 2)
+
+    def _connect_single_cell(self, cell: Any) -> None:
+        cell.grid = self
+        cell.connections.update((it, self[it]) for it in self._graph[cell.coordinate])
