@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy import special
 
 __all__ = [
     "at_most",
@@ -28,6 +28,7 @@ __all__ = [
     "maximum",
     "minimum",
     "modulo",
+    "normal_below",
     "one_hot",
     "pick",
     "push",
@@ -50,12 +51,19 @@ def is_symbolic(value: Value) -> bool:
     return graph is not None and isinstance(value, graph.Variable)
 
 
+def _is_traced(value: Value) -> bool:
+    """Whether a fit is recording what is done with the value, to compile a loop from that."""
+    return getattr(type(value), "traced", False)
+
+
 def _library(*values: Value) -> Any:
     return sys.modules["pytensor.tensor"] if any(map(is_symbolic, values)) else np
 
 
 def _as_float(truth: Value) -> Value:
-    return truth.astype("float64") if is_symbolic(truth) else np.asarray(truth, dtype=float)
+    if _is_traced(truth) or is_symbolic(truth):
+        return truth.astype("float64")
+    return np.asarray(truth, dtype=float)
 
 
 def where(condition: Value, yes: Value, no: Value) -> Value:
@@ -103,11 +111,19 @@ def tanh(value: Value) -> Value:
 
 
 def logistic(value: Value) -> Value:
-    return _library(value).sigmoid(value) if is_symbolic(value) else expit(value)
+    return _library(value).sigmoid(value) if is_symbolic(value) else special.expit(value)
+
+
+def normal_below(value: Value) -> Value:
+    """The chance that a standard normal variable is below the value."""
+    erfc = _library(value).erfc if is_symbolic(value) else special.erfc
+    return 0.5 * erfc(value * -(0.5**0.5))
 
 
 def lookup(table: Sequence[float], index: Value) -> Value:
     """The entry of a constant table (a tuple of floats) at each player's index."""
+    if _is_traced(index):
+        return index.look_up(table)
     if is_symbolic(index):
         # The name keeps a fit from taking the table for data.
         constant = _library(index).constant(np.array(table, dtype=float), name="table")
@@ -149,11 +165,15 @@ def one_hot(index: Value, length: int) -> Value:
 
 def pick(values: Value, index: Value) -> Value:
     """Each player's entry of a vector."""
+    if _is_traced(values):
+        return values.pick(index)
     positions = _library(values).arange(values.shape[-2])[:, None]
     return total(values * equal(positions, index))
 
 
 def push(window: Value, newest: Value) -> Value:
     """The window with `newest` at entry 0, the rest moved on by one, and the oldest dropped."""
+    if _is_traced(window) or _is_traced(newest):
+        return (window + 0.0 * newest).push(newest)
     parts = [0.0 * window[..., :1, :] + newest, window[..., :-1, :] + 0.0 * newest]
     return _library(window, newest).concatenate(parts, axis=-2)

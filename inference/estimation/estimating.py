@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from ...agents.errors import InputError, ResultWarning
 from ...environments.jobs.storage import versions
 from ..likelihood.preparing import Log
+from ..model.compiled import compiled_likelihood
 from ..model.hierarchy import Hierarchy
 from ..model.specification import Specification
 from ..posterior.record import Findings, Groups, Record
 from . import diagnostics
+from .convergence import Convergence
+from .gibbs.sampler import Drawn, sample
+from .maximum import maximise
 from .method import Method
 
 # The most numbers that a posterior may hold: 4 GB.
@@ -26,10 +31,10 @@ type Estimates = tuple[Groups, dict[str, Any], list[str]]
 
 def estimate(log: Log, specification: Specification, method: Method) -> Record:
     if method.way == "ml":
-        specification = replace(specification, pooling=_pooling_of_ml(specification.pooling))
+        specification, method = _for_ml(specification, method)
     # Doubts about the log belong in the report too.
     with warnings.catch_warnings(record=True, action="always", category=ResultWarning) as raised:
-        prepared = specification.prepare(log)
+        prepared = specification.prepare(log, method.method)
     model, settings = prepared.model, prepared.settings | method.settings()
     _check_model(model, settings)
     doubts = list(dict.fromkeys(str(it.message) for it in raised if it.category is ResultWarning))
@@ -38,16 +43,28 @@ def estimate(log: Log, specification: Specification, method: Method) -> Record:
     _warn([*method.unread(), *doubts])
     groups, found, problems = _WAYS[method.way](model, settings, method)
     _warn(problems)
+    if settings["until_converged"]:
+        settings["draws"] = next(iter(groups["posterior"].values())).shape[1]
     findings = Findings(found, problems + doubts, versions(*LIBRARIES))
     return Record(model, prepared.log, prepared.game, settings, groups, findings, prepared.labels)
 
 
 def _maximum(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Estimates:
-    from .maximum import maximise
+    with _progress(method, " searches") as bar, compiled_likelihood(model, method.cores) as loops:
+        found = maximise(loops, settings, np.arange(len(model.people)), bar)
+    estimate = {name: it[None] for name, it in found.estimate.items()}
+    groups = {"posterior": found.resampled, "estimate": estimate}
+    return groups, *diagnostics.maximum_diagnostics(model, found)
 
-    best, resampled, search = maximise(model, settings, method.progress)
-    groups = {"posterior": resampled, "estimate": {name: it[None] for name, it in best.items()}}
-    return groups, *diagnostics.maximum_diagnostics(model, best, search, settings["starts"])
+
+def _gibbs(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Estimates:
+    def measured(drawn: Drawn) -> Convergence:
+        return Convergence(model, drawn.variables, drawn.membership)
+
+    with _progress(method, " sweeps") as bar, compiled_likelihood(model, method.cores) as loops:
+        drawn = sample(loops, settings, lambda it: measured(it).shortfall, bar)
+    found, problems = measured(drawn).verdict(settings, drawn.sweeps)
+    return {"posterior": drawn.variables}, found | {"sweeps": drawn.sweeps}, problems
 
 
 def _prior(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Estimates:
@@ -61,11 +78,17 @@ def _nuts(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Esti
     from .bayes import sample_posterior
 
     drawn, statistics = sample_posterior(model, settings, method.cores, method.progress)
-    groups = {"posterior": drawn, "sample_stats": statistics}
-    return groups, *diagnostics.sampler_diagnostics(model, drawn, statistics)
+    diverging = int(statistics["diverging"].sum())
+    found, problems = Convergence(model, drawn).verdict(settings, diverging=diverging)
+    found["at_max_depth"] = float(statistics["maxdepth_reached"].mean())
+    return {"posterior": drawn, "sample_stats": statistics}, found, problems
 
 
-_WAYS = {"ml": _maximum, "prior": _prior, "nuts": _nuts}
+_WAYS = {"ml": _maximum, "prior": _prior, "gibbs": _gibbs, "nuts": _nuts}
+
+
+def _progress(method: Method, unit: str) -> tqdm:
+    return tqdm(desc="Compiling", unit=unit, mininterval=0.5, disable=not method.progress)
 
 
 def _warn(texts: Iterable[str]) -> None:
@@ -73,10 +96,20 @@ def _warn(texts: Iterable[str]) -> None:
         warnings.warn(text, ResultWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
 
 
-def _pooling_of_ml(pooling: str | Mapping[str, str]) -> str:
-    if pooling not in ("partial", "complete"):
-        raise InputError("--method ml pools completely and has no priors. Use --method bayes.")
-    return "complete"
+def _for_ml(specification: Specification, method: Method) -> tuple[Specification, Method]:
+    if specification.pooling in ("partial", "complete"):
+        return replace(specification, pooling="complete"), method
+    if specification.pooling != "none":
+        raise InputError(
+            "--method ml pools completely, or with --pooling none fits each person alone. For "
+            "anything between, use --method bayes."
+        )
+    if method.bootstrap or method.cluster or specification.formulas:
+        raise InputError(
+            "--method ml --pooling none fits each person alone, so there is nobody to resample and "
+            "no formula to share. Drop --bootstrap, --cluster and --formula, or use --method bayes."
+        )
+    return specification, replace(method, bootstrap=0)
 
 
 def _check_model(model: Hierarchy, settings: Mapping[str, Any]) -> None:
@@ -86,7 +119,18 @@ def _check_model(model: Hierarchy, settings: Mapping[str, Any]) -> None:
             "`reciprocity score`."
         )
     groups = [group.term.name for it in model.linear for group in it.groups]
-    if groups and settings["method"] == "ml":
+    if settings["method"] == "ml" and settings["pooling"] == "none":
+        if model.shares:
+            raise InputError(
+                "One fit for each person cannot estimate shares of rules, or of a discrete "
+                "parameter's values. Fit one rule with those held, or count them with `score`."
+            )
+        if not (scored := np.bincount(model.sample.person, model.scored)).all():
+            raise InputError(
+                f"Participant {model.people.participant[scored.argmin()]} has no scored row, and "
+                "so no estimate of their own. Leave them out with --where."
+            )
+    elif groups and settings["method"] == "ml":
         raise InputError(
             f"--method ml pools completely, so it cannot fit ({groups[0]}). Write the factor as a "
             "plain term, or use --method bayes."

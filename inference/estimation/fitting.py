@@ -1,6 +1,7 @@
 """Fitting rules to a log."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...agents.decisions import Decision
@@ -69,7 +70,7 @@ def fit(
         cores=cores,
         progress=progress,
     )
-    return Fit(*estimate(log, what, how))
+    return Fit(*estimate(log, what, how), inputs=[Path(log)] if isinstance(log, str | Path) else [])
 
 
 def pymc_model(

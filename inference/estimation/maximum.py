@@ -1,147 +1,134 @@
-"""Maximum likelihood with complete pooling, and a bootstrap over participants."""
+"""Maximum likelihood: for each population with a bootstrap, or for each person."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-import pytensor
-import pytensor.tensor as pt
-from scipy.optimize import minimize
-from scipy.special import expit
-from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from ...agents.casting import Floats
-from ..likelihood.symbolic import Symbols, compiled_once, load_data
+from ...agents.casting import Floats, Indices
+from ..model.compiled import CompiledLikelihood
 from ..model.hierarchy import Hierarchy
-from ..model.marginal import Likelihood
+from .search import NUDGE, Climber, Peak, SearchSpace
 
-# How near an estimate may come to an end of its range, as a share of the range.
-MARGIN = 1e-9
-# An end is a stationary point of the search, so a search that starts there is moved off it.
-NUDGE = 0.05
 # Starts whose log-likelihoods are this close have found the same maximum.
 SAME = 0.01
+# A maximum that was found from an end of a range is sought again from this many new starts.
+CONFIRMATIONS = 3
+# With less curvature, the log-likelihood changes by under 0.03 over a parameter's whole range.
+FLAT = 0.02
+# A number is part of a ridge if it has this much of the ridge's direction.
+ON_RIDGE = 0.03
 
 
-class SearchSpace:
-    """The variables as one row of unbounded numbers per population.
+class Summit(NamedTuple):
+    """The best estimate of a population or person, and how far to trust it."""
 
-    A parameter's place in its range is the squared sine of its number, and shares are in
-    proportion to squares. On a logit scale, a search that strayed near an end would stay there.
-    """
+    numbers: Floats
+    agreeing: int
+    starts: int
+    # How many directions leave the likelihood as it is, and which numbers change along them.
+    lost: int
+    on_ridge: Any
+    # Directions of about one standard error each.
+    axes: Floats
 
-    def __init__(self, model: Hierarchy) -> None:
-        self.populations = len(model.populations)
-        self.shares = [it.name for it in model.shares.values()]
-        self.priors = {str(it.intercept): it.prior for it in model.predictors.values()}
-        self.places: dict[str, Any] = {}
-        self.size = 0
-        for name, axes in model.axes.items():
-            lengths = [len(labels) for labels in axes.values()][1:]
-            self.places[name] = slice(self.size, self.size + lengths[0]) if lengths else self.size
-            self.size += lengths[0] if lengths else 1
 
-    def variables(self, numbers: Any, library: Any = np) -> dict[str, Any]:
-        parts = {name: numbers[..., place] for name, place in self.places.items()}
-        for name in self.shares:
-            squares = parts[name] ** 2 + MARGIN
-            parts[name] = squares / squares.sum(axis=-1, keepdims=True)
-        for name in self.priors:
-            odds = (library.sin(parts[name]) ** 2 + MARGIN) / (
-                library.cos(parts[name]) ** 2 + MARGIN
-            )
-            parts[name] = library.log(odds)
-        return parts
-
-    def start(self, rng: np.random.Generator | None = None) -> Floats:
-        """The priors' typical values, or a draw from around them."""
-        numbers = rng.normal(size=self.size) if rng else np.zeros(self.size)
-        for name in self.shares:
-            weights = np.exp(numbers[self.places[name]])
-            numbers[self.places[name]] = np.sqrt(weights / weights.sum())
-        for name, prior in self.priors.items():
-            place = expit(prior.location + prior.width * numbers[self.places[name]])
-            numbers[self.places[name]] = np.arcsin(np.sqrt(place))
-        return numbers
-
-    def nudged(self, numbers: Floats) -> Floats:
-        start = numbers.copy()
-        for place in map(self.places.get, self.shares):
-            start[place] = np.maximum(np.abs(start[place]) / np.linalg.norm(start[place]), NUDGE)
-        for place in map(self.places.get, self.priors):
-            start[place] = np.clip(np.arcsin(abs(np.sin(start[place]))), NUDGE, np.pi / 2 - NUDGE)
-        return start
+class Maximum(NamedTuple):
+    # The estimates as one draw, and the bootstrap's as one chain.
+    estimate: dict[str, Floats]
+    resampled: dict[str, Floats]
+    # One for each population, or for each scored person.
+    summits: list[Summit]
+    space: SearchSpace
 
 
 def maximise(
-    model: Hierarchy, settings: Mapping[str, Any], progress: bool
-) -> tuple[dict[str, Floats], dict[str, Floats], dict[str, Any]]:
-    """The estimates as one draw, the bootstrap's as one chain, and how the search went."""
-    space, rng = SearchSpace(model), np.random.default_rng(settings["seed"])
-    starts, samples = settings["starts"], settings["bootstrap"]
-    best = np.tile(space.start(), (space.populations, 1))
-    resampled = np.tile(best, (samples, 1, 1))
-    scored = np.bincount(model.sample.person, model.scored) > 0
-    agreeing = []
-    steps = space.populations * (starts + samples)
-    with (
-        tqdm(total=steps, desc="Compiling", unit=" searches", disable=not progress) as bar,
-        threadpool_limits(1),
-    ):
-        objective = _objective(model, space)
-        bar.set_description("Maximising")
-        for number in range(space.populations):
-            members = (scored & (model.sample.population == number)).astype(float)
-            search = partial(_search, objective, best, number, bar)
-            found = [search(space.start(rng if it else None), members) for it in range(starts)]
-            lowest = min(found, key=lambda it: it.fun)
-            best[number] = lowest.x
-            agreeing.append(sum(it.fun - lowest.fun < SAME for it in found))
-            for sample in resampled:
-                weights = rng.multinomial(int(members.sum()), members / members.sum())
-                sample[number] = search(space.nudged(lowest.x), weights.astype(float)).x
-        points = (np.tile(space.start(rng), (len(best), 1)) for _ in range(3))
-        slopes = [objective(it, scored.astype(float))[1].any(axis=0) for it in points]
-    sloping = np.any(slopes, axis=0)
-    flat = [
-        key for key, it in model.predictors.items() if not sloping[space.places[str(it.intercept)]]
-    ]
-    estimate = space.variables(best[None])
-    at_edge = [
-        key for key, it in model.predictors.items() if abs(estimate[str(it.intercept)]).max() > 8
-    ]
-    drawn = space.variables(resampled[None] if samples else best[None, None])
-    return estimate, drawn, {"starts_at_best": int(min(agreeing)), "at_edge": at_edge, "flat": flat}
+    likelihood: CompiledLikelihood, settings: Mapping[str, Any], clusters: Indices, bar: tqdm
+) -> Maximum:
+    """`clusters` numbers the sets of participants that the bootstrap draws whole."""
+    model, rng = likelihood.model, np.random.default_rng(settings["seed"])
+    space = SearchSpace(model)
+    scored = np.flatnonzero(np.bincount(model.sample.person, model.scored))
+    unit = scored if model.unpooled else model.sample.population[scored]
+    weights = np.array(list(_resamples(model, clusters, scored, settings["bootstrap"], rng)))
+    bar.total = len(np.unique(unit)) * (1 + len(weights))
+    bar.set_description("Maximising")
+    summits, resampled = [], []
+    for number in np.unique(unit):
+        climber = Climber(likelihood, space, scored[unit == number])
+        summits.append(best := _summit(climber, space, settings["starts"], rng))
+        bar.update()
+        again = []
+        for each in weights:
+            again.append(climber.climb(space.nudged(best.numbers), each[unit == number], best.axes))
+            bar.update()
+        resampled.append([it.numbers for it in again] or [best.numbers])
+    estimate = space.variables(np.array([it.numbers for it in summits])[None])
+    if model.unpooled:
+        estimate = _as_effects(model, estimate, scored)
+        return Maximum(estimate, {k: it[None] for k, it in estimate.items()}, summits, space)
+    return Maximum(estimate, space.variables(np.stack(resampled, axis=1)[None]), summits, space)
 
 
-def _objective(model: Hierarchy, space: SearchSpace) -> Callable[[Floats, Floats], Any]:
-    symbols = Symbols()
-    numbers = pt.tensor("numbers", shape=(space.populations, space.size))
-    weights = pt.dvector("weights")
-    variables = space.variables(numbers, pt)
-    cost = -(Likelihood(model, model.scored).by_person(variables, symbols) * weights).sum()
+def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Generator) -> Summit:
+    ones = np.ones(len(climber.people))
+    points = [space.start(rng if it else None, wide=it % 3 == 2) for it in range(starts)]
+    found = [climber.climb(it, ones) for it in points]
+    # A rule is often another rule at an end of a range, with a maximum of its own there.
+    for place in space.numbers_of(space.priors) if starts > 1 else ():
+        for end in (NUDGE, np.pi / 2 - NUDGE):
+            best = _best(found)
+            start = space.nudged(best.numbers)
+            start[place] = end
+            if (peak := climber.climb(start, ones)).cost < best.cost - SAME:
+                fresh = np.array([space.start(rng) for _ in range(CONFIRMATIONS)])
+                fresh[:, place] = end
+                found += [peak, *(climber.climb(it, ones) for it in fresh)]
+    best = _best(found)
+    numbers = best.numbers.copy()
+    for place in map(space.places.get, space.shares):
+        numbers[place] /= np.linalg.norm(numbers[place])
+    curvatures, directions = climber.curvatures(numbers, ones)
+    flat = curvatures < max(FLAT, 1e-8 * curvatures.max())
+    return Summit(
+        numbers,
+        agreeing=sum(it.cost - best.cost < SAME for it in found),
+        starts=len(found),
+        lost=int(flat.sum()),
+        on_ridge=np.linalg.norm(directions[:, flat], axis=1) > ON_RIDGE,
+        axes=directions / np.sqrt(np.maximum(curvatures, 10)),
+    )
 
-    def compile_it() -> Any:
-        gradient = pt.grad(cost, numbers, disconnected_inputs="ignore")
-        return pytensor.function([numbers, weights], [cost, gradient], trust_input=True)
 
-    function, counterparts = compiled_once([cost], "maximum", compile_it)
-    load_data(symbols, counterparts)
-    return function
+def _best(found: list[Peak]) -> Peak:
+    return min(found, key=lambda it: it.cost)
 
 
-def _search(
-    objective: Any, others: Floats, population: int, bar: Any, start: Floats, weights: Floats
-) -> Any:
-    numbers = others.copy()
+def _resamples(
+    model: Hierarchy, clusters: Indices, scored: Indices, count: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    """How often each scored person is drawn. Each population keeps its number of clusters."""
+    cluster = np.unique(clusters[scored], return_inverse=True)[1]
+    present = np.zeros((cluster.max() + 1, len(model.populations)), dtype=bool)
+    present[cluster, model.sample.population[scored]] = True
+    stratum = np.unique(present, axis=0, return_inverse=True)[1]
+    for _ in range(count):
+        drawn = np.zeros(len(stratum))
+        for number, size in enumerate(np.bincount(stratum)):
+            drawn[stratum == number] = rng.multinomial(size, np.full(size, 1 / size))
+        yield drawn[cluster]
 
-    def cost(own: Floats) -> tuple[float, Floats]:
-        numbers[population] = own
-        value, gradient = objective(numbers, weights)
-        return float(value), gradient[population].copy()
 
-    options = {"ftol": 1e-11, "gtol": 1e-5, "maxcor": 30, "maxiter": 1000}
-    bar.update()
-    return minimize(cost, start, jac=True, method="L-BFGS-B", options=options)
+def _as_effects(model: Hierarchy, own: Mapping[str, Floats], scored: Indices) -> dict[str, Floats]:
+    """Each person's estimates in the form of a model without pooling."""
+    variables, populations = {}, np.ones((1, len(model.populations)))
+    for predictor in model.predictors.values():
+        name, prior, [group] = str(predictor.intercept), predictor.prior, predictor.groups
+        variables[name], variables[group.sd] = (
+            prior.location * populations,
+            prior.width * populations,
+        )
+        variables[group.effect] = np.zeros((1, len(model.people)))
+        variables[group.effect][:, scored] = own[name] - prior.location
+    return variables

@@ -78,7 +78,7 @@ class Method:
         """A key of `READS`."""
         if self.method == "ml" or self.prior_only:
             return "prior" if self.prior_only else "ml"
-        return self.sampler or "nuts"
+        return self.sampler or ("gibbs" if self.target_accept is None else "nuts")
 
     def unread(self) -> list[str]:
         """Warnings about the settings that were given, and that this way does not read."""
@@ -98,7 +98,10 @@ class Method:
         }
         filled = {"seed": secrets.randbelow(2**32), "cluster": None, **DEFAULTS} | given
         sampler = self.way if self.way in SAMPLERS else None
-        return filled | {"sampler": sampler, "until_converged": False}
+        return filled | {
+            "sampler": sampler,
+            "until_converged": sampler == "gibbs" and not self.draws,
+        }
 
     @staticmethod
     def arguments(settings: dict[str, Any], changed: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,10 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
     for name in changed.keys() - {"log", *WHAT, *HOW}:
         raise unknown("argument", name, ["log", *WHAT, *HOW], "of refit")
     model = record.model
-    what = {name: record.settings[name] for name in WHAT} | {"where": None, "score_where": None}
+    what: dict[str, Any] = {name: record.settings[name] for name in WHAT} | {
+        "where": None,
+        "score_where": None,
+    }
     what |= {"rules": model.rules, "game": record.game}
     what |= {name: it for name, it in changed.items() if name in WHAT}
     log = changed.get("log")

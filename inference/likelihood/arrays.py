@@ -1,6 +1,7 @@
 """The few array steps of a likelihood that differ between NumPy and PyTensor, here in NumPy."""
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,17 +28,34 @@ class Cells:
 class Lanes:
     """Rows that share a state, side by side. `grid` is steps × lanes, the longest lane first.
 
-    A lane that has ended repeats its last row.
+    A lane that has ended repeats its last row. Lanes of one `leader` belong to one person, are
+    equally long, and share their personal fields.
     """
 
-    def __init__(self, sequence: Indices) -> None:
-        lengths = np.bincount(sequence)
-        self.lane = np.argsort(np.argsort(-lengths, kind="stable"))[sequence]
-        self.step = pd.Series(sequence).groupby(sequence).cumcount().to_numpy()
+    def __init__(self, lane: Indices, step: Indices, leader: Indices | None = None) -> None:
+        lengths = np.bincount(lane)
+        place = np.argsort(np.argsort(-lengths, kind="stable"))
+        self.lane, self.step = place[lane], step
         grid = np.zeros((lengths.max(), len(lengths)), dtype=np.intp)
-        grid[self.step, self.lane] = np.arange(len(sequence))
-        self.grid = np.maximum.accumulate(grid)
+        grid[self.step, self.lane] = np.arange(len(lane))
+        self.leader = None if leader is None else place[leader[grid[0]]]
+        ends = np.sort(lengths)[::-1] - 1
+        self.grid = np.take_along_axis(grid, np.minimum(np.arange(len(grid))[:, None], ends), 0)
         self.running = np.bincount(self.step)
+
+    def only(self, rows: Indices) -> "Lanes":
+        """The lanes that these rows need. `lane` then holds for those alone."""
+        leader = np.arange(self.grid.shape[1]) if self.leader is None else self.leader
+        kept = np.bincount(leader[self.lane[rows]], minlength=len(leader))[leader] > 0
+        if kept.all() or not kept.any():
+            return self
+        some, place = copy.copy(self), np.cumsum(kept) - 1
+        running = place[self.running - 1] + 1
+        some.running, some.lane = running[running > 0], place[self.lane]
+        some.step = np.minimum(self.step, len(some.running) - 1)
+        some.grid = self.grid[: len(some.running), kept]
+        some.leader = None if self.leader is None else place[leader[kept]]
+        return some
 
 
 class Arrays:
@@ -68,6 +86,11 @@ class Arrays:
     def logsumexp(self, values: Value, axis: int) -> Value:
         return special.logsumexp(values, axis=axis, keepdims=True)
 
+    def pool(self, values: Value, leader: Indices) -> Value:
+        """The sum over each person's lanes, in every one of them."""
+        first, person = np.unique(leader, return_inverse=True)
+        return np.add.reduceat(values, first, axis=-1)[..., person]
+
     def recur(
         self,
         advance: Advance,
@@ -75,6 +98,7 @@ class Arrays:
         lanes: Lanes,
         cells: Mapping[str, Cells],
         rows: Indices,
+        personal: Collection[str] = (),
     ) -> State:
         """The state that each of these rows meets, given each lane's first."""
         history = [state]
@@ -82,6 +106,11 @@ class Arrays:
             now = before[:running]
             state = type(state)(*(it[..., :running] if np.ndim(it) else it for it in state))
             state = advance(state, now, {name: self.at(it, now) for name, it in cells.items()})
+            if lanes.leader is not None:
+                pooled = {
+                    it: self.pool(getattr(state, it), lanes.leader[:running]) for it in personal
+                }
+                state = state._replace(**pooled)
             history.append(state)
         slots = ((np.cumsum(lanes.running) - lanes.running)[lanes.step] + lanes.lane)[rows]
 

@@ -9,10 +9,11 @@ import numpy as np
 from ...agents.casting import Floats, Indices
 from ...agents.decisions import Fields
 from ...agents.errors import InputError
-from ...agents.ops import Value, entries, largest, one_hot, total, where
+from ...agents.ops import Value, entries, largest, pick, total, where
 from ...agents.rule import Rule, State
 from ...environments.logs.replay import Replay
-from .arrays import NUMPY, Arrays, Cells, Lanes
+from .arrays import NUMPY, Arrays, Cells
+from .histories import Histories
 from .surprise import prediction_errors
 
 
@@ -38,15 +39,9 @@ class Scorer:
         self.chooses = np.all([every, *(seen[it] for it in reads.choose | reads.start)], axis=0)
         learning = [seen[name] for name in (*reads.learn_situation, *rule.contexts)]
         self.learns = np.all([every, *learning, *got.values()], axis=0)
-        self.lanes = Lanes(replay.sequences(rule))
+        self.histories = Histories(replay, rule)
         self._move = np.nan_to_num(scored_moves(replay))
         self._flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)
-        self._restarts = None
-        if type(rule).restart is not Rule.restart:
-            previous = self.lanes.grid[np.maximum(self.lanes.step - 1, 0), self.lanes.lane]
-            match = replay.log["match"].to_numpy()
-            self._restarts = (match != match[previous]).astype(float)
-        self._skips = not self.learns.all()
 
     def state(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY) -> State:
         """The state in which each of these rows was chosen."""
@@ -68,7 +63,7 @@ class Scorer:
         """The probability of each row's scored move."""
         move, flip = self._move[rows], self._flip[rows]
         if not self.rule.decision.yes_or_no:
-            return _flat(total(chances * one_hot(move, self.rule.options)))
+            return _flat(pick(chances, move))
         sign = (2 * move - 1) * (1 - 2 * flip)
         return _flat(np.where(move, flip, 1 - flip) + sign * chances)
 
@@ -127,34 +122,63 @@ class Scorer:
         marked = {name: np.full((2, 1, 1), getattr(self.rule, name), float) for name in self.varied}
         row = np.zeros(1, dtype=np.intp)
         with np.errstate(all="ignore"):
-            first = self._start(row, marked)
-            second = self._advance(type(first)(*(it + np.zeros(1) for it in first)), row, marked)
+            first = self.start(row, marked)
+            spread = type(first)(*(it + np.zeros(1) for it in first))
+            second = self.learned(self.arriving(spread, row, marked, {}), row, marked, np.ones(1))
         if any(np.ndim(it) == 3 for it in (*first, *second)):
             return None
         return self._run({}, np.arange(self.size), NUMPY) if len(first) else first
 
-    def _run(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> State:
-        opening = self.lanes.grid[0]
-        first = self._start(opening, self._at(cells, opening, arrays))
-        lanes = np.zeros(len(opening))
-        first = type(first)(*(arrays.lift(it + lanes, len(lanes)) for it in first))
-        state = arrays.recur(self._advance, first, self.lanes, cells, rows)
-        return self._restarted(state, rows, self._at(cells, rows, arrays))
-
-    def _start(self, rows: Indices, values: Mapping[str, Value]) -> State:
+    def start(self, rows: Indices, values: Mapping[str, Value]) -> State:
         return self.rule.with_values(**values).start(self._fields(self._situation, rows))
 
-    def _restarted(self, state: State, rows: Indices, values: Mapping[str, Value]) -> State:
-        if self._restarts is None:
+    def arriving(
+        self, state: State, rows: Indices, values: Mapping[str, Value], fresh: Mapping[str, Any]
+    ) -> State:
+        """The state that these rows meet, given the one left for them and what starts afresh."""
+        if self.histories.restarts_itself:
+            rule = self.rule.with_values(**values)
+            restarted = rule.restart(state, self._fields(self._situation, rows))
+            state = _either(self.histories.restarts[rows], restarted, state)
+        if not fresh:
             return state
-        fresh = self.rule.with_values(**values).restart(state, self._fields(self._situation, rows))
-        return _either(self._restarts[rows], fresh, state)
+        first = self.start(rows, values)
+        return state._replace(
+            **{k: where(it, getattr(first, k), getattr(state, k)) for k, it in fresh.items()}
+        )
 
-    def _advance(self, state: State, rows: Indices, values: Mapping[str, Value]) -> State:
-        state = self._restarted(state, rows, values)
+    def learned(
+        self, state: State, rows: Indices, values: Mapping[str, Value], learns: Any = None
+    ) -> State:
+        """The state after these rows. If given, `learns` marks the only ones that change it."""
         situation, outcome = (self._fields(it, rows) for it in (self._situation, self._outcome))
         learned = self.rule.with_values(**values).learn(state, situation, outcome)
-        return _either(self.learns[rows], learned, state) if self._skips else learned
+        return learned if learns is None else _either(learns, learned, state)
+
+    def _run(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> State:
+        lanes, row, own, of_row = self.histories.visits
+        lanes = lanes.only(of_row[rows]) if arrays is NUMPY else lanes
+        opening, blank = row[lanes.grid[0]], np.zeros(lanes.grid.shape[1])
+        first = self.start(opening, self._at(cells, opening, arrays))
+        first = type(first)(*(arrays.lift(it + blank, len(blank)) for it in first))
+        personal = self.histories.personal
+        learns, fresh = self.learns[row] & own, self.histories.later_starts(first._fields)
+        skips = not learns.all()
+        weights = None if lanes.leader is None else self.histories.weights(self.learns)[row] * own
+
+        def arrive(state: State, at: Indices, values: Mapping[str, Value]) -> State:
+            return self.arriving(state, row[at], values, {k: it[at] for k, it in fresh.items()})
+
+        def advance(state: State, at: Indices, values: Mapping[str, Value]) -> State:
+            state = arrive(state, at, values)
+            state = self.learned(state, row[at], values, learns[at] if skips else None)
+            if weights is None:
+                return state
+            return state._replace(**{it: getattr(state, it) * weights[at] for it in personal})
+
+        visited = {name: Cells(it.values, it.index[row]) for name, it in cells.items()}
+        state = arrays.recur(advance, first, lanes, visited, of_row[rows], personal)
+        return arrive(state, of_row[rows], self._at(cells, rows, arrays))
 
     def _at(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> dict[str, Value]:
         return {name: arrays.at(it, rows) for name, it in cells.items()}

@@ -1,6 +1,6 @@
 """Likelihoods as PyTensor graphs that hold no data, so that one compilation serves many logs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,9 @@ class Symbols(Arrays):
         largest = pytensor.gradient.disconnected_grad(values.max(axis=axis, keepdims=True))
         return largest + pt.log(pt.exp(values - largest).sum(axis=axis, keepdims=True))
 
+    def pool(self, values: Value, leader: Value) -> Value:
+        return pt.zeros_like(values)[..., leader].inc(values)[..., leader]
+
     def recur(
         self,
         advance: Advance,
@@ -69,11 +72,15 @@ class Symbols(Arrays):
         lanes: Lanes,
         cells: Mapping[str, Cells],
         rows: Indices,
+        personal: Collection[str] = (),
     ) -> State:
         grid = lanes.grid[:-1]
         history = [pt.expand_dims(it, 0) for it in state]
         if len(grid):
-            later = self._scan(advance, state, grid, cells)
+            pooled = (
+                {} if lanes.leader is None else dict.fromkeys(personal, self.data(lanes.leader))
+            )
+            later = self._scan(advance, state, grid, cells, pooled)
             history = [pt.concatenate(pair) for pair in zip(history, later, strict=True)]
         slots = (lanes.step * lanes.grid.shape[1] + lanes.lane)[rows]
 
@@ -85,7 +92,12 @@ class Symbols(Arrays):
         return type(state)(*(self.take(it, slots) for it in map(flattened, history, state)))
 
     def _scan(
-        self, advance: Advance, state: State, grid: Indices, cells: Mapping[str, Cells]
+        self,
+        advance: Advance,
+        state: State,
+        grid: Indices,
+        cells: Mapping[str, Cells],
+        pooled: Mapping[str, Value],
     ) -> list[Value]:
         """Trace one step on all rows at once. NumPy thus does all that needs only the log."""
         before = type(state)(*(it.type() for it in state))
@@ -107,7 +119,11 @@ class Symbols(Arrays):
         def step(*inner: Value) -> list[Value]:
             swaps = dict(zip([*stepped, *before, *steady], inner, strict=True))
             results = _rebuilt(after, swaps)
-            return [_shaped(new, swaps[old]) for new, old in zip(results, before, strict=True)]
+            shaped = [_shaped(new, swaps[old]) for new, old in zip(results, before, strict=True)]
+            return [
+                self.pool(it, pooled[name]) if name in pooled else it
+                for name, it in zip(state._fields, shaped, strict=True)
+            ]
 
         later = pytensor.scan(
             step,

@@ -45,7 +45,7 @@ class Estimated:
 class Hierarchy:
     """`chosen` marks the rows to score, of which those that are answered and complete count.
 
-    `settings` are a specification's: its `formulas`, `priors`, `by` and `pooling`.
+    `settings` are a fit's. It reads `formulas`, `priors`, `by`, `pooling` and `method`.
     """
 
     def __init__(
@@ -76,7 +76,9 @@ class Hierarchy:
         self.shares: dict[str, Shares] = {}
         rights, changes, poolings = map(self._by_key, (written, priors, each))
         for key in self.estimated:
-            default = "complete" if self.estimated[key].name == "lapse" else usual
+            # With one fit for each person, they share nothing, not even the lapse.
+            shared = self.estimated[key].name == "lapse" and settings["method"] != "ml"
+            default = "complete" if shared else usual
             self._add(key, rights.get(key), changes.get(key, {}), poolings.get(key, default))
         for component in self.components:
             typical = {
@@ -119,12 +121,14 @@ class Hierarchy:
         lapse = cells[keys["lapse"]] if "lapse" in keys else None
         return {name: cells[keys[name]] for name in component.scorer.varied}, lapse
 
-    def log_weights(self, variables: Variables, arrays: Arrays = NUMPY) -> Any:
+    def log_weights(
+        self, variables: Variables, arrays: Arrays = NUMPY, people: Any = slice(None)
+    ) -> Any:
         """Components × participants, after any draws: the log of each one's prior probability."""
         total: Any = 0.0
         for key, shares in self.shares.items():
             option = np.array([it.options.get(key, -1) for it in self.components])
-            logs = shares.log_weights(variables, arrays)[..., np.maximum(option, 0), :]
+            logs = shares.log_weights(variables, arrays, people)[..., np.maximum(option, 0), :]
             total = total + (logs if (option >= 0).all() else logs * (option >= 0)[:, None])
         return total
 

@@ -129,10 +129,12 @@ def spaced(total: int, wanted: int) -> Indices:
     return np.linspace(0, total - 1, min(wanted, total)).round().astype(np.intp)
 
 
-def batches(model: Hierarchy, variables: Variables) -> Iterator[tuple[slice, Mapping[str, Floats]]]:
-    """The draws, a few at a time, so that memory stays small."""
+def batches(
+    model: Hierarchy, variables: Variables, rows: int = 0
+) -> Iterator[tuple[slice, Mapping[str, Floats]]]:
+    """The draws, a few at a time, so that memory stays small. `rows` is how many are scored."""
     options = model.replay.decision.options
-    width = len(model.scored) * (1 if options == 2 else options)
+    width = (rows or len(model.scored)) * (1 if options == 2 else options)
     size, total = max(BATCH // width, 8 if options == 2 else 1), count_draws(variables)
     for start in range(0, total, size):
         span = slice(start, min(start + size, total))

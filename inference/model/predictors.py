@@ -140,14 +140,16 @@ class Shares:
         shifted = options[1:] if formula.variables else []
         self.shifts = [Predictor(f"{key}[{it}]", formula, prior, sample) for it in shifted]
 
-    def log_weights(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
+    def log_weights(
+        self, variables: Variables, arrays: Arrays = NUMPY, people: Any = slice(None)
+    ) -> Value:
         """Options × participants, after any draws."""
         library = arrays.library
         logs = library.log(library.swapaxes(variables[self.name], -1, -2))
-        logs = arrays.take(logs, self.sample.population)
+        logs = arrays.take(logs, self.sample.population[people])
         if not self.shifts:
             return logs
-        rows = self.sample.first_rows
+        rows = self.sample.first_rows[people]
         shifts = [arrays.take(it.linear(variables, arrays), it.cell[rows]) for it in self.shifts]
         logs = logs + library.stack([0 * shifts[0], *shifts], axis=-2)
         return logs - arrays.logsumexp(logs, -2)

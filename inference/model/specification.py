@@ -12,6 +12,7 @@ from ...agents.registry import RuleSpec
 from ...environments.games import Game, GameSpec, make_game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.replay import Replay
+from ..likelihood.filters import filter_columns
 from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows
 from .formulas import columns_in, split_formula
 from .hierarchy import Hierarchy
@@ -48,7 +49,7 @@ class Specification:
     where: RowFilter | None = None
     score_where: RowFilter | None = None
 
-    def prepare(self, log: Log, keep: Sequence[str] = ()) -> Prepared:
+    def prepare(self, log: Log, method: str = "bayes", keep: Sequence[str] = ()) -> Prepared:
         """The model of this log. `keep` names further columns that the fit will need."""
         table = open_log(log)
         game = None if self.game is None else make_game(self.game)
@@ -76,6 +77,7 @@ class Specification:
             "formulas": formulas,
             "priors": read_priors(self.priors),
             "by": self.by,
+            "method": method,
             "pooling": self.pooling if isinstance(self.pooling, str) else dict(self.pooling),
         }
         return Prepared(Hierarchy(replay, rules, chosen, settings), kept, game, settings, labels)
@@ -99,7 +101,15 @@ class Specification:
         for name in sorted(named - {*table.columns, "choice_set"}):
             raise unknown("column", name, table.columns)
         terms = {it for each in game.decisions for it in game.term_names(each)} if game else set()
-        return {*COLUMNS, *named, *terms}
+        filtered = [*filter_columns(self.where), *filter_columns(self.score_where)]
+        return {*COLUMNS, *named, *terms, *filtered, *_of_sessions(table)}
+
+
+def _of_sessions(table: pd.DataFrame) -> list[str]:
+    """The columns that describe whole sessions, such as the treatment. A forecast needs them."""
+    others = [name for name in table if name not in COLUMNS]
+    values = table[others].astype("str").groupby(table["session"].to_numpy()).nunique(dropna=False)
+    return [name for name in others if values[name].max() == 1]
 
 
 def _filter_text(chosen: RowFilter | None) -> str | None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..likelihood.scorer import scored_moves
 from ..model.hierarchy import Hierarchy
 from .record import Groups
 
@@ -27,6 +28,21 @@ def to_tree(model: Hierarchy, groups: Groups) -> "DataTree":
         if not model.by:
             tree[group] = tree[group].isel(population=0, drop=True, missing_dims="ignore")
     return xr.DataTree.from_dict(tree)
+
+
+def with_likelihood(tree: "DataTree", model: Hierarchy, logs: Any) -> "DataTree":
+    """A copy with the scored moves. Each is labelled by its row of the fit's `trials`."""
+    import xarray as xr
+
+    rows = {"trial": model.scored.nonzero()[0]}
+    draws = {name: tree["posterior"][name] for name in ("chain", "draw")}
+    groups = {
+        "/log_likelihood": xr.Dataset({"move": ((*draws, "trial"), logs)}, draws | rows),
+        "/observed_data": xr.Dataset(
+            {"move": ("trial", scored_moves(model.replay)[model.scored])}, rows
+        ),
+    }
+    return xr.DataTree.from_dict(tree.to_dict() | groups)
 
 
 def write_groups(model: Hierarchy, groups: Groups, file: Path) -> None:

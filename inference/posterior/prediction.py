@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from ...agents.casting import Floats
+from ...agents.casting import Floats, Indices
 from ...agents.rule import with_lapse
 from ..likelihood.arrays import NUMPY
 from ..likelihood.fixed import expected_with_lapse, prediction_columns
@@ -16,6 +16,9 @@ from ..model.hierarchy import Hierarchy
 from ..model.marginal import Likelihood, batches, count_draws, lapse_at, log_with_lapse, some_draws
 from ..model.predictors import Variables
 from .participants import People, sample_among
+
+# About how many pointwise log-likelihoods are held at a time.
+CHUNK = 4_000_000
 
 
 class Prediction(NamedTuple):
@@ -41,15 +44,23 @@ class _Step(NamedTuple):
     traces: dict[str, Floats]
 
 
-def pointwise(model: Hierarchy, variables: Variables) -> Floats:
-    """Draws × scored rows: log p(row | the participant's other rows, the draw)."""
+def pointwise_chunks(model: Hierarchy, variables: Variables) -> Iterator[tuple[Indices, Floats]]:
+    """Some places among the scored rows, and their `_pointwise`, for whole participants."""
     rows = np.flatnonzero(model.scored)
     person = model.sample.person[rows]
+    chunk = np.searchsorted(person, person) // max(CHUNK // count_draws(variables), 1)
+    for places in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(chunk)) + 1):
+        yield places, _pointwise(model, variables, rows[places])
+
+
+def _pointwise(model: Hierarchy, variables: Variables, rows: Indices) -> Floats:
+    """Draws × rows: log p(row | the participant's other rows, the draw)."""
+    person = model.sample.person[rows]
     result = np.empty((count_draws(variables), len(rows)))
-    likelihood = Likelihood(model, model.scored)
+    likelihood = Likelihood(model, np.isin(np.arange(len(model.scored)), rows))
     # What no parameter reaches is the same in every draw.
     fixed = {it: it.scorer.likelihood({}, rows) for it in model.components if not it.scorer.varied}
-    for span, some in batches(model, variables):
+    for span, some in batches(model, variables, max(len(rows), len(model.people))):
         cells, logs = model.cells(some), []
         for component in model.components:
             own, lapse = model.parameters(component, cells)

@@ -1,6 +1,6 @@
 """A finished fit: its tables, its draws, and what can be computed from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Casting, Floats, Seats
+from ...agents.casting import Casting, Floats, Indices, Seats
 from ...agents.decisions import Decision
 from ...agents.errors import InputError, unknown
 from ...agents.rule import Rule
 from ...environments.games import Game
 from ...environments.jobs.result import Result
 from ...environments.logs.replay import Replay
-from ..estimation.diagnostics import ess_and_r_hat
+from ..estimation.convergence import ess_and_r_hat
 from ..estimation.refitting import refitted
 from ..likelihood.preparing import PERSON, RowFilter
 from ..model.hierarchy import Hierarchy
@@ -25,7 +25,7 @@ from . import held_out, population, prediction, saved
 from .coverage import coverage_of
 from .participants import People, aligned_scores, participant_table, weighted_correlation
 from .players import FitPlayers
-from .posterior_tree import to_tree
+from .posterior_tree import to_tree, with_likelihood
 from .record import Findings, Groups, Record, pooled
 
 if TYPE_CHECKING:
@@ -48,13 +48,14 @@ class Fit(Result):
         groups: Groups,
         findings: Findings | None = None,
         labels: pd.Index | None = None,
+        inputs: Sequence[Path] = (),
     ) -> None:
         findings = findings or Findings()
         # The decision's rows in the order of `trials`, and then the other decisions'.
         self.log = log.rename_axis(FIT_ROW)
         self.settings = dict(settings)
         self._record = Record(model, self.log, game, self.settings, groups, findings, labels)
-        self._model, self._groups = model, groups
+        self._model, self._groups, self._inputs = model, groups, inputs
         self.diagnostics, self.versions = findings.diagnostics, findings.versions
         self.warnings = list(findings.warnings)
         self.replay: Replay = model.replay
@@ -65,7 +66,7 @@ class Fit(Result):
         self.people: pd.DataFrame = model.people
         # For each row of `trials`.
         self.scored: Any = model.scored
-        self.n_parameters: int = model.n_parameters
+        self.n_parameters: int = self.diagnostics.get("n_identified", model.n_parameters)
         self.priors: dict[str, dict[str, Any]] = model.priors()
         self.label = f"The fit of {' and '.join(model.labels)}"
         self._chains = len(next(iter(groups["posterior"].values())))
@@ -96,7 +97,7 @@ class Fit(Result):
 
     @cached_property
     def participants(self) -> pd.DataFrame:
-        return self._without_bootstrap(participant_table(self._drawn, self._estimated))
+        return self._trusted(participant_table(self._drawn, self._estimated))
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -160,10 +161,15 @@ class Fit(Result):
 
     def pointwise_log_likelihood(self) -> Floats:
         """Chains × draws × scored rows, for leaving out one trial at a time."""
-        if self._estimated or self.settings["prior_only"]:
-            raise InputError("Leaving out trials needs a posterior. Fit with --method bayes.")
-        logs = prediction.pointwise(self._model, self._drawn.variables)
-        return logs.reshape(self._chains, -1, logs.shape[-1])
+        chunks = self._pointwise_chunks()
+        whole = np.empty((self._chains, self._drawn.shape[0] // self._chains, self.scored.sum()))
+        for places, logs in chunks:
+            whole[..., places] = logs
+        return whole
+
+    def to_arviz(self) -> "DataTree":
+        """`posterior` with the scored moves and their log-likelihoods, as `arviz.loo` needs."""
+        return with_likelihood(self.posterior, self._model, self.pointwise_log_likelihood())
 
     def predict(self, draws: int = 200, seed: int | None = None) -> prediction.Prediction:
         """For up to that many draws, each row of `trials` one step ahead of its history."""
@@ -232,6 +238,13 @@ class Fit(Result):
     def __repr__(self) -> str:
         return repr(_Glance(self))
 
+    def _pointwise_chunks(self) -> Iterator[tuple[Indices, Floats]]:
+        """Places among the scored rows, with chains × draws × those, for whole participants."""
+        if self._estimated or self.settings["prior_only"]:
+            raise InputError("Leaving out trials needs a posterior. Fit with --method bayes.")
+        chunks = prediction.pointwise_chunks(self._model, self._drawn.variables)
+        return ((at, logs.reshape(self._chains, -1, len(at))) for at, logs in chunks)
+
     @cached_property
     def _new_players(self) -> FitPlayers:
         return self.players()
@@ -247,13 +260,20 @@ class Fit(Result):
         point = draws
         if self._estimated:
             point = population.tabulate(model, compute(model, self._estimated.variables))[1]
-        low, high = np.quantile(draws, population.INTERVAL, axis=0)
+        low, high = np.quantile(
+            draws, 0.5 + np.array([-0.5, 0.5]) * self.settings["interval"], axis=0
+        )
         table = table.assign(mean=point.mean(axis=0), low=low, high=high)
-        return self._without_bootstrap(table), draws
+        return self._trusted(table), draws
 
-    def _without_bootstrap(self, table: pd.DataFrame) -> pd.DataFrame:
-        lacking = self._estimated and not self.settings["bootstrap"]
-        return table.assign(low=np.nan, high=np.nan) if lacking else table
+    def _trusted(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Without the intervals that no bootstrap gave, and those that lie along a ridge."""
+        lacking = np.full(len(table), bool(self._estimated and not self.settings["bootstrap"]))
+        for value, rule, parameter in self.diagnostics.get("unidentified", ()):
+            within = table[by] == value if (by := self.settings["by"]) in table else True
+            named = table["parameter"].replace("membership", "share") == parameter
+            lacking |= (within & named & (table["rule"] == rule)).to_numpy()
+        return table.assign(low=table["low"].mask(lacking), high=table["high"].mask(lacking))
 
     def _rng(self, seed: int | None = None) -> np.random.Generator:
         return np.random.default_rng(self.settings["seed"] if seed is None else seed)

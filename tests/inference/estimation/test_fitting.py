@@ -54,10 +54,10 @@ def exact_posterior(heads):
     return [(it * weights).sum() / weights.sum() for it in (expit(mean[..., 0]), spread, first)]
 
 
-def test_the_posterior_is_exact_and_a_second_log_compiles_nothing():
+def test_nuts_is_exact_and_a_second_log_compiles_nothing():
     compiled = []
     for heads in ([1, 3, 4, 4, 6, 7, 9, 12], [12, 12, 11, 12, 9, 12, 10, 8]):
-        result = coins(heads, draws=2000)
+        result = coins(heads, draws=2000, sampler="nuts")
         compiled.append(symbolic.compilations)
         found = [*result.population["mean"], result.participants["mean"][0]]
         np.testing.assert_allclose(found, exact_posterior(heads), atol=0.006)
@@ -65,14 +65,14 @@ def test_the_posterior_is_exact_and_a_second_log_compiles_nothing():
     assert result.participants["never_varies"].tolist() == [it == TOSSES for it in heads]
 
     # The rest of this test reuses the compiled model, so it must stay in one process.
-    short = {"draws": 20, "tune": 20}
+    short = {"draws": 20, "tune": 20, "target_accept": 0.85}
     with pytest.warns(ResultWarning, match="independent ones.*--draws 40"):
         before = coins(heads, **short)
     assert not before.diagnostics["converged"]
     coins(heads[::-1], **short)
     pd.testing.assert_frame_equal(coins(heads, **short, cores=2).population, before.population)
 
-    unscored = coins(heads, score_where="participant != '0'")
+    unscored = coins(heads, score_where="participant != '0'", sampler="nuts")
     drawn = unscored.posterior["posterior"]
     standard = drawn["chance.effect[1|participant]"][..., 0] / drawn["chance.sd[1|participant]"]
     assert (standard.mean(), standard.std()) == pytest.approx((0, 1), abs=0.07)

@@ -11,7 +11,6 @@ from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import Fit, fit
 from mesa_reciprocity.inference.estimation.fitting import pymc_model
-from mesa_reciprocity.inference.estimation.maximum import SearchSpace
 from mesa_reciprocity.inference.likelihood.symbolic import Symbols
 from mesa_reciprocity.inference.model.marginal import Likelihood
 from scipy import stats
@@ -135,13 +134,17 @@ def test_gradients_match_finite_differences(game, players, rule):
     design = Design(game, {"name": "pairs", "size": 4}, players, rounds=[4, 3])
     log = run(design, seed=1).log
     result = fit(log, rule, game=game, pooling="complete", prior_only=True, draws=10, seed=1)
-    likelihood, layout = Likelihood(result._model, result.scored), SearchSpace(result._model)
-    numbers, point = pt.dmatrix(), layout.start(np.random.default_rng(1))[None]
-    gradient = pt.grad(likelihood.total(layout.variables(numbers, pt), Symbols()), numbers)
-    steps = 1e-6 * np.eye(layout.size)[:, None]
-    up, down = (likelihood.total(layout.variables(point + it)) for it in (steps, -steps))
+    model, names = result._model, list(result._model.axes)
+    likelihood, point = Likelihood(model, result.scored), np.linspace(-1, 0.5, len(names))
+
+    def variables(numbers):
+        return {name: numbers[..., [place]] for place, name in enumerate(names)}
+
+    numbers, steps = pt.dvector(), 1e-6 * np.eye(len(names))
+    gradient = pt.grad(likelihood.total(variables(numbers), Symbols()), numbers)
+    up, down = (likelihood.total(variables(point + it)) for it in (steps, -steps))
     found = pytensor.function([numbers], gradient, mode=INTERPRETED)(point)
-    np.testing.assert_allclose(found[0], (up - down) / 2e-6, rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(found, (up - down) / 2e-6, rtol=1e-5, atol=1e-6)
     assert np.isfinite(result.predict().simulated).all()
 
 
@@ -257,7 +260,7 @@ def test_pooling_decides_what_is_estimated(log, options, count):
         ("logit", {"where": "round > 99"}, "leaves no row"),
         ("logit", {"where": "session != 1"}, "it holds text"),
         ("logit", {"where": "round"}, "true or false"),
-        ("logit", {"score_where": "round >"}, "Write a pandas query"),
+        ("logit", {"score_where": "round >"}, "Write comparisons"),
         ("logit", {"pooling": "partal"}, "Did you mean 'partial'"),
         ("logit", {"method": "mle"}, "Did you mean 'ml'"),
         ("logit", {"method": "ml", "formulas": "lapse ~ (1|session)"}, "pools completely"),

@@ -1,0 +1,5 @@
+"""The default sampler: Metropolis within Gibbs, on the compiled likelihood.
+
+A sweep moves each person given the population (`people`), the population given the people
+(`conjugate`), and then both together (`joint`). It targets the PyMC model of `bayes.build`.
+"""

@@ -1,0 +1,141 @@
+"""A rule's likelihood as a compiled loop over each participant's rows."""
+
+import hashlib
+import sys
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
+from typing import Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from ...agents.casting import Floats, Indices
+from ...agents.errors import InputError
+from ...agents.ops import Value, where
+from ...agents.rule import State, with_lapse
+from ...agents.tracing import Term, as_term
+from .arrays import Arrays, Cells, distinct
+from .loop_source import LoopSource
+from .scorer import Scorer
+
+
+class Link(NamedTuple):
+    """Where a parameter's linear predictor is found, and the range that it is mapped to."""
+
+    key: int
+    low: float
+    high: float
+
+
+class _Traced(Arrays):
+    def at(self, cells: Cells, rows: Indices) -> Value:
+        return cells.values
+
+
+class Loop:
+    """Each participant's log-likelihood of their rows in `scored`, at many points at once.
+
+    `links` has the scorer's varied parameters, and the lapse if that varies. Each row has a
+    `person` and a `cell`, within which all parameters are the same.
+    """
+
+    def __init__(
+        self, scorer: Scorer, links: Mapping[str, Link], person: Indices, cell: Indices, scored: Any
+    ) -> None:
+        self._scorer = scorer
+        self._values = {name: Term("parameter", content=n) for n, name in enumerate(links)}
+        self._lapse = self._values.pop("lapse", scorer.rule.lapse)
+        try:
+            if scorer.fixed_state is None:
+                rows, counts, seats = self._along_histories(person, scored)
+            else:
+                rows, counts, seats = self._row_by_row(person, cell, scored)
+        except (TypeError, AttributeError) as error:
+            raise InputError(
+                f"{scorer.rule.label} cannot be compiled: {error}. Keep to arithmetic and `ops`, "
+                "or use --sampler nuts."
+            ) from error
+        table = self._source.table(len(rows))
+        self.cost = table.size + 8 * len(rows) + self._source.work_size * len(rows) // 8
+        self._seats = int(np.max(seats, initial=0)) + 1, self._source.seat_size
+        self._data = (
+            np.array([it.key for it in links.values()], dtype=np.int64),
+            np.array([(it.low, it.high - it.low) for it in links.values()], float).reshape(-1, 2),
+            np.searchsorted(person[rows], np.arange(person.max() + 2)).astype(np.int64),
+            np.column_stack([cell[rows], counts, seats]).astype(np.int32, order="C"),
+            table,
+            self._source.constants,
+        )
+        self.function = _compiled(self._source.text)
+        self._work_size = self._source.work_size
+        del self._source
+
+    def __call__(self, linear: Floats, people: Indices, out: Floats) -> None:
+        """From points × keys × cells, fill in these people's part of points × participants."""
+        scratch = np.zeros(self._work_size), np.zeros(self._seats)
+        self.function(linear, people, out, *scratch, *self._data)
+
+    def _row_by_row(self, person: Indices, cell: Indices, scored: Any) -> tuple[Indices, ...]:
+        """No parameter reaches the state, so rows that must agree are scored once, and counted."""
+        scorer, rows = self._scorer, np.flatnonzero(scored)
+        if not self._values:
+            columns = [scorer.likelihood({}, rows) + np.zeros(len(rows))]
+        else:
+            columns = [it[rows] for it in scorer.signature() or [np.arange(scorer.size)]]
+        first, kind = distinct(person[rows], cell[rows], *columns)
+        rows = rows[first]
+        self._write(scorer.state({}, rows), rows, [], 0)
+        return rows, np.bincount(kind), np.zeros(len(rows), dtype=np.intp)
+
+    def _along_histories(self, person: Indices, scored: Any) -> tuple[Indices, ...]:
+        scorer, histories = self._scorer, self._scorer.histories
+        personal = histories.personal
+        rows = np.lexsort([histories.turn if personal else histories.sequence, person])
+        rows = rows[np.isin(person[rows], person[scored])]
+        first = scorer.start(rows, self._values)
+        lengths = {name: as_term(it).length for name, it in first._asdict().items()}
+        # A personal field has a second place, in which the rows of a turn add up its next value.
+        names = [*(it for it in lengths if it not in personal), *personal, *personal]
+        places = np.cumsum([0, *(max(lengths[it], 1) for it in names)]).tolist()
+        read = [Term("state", (), lengths[it], places[n]) for n, it in enumerate(names)]
+        before = type(first)(**dict(zip(names[: len(lengths)], read, strict=False)))
+        fresh = {name: histories.fresh(name)[rows] for name in lengths}
+        state = scorer.arriving(before, rows, self._values, fresh)
+        after = scorer.learned(state, rows, self._values, scorer.learns[rows])._asdict()
+        sums = []
+        for name, so_far in zip(personal, read[len(lengths) :], strict=True):
+            closes = np.diff(histories.turn[rows], append=-1) != 0
+            total = so_far + histories.weights(scorer.learns)[rows] * after[name]
+            after[name] = where(closes, total, getattr(state, name))
+            sums.append(where(closes, 0.0, total))
+        written = [*(after[it] for it in names[: len(lengths)]), *sums]
+        pairs = [(old, as_term(new)) for old, new in zip(read, written, strict=True)]
+        self._write(state, rows, pairs, len(lengths) - len(personal) if personal else 0)
+        return rows, scored[rows], histories.seat[rows]
+
+    def _write(
+        self, state: State, rows: Indices, after: list[tuple[Term, Term]], seated: int
+    ) -> None:
+        scorer = self._scorer
+        cells = {name: Cells(it, rows) for name, it in self._values.items()}
+        likely = scorer.observed(scorer.chances(state, cells, rows, _Traced()), rows)
+        likely = as_term(with_lapse(as_term(likely), as_term(self._lapse), scorer.rule.options))
+        count = len(self._values) + isinstance(self._lapse, Term)
+        self._source = LoopSource(likely, after, count, seated)
+
+
+@cache
+def _compiled(text: str) -> Any:
+    """Numba keeps machine code beside a source file, so the text becomes one, named by its hash."""
+    name = f"reciprocity_loop_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
+    file = user_cache_path("mesa-reciprocity", ensure_exists=True) / f"{name}.py"
+    with FileLock(file.with_name("lock")):
+        if not file.is_file() or file.read_text(encoding="utf-8") != text:
+            file.write_text(text, encoding="utf-8")
+    spec = spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.loop

@@ -1,0 +1,90 @@
+"""A model's likelihood through compiled loops, for estimation."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ...agents.casting import Floats, Indices
+from ..likelihood.arrays import distinct
+from ..likelihood.loop_source import WIDTH
+from ..likelihood.loops import Link, Loop
+from .hierarchy import Hierarchy
+from .predictors import Variables
+
+# Below this much work for each, handing a part to another thread takes longer than doing it.
+COST_PER_THREAD = 120_000
+
+
+class CompiledLikelihood:
+    """Its `keys` are the model's predictors, and a *cell* is a person's rows that agree on all."""
+
+    def __init__(self, model: Hierarchy, pool: ThreadPoolExecutor, threads: int) -> None:
+        self.model, self._pool, self._threads = model, pool, threads
+        self.keys = list(model.predictors)
+        person = model.sample.person
+        self.first, self.cell = distinct(person, *(it.cell for it in model.predictors.values()))
+        self.person = person[self.first]
+        self.everyone = np.arange(len(model.people))
+        self.loops = []
+        for component in model.components:
+            own = {k: it for k, it in model.keys(component.rule).items() if it in self.keys}
+            links = {name: self._link(key) for name, key in own.items()}
+            self.loops.append(Loop(component.scorer, links, person, self.cell, model.scored))
+
+    def touched_by(self, keys: Iterable[str]) -> list[int]:
+        """The components whose likelihood depends on any of these parameters."""
+        rules = {rule for key in keys for rule in self.model.estimated[key].rules}
+        return [number for number, it in enumerate(self.model.components) if it.rule in rules]
+
+    def linear(self, variables: Variables, points: int) -> Floats:
+        """Points × keys × cells."""
+        linear = np.empty((points, len(self.keys), len(self.first)))
+        for number, predictor in enumerate(self.model.predictors.values()):
+            linear[:, number] = predictor.linear(variables)[:, predictor.cell[self.first]]
+        return linear
+
+    def fill(
+        self, out: Floats, linear: Floats, components: Iterable[int], people: Indices | None = None
+    ) -> None:
+        """Write into components × points × participants. The result is the same on any cores."""
+        people = self.everyone if people is None else people
+        share = len(people) / len(self.everyone) * -(-len(linear) // WIDTH)
+        for number in components:
+            loop = self.loops[number]
+            parts = min(self._threads, int(loop.cost * share / COST_PER_THREAD))
+            if parts < 2:
+                loop(linear, people, out[number])
+                continue
+            size = -(-len(people) // parts)
+            others = [
+                self._pool.submit(loop, linear, people[start : start + size], out[number])
+                for start in range(size, len(people), size)
+            ]
+            loop(linear, people[:size], out[number])
+            for other in others:
+                other.result()
+
+    def _link(self, key: str) -> Link:
+        prior = self.model.predictors[key].prior
+        return Link(self.keys.index(key), prior.low, prior.high)
+
+
+@contextmanager
+def compiled_likelihood(model: Hierarchy, cores: int | None) -> Iterator[CompiledLikelihood]:
+    from joblib import cpu_count
+
+    threads = cores or cpu_count()
+    # A library's own threads would add sums in an order that depends on their number.
+    with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
+        yield CompiledLikelihood(model, pool, threads)
+
+
+def log_sum(logs: Floats) -> Floats:
+    """Over the first axis."""
+    if len(logs) == 1:
+        return logs[0]
+    largest = logs.max(axis=0)
+    return largest + np.log(np.exp(logs - largest).sum(axis=0))
