@@ -23,13 +23,18 @@ def draw_matrix(values: pd.DataFrame, label: str, row: str, column: str, **scale
     if len(values) <= RULES_NAMED:
         axes.set_xticks(range(len(values)), values.columns, rotation=40, ha="right")
         axes.set_yticks(range(len(values)), values.index)
-    for (i, j), value in np.ndenumerate(values if len(values) <= CELLS_WRITTEN else []):
-        if not np.isnan(value):
-            dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.6, 0.1)) < 0.5
-            colour = "white" if dark else "black"
-            axes.text(j, i, f"{value:.3g}", ha="center", va="center", color=colour, fontsize=8.5)
+    if len(values) <= CELLS_WRITTEN:
+        write_values(axes, image, values, "{:.3g}")
     axes.set(ylabel=row, xlabel=column)
     return figure
+
+
+def write_values(axes: Any, image: Any, values: pd.DataFrame, form: str) -> None:
+    for (i, j), value in np.ndenumerate(values):
+        if not np.isnan(value):
+            dark = np.dot(image.to_rgba(value)[:3], (0.3, 0.6, 0.1)) < 0.5
+            colour, text = "white" if dark else "black", form.format(value)
+            axes.text(j, i, text, ha="center", va="center", color=colour, fontsize=8.5)
 
 
 @styled

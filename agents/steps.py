@@ -1,0 +1,176 @@
+"""A yes-or-no rule's steps for one `Player`, as Python on floats made from the rule's own text.
+
+Each takes the player's values, one partner's `Seat`, and the fields as keywords. It changes nothing
+before all is computed, so after any of `DECLINED` the general path can do the step, or explain.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from keyword import iskeyword
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from .decisions import OUTCOME_FIELDS, SITUATION_FIELDS, VECTOR_FIELDS, Fields
+from .rule import Rule
+from .script import SCOPE, Operand, Script, names_of, variable
+from .tracing import Term, as_term
+
+DECLINED = (LookupError, TypeError, ValueError, ArithmeticError)
+AMOUNTS = ("offer", "generous", "selfish", "lowest_offer")
+
+
+class Seat:
+    """What a player holds about one partner. In a state, a vector is a tuple of floats."""
+
+    __slots__ = ("by_context", "earlier", "own", "partner", "situation", "state")
+
+    def __init__(self) -> None:
+        self.state: Any = None
+        # The state with which an earlier match ended.
+        self.earlier: Any = None
+        # The last choice and its situation, until their outcome is learnt.
+        self.own: int | None = None
+        self.situation: dict[str, Any] | None = None
+        self.by_context: dict[tuple[float, ...], Seat] | None = None
+        self.partner: Any = None
+
+
+class Steps(NamedTuple):
+    chance: Callable[..., float]
+    learn: Callable[..., None]
+
+
+def _decline(*arguments: Any, **fields: Any) -> Any:
+    raise TypeError
+
+
+NO_STEPS = Steps(_decline, _decline)
+
+
+def field_names(rule: Rule) -> list[str]:
+    decision = rule.decision
+    names = (*OUTCOME_FIELDS, *decision.outcome, *decision.situation, *SITUATION_FIELDS)
+    return list(dict.fromkeys([*names, *sorted(rule.reads().all)]))
+
+
+def highest_values(rule: Rule) -> dict[str, int]:
+    """For the fields that run from 0 to a known end."""
+    return {"own": rule.options - 1, "others": 1} | dict.fromkeys(AMOUNTS, 100)
+
+
+def steps_of(rule: Rule) -> Steps:
+    if rule.contexts or not rule.decision.yes_or_no:
+        return NO_STEPS
+    ignored = {*rule.parameters(), "given", "freed"}
+    constants = sorted(it for it in vars(rule).items() if it[0] not in ignored)
+    return _steps(_Kind(rule, (type(rule), rule.lapse == 0, cloudpickle.dumps(constants))))
+
+
+class _Kind(NamedTuple):
+    """Rules that differ only in their parameters share their steps."""
+
+    rule: Rule
+    key: Any
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: Any) -> bool:
+        return self.key == other.key
+
+
+@lru_cache(256)
+def _steps(kind: _Kind) -> Steps:
+    try:
+        writer = _Writer(kind.rule)
+    except (TypeError, AttributeError):
+        return NO_STEPS
+    scope = SCOPE | writer.tables
+    exec(writer.text, scope)
+    return Steps(scope["chance"], scope["learn"])
+
+
+class _Writer:
+    def __init__(self, rule: Rule) -> None:
+        self.names = [it for it in field_names(rule) if it.isidentifier() and not iskeyword(it)]
+        self.highest, self.script = highest_values(rule), Script()
+        varied = [name for name in rule.parameters() if name != "lapse" or rule.lapse != 0]
+        self.parameters = {name: variable(f"rule_{name}") for name in varied}
+        self.fields = {
+            name: variable(f"field_{name}", rule.options * (name in VECTOR_FIELDS))
+            for name in self.names
+        }
+        reads, self.personal = rule.reads(), getattr(rule, "personal", ())
+        rule, fields = rule.with_values(**self.parameters), Fields(self.fields)
+        first = rule.start(fields)
+        self.state = type(first)(
+            *(variable(f"state_{name}", as_term(it).length) for name, it in first._asdict().items())
+        )
+        opening = [
+            "if _seat.earlier is not None: raise TypeError",
+            *self._storing(first, reads.start, opening=True),
+        ]
+        before = [*self._checks(), "if _seat.state is None:", *_indented(opening), *self._loads()]
+        (chance,) = self.script.entries(rule.probabilities(self.state, fields))
+        choosing = [*self._computing([chance], reads.choose), f"return {chance}"]
+        after = rule.learn(self.state, fields, fields)
+        learning = self._storing(after, reads.learn_situation | reads.learn_outcome)
+        learning.append("_seat.own = _seat.situation = None")
+        head = f"(_values, _seat, /, {', '.join(f'{it}=None' for it in self.names)}):"
+        own = "if own is None: own = _seat.own"
+        self.tables = self.script.tables
+        self.text = "\n".join(
+            [
+                f"def chance{head}",
+                *_indented([*before, *choosing]),
+                f"def learn{head}",
+                *_indented([*before, own, *learning]),
+            ]
+        )
+
+    def _checks(self) -> list[str]:
+        return [
+            f"if {name} is not None and not 0 <= {name} <= {highest}: raise ValueError"
+            for name, highest in self.highest.items()
+            if name in self.names
+        ]
+
+    def _loads(self) -> list[str]:
+        places = {name: _grouped(names_of(it), it) for name, it in self.state._asdict().items()}
+        lines = [f"{', '.join(places.values())}, = _seat.state"] if places else []
+        return lines + [f"{places[name]} = _values['state', {name!r}]" for name in self.personal]
+
+    def _computing(self, results: list[Operand], fields: Iterable[str]) -> list[str]:
+        lines = self.script.lines(results)
+        used = " ".join([*lines, *map(str, results)])
+        loads = [f"rule_{it} = _values[{it!r}]" for it in self.parameters if f"rule_{it}" in used]
+        for name in sorted(fields):
+            term, value = (
+                self.fields[name],
+                f"(_values['field', {name!r}] if {name} is None else {name})",
+            )
+            convert = f"map(float, {value})" if term.length else f"float{value}"
+            loads.append(f"{_grouped(names_of(term), term)} = {convert}")
+        return loads + lines
+
+    def _storing(self, state: Any, fields: Iterable[str], opening: bool = False) -> list[str]:
+        entries = [
+            self.script.entries(new, old.length) for new, old in zip(state, self.state, strict=True)
+        ]
+        written = dict(zip(state._fields, map(_grouped, entries, self.state), strict=True))
+        lines = self._computing([it for each in entries for it in each], fields)
+        lines.append(f"_seat.state = ({''.join(f'{it}, ' for it in written.values())})")
+        store = (
+            "_values.setdefault(('state', {!r}), {})" if opening else "_values['state', {!r}] = {}"
+        )
+        return lines + [store.format(name, written[name]) for name in self.personal]
+
+
+def _grouped(entries: Iterable[Operand], term: Term) -> str:
+    text = ", ".join(map(str, entries))
+    return f"({text})" if term.length else text
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]

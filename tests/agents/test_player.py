@@ -1,0 +1,138 @@
+"""A `Player` in a model of one's own: changing it, forgetting, and its steps on plain floats."""
+
+import copy
+import gc
+import pickle
+import weakref
+
+import mesa
+import numpy as np
+import pytest
+from mesa_reciprocity.agents import InputError, Player, ResultWarning, Rule, list_rules
+from mesa_reciprocity.agents.steps import NO_STEPS
+from mesa_reciprocity.environments import make_game
+
+GAMES = [make_game("dilemma"), make_game("ultimatum")]
+
+
+def cases():
+    for name, kind in list_rules().items():
+        if issubclass(kind, Rule) and name not in ("automaton", "memory-n"):
+            served = [(game, it) for game in GAMES for it in game.decisions if kind().serves(it)]
+            yield from (pytest.param(name, *it, id=name) for it in served[:1])
+
+
+class OnArrays(Player):
+    def probability(self, partner=None, **situation):
+        return super().probability(partner, **situation)
+
+
+def against_defection(player, rounds, partner="them"):
+    moves = []
+    for _ in range(rounds):
+        moves.append(player.choose(partner))
+        player.learn(partner, others=0)
+    return moves
+
+
+@pytest.mark.parametrize(("rule", "game", "decision"), list(cases()))
+def test_plain_floats_give_what_arrays_give(rule, game, decision):
+    players = [kind(rule, game=game, decision=decision, rng=1) for kind in (Player, OnArrays)]
+    assert players[1]._chance is NO_STEPS.chance
+    rng = np.random.default_rng(2)
+    needed = players[0].rule.reads().all - {"own", *players[0]._facts}
+    for turn in range(12):
+        fields = {name: rng.integers(1, 50) for name in sorted(needed)}
+        fields |= {k: rng.integers(2) for k in sorted(needed & {"others", "best_action"})}
+        fields |= {"foregone": rng.random(2)} if "foregone" in needed else {}
+        chances = [it.probability(turn % 2, **fields) for it in players]
+        assert chances[0] == pytest.approx(chances[1], abs=1e-12)
+        assert len({it.choose(turn % 2, **fields) for it in players}) == 1
+        for player in players:
+            player.learn(turn % 2, **fields)
+            if turn == 7:
+                player.new_match()
+
+
+@pytest.mark.parametrize("rule", ["cure", "capri", "moody", "q-learning", "bush-mosteller"])
+def test_a_usual_round_needs_no_arrays(rule, monkeypatch):
+    player = Player(rule, game=GAMES[0])
+    monkeypatch.delattr(Player, "_meet")
+    assert player.choose("new") in (0, 1)
+    player.learn("new", others=1, payoff=3)
+
+
+def test_numbers_past_a_floats_range_take_the_general_path():
+    assert Player("norm-learning:envy=20,sensitivity=10").probability(offer=0) == 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda it: it.parameters.__setitem__("tolerance", 3),
+        lambda it: it.parameters.update(tolerance=3),
+        lambda it: setattr(it, "parameters", {"tolerance": 3}),
+        lambda it: setattr(it, "tolerance", 3),
+        lambda it: setattr(it.rule, "tolerance", 3),
+        lambda it: setattr(it, "rule", "cure:tolerance=3"),
+        lambda it: it.state("them").update(gap=-2),
+    ],
+)
+def test_a_change_takes_effect(change):
+    player, other = Player("cure"), Player("cure")
+    change(player)
+    assert against_defection(player, 6) == [1, 1, 1, 1, 0, 0]
+    assert against_defection(other, 3) == [1, 1, 0]
+
+
+def test_a_lapse_can_be_switched_on():
+    player = Player("tft")
+    player.lapse = 0.2
+    assert player.probability() == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda it: it.parameters.update(tolerance=-1),
+        lambda it: it.parameters.update(patience=1),
+        lambda it: it.parameters.pop("tolerance"),
+        lambda it: setattr(it, "across_matches", True),
+        lambda it: it.state().update(grudge=1),
+        lambda it: it.learn(others=1),
+        lambda it: it.learn(own=1, others=2),
+    ],
+)
+def test_what_cannot_take_effect_is_refused(change):
+    with pytest.raises(InputError):
+        change(Player("cure"))
+
+
+def test_a_misspelt_field_warns():
+    with pytest.warns(ResultWarning, match="'offer'"):
+        Player("always-accept").choose(ofer=3)
+
+
+def test_a_forgotten_partner_is_a_stranger():
+    player = Player("grim-trigger:across_matches=true")
+    for partner in "ab":
+        against_defection(player, 2, partner)
+    player.new_match()
+    player.forget("a")
+    assert (player.choose("a"), player.choose("b")) == (1, 0)
+
+
+def test_no_dead_agent_is_kept_and_a_living_one_is_pickled_along():
+    model, player = mesa.Model(), Player("grim-trigger")
+    living, dying = mesa.Agent(model), mesa.Agent(model)
+    for agent in (living, dying):
+        against_defection(player, 1, agent)
+    player.choose(dying)
+    dead = weakref.ref(dying)
+    dying.remove()
+    del agent, dying
+    gc.collect()
+    assert dead() is None and len(list(player._partners)) == 1
+    pair = player, living
+    for twin, partner in (pickle.loads(pickle.dumps(pair)), copy.deepcopy(pair)):
+        assert (twin.choose(partner), twin.choose(living)) == (0, 1)
