@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .common import allow_code, deliver, existing_folder, output, pool, seed
+from .common import allow_code, deliver, existing_folder, output, pool, seed, warn_unused
 
 
 @click.command("compare")
@@ -38,6 +38,12 @@ def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any)
     from ..environments.jobs.pool import parts_folder
     from ..inference.comparison.ranking import compare
 
+    if "participants" not in settings["leave_out"]:
+        warn_unused("without --leave-out participants", "folds")
+    if "rounds" not in settings["leave_out"]:
+        warn_unused("without --leave-out rounds", "later")
+    if set(settings["leave_out"]) == {"trials"}:
+        warn_unused("when nothing is refitted", "workers", "scheduler")
     deliver(
         lambda: compare(fits, parts=parts_folder(out), progress=True, **settings), out, overwrite
     )

@@ -24,4 +24,9 @@ def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
     from ..environments.jobs.pool import parts_folder
     from ..scenarios.recovery import recover
 
-    common.deliver(lambda: recover(scenario, parts=parts_folder(out), **options), out, overwrite)
+    common.deliver(
+        lambda: recover(scenario, parts=parts_folder(out), **options),
+        out,
+        overwrite,
+        **common.scenario_files(scenario),
+    )

@@ -20,6 +20,7 @@ from .batches import noting, rehearse
 from .conditions import Condition, blaming
 from .refitting import ESTIMATES, Study, concerns, target_of
 from .scenario import Refit, Scenario, ScenarioSpec, load_scenario
+from .unused import warn_of_unread_keys
 
 REPLICATES, MAX_EXPERIMENTS = 10, 100_000
 PARAMETER = ["decision", "rule", "parameter", "unit"]
@@ -71,6 +72,7 @@ def recover(
     notes: list[str] = []
     settings = scenario.recover or Refit()
     with noting(notes):
+        warn_of_unread_keys(scenario, "statistics")
         conditions = scenario.conditions()
         if max(rehearse(it).log_rows for it in conditions) > MAX_LOG_ROWS:
             raise InputError(f"A log would have over {MAX_LOG_ROWS:,} rows. Lower size or rounds.")
