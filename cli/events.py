@@ -48,6 +48,7 @@ def command(
     """Write BIDS and FSL events with a fit's expected utility and state as modulators."""
     from ..inference.imaging.events import bids_events
     from ..inference.posterior.results import load_fit
+    from ..inference.readers.files import find_files
 
     def compute() -> Any:
         loaded = load_fit(fit, allow_code=allow_code)
@@ -56,4 +57,4 @@ def command(
         del options["decision"]
         return bids_events(loaded, log, **options)
 
-    deliver(compute, out, overwrite)
+    deliver(compute, out, overwrite, inputs=find_files(files))

@@ -28,7 +28,7 @@ from .columns import (
 )
 from .layouts import HEADER_NAMES, LAYOUTS, check_layout_options, long_tables, recognise
 from .options import Options
-from .shapes import both_sides, rounds_hint
+from .shapes import both_sides, likely_names, rounds_hint
 from .ztree import is_ztree_sheet, ztree_separator, ztree_tables
 
 type Files = Path | str | Iterable[Path | str]
@@ -178,7 +178,7 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, s
     ):
         return [(table, "ztree") for table in ztree_tables(path, options, notes)]
     named = [name for source in options.columns.values() for name in source_names(source) if name]
-    expected = _MEANINGFUL | set(map(name_key, named))
+    expected = _MEANINGFUL | set(map(name_key, (*named, *likely_names(options))))
     tables = read_tables(path, expected, options.encoding, twins=True)
     if not options.format and any(map(is_ztree_sheet, tables)):
         return [(table, "ztree") for table in ztree_tables(path, options, notes)]

@@ -81,7 +81,7 @@ LAYOUTS = {
         },
         ignores_underscores=True,
     ),
-    "qualtrics": ExportLayout("Qualtrics' export", {"participant": ("ResponseId",)}),
+    "qualtrics": ExportLayout("Qualtrics' export", {"participant": ("ResponseId", "Response ID")}),
 }
 HEADER_NAMES = {"onset", "duration", "trial_type", "participant.id_in_session", "subj_id"} | {
     name for layout in LAYOUTS.values() for names in layout.columns.values() for name in names
@@ -153,10 +153,11 @@ def _number_restarts(table: Table, options: Options, notes: list[str]) -> None:
     numbers, people = to_numbers(cells[trial]), [cells[it] for it in keys]
     cells = cells[numbers.notna()]
     block = (numbers.groupby(people).diff() < 0).groupby(people).cumsum()
-    blocks = cells.groupby([*keys, block])[trial]
+    again = cells.duplicated([*keys, trial]).groupby(people).transform("any").eq(True)
+    blocks = cells[again].groupby([*keys, block])[trial]
     # A trial twice in a row, or a block of one, is more likely a row that was pasted twice.
     whole = ((blocks.nunique() == blocks.size()) & (blocks.size() > 1)).all()
-    if whole and cells.duplicated([*keys, trial]).any():
+    if whole and again.any():
         order = cells.groupby(keys).cumcount() + 1
         table.cells[_ROW_ORDER] = order.astype("str")
         notes.append(f"'{trial}' starts again, so rounds follow the rows' order, as in hBayesDM.")

@@ -28,6 +28,11 @@ def round_patterns(options: Options) -> list[str]:
     return [it for it in dict.fromkeys(map(str.strip, names)) if _SLOT.search(it)]
 
 
+def likely_names(options: Options) -> set[str]:
+    """Columns that the patterns may stand for, by which to know the header."""
+    return {_SLOT.sub(str(number), it) for it in round_patterns(options) for number in range(100)}
+
+
 def _numbered(table: Table, pattern: str) -> dict[Numbers, str]:
     slots = _SLOT.findall(pattern)
     if len({it for it, *_ in slots}) < len(slots):

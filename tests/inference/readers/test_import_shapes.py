@@ -119,7 +119,7 @@ def test_hbayesdm_ignores_case_and_underscores(load):
 def test_hbayesdm_trials_may_start_again_but_not_be_doubled(load):
     def rounds(*trials):
         rows = "".join(f"1 {it} 9 1\n" for it in trials)
-        return list(load("subjID trial offer accept\n" + rows, pie=20).log["round"])
+        return list(load(f"subjID trial offer accept\n{rows}Total 9 45 5\n", pie=20).log["round"])
 
     assert rounds(1, 2, 3, 1, 2) == [1, 2, 3, 4, 5]
     assert rounds(3, 4, 1, 2) == [3, 4, 1, 2]
