@@ -287,8 +287,8 @@ def _like_the_offer(trials: pd.DataFrame, names: list[str]) -> list[str]:
     pairs = modulator_correlations(trials, [*names, "offer"])
     return [
         f"{row.modulator} nearly equals the offer: they correlate at {row.median:.2f} in a typical "
-        "run. A region that follows it may just follow the offer. To test the rule, add "
-        "--modulator offer beside it."
+        "run. A region that follows it may just follow the offer. To test the rule, compare it "
+        "with a model that has --modulator offer."
         for row in pairs[(pairs.other == "offer") & (pairs["median"] > ALIKE)].itertuples()
     ]
 
