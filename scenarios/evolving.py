@@ -54,10 +54,10 @@ def evolve(
     scenario = load_scenario(scenario, allow_code=allow_code)
     if seed is not None:
         scenario = scenario.changed(seed=seed)
+    warn_of_unread_keys(scenario, "recover")
     notes: list[str] = []
     with noting(notes):
         conditions = scenario.conditions()
-        warn_of_unread_keys(scenario, "recover")
     processes = {str((it.scenario.evolution or {}).get("process", "")) for it in conditions}
     if "" in processes:
         raise InputError('The scenario names no process. Add [evolution] with process = "fermi".')

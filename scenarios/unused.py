@@ -43,3 +43,7 @@ def _doubtful(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, st
             alone = len(scenario.players) == 1 and group.place in ("hubs", "alternate")
             idle = alone or group.nodes is not None
             yield f"players.{name}.place", idle, "for the only group, or beside nodes"
+    evolution = scenario.evolution or {}
+    # The replicator warns of this itself.
+    if "mutants" in evolution and evolution.get("process") != "replicator":
+        yield "evolution.mutants", not evolution.get("mutation"), "without mutation"
