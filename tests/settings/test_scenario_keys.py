@@ -1,0 +1,278 @@
+"""Every scenario key takes effect, is refused or draws a warning, in every kind of scenario."""
+# ruff: noqa: E501
+
+import inspect
+import tomllib
+from contextlib import nullcontext
+from typing import get_args
+
+import pytest
+import tomli_w
+from mesa_reciprocity.environments import games, run
+from mesa_reciprocity.environments.design import structures
+from mesa_reciprocity.environments.evolution.selection import PROCESSES
+from mesa_reciprocity.scenarios import Scenario
+from mesa_reciprocity.scenarios.evolving import ON_MATRIX, PAYOFF_KEYS
+from mesa_reciprocity.scenarios.schema import Section
+from mesa_reciprocity.scenarios.sources import FIT_KEYS
+
+RULES = 'game.name = "dilemma"; game.noise = 0.1; seed = 1; players.a.rules = "gtft"; players.b.rules = "cure"'
+AGENTS = f'{RULES}; rounds = 4; players.b.share = 0.4; structure.name = "ring"; structure.size = 12'
+# The command, and a scenario for it. A semicolon ends a line.
+KINDS = {
+    "simulate": ("simulate", f"{AGENTS}; replicates = 2"),
+    "agents": ("evolve", f'{AGENTS}; replicates = 2; evolution.process = "fermi"'),
+    "replicator": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "replicator"; evolution.generations = 50'),
+    "fixation": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "fixation"; evolution.size = 9'),
+    "recover": ("recover", f'{AGENTS}; replicates = 2; players.a.rules = "cure"'),
+    "check": ("check fit --scenario", AGENTS),
+}  # fmt: skip
+
+CHANGE = 'interventions.round = 2; interventions.rules = "alld"'
+BOTH_ROLES = 'game = "ultimatum"; players.a.rules = ["cox-proposer", "logit"]; players.b.rules = ["always-selfish", "always-accept"]'
+PEOPLE = f'{BOTH_ROLES}; players.a.rules = ["cox-proposer", {{fit = "fit"}}]'
+# Each is tried in every kind: a key with a value, and after `<` what else it needs.
+KEYS = [
+    "format = 2",
+    "seed = 2",
+    "rounds = 3",
+    "matches = 2",
+    "continuation = 0.8",
+    "rematch = true < matches = 2",
+    "replicates = 3",
+    "last = 1",
+    'statistics = "mine.py:rows"',
+    'game.name = "snowdrift"',
+    'structure.name = "bipartite"',
+    'structure.file = "net.csv" < structure = "pairs:size=8"',
+    'players.b.rules = "wsls"',
+    "players.b.share = 0.2",
+    'players.c.count = 3 < players.c.rules = "alld"; players.c.count = 1',
+    'players.b.place = "alternate"',
+    'players.c.nodes = [2] < players.c.rules = "alld"; players.c.nodes = [1]',
+    f"interventions.round = 3 < {CHANGE}",
+    f"interventions.match = 2 < {CHANGE}; matches = 2",
+    f"interventions.game.P = 2 < {CHANGE}",
+    f'interventions.players = "a" < {CHANGE}',
+    f"interventions.nodes = [1] < {CHANGE}",
+    f"interventions.share = 0.5 < {CHANGE}",
+    f'interventions.rules = "allc" < {CHANGE}',
+    "rewiring.chance = 0.9",
+    "rewiring.rewire = false < rewiring.chance = 0.9",
+    'evolution.process = "death-birth"',
+    'recover.rules = "tft"',
+    f'recover.decision = "accept" < {BOTH_ROLES}',
+    'recover.players = "a"',
+    'recover.formulas = "tolerance ~ round"',
+    'recover.priors = "tolerance:typical=2"',
+    "recover.chains = 3",
+    "recover.draws = 30",
+    "recover.tune = 30",
+    "recover.target_accept = 0.9",
+    'vary."game.R" = [3, 4]',
+]
+
+PROPOSERS = BOTH_ROLES.replace('"ultimatum"', '{name = "ultimatum"}')
+GROUPS = 'game.name = "public-goods"; structure = "groups:size=12"'
+MUTATING = "evolution.mutation = 0.5"
+SIMULATED = 'players.b.rules = "roth-erev"; evolution.games = 20; evolution.horizon = 10'
+# Each is tried in one kind, and must change its result. Games' numbers need no line.
+KEYS_OF = {
+    "simulate": [
+        'game.moves = "one"',
+        'game.memory = "shared" < structure = "well-mixed:size=12"',
+        f"game.n = 3 < {GROUPS}",
+        f'game.choice_sets = "50/5" < {PROPOSERS}',
+        f"game.shuffle = false < {PROPOSERS}",
+        f'game.pie = 60 < {PROPOSERS}; game.choice_sets = "50/5"',
+        'game.offers = [9] < game = {name = "ultimatum", offers = [40]}; structure = "pairs:size=4"; players.a.rules = "logit"; players.b.rules = "logit"',
+        "structure.size = 10",
+        "structure.degree = 2",
+        'structure.members = 3 < structure.name = "groups"',
+        'structure.periodic = false < structure.name = "lattice"; structure.size = 16',
+        'structure.rewiring = 0.9 < structure.name = "small-world"',
+        'structure.ignore_weights = true < structure = {file = "net.csv"}',
+        f'vary."players.a.fit" = ["fit"] < {PEOPLE}; players.a.rules = ["cox-proposer", {{fit = "none"}}]',
+        f'players.a.rules = ["cox-proposer", {{fit = "fit", players = "fitted"}}] < {PEOPLE}',
+        f'players.a.rules = ["cox-proposer", {{fit = "fit", given.cue = "none"}}] < {PEOPLE}',
+    ],
+    "agents": [
+        "evolution.every = 2",
+        'evolution.among = "all"',
+        'evolution.payoff = "total"',
+        "evolution.selection = 9",
+        "evolution.revising = 0.3",
+        MUTATING,
+        f'evolution.mutants = ["a"] < {MUTATING}',
+        "evolution.copy_error.tolerance = 2",
+    ],
+    "replicator": [
+        "evolution.generations = 9",
+        MUTATING,
+        f"evolution.mutation_size = 0.1 < {MUTATING}",
+        f"evolution.mutation_from = 30 < {MUTATING}",
+        f'evolution.mutants = ["a"] < {MUTATING}',
+        'evolution.fitness = "shifted"',
+        "evolution.background = 5",
+        "evolution.grid = [0.1, 0.9]",
+        'evolution.independent_states = true < game.name = "stochastic"; evolution.background = 2',
+        f"evolution.games = 30 < {SIMULATED}",
+        f"evolution.horizon = 20 < {SIMULATED}",
+        "evolution.rounds = 2",
+    ],
+    "fixation": ["evolution.size = 5", "evolution.selection = 0.1", 'evolution.fitness = "linear" < evolution.selection = 0.1'],
+}  # fmt: skip
+# These change how a result is reached and not the result, or the lines above show them by rule.
+SHOWN_OTHERWISE = {"evolution.shortcut", "fit.fit", "fit.players", "fit.given"}
+# Each must draw a warning that it has no effect.
+IDLE = [
+    "rematch = true",
+    'players.c.place = "hubs" < players.c.rules = "alld"; players.c.nodes = [1]',
+    'structure.degree = 2 < game = "ultimatum:offers=9"; players.a.rules = "logit"; players.b.rules = "logit"',
+    'evolution.mutants = ["a"] < evolution.process = "fermi"',
+    'structure.size = 10 < structure.name = "ring:size=9"',
+]  # fmt: skip
+
+
+def table_of(*texts):
+    """Each line is laid over those before it. A value in braces replaces a whole table."""
+    table = {}
+    for line in filter(str.strip, ";".join(texts).split(";")):
+        value, inner = tomllib.loads(f"it ={line.partition('=')[2]}")["it"], table
+        *above, key = path_of(line)
+        for step in above:
+            inner[step] = inner[step] if isinstance(inner.get(step), dict) else {}
+            inner = inner[step]
+        inner[key] = value
+    return table
+
+
+def path_of(line):
+    table, path = tomllib.loads(line.partition("=")[0] + "= 0"), []
+    while isinstance(table, dict):
+        [(key, table)] = table.items()
+        path.append(key)
+    return path
+
+
+def key_of(entry):
+    first, *rest = path_of(entry)
+    return ".".join([first, *rest[first == "players" :][: first != "vary"]])
+
+
+@pytest.fixture(scope="module")
+def verdict(bench):
+    def check(seen, fit, *, design, seed, **settings):
+        seen.append(bench.plain([run(design, seed=seed).log, settings]))
+        raise bench.Reached
+
+    def fit(seen, **arguments):
+        seen.append(bench.plain(arguments))
+        if not arguments.get("prior_only"):
+            raise bench.Reached
+
+    def refit_one(seen, study, parts, **options):
+        seen.append(parts)
+        study(parts[0])
+
+    stand_ins = {
+        "check": {"inference.checks.checking:check": check},
+        "recover": {
+            "inference.estimation.fitting:fit": fit,
+            "scenarios.recovery:map_parts": refit_one,
+            # It would hold warnings back until the fits have run.
+            "scenarios.recovery:noting": lambda *_: nullcontext(),
+        },
+    }
+    known = {}
+
+    def observe(kind, *lines):
+        command, base = KINDS[kind]
+        (bench.folder / "s.toml").write_text(text := tomli_w.dumps(table_of(base, *lines)))
+        if (kind, text) not in known:
+            known[kind, text] = bench.run(f"{command} s.toml --allow-code", stand_ins.get(kind))
+        return known[kind, text]
+
+    def find(kind, entry):
+        line, _, needs = entry.partition("<")
+        if (with_it := observe(kind, needs, line)).error:
+            return "refused"
+        named = path_of(line)[0], path_of(line)[-1]
+        if any(key in it and "no effect" in it for key in named for it in with_it.warnings):
+            return "warns"
+        return bench.verdict(observe(kind, needs), with_it, path_of(line)[-1])
+
+    find.observe, find.known = observe, known
+    return find
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_scenario_gives_the_same_twice(verdict, kind):
+    first = verdict.observe(kind)
+    verdict.known.clear()
+    assert not first.error and verdict.observe(kind) == first
+
+
+@pytest.mark.parametrize("entry", KEYS, ids=key_of)
+def test_no_kind_of_scenario_ignores_a_key(verdict, entry):
+    # Exact payoffs need no seed, and the result is as repeatable as it asks.
+    kinds = [it for it in KINDS if key_of(entry) != "seed" or it not in ON_MATRIX]
+    found = {kind: verdict(kind, entry) for kind in kinds}
+    assert "ignored" not in found.values(), found
+    assert "changes" in found.values() or key_of(entry) == "format", found
+
+
+@pytest.mark.parametrize(
+    ("kind", "entry"),
+    [pytest.param(k, it, id=f"{k}-{key_of(it)}") for k, each in KEYS_OF.items() for it in each],
+)
+def test_a_key_of_one_kind_changes_its_result(verdict, kind, entry):
+    assert verdict(kind, entry) == "changes", verdict.observe(kind, *entry.split("<")[::-1]).error
+
+
+@pytest.mark.parametrize("name", games.BUILT_IN)
+def test_each_number_of_a_game_changes_the_result_or_is_refused(verdict, name):
+    needs = f'game = {{name = "{name}"}}; structure = "groups:size=12"; rounds = 8'
+    needs += '; players.a.rules = "random"; players.b.rules = "random"'
+    assert not verdict.observe("simulate", needs).error
+    for key, parameter in games.BUILT_IN[name].parameters().items():
+        value = min((parameter.default or 0) + 0.25, parameter.high)
+        assert verdict("simulate", f"game.{key} = {value} < {needs}") != "ignored", key
+
+
+@pytest.mark.parametrize("entry", IDLE, ids=key_of)
+def test_a_key_that_lacks_what_it_needs_warns(verdict, entry):
+    assert verdict("simulate", entry) == "warns"
+
+
+def section_of(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_of, get_args(annotation))), None)
+
+
+def all_keys():
+    for name, declared in Scenario.model_fields.items():
+        if section := section_of(declared.annotation):
+            yield from (f"{name}.{key}" for key in section.model_fields)
+        elif name not in ("game", "structure", "evolution"):
+            yield name
+    yield from (f"fit.{key}" for key in FIT_KEYS)
+    for game in games.BUILT_IN.values():
+        yield from (f"game.{key}" for key in game.option_names())
+    for name in structures.BUILT_IN:
+        yield from (f"structure.{key}" for key in structures.structure_keys(name))
+    of_processes = {key for process in PROCESSES.values() for key in process.takes.model_fields}
+    of_processes |= {key for it in ON_MATRIX.values() for key in inspect.signature(it).parameters}
+    of_processes -= {"rules", "start", "seed", "conditions"}
+    yield from (f"evolution.{key}" for key in (*of_processes, *PAYOFF_KEYS))
+
+
+def test_every_key_is_tried():
+    tried = {key_of(it) for each in (KEYS, *KEYS_OF.values()) for it in each}
+    missing = sorted(set(all_keys()) - tried - SHOWN_OTHERWISE)
+    assert not missing, (
+        f"Show that {missing} take effect. Add one line for each to KEYS in this file, or to "
+        "KEYS_OF if it belongs to a game, structure or process: 'key = value', or "
+        "'key = value < other.key = value' where it needs other keys."
+    )
