@@ -161,14 +161,22 @@ def expected_size(
     try:
         values = {name: float(it) if type(it) is int else it for name, it in values.items()}
         if formula := FORMULAS.get(generator.__name__):
-            return formula(*(values[name] for name in inspect.signature(formula).parameters))
+            nodes, links = formula(*(values[it] for it in inspect.signature(formula).parameters))
+            return float(nodes), float(links)
         nodes = float(values["n"])
         if generator.__name__ in PILOTED and _pairs(nodes) > MAX_LINKS and nodes <= MAX_PLAYERS:
             return nodes, _pairs(nodes) * _density(generator, given, nodes)
         return nodes, 0
     except OverflowError:
         return float("inf"), 0
-    except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError):
+    except (
+        ArithmeticError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        nx.NetworkXException,
+    ):
         # The generator will say what is wrong with its arguments.
         return 0, 0
 

@@ -88,7 +88,7 @@ class Contents:
 
     def is_all(self) -> bool:
         """Whether the folder holds nothing else."""
-        own = {self.folder / it for name in self.files for it in (name, *Path(name).parents)}
+        own = {self.folder / it for name in map(Path, self.files) for it in (name, *name.parents)}
         return all(
             (it in own and not it.is_symlink()) or it == self.folder / CONTENTS
             for it in self.folder.rglob("*")

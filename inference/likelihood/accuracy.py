@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ class Scores(Result):
     scores: pd.DataFrame
     settings: dict[str, Any]
     warnings: Sequence[str] = ()
+    _inputs: Sequence[Path] = ()
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -101,7 +103,8 @@ def score(
     }
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
-    return Scores(pd.concat(tables, ignore_index=True), settings, doubts)
+    inputs = [Path(log).absolute()] if isinstance(log, str | Path) else []
+    return Scores(pd.concat(tables, ignore_index=True), settings, doubts, inputs)
 
 
 def _check_rules(rules: list[Rule]) -> None:

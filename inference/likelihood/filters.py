@@ -198,10 +198,10 @@ class _Evaluation:
         value = self.value(node)
         if _holds(value) not in ("numbers", "empty"):
             raise self._error(node, "is not a number. Use arithmetic on numbers only")
-        return np.float64(value) if np.isscalar(value) else value.astype(float)
+        return value.astype(float) if isinstance(value, pd.Series) else np.float64(value)
 
     def _finite(self, value: Any, node: ast.expr) -> Any:
-        if np.isscalar(value) and not np.isfinite(value):
+        if not isinstance(value, pd.Series) and not np.isfinite(value):
             raise self._error(node, "is no finite number. Check the arithmetic")
         return value
 
