@@ -28,6 +28,8 @@ class Seats:
     rng: np.random.Generator
     # Each seat's value of a node attribute.
     attribute: Callable[[str], Any]
+    # The game's settings as rules read them, where they are the same for all.
+    game: Fields = field(default_factory=lambda: Fields({}))
 
     def __len__(self) -> int:
         return len(self.replicate)

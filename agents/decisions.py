@@ -1,16 +1,20 @@
 """What is chosen, and what a rule may know before and after choosing it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
+
+import numpy as np
 
 from .errors import unknown
 
 # Facts of the game, given to `start` and repeated in every situation.
 GAME_FIELDS = ("mean_payoff", "lowest_payoff", "highest_payoff")
 SITUATION_FIELDS = (*GAME_FIELDS, "coplayers")
+# `rounds_left` counts the rounds after this one, and exists only where the end is known.
+CLOCK_FIELDS = ("round", "match", "rounds_left")
 OUTCOME_FIELDS = (
     "own",
     "others",
@@ -27,6 +31,34 @@ _FUNCTIONS = (FunctionType, MethodType, partial)
 
 
 @dataclass(frozen=True)
+class Stimulus:
+    """What a choice answers: a field of the situation, or a category that several fields make.
+
+    It is a covariate for formulas, and an axis of checks and figures.
+    """
+
+    name: str
+    fields: tuple[str, ...]
+    title: str
+
+    @property
+    def is_category(self) -> bool:
+        return len(self.fields) > 1
+
+    def label(self, values: Iterable[float]) -> str:
+        return "/".join(f"{round(it, 6):g}" for it in values)
+
+    def values(self, situation: "Fields", rows: int) -> Any:
+        """Each row's number, or its category's label. What is unknown is NaN, or None."""
+        known = (situation[it] if it in situation else np.nan for it in self.fields)  # noqa: SIM401
+        columns = np.column_stack([np.broadcast_to(it, rows) for it in known]).astype(float)
+        if not self.is_category:
+            return columns[:, 0]
+        kinds, kind = np.unique(np.nan_to_num(columns, nan=np.inf), axis=0, return_inverse=True)
+        return np.array([self.label(it) if np.isfinite(it).all() else None for it in kinds])[kind]
+
+
+@dataclass(frozen=True)
 class Decision:
     """A choice among the options 0 to `options` − 1. Two options are no and yes.
 
@@ -37,6 +69,16 @@ class Decision:
     options: int = 2
     situation: tuple[str, ...] = ()
     outcome: tuple[str, ...] = ()
+    _: KW_ONLY
+    # The rest is how results speak of it: what its mean is called, and its no and yes.
+    measure: str = field(default="", compare=False)
+    words: tuple[str, str] = field(default=("no", "yes"), compare=False)
+    # What `outcome.others` of the last round is, and what the choice answers, the main thing first.
+    last_round: str = field(default="the others' last move", compare=False)
+    stimuli: tuple[Stimulus, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "measure", self.measure or self.name)
 
     @property
     def yes_or_no(self) -> bool:
@@ -46,11 +88,35 @@ class Decision:
         return self.name
 
 
-COOPERATE = Decision("cooperate", situation=("benefit",))
-ACCEPT = Decision("accept", situation=("offer", "generous", "selfish"))
-PROPOSE = Decision("propose", situation=("generous", "selfish"))
-OFFER = Decision("offer", options=101)
-THRESHOLD = Decision("threshold", options=101, outcome=("lowest_offer",))
+OFFERED = Stimulus("offer", ("offer",), "offer (% of the pie)")
+CHOICE_SET = Stimulus("choice_set", ("generous", "selfish"), "choice set (the responder's %)")
+_DEALS = "share of last round's offers accepted"
+
+COOPERATE = Decision(
+    "cooperate",
+    situation=("benefit",),
+    measure="cooperation",
+    words=("defecting", "cooperating"),
+    last_round="share of partners who cooperated last round",
+)
+ACCEPT = Decision(
+    "accept",
+    situation=("offer", "generous", "selfish"),
+    measure="acceptance",
+    words=("rejecting", "accepting"),
+    last_round="last round's offer (% of the pie)",
+    stimuli=(OFFERED, CHOICE_SET),
+)
+PROPOSE = Decision(
+    "propose",
+    situation=("generous", "selfish"),
+    measure="generosity",
+    words=("a selfish offer", "a generous offer"),
+    last_round="whether the last offer was accepted",
+    stimuli=(CHOICE_SET,),
+)
+OFFER = Decision("offer", options=101, last_round=_DEALS)
+THRESHOLD = Decision("threshold", options=101, outcome=("lowest_offer",), last_round=_DEALS)
 
 DECISIONS = {decision.name: decision for decision in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD)}
 

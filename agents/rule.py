@@ -1,5 +1,6 @@
 """The rule interface: one definition for simulation, likelihood and exact payoffs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -16,7 +17,7 @@ from .decisions import (
     Fields,
     find_decision,
 )
-from .errors import InputError
+from .errors import InputError, unknown
 from .ops import Value
 from .parameters import FIT, Option, Prior, Real
 
@@ -100,6 +101,10 @@ class Rule(Chooser):
     reconstruction = ""
     # Situation fields whose every value has a state of its own.
     contexts: tuple[str, ...] = ()
+    # The scopes of the state's fields. A personal one is shared by all of a player's partners,
+    # and a kept one survives into a new match. The rest are per partner and per match.
+    personal: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
 
     lapse = Real(
         0.0, low=0, high=1, prior=Prior(0.05, width=1.5), doc="chance of choosing at random"
@@ -130,11 +135,25 @@ class Rule(Chooser):
 
     def restart(self, state: State, game: Fields) -> State:
         """The state with which a new match begins."""
-        return state if self.across_matches else self.start(game)
+        if self.across_matches:
+            return state
+        return self.start(game)._replace(**{name: getattr(state, name) for name in self.kept})
+
+    def check_game(self, game: Fields) -> None:
+        """Raise InputError if the rule makes no sense in this game. Fields may be arrays."""
+
+    def keeps(self, field: str) -> bool:
+        """Whether a field of the state may outlast a match."""
+        return self.across_matches or field in self.kept or type(self).restart is not Rule.restart
 
     @property
     def spans_matches(self) -> bool:
-        return self.across_matches or type(self).restart is not Rule.restart
+        return self.keeps("") or bool(self.kept)
+
+    @property
+    def recalls_partners(self) -> bool:
+        """Whether a field that is not personal outlasts a match."""
+        return self.keeps("") or not set(self.kept) <= set(self.personal)
 
     def probabilities(self, state: State, situation: Fields) -> Value:
         """`choose` with the lapse: a scalar for a yes-or-no decision, else a vector."""
@@ -166,21 +185,25 @@ class Rule(Chooser):
             into.add(name)
             return np.ones((self.options, 2) if name in VECTOR_FIELDS else 2)
 
-        def watched(names: tuple[str, ...], kind: str, into: set[str]) -> Fields:
-            return Fields({name: partial(read, name, into) for name in names}, f"{kind} field")
+        def watched(names: tuple[str, ...], into: set[str]) -> Fields:
+            return _AnyFields(names, partial(read, into=into))
 
         rule = self.with_values(
             **{name: np.full(2, float(it.default)) for name, it in self.parameters().items()}
         )
         try:
             with np.errstate(all="ignore"):
-                state = rule.start(watched(GAME_FIELDS, "game", seen[0]))
+                state = rule.start(watched(GAME_FIELDS, seen[0]))
                 if not hasattr(state, "_fields"):
                     raise InputError(f"{self.name}.start must return a NamedTuple of numbers.")
+                self._check_scopes(state._fields)
                 state = spread_state(state, 2)
-                chances = rule.choose(state, watched(situation_names, "situation", seen[1]))
-                situation = watched(situation_names, "situation", seen[2])
-                rule.learn(state, situation, watched(outcome_names, "outcome", seen[3]))
+                rule.restart(state, watched(GAME_FIELDS, seen[0]))
+                chances = rule.choose(state, watched(situation_names, seen[1]))
+                outcome = {name: partial(read, name, seen[3]) for name in outcome_names}
+                rule.learn(
+                    state, watched(situation_names, seen[2]), Fields(outcome, "outcome field")
+                )
         except InputError:
             raise
         except (TypeError, ValueError) as error:
@@ -193,6 +216,26 @@ class Rule(Chooser):
         )
         start, choose, before, after = map(frozenset, seen)
         return Reads(start, choose, before, after, scalar)
+
+    def _check_scopes(self, fields: tuple[str, ...]) -> None:
+        for name in sorted({*self.personal, *self.kept} - set(fields)):
+            raise unknown("state field", name, fields, f"in `personal` or `kept` of {self.name}")
+        if self.personal and (self.contexts or type(self).restart is not Rule.restart):
+            raise InputError(
+                f"{self.name} has personal fields, so it can have no `contexts` and no `restart` "
+                "of its own. Name the fields that outlast a match in `kept`."
+            )
+
+
+class _AnyFields(Fields):
+    """Made-up values under any name, since only a game knows which of its own it has."""
+
+    def __init__(self, names: tuple[str, ...], read: Callable[[str], Value]) -> None:
+        super().__init__(dict.fromkeys(names))
+        self._read = read
+
+    def __getitem__(self, name: str) -> Value:
+        return self._read(name)
 
 
 def with_lapse(chances: Value, lapse: Value, options: int) -> Value:

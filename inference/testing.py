@@ -7,13 +7,14 @@ import numpy as np
 from scipy import stats
 
 from ..agents.decisions import Fields
+from ..agents.errors import InputError
 from ..agents.parameters import Real
 from ..agents.registry import make_rule
 from ..agents.rule import Rule
 from ..environments.design.design import Design, Group
 from ..environments.engine.running import Run, run
 from ..environments.games import Game, make_game
-from .likelihood.fixed import log_likelihood
+from .likelihood.fixed import log_likelihood, looped_log_likelihood
 
 TOLERANCE = 1e-9
 GAMES = (
@@ -56,6 +57,19 @@ class RuleContract:
             symbolic = symbolic_log_likelihood(played.log, rule, **arguments)
             _assert_same(np.exp(symbolic), simulated, game, structure)
 
+    def test_the_loop_of_a_fit_has_them_too(self) -> None:
+        for game, rule in {
+            rule.decision: (game, rule) for game, rule in self._cases()[::-1]
+        }.values():
+            structure = _structures(game, rule)[-2]
+            played = _play(game, rule, structure)
+            arguments: dict[str, Any] = {"game": game, "values": played.players}
+            rows = log_likelihood(played.log, rule, **arguments)
+            simulated = np.log(rows.p_simulated).groupby(rows.participant, sort=False).sum()
+            _assert_same(
+                looped_log_likelihood(played.log, rule, **arguments), simulated, game, structure
+            )
+
     def test_compiling_leaves_the_log_as_it_is(self) -> None:
         game, rule = self._cases()[0]
         plain, compiled = (_play(game, rule, "ring:size=6", it).log for it in (False, True))
@@ -67,21 +81,33 @@ class RuleContract:
         # A log in which partners change is fitted only once the memory has been stated.
         games = [game.changed(memory=game.memory) for game in map(make_game, self.games)]
         cases = [
-            (game, rule.serving(decision))
+            (told, rule.serving(decision))
             for game in games
             for decision in game.decisions
-            if rule.serves(decision)
-            and not rule.serving(decision).reads().all & game.lacks(decision)
+            if rule.serves(decision) and (told := _playable(game, rule.serving(decision)))
         ]
         assert cases, f"{rule.label} can play none of the games. Set `games` to yours."
         return cases
 
 
+def _playable(game: Game, rule: Rule) -> Game | None:
+    """The game, with a chance of continuing or a known end if the rule needs that."""
+    # A mistake in the rule itself must not pass for a game that does not suit it.
+    reads = rule.reads().situation
+    if "continuation" not in game.given and reads & {"continuation", "delta", "rounds_left"}:
+        game = game.changed(continuation=0 if "rounds_left" in reads else 0.75)
+    try:
+        game.check_rule(rule, rule.decision, end_known=True)
+    except InputError:
+        return None
+    return game
+
+
 def _structures(game: Game, rule: Rule) -> list[str]:
     """First those with as many moves as a vector has entries, where a wrong axis goes unnoticed."""
-    state = rule.start(Fields(game.facts(rule.decision)))
+    state = rule.start(Fields(dict.fromkeys(rule.reads().start, 1.0)))
     lengths = {rule.options, *(len(field) for field in state if np.ndim(field) == 2)}
-    if game.moves == "one" or game.solo:
+    if game.moves == "one" or not game.has_partners:
         tight = [f"path_graph:size={length}" for length in sorted(lengths)]
     else:
         tight = [f"pairs:size={length}" for length in sorted(lengths) if length % 2 == 0]

@@ -69,7 +69,7 @@ def rehearse(condition: Condition) -> Rehearsal:
     moves = max(sum(len(play.own) for play in plays.values()), 1)
     links = max(sum(len(play.other) for play in plays.values()), size)
     states = links
-    if design.game.memory == "per-partner" and not design.game.solo:
+    if design.game.tells_partners_apart:
         meetings = len(design.rounds) if design.rematch else 1
         changing = design.structure.mixed or condition.scenario.rewiring is not None
         states = int(min(size**2, links * (rounds if changing else meetings)))

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.parameters import Column, Distribution
+from ..agents.decisions import CLOCK_FIELDS
+from ..agents.parameters import Column
 from ..agents.rule import Chooser, Rule
 from ..environments.design.design import Design, by_decision
 from ..environments.engine.dynamics import Intervention
-from ..environments.games import Game, Ultimatum
-from ..environments.games.ultimatum import choice_set_label
+from ..environments.games import Game
+from ..environments.games.base import span_text
 from .batches import Rehearsal
 from .conditions import Condition
 
 # Fields that tell a rule of moves, and nothing of what they are worth.
-MOVE_FIELDS = {"own", "others", "coplayers"}
+MOVE_FIELDS = {"own", "others", "coplayers", *CLOCK_FIELDS}
 NOT_PAYOFFS = {"noise", "moves", "memory", "shuffle", "n"}
 
 
@@ -68,10 +69,6 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:4]) + (f" and {len(items) - 4} more" if len(items) > 4 else "")
 
 
-def _span(low: float, high: float) -> str:
-    return f"{low:g}" if low == high else f"{low:g} to {high:g}"
-
-
 def _departures(
     fit: Any, most: int, condition: Condition, rehearsal: Rehearsal
 ) -> Iterator[tuple[str, str]]:
@@ -84,13 +81,17 @@ def _departures(
         yield f"up to {covered['matches']} a person", f"{len(design.rounds)} matches"
     here = rehearsal.coplayers.get(fit.decision.name)
     if here and covered["coplayers"] and not _within(here, covered["coplayers"]):
-        yield _span(*covered["coplayers"]), f"{_span(*here)} co-players to a move"
-    if not design.game.solo and covered["partners_change"] in (False, True):
+        yield span_text(*covered["coplayers"]), f"{span_text(*here)} co-players to a move"
+    if design.game.has_partners and covered["partners_change"] in (False, True):
         changing = design.structure.mixed or condition.scenario.rewiring is not None
         if changing != covered["partners_change"]:
             names = ("fixed partners", "changing partners")
             yield names[not changing], names[changing]
-    if design.game.moves == "per-link" and not design.game.solo and rehearsal.most_partners > most:
+    if (
+        design.game.moves == "per-link"
+        and design.game.has_partners
+        and rehearsal.most_partners > most
+    ):
         yield f"up to {most}", f"up to {rehearsal.most_partners} partners in a round"
     changes = [it.game for it in condition.scenario.interventions if it.game]
     for game in (design.game, *(design.game.changed(**it) for it in changes)):
@@ -102,36 +103,23 @@ def _game_departures(fit: Any, game: Game) -> Iterator[tuple[str, str]]:
     if covered["noise"] is None:
         yield "flipped moves, at a noise not given to the fit", f"noise {game.noise:g}"
     elif not _within((game.noise, game.noise), covered["noise"]):
-        yield f"noise {_span(*covered['noise'])}", f"noise {game.noise:g}"
+        yield f"noise {span_text(*covered['noise'])}", f"noise {game.noise:g}"
     for key in ("moves", "memory"):
         if covered[key] and getattr(game, key) != covered[key]:
             yield f"{key} = {covered[key]}", f"{key} = {getattr(game, key)}"
-    if isinstance(game, Ultimatum):
-        yield from _offer_departures(covered, game)
-    elif not covered["payoffs_known"]:
+    yield from game.departures(covered)
+    if not covered["payoffs_known"]:
         yield "payoffs not given to the fit", f"the payoffs of {game.name}"
     elif game.name != fit.game.name:
         yield f"the game {fit.game.name}", f"the game {game.name}"
     else:
-        for key in (it for it in game.parameters() if it != "noise"):
+        shared = game.setting_fields().keys() & fit.game.setting_fields().keys()
+        for key in (it for it in game.parameters() if it != "noise" and it in shared):
             if (fitted := getattr(fit.game, key)) != getattr(game, key):
                 values = fit.log[fitted.name] if isinstance(fitted, Column) else [fitted]
                 span = np.nanmin(np.asarray(values, float)), np.nanmax(np.asarray(values, float))
                 if not _within([getattr(game, key)] * 2, span):
-                    yield f"{key} = {_span(*span)}", f"{key} = {getattr(game, key):g}"
-
-
-def _offer_departures(covered: Any, game: Ultimatum) -> Iterator[tuple[str, str]]:
-    if isinstance(game.offers, Distribution):
-        offers = np.clip(game.offers.frozen().ppf([0.01, 0.99]) * 100 / game.pie, 0, 100)
-    else:
-        offers = game.script.min(), game.script.max()
-    if covered["offers"] and not _within(offers, covered["offers"]):
-        yield f"{_span(*covered['offers'])}%", f"offers of {_span(*np.round(offers, 1))}%"
-    if covered["choice_sets"] and not game.solo:
-        for label in (choice_set_label(*amounts) for amounts in game.script):
-            if label not in covered["choice_sets"]:
-                yield "other choice sets", f"the set {label}"
+                    yield f"{key} = {span_text(*span)}", f"{key} = {getattr(game, key):g}"
 
 
 def _within(span: Any, bounds: Any) -> bool:

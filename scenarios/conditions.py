@@ -61,7 +61,7 @@ class Condition:
     def _structure_table(self) -> Any:
         table = self.scenario.structure
         if table is None or (isinstance(table, Mapping) and not table.keys() & {"name", "file"}):
-            if table and self.game.solo:
+            if table and not self.game.has_partners:
                 return {"name": "pairs"} | dict(table)
             raise InputError(
                 'The scenario does not say who meets whom. Add [structure] with name = "ring" and '

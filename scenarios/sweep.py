@@ -24,6 +24,7 @@ from .cautions import cautions, rule_sources
 from .conditions import Condition
 from .intervals import contrast, replicates_per_world, summarise
 from .scenario import Scenario, ScenarioSpec, load_scenario
+from .unused import warn_of_unread_keys
 
 REPLICATES = 200
 # Under this many moves, starting processes takes longer than the work. A round's fixed cost
@@ -65,6 +66,10 @@ class WhatIf(Result):
     def players(self) -> pd.DataFrame:
         """Each player's rule and parameters at the start."""
         return self._joined("players")
+
+    @property
+    def _inputs(self) -> list[Path]:
+        return list(self.conditions[0].sources.files)
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
         names = ("summary", "contrasts", "replicates", "rounds")
@@ -118,6 +123,7 @@ def simulate(
         )
     notes: list[str] = []
     with noting(notes):
+        warn_of_unread_keys(scenario, "recover")
         conditions = scenario.conditions()
         sources, designs = conditions[0].sources, [it.design for it in conditions]
         statistics = [sources.statistic(it) for it in scenario.statistics or ()]
@@ -199,7 +205,7 @@ def _check_logs(rehearsals: Sequence[Rehearsal], logged: int, statistics: bool) 
 
 def _has_network(design: Design) -> bool:
     structure = design.structure
-    fixed = not (structure.mixed or design.rematch or design.game.solo)
+    fixed = design.fixed_links and not design.rematch
     return fixed and not isinstance(structure, Pairs) and structure.size <= DRAWN_PLAYERS
 
 

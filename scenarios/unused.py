@@ -37,7 +37,7 @@ def _doubtful(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, st
         yield "rematch", matches == 1, "with one match"
     if isinstance(table := scenario.structure, Mapping):
         for key in (it for it in table if it in _LINK_KEYS and table[it] != "pairs"):
-            yield f"structure.{key}", game.solo, "where players meet scripted offers"
+            yield f"structure.{key}", not game.has_partners, "where players meet scripted offers"
     for name, group in scenario.players.items():
         if group.place != "random":
             alone = len(scenario.players) == 1 and group.place in ("hubs", "alternate")

@@ -103,19 +103,50 @@ class Design:
             raise InputError(f"The matches add up to over {MAX_ROUNDS:,} rounds. Shorten them.")
         for decision in self.game.decisions:
             if not any(decision in rules for rules in self.rules.values()):
-                cure = " Or give the game `offers`." if decision.name == "propose" else ""
                 raise InputError(
                     f"Nobody holds a rule for '{decision}', so {self.game.name} cannot be played. "
-                    f"Give some players one.{cure}"
+                    f"Give some players one.{self.game.instead_of(decision)}"
                 )
 
+        self._settle_continuation(listed=bool(np.ndim(rounds)))
         if rematch and self.game.memory == "per-partner" and len(self.rounds) > 1:
             self._warn_of_lost_learning()
+
+    def _settle_continuation(self, listed: bool) -> None:
+        """Rules read a chance of continuing only if it is the design's, or given to the game."""
+        told = self.game.given.get("continuation")
+        # Whether players know which round is a match's last.
+        self.end_known = not self.continuation and not told
+        if told is None and (self.rounds == 1).all():
+            self.game = self.game.with_values(continuation=float(self.continuation))
+        elif told is None:
+            if "continuation" in vars(self.game):
+                # It came from another design.
+                self.game = self.game.with_values()
+                del self.game.continuation
+        elif self.continuation and told != self.continuation:
+            raise InputError(
+                f"The game has continuation={told}, and the design {self.continuation:g}. "
+                "Drop the game's."
+            )
+        elif not self.continuation and not listed and isinstance(told, float) and 0 < told < 1:
+            warnings.warn(
+                f"The game's continuation={told:g} is only what players are told: every match "
+                f"lasts {self.rounds[0]} rounds. For matches that end by chance, set rounds = 1 "
+                "and continuation beside it, not in the game.",
+                ResultWarning,
+                stacklevel=3,
+            )
+
+    @property
+    def fixed_links(self) -> bool:
+        """Whether players sit on a network, as opposed to meeting at random or meeting a script."""
+        return self.game.has_partners and not self.structure.mixed
 
     def _warn_of_lost_learning(self) -> None:
         for source in (it for rules in self.rules.values() for it in rules.values()):
             if any(
-                getattr(it, "spans_matches", False) for it in getattr(source, "rules", [source])
+                getattr(it, "recalls_partners", False) for it in getattr(source, "rules", [source])
             ):
                 warnings.warn(
                     "A rule learns across matches, but memory is per partner and partners change, "

@@ -16,6 +16,7 @@ from ...agents.python_player import PythonPlayer
 from ...agents.rule import Chooser, Rule, State, spread_state
 from . import sampling
 from .memory import Memory
+from .personal import PersonalFields
 
 MAX_CONTEXTS = 2**14
 
@@ -130,6 +131,8 @@ class ArrayCohort(Cohort):
         self.reads = rule.reads()
         self._imitates = not self.reads.all.isdisjoint({"best_action", "best_payoff"})
         self.memory = Memory()
+        self._personal = PersonalFields(rule, players) if rule.personal else None
+        self._checks_game = type(rule).check_game is not Rule.check_game
         self.kernels: Any = None
         self._contexts: dict[tuple[float, ...], int] = {}
         self._stride = MAX_CONTEXTS if rule.contexts else 1
@@ -154,6 +157,9 @@ class ArrayCohort(Cohort):
         if self._bound is None or self._bound[0] is not rows or self.member is not None:
             self._bound = rows, self.bind(rows.player, situation)
         rule = self._bound[1]
+        if self._checks_game:
+            # The game can change during a run, and from link to link.
+            rule.check_game(situation)
         if self.stateless:
             state = rule.start(situation)
         else:
@@ -180,7 +186,9 @@ class ArrayCohort(Cohort):
             self.kernels.learn(rule, before, situation, outcome, len(rows.player))
         else:
             after = rule.learn(before, situation, outcome)
-            self.memory.state = spread_state(after, len(rows.player), copy=False)
+            self.memory.state = spread_state(after, len(rows.player), copy=bool(self._personal))
+        if self._personal:
+            self._personal.collect(self.memory.state, rows.player)
 
     def _point(self, players: Indices, keys: Indices, situation: Fields) -> None:
         def start(new: Any) -> State:
@@ -195,6 +203,8 @@ class ArrayCohort(Cohort):
             for field, values in zip(state, spread_state(restarted, len(stale)), strict=True):
                 field[..., stale] = values
             self._stale = np.setdiff1d(self._stale, keys)
+        if self._personal:
+            self._personal.hand_out(self.memory.state, players, start)
 
     def _with_contexts(self, keys: Indices, situation: Fields) -> Indices:
         if not self.rule.contexts:
@@ -210,22 +220,28 @@ class ArrayCohort(Cohort):
         return keys * MAX_CONTEXTS + np.array(codes)[inverse]
 
     def new_match(self) -> None:
-        if not self.rule.spans_matches:
+        if self._personal:
+            self._personal.new_match()
+        if not self.rule.recalls_partners:
             self.memory = Memory()
-        elif type(self.rule).restart is not Rule.restart:
+        elif type(self.rule).restart is not Rule.restart or not self.rule.across_matches:
             self._stale = self.memory.known()
 
     def forget(self, dropped: Callable[[Indices], Any]) -> None:
         self.memory.forget(lambda keys: dropped(keys // self._stride))
         self._stale = self._stale[~dropped(self._stale // self._stride)]
+        if self._personal:
+            everyone = np.arange(self.players)
+            self._personal.forget(dropped(everyone * self.size + everyone % self.size))
 
     def states(self, player: int) -> dict[tuple[int, tuple[float, ...]], Any]:
         """Each is a dict of one-element views, valid until the next round."""
         per_player = self.size * self._stride
         contexts = list(self._contexts) or [()]
         found = self.memory.views(player * per_player, (player + 1) * per_player)
+        own = self._personal.views(player) if self._personal else {}
         return {
-            (key % per_player // self._stride, contexts[key % self._stride]): state
+            (key % per_player // self._stride, contexts[key % self._stride]): state | own
             for key, state in found.items()
         }
 

@@ -109,6 +109,11 @@ class Engine:
     def finished(self) -> bool:
         return self.match == len(self._longest) and self.round >= self._longest[-1]
 
+    @property
+    def _rounds_left(self) -> float | None:
+        left = self.design.rounds[self.match - 1] - self.round
+        return float(max(left, 0)) if self.design.end_known else None
+
     def __iter__(self) -> Iterator[Round]:
         while not self.finished:
             yield self.step()
@@ -123,7 +128,8 @@ class Engine:
         game = self.game.accelerated(self._numba.jit) if self._numba else self.game
         plays: dict[Decision, Play] = {}
         for decision, layout in layouts.items():
-            plays[decision] = Play(game, decision, layout.ties, self._terms(layout, plays))
+            terms = self._terms(layout, plays)
+            plays[decision] = Play(game, decision, layout.ties, terms, self._rounds_left)
             self._choose(plays[decision], layout)
         played = Round(plays, self.match, self.round)
         played.group = self.roster.group
@@ -143,10 +149,10 @@ class Engine:
 
     def changed_game(self, values: Mapping[str, Any]) -> Game:
         """The game with other numbers, ready to be put in `game`."""
-        for key in values.keys() & set(self.game.option_names()):
-            raise InputError(
-                f"{key} cannot change during a run. These can: {', '.join(self.game.parameters())}."
-            )
+        fixed = {*self.game.option_names(), "continuation"}
+        for key in values.keys() & fixed:
+            others = ", ".join(it for it in self.game.parameters() if it not in fixed)
+            raise InputError(f"{key} cannot change during a run. These can: {others}.")
         return self.game.changed(**values)
 
     def layouts(self) -> dict[Decision, Layout]:
@@ -184,7 +190,7 @@ class Engine:
             self.playing = self.playing if (playing == self.playing).all() else playing
         if isinstance(structure, Timetable):
             self.wiring.follow(structure, self.match, self.round)
-        elif not self.game.solo and (structure.mixed or (new_match and self.design.rematch)):
+        elif self.game.has_partners and (structure.mixed or (new_match and self.design.rematch)):
             self.wiring.shuffle()
 
     def _terms(self, layout: Layout, earlier: dict[Decision, Play]) -> dict[str, Any]:
@@ -214,7 +220,7 @@ class Engine:
         stream = partial(self._stream, 7)
         deal = Deal(replicate, self.replicates, self._turns[replicate], self._dealing, stream)
         dealt = self.game.deal(deal)
-        if len(self.game.decisions) == 1 and not self.game.solo:
+        if len(self.game.decisions) == 1 and self.game.has_partners:
             # Both ends of a link must see the same terms.
             lead = np.minimum(layout.other_link, np.arange(len(replicate)))
             return {name: it[lead] if np.ndim(it) else it for name, it in dealt.items()}

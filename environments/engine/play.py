@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...agents.casting import Floats, Indices
-from ...agents.decisions import GAME_FIELDS, Decision, Fields
+from ...agents.decisions import Decision, Fields
 from ...agents.ops import SLACK, Value, entries
 from ..games import Game
 
@@ -36,6 +36,10 @@ class Ties:
         if self.row is None:
             return np.ones(len(self.player), dtype=np.intp)
         return np.bincount(self.row, minlength=len(self.player))
+
+    @cached_property
+    def coplayers(self) -> Floats:
+        return self.links_per_row.astype(float)
 
     @cached_property
     def first_link(self) -> Indices:
@@ -70,34 +74,43 @@ class Play:
     chances: list[tuple[slice, Value]]
 
     def __init__(
-        self, game: Game, decision: Decision, ties: Ties, terms: Mapping[str, Any]
+        self,
+        game: Game,
+        decision: Decision,
+        ties: Ties,
+        terms: Mapping[str, Any],
+        rounds_left: Value = None,
     ) -> None:
+        self.rounds_left = rounds_left
         self.terms = Fields(terms, "term")
         self.game = game.under(self.terms)
-        self.decision = decision
+        self.decision, self._game_fields = decision, self.game.fields(decision)
         self.ties = ties
         # The fields refer to this play, so it keeps only their values: in a reference cycle, each
         # round's arrays would wait for the garbage collector.
         self._situation: dict[str, Value] = {}
         self._outcome: dict[str, Value] = {}
 
-    @cached_property
+    @property
     def coplayers(self) -> Floats:
-        return self.ties.links_per_row.astype(float)
+        return self.ties.coplayers
 
     @property
     def situation(self) -> Fields:
-        fields = {name: partial(self._term, name) for name in self.terms}
-        facts = {name: partial(self._fact, name) for name in GAME_FIELDS}
-        return Fields(
-            fields | facts | {"coplayers": lambda: self.coplayers},
-            "situation field",
-            self._situation,
-        )
+        return Fields(self.situation_fields(), "situation field", self._situation)
 
     @property
     def outcome(self) -> Fields:
-        return Fields(self.game.outcome_fields(self), "outcome field", self._outcome)
+        return Fields(self.outcome_fields(), "outcome field", self._outcome)
+
+    def situation_fields(self) -> dict[str, Any]:
+        fields = {name: partial(self._setting, name) for name in self._game_fields}
+        fields |= {name: partial(self._term, name) for name in self.terms}
+        clock = {} if self.rounds_left is None else {"rounds_left": self.rounds_left}
+        return fields | clock | {"coplayers": lambda: self.coplayers}
+
+    def outcome_fields(self) -> dict[str, Callable[[], Value]]:
+        return self.game.outcome_fields(self)
 
     def standard_outcomes(self) -> dict[str, Callable[[], Value]]:
         game, decision = self.game, self.decision
@@ -143,8 +156,8 @@ class Play:
             return values if self.ties.row is None else values[self.ties.first_link]
         return self.per_row(values)
 
-    def _fact(self, name: str) -> Value:
-        return self.per_row(self.game.facts(self.decision)[name])
+    def _setting(self, name: str) -> Value:
+        return self.per_row(self._game_fields[name])
 
     @cached_property
     def link_own(self) -> Floats:
@@ -182,6 +195,9 @@ class Round:
     @cached_property
     def payoffs(self) -> Floats:
         """Each player's payoff: the mean over links, summed over decisions. 0 if they sat out."""
+        return self.summed_payoffs()
+
+    def summed_payoffs(self) -> Floats:
         return np.sum([it.player_means(it.outcome.payoff) for it in self.plays.values()], axis=0)
 
     def means(self) -> dict[str, float]:

@@ -36,7 +36,7 @@ class LogRecorder:
                 "payoff": play.outcome.payoff,
                 "players": played.group[player],
             }
-            if not play.game.solo:
+            if play.game.has_partners:
                 part["partner"] = self._partner_ids(play)
             part |= {name: play.situation[name] for name in play.terms if name not in part}
             if self.probabilities:
@@ -64,10 +64,7 @@ class LogRecorder:
             "decision": _texts(engine.game.decisions, columns["decision"]),
             "players": _texts(engine.roster.group_names, columns["players"]),
         }
-        if (scale := engine.game.scale({})) != 1:
-            amounts = columns.keys() & {*engine.game.amounts, "payoff"}
-            columns |= {name: np.round(columns[name] / scale, 12) for name in amounts}
-            columns["pie"] = np.full(len(order), round(100 / scale, 9))
+        columns = engine.game.in_own_units(columns)
         first = [name for name in _FIRST if name in columns]
         return pd.DataFrame({name: columns[name] for name in first} | columns)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Casting, Floats, Indices, RuleSource, Seats, Varying, cast
-from ...agents.decisions import Decision
+from ...agents.decisions import Decision, Fields
 from ...agents.errors import InputError, unknown
 from ...agents.python_player import PythonPlayer
 from ...agents.rule import Chooser, Rule
@@ -25,7 +25,7 @@ class Roster:
     ) -> None:
         self.game, self.structure, self.size = design.game, design.structure, design.structure.size
         self.group_names = list(design.groups)
-        self.group = group
+        self.group, self._end_known = group, design.end_known
         self.worlds, self.rng = worlds, rng
         decisions = design.game.decisions
         self.cohorts: dict[Decision, list[Cohort]] = {decision: [] for decision in decisions}
@@ -145,7 +145,9 @@ class Roster:
         source: Chooser | RuleSource,
         rng: np.random.Generator,
     ) -> None:
-        seats = Seats(players // self.size, self.worlds, rng, partial(self._attribute, players))
+        settings = Fields({} if self.game.columns() else self.game.setting_fields())
+        attribute = partial(self._attribute, players)
+        seats = Seats(players // self.size, self.worlds, rng, attribute, settings)
         for (noted, _), notes in self.notes.items():
             if noted == decision:
                 notes[players] = None
@@ -182,13 +184,8 @@ class Roster:
         if isinstance(rule, PythonPlayer):
             return PythonCohort(rule, len(self.group), self.size, self.rng)
         assert isinstance(rule, Rule)
-        cohort = ArrayCohort(rule, len(self.group), self.size)
-        if lacking := cohort.reads.all & self.game.lacks(decision):
-            raise InputError(
-                f"{rule.label} needs '{min(lacking)}', which {self.game.name} does not "
-                f"give for '{decision}'. Choose another rule or game."
-            )
-        return cohort
+        self.game.check_rule(rule, decision, end_known=self._end_known)
+        return ArrayCohort(rule, len(self.group), self.size)
 
     def _forget(self, decision: Decision, players: Indices, by_partners: bool) -> None:
         marked = np.zeros(len(self.group), dtype=bool)

@@ -26,8 +26,9 @@ class Wiring:
         self.size, self.replicates = design.structure.size, replicates
         # Terms that a timetable sets: from either end, by edge.
         self.terms: Mapping[str, Any] = {}
+        self._fixed = design.fixed_links
         self._sides: Indices | None = None
-        if self.game.solo:
+        if not self.game.has_partners:
             self.edges = self._tiled(np.repeat(np.arange(self.size), 2).reshape(-1, 2))
         elif self.structure.random:
             drawn = [
@@ -86,7 +87,7 @@ class Wiring:
 
     def change(self, *, add: Any = (), remove: Any = ()) -> None:
         """Remove and then add links. One that is there already, or is not, is left so."""
-        if self.structure.mixed or self.game.solo or isinstance(self.structure, Timetable):
+        if not self._fixed or isinstance(self.structure, Timetable):
             raise InputError("Links can change only on a fixed network. Choose such a structure.")
         add, remove = (np.array(it, dtype=np.intp).reshape(-1, 2) for it in (add, remove))
         if (add[:, 0] == add[:, 1]).any():
@@ -128,8 +129,8 @@ class Layout:
 
 def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout]:
     """Each edge is two links, one from either end; link k + len(edges) is link k reversed."""
-    source = edges[:, 0] if game.solo else np.concatenate([edges[:, 0], edges[:, 1]])
-    target = edges[:, 1] if game.solo else np.concatenate([edges[:, 1], edges[:, 0]])
+    source = np.concatenate([edges[:, 0], edges[:, 1]]) if game.has_partners else edges[:, 0]
+    target = np.concatenate([edges[:, 1], edges[:, 0]]) if game.has_partners else edges[:, 1]
     one_move = game.moves == "one"
     links, position, row_of = {}, {}, {}
     for decision in game.decisions:
@@ -154,7 +155,7 @@ def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout
     layouts = {}
     for decision, chosen in links.items():
         counterpart = game.counterpart(decision)
-        back = chosen if game.solo else (chosen + len(edges)) % max(len(source), 1)
+        back = (chosen + len(edges)) % max(len(source), 1) if game.has_partners else chosen
         other_link = position[counterpart][back]
         other_row = rows_at(counterpart, other_link)
         peer_row = (

@@ -85,7 +85,7 @@ class Selection(Dynamic):
         rounds = 1 if self._every == "match" else int(self._every)
         if rounds > design.expected_rounds and not design.continuation:
             raise InputError(f"An update every {self._every} rounds never comes. Lower `every`.")
-        unlinked = design.structure.mixed or engine.game.solo
+        unlinked = not design.fixed_links
         self._among = settings.among or ("all" if unlinked else "neighbours")
         self._mutants = list(settings.mutants or design.groups)
         for name in set(self._mutants) - set(design.groups):

@@ -76,7 +76,7 @@ class Conditions:
             raise InputError("These games are too long to follow. Leave rounds out.")
         if independent_states not in (True, False):
             raise InputError(f"independent_states is {independent_states!r}. Give true or false.")
-        if game.solo:
+        if not game.has_partners:
             raise InputError(f"In {game.label} players meet a script, not each other. Simulate it.")
         if seats_of(game) > MAX_SEATS:
             raise InputError(f"Groups of over {MAX_SEATS} have too many outcomes. Simulate them.")

@@ -1,6 +1,7 @@
 """The game interface: one description of a link, for simulation and for replaying logs."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -8,13 +9,20 @@ import numpy as np
 
 from ...agents.casting import Indices
 from ...agents.configurable import Configurable
-from ...agents.decisions import Decision, Fields
-from ...agents.errors import InputError
+from ...agents.decisions import CLOCK_FIELDS, GAME_FIELDS, Decision, Fields
+from ...agents.errors import InputError, unknown
 from ...agents.ops import Value
 from ...agents.parameters import Column, Option, Real
+from ...agents.rule import Rule
 
 if TYPE_CHECKING:
     from ..engine.play import Play
+
+NO_CONTINUATION = (
+    "the chance of another round, and this design has none that holds in every round. Set "
+    "rounds = 1 with a continuation. To keep these lengths and only tell the players a chance, "
+    "give it to the game, as in dilemma:continuation=0.75."
+)
 
 type Moves = Literal["per-link", "one"]
 
@@ -52,6 +60,7 @@ class Game(Configurable):
     coplayers: int | None = None
 
     noise = Real(0.0, low=0, high=1, doc="chance that an intended yes or no is flipped")
+    continuation = Real(math.nan, low=0, high=1, doc="chance of another round, as players know it")
     moves = Option("per-link", Moves, doc="a move per link, or one toward all neighbours")
     memory = Option("per-partner", Literal["per-partner", "shared"], doc="a state for each, or one")
 
@@ -110,6 +119,47 @@ class Game(Configurable):
         terms = Fields(self.opening() | self.reveal(first, Fields({})), "term")
         return payoff_facts(self.payoff(decision, own, other, terms) + 0 * (own + other))
 
+    def setting_fields(self) -> dict[str, Any]:
+        """The settings that rules and formulas may read. Override it to add derived ones.
+
+        A function is called only if its field is read, and once each `@column` has its values.
+        """
+        values = {name: getattr(self, name) for name in self.parameters()}
+        return {k: it for k, it in values.items() if not (type(it) is float and math.isnan(it))}
+
+    def fields(self, decision: Decision) -> Fields:
+        """All that rules may read of the game itself: its settings, and its `facts`."""
+        facts = {name: lambda name=name: self.facts(decision)[name] for name in GAME_FIELDS}
+        return Fields(self.setting_fields() | facts, "game field")
+
+    def payoff_fields(self) -> set[str]:
+        """Those of `fields` that rest on the payoffs."""
+        return {*GAME_FIELDS, *self.setting_fields()} - {"noise", "continuation"}
+
+    def check_rule(self, rule: Rule, decision: Decision, *, end_known: bool = False) -> None:
+        """Refuse a rule that reads what this game does not give, or that refuses the game."""
+        reads, lacking = rule.reads(), self.lacks(decision)
+        known = {*self.fields(decision), *self.term_names(decision), *self.columns().values()}
+        known |= {*decision.situation, "coplayers", *CLOCK_FIELDS}
+        for name in sorted(reads.situation - known):
+            if name in self.with_values(continuation=0.5).setting_fields():
+                raise InputError(f"{rule.label} reads {NO_CONTINUATION}")
+            raise unknown(
+                "situation field", name, known - lacking, f"of {self.name}, in {rule.name}"
+            )
+        for name in sorted(reads.all & lacking):
+            raise InputError(
+                f"{rule.label} needs '{name}', which {self.name} does not give for '{decision}'. "
+                "Choose another rule or game."
+            )
+        if "rounds_left" in reads.situation and not end_known:
+            raise InputError(
+                f"{rule.label} reads 'rounds_left', but players do not know when a match ends. "
+                "Give matches a fixed length, and no continuation."
+            )
+        if not self.columns():
+            rule.check_game(self.fields(decision))
+
     def outcome_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
         """How to compute each outcome field. Override it to add or replace some."""
         lacking = self.lacks(play.decision)
@@ -140,6 +190,40 @@ class Game(Configurable):
         """This game with its payoff formula passed through a compiler, if it has one."""
         return self
 
+    @property
+    def has_partners(self) -> bool:
+        """Whether players meet each other at all."""
+        return not self.solo
+
+    @property
+    def tells_partners_apart(self) -> bool:
+        """Whether a player has a state for each partner."""
+        return self.has_partners and self.memory == "per-partner"
+
+    def instead_of(self, decision: Decision) -> str:
+        """Advice on how the game could do without players for this decision, if it can."""
+        return ""
+
+    def standing_in(self, play: "Play") -> dict[str, Value]:
+        """Per link, the `move` and any terms with which the other role repeats a logged play."""
+        return {"move": play.other}
+
+    def coverage(self, decision: Decision, situation: Fields, rows: Any) -> dict[str, Any]:
+        """What these rows of a log were dealt, as plain data."""
+        return {"offers": None, "choice_sets": []}
+
+    def departures(self, covered: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        """Where this game deals what a `coverage` lacks: what the log had, and what this has."""
+        return iter(())
+
+    def in_own_units(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """A simulated log's columns, in the units in which the game was given."""
+        if (scale := self.scale({})) == 1:
+            return columns
+        amounts = columns.keys() & {*self.amounts, "payoff"}
+        scaled = {name: np.round(columns[name] / scale, 12) for name in amounts}
+        return columns | scaled | {"pie": np.full(len(columns["payoff"]), round(100 / scale, 9))}
+
     def counterpart(self, decision: Decision) -> Decision:
         """The decision made at the other end of a link."""
         return self.decisions[-1 - self.decisions.index(decision)]
@@ -162,6 +246,9 @@ class Game(Configurable):
         """This game with other settings, checked."""
         game = type(self)(**(self.given | values))
         game.origin = self.origin
+        if "continuation" in vars(self) and "continuation" not in game.given:
+            # A design may have supplied it.
+            game.continuation = self.continuation
         return game
 
 
@@ -174,3 +261,7 @@ def payoff_facts(payoffs: Value) -> dict[str, Value]:
         "lowest_payoff": flat.min(axis=0),
         "highest_payoff": flat.max(axis=0),
     }
+
+
+def span_text(low: float, high: float) -> str:
+    return f"{low:g}" if low == high else f"{low:g} to {high:g}"

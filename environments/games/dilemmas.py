@@ -40,6 +40,17 @@ class MatrixGame(CooperationGame):
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
         return self.formula(own, other, *self.matrix())
 
+    def setting_fields(self) -> dict[str, Any]:
+        fields = super().setting_fields()
+        matrix = {name: lambda n=n: self.matrix()[n] for n, name in enumerate("RSTP")}
+        return matrix | fields | ({"delta": self._delta} if "continuation" in fields else {})
+
+    def _delta(self) -> Value:
+        """Δ: how far the continuation exceeds the one at which cooperating is risk dominant."""
+        R, S, T, P = self.matrix()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.continuation - np.divide(T - R + P - S, T - S)
+
     def accelerated(self, jit: Callable[[Any], Any]) -> Self:
         return self.with_values(formula=jit(matrix_payoff))
 

@@ -1,15 +1,15 @@
 """Ultimatum games. Amounts are the responder's, and are played in per cent."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...agents.decisions import ACCEPT, OFFER, PROPOSE, THRESHOLD, Decision, Fields
+from ...agents.decisions import ACCEPT, CHOICE_SET, OFFER, PROPOSE, THRESHOLD, Decision, Fields
 from ...agents.errors import InputError
 from ...agents.ops import Value, at_most, where
 from ...agents.parameters import Distribution, Option
-from .base import Deal, Game, Moves
+from .base import Deal, Game, Moves, span_text
 
 if TYPE_CHECKING:
     from ..engine.play import Play
@@ -24,7 +24,7 @@ CHOICE_SETS = (
 
 def choice_set_label(generous: float, selfish: float) -> str:
     """A choice set's name, from the responder's amounts in per cent."""
-    return f"{round(generous, 6):g}/{round(selfish, 6):g}"
+    return CHOICE_SET.label((generous, selfish))
 
 
 def _read_sets(sets: Any) -> Any:
@@ -134,6 +134,43 @@ class Ultimatum(PieGame):
             }
         received = {"offer": lambda: play.terms.offer} if self.solo else {}
         return {"acceptance": lambda: play.own} | received
+
+    def instead_of(self, decision: Decision) -> str:
+        return " Or give the game `offers`." if decision == PROPOSE else ""
+
+    def standing_in(self, play: "Play") -> dict[str, Value]:
+        if play.decision != ACCEPT:
+            return super().standing_in(play)
+        offer, generous, selfish = (play.terms[it] for it in ACCEPT.situation)
+        # An offer from no known choice set is both divisions.
+        alone = ~(np.isclose(offer, generous) | np.isclose(offer, selfish))
+        alone |= np.isnan(generous + selfish)
+        return {
+            "generous": np.where(alone, offer, generous),
+            "selfish": np.where(alone, offer, selfish),
+            "move": np.isclose(offer, generous).astype(float),
+        }
+
+    def coverage(self, decision: Decision, situation: Fields, rows: Any) -> dict[str, Any]:
+        names = [it for it in decision.stimuli[0].fields if it in situation]
+        offers = np.concatenate([np.broadcast_to(situation[it], len(rows))[rows] for it in names])
+        offers, sets = offers[~np.isnan(offers)], CHOICE_SET.values(situation, len(rows))[rows]
+        return {
+            "offers": [float(offers.min()), float(offers.max())] if len(offers) else None,
+            "choice_sets": sorted(map(str, set(sets) - {None})),
+        }
+
+    def departures(self, covered: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        if isinstance(self.offers, Distribution):
+            low, high = np.clip(self.offers.frozen().ppf([0.01, 0.99]) * 100 / self.pie, 0, 100)
+        else:
+            low, high = self.script.min(), self.script.max()
+        if (had := covered["offers"]) and (low < had[0] - 1e-9 or high > had[1] + 1e-9):
+            yield f"{span_text(*had)}%", f"offers of {span_text(round(low, 1), round(high, 1))}%"
+        if covered["choice_sets"] and not self.solo:
+            for label in map(CHOICE_SET.label, self.script):
+                if label not in covered["choice_sets"]:
+                    yield "other choice sets", f"the set {label}"
 
 
 class DualUltimatum(PieGame):

@@ -1,6 +1,7 @@
 """Replaying a log through a game: what each decision's maker saw and got."""
 
 import warnings
+from collections.abc import Collection
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -9,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Floats, Indices
-from ...agents.decisions import DECISIONS, GAME_FIELDS, Decision, Fields, find_decision
+from ...agents.decisions import CHOICE_SET, DECISIONS, Decision, Fields, find_decision
 from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.rule import Rule
-from ..engine.play import Play, Round, gather
+from ..engine.play import gather
 from ..games import Game, GameSpec, make_game, usual_game
-from ..games.ultimatum import choice_set_label
 from .log import tidy_log
+from .logged import LoggedPlay, LoggedRound, Recorded
 from .partners import with_partners
 from .ties import LogTies
 
@@ -29,7 +30,17 @@ _SOURCES = {
     "best_payoff": "partners who make the same decision, with their rows and --game",
     "best_action": "partners who make the same decision, with their rows and --game",
     "lowest_offer": "a `partner` or `group` column, and the partners' offers",
-} | dict.fromkeys(GAME_FIELDS, "--game with its payoffs, as in dilemma:R=3,S=0,T=5,P=1")
+}
+_PAYOFFS = "--game with its payoffs, as in dilemma:R=3,S=0,T=5,P=1, or R=@R for a column"
+_CHANCE = (
+    "--game the chance of another round, as in dilemma:R=3,S=0,T=5,P=1,continuation=0.75, or "
+    "continuation=@COLUMN"
+)
+_SETTINGS = {
+    "continuation": _CHANCE,
+    "delta": _CHANCE,
+    "rounds_left": "--game continuation=0, if people knew which round of a match was the last",
+}
 
 
 class Replay:
@@ -50,11 +61,9 @@ class Replay:
         self.game: Game = self._links.game
         self.log = self._links.rows[self.decision]
         plays = {it: self._play(it) for it in self._links.rows}
-        self._contradictions = {it: self._settle_payoffs(play) for it, play in plays.items()}
-        round_payoffs = Round(plays).payoffs
-        round_payoffs[self._links.lacking_rows()] = np.nan
-        for play in plays.values():
-            play.round_payoffs = lambda: round_payoffs
+        self._contradictions = {it: play.contradictions for it, play in plays.items()}
+        # The plays hold it weakly.
+        self._round = LoggedRound(plays, self._links.lacking_rows())
         self.play = plays[self.decision]
         self.situation, self.outcome = self.play.situation, self.play.outcome
         self.action = self.play.own
@@ -75,10 +84,22 @@ class Replay:
     @cached_property
     def choice_set(self) -> Any:
         """Each row's choice set, named by its amounts in per cent."""
-        pairs = pd.MultiIndex.from_arrays([self.situation.generous, self.situation.selfish])
-        codes, sets = pd.factorize(pairs)
-        labels = [None if np.isnan(sum(it)) else choice_set_label(*it) for it in sets]
-        return np.array(labels, dtype=object)[codes]
+        return CHOICE_SET.values(self.situation, len(self.log)).astype(object)
+
+    def covariates(self, names: Collection[str]) -> dict[str, Any]:
+        """Those of the names that the game supplies, as rules and simulations have them.
+
+        Its amounts are in per cent. A setting serves where the log has no column of that name.
+        """
+        rows, situation = len(self.log), self.situation
+        fields = [*self.game.amounts, *(self.game.setting_fields().keys() - set(self.log))]
+        found = {
+            it: situation[it] + np.zeros(rows) for it in fields if it in names and it in situation
+        }
+        found |= {
+            it.name: it.values(situation, rows) for it in self.decision.stimuli if it.name in names
+        }
+        return {name: it for name, it in found.items() if pd.notna(it).any()}
 
     def require(self, rule: Rule) -> None:
         """Refuse a rule that needs what this log and game cannot give."""
@@ -93,7 +114,10 @@ class Replay:
                         f"{row.participant} in round {row['round']}. Correct --game, or drop the "
                         "`payoff` column."
                     )
-        if reads.all & {*PAYOFF_FIELDS, *GAME_FIELDS, "foregone"} and self._assumes_payoffs:
+        if (
+            reads.all & {*PAYOFF_FIELDS, *self.game.payoff_fields(), "foregone"}
+            and self._assumes_payoffs
+        ):
             warnings.warn(
                 f"{rule.label} learns from payoffs, and the log records none, so the defaults of "
                 f"{self.game.name} are used. Give the experiment's own in --game.",
@@ -104,31 +128,41 @@ class Replay:
         for name, source in sorted(
             (fields | dict.fromkeys(reads.learn_outcome, self.outcome)).items()
         ):
+            if name not in source and name in _SETTINGS:
+                raise InputError(f"{rule.label} needs '{name}'. Give {_SETTINGS[name]}.")
+            if name not in source and name not in (*self.decision.situation, *reads.learn_outcome):
+                raise unknown(
+                    "situation field", name, source, f"of {self.game.name}, in {rule.name}"
+                )
             if name not in source:
                 raise InputError(
                     f"{rule.label} needs '{name}', which {self.game.name} does not give for "
                     f"'{self.decision}'. Choose another rule or game."
                 )
             if np.isnan(source[name]).all():
-                cure = _SOURCES.get(name, f"a column `{name}`")
-                if name not in _SOURCES and name not in self.log:
+                assumed = name in self.game.payoff_fields() and not self.knows_payoffs
+                cure = _PAYOFFS if assumed else _SOURCES.get(name, f"a column `{name}`")
+                if not assumed and name not in _SOURCES and name not in self.log:
                     cure += f" ({unknown('column', name, self.log.columns)})"
                 raise InputError(f"{rule.label} needs '{name}', which this log lacks. Give {cure}.")
+        rule.check_game(self.situation)
 
     @property
     def _assumes_payoffs(self) -> bool:
         """A game that was named only for its memory or noise still brings default payoffs."""
-        settings = self.game.parameters().keys() - {"noise"}
+        settings = self.game.parameters().keys() - {"noise", "continuation"}
         unstated = bool(settings) and settings.isdisjoint(self.game.given)
         return self.knows_payoffs and unstated and "payoff" not in self.log
 
     def sequences(self, rule: Rule) -> Indices:
         """For each row, the number of the state that it reads. A state's rows are in time order."""
         keys: list[Any] = [self.log.session, self.log.participant]
-        keys += [] if rule.spans_matches else [self.log.match]
+        keys += [] if rule.recalls_partners else [self.log.match]
         if self.game.memory == "per-partner" and type(rule).start is not Rule.start:
-            if self._links.partners_change(self.decision, across_matches=rule.spans_matches):
-                span = "between matches or within them" if rule.spans_matches else "within a match"
+            if self._links.partners_change(self.decision, across_matches=rule.recalls_partners):
+                span = (
+                    "between matches or within them" if rule.recalls_partners else "within a match"
+                )
                 raise InputError(
                     f"Partners change {span}, so say what people remember: add memory=shared or "
                     f"memory=per-partner to the game, as in --game {self.game.name}:memory=shared."
@@ -174,7 +208,7 @@ class Replay:
                 )
         return values
 
-    def _play(self, decision: Decision) -> Play:
+    def _play(self, decision: Decision) -> LoggedPlay:
         game, links = self.game, self._links
         rows, ties = links.rows[decision], links.ties[decision]
         at = slice(None) if ties.row is None else ties.row
@@ -204,14 +238,13 @@ class Replay:
                 # With several links, a row's recorded term is only their mean.
                 logged = terms.get(name, np.nan) if ties.row is None else np.nan
                 terms[name] = np.where(np.isnan(logged), values, logged)
-        play = Play(game, decision, ties, terms)
-        play.own, play.other = own, other
-        play.coplayers = links.coplayers[decision]
-        if not self.knows_payoffs:
-            blank = np.full(len(rows), np.nan)
-            vars(play.situation).update(dict.fromkeys(GAME_FIELDS, blank))
-            vars(play.outcome).update(payoff=blank, foregone=np.array([blank] * decision.options))
-        return play
+        left = None
+        if game.given.get("continuation") == 0:
+            last = rows.groupby(["session", "match"])["round"].transform("max")
+            left = (last - rows["round"]).to_numpy(dtype=float)
+        payoff, coplayers = self._amounts(decision, "payoff"), links.coplayers[decision]
+        known = Recorded(own, other, coplayers, payoff, left, self.knows_payoffs)
+        return LoggedPlay(game, decision, ties, terms, known)
 
     def _fill_revealed(
         self, terms: dict[str, Any], first_action: Floats, first: Decision, first_row: Indices
@@ -239,23 +272,6 @@ class Replay:
             name: np.where(previous < 0, opening, after[name][previous]) + doubt
             for name, opening in game.opening().items()
         }
-
-    def _settle_payoffs(self, play: Play) -> Indices:
-        """Take recorded payoffs as means over links. Return the rows that contradict the game."""
-        recorded, computed = self._amounts(play.decision, "payoff"), play.outcome.payoff
-        both = ~np.isnan(recorded) & ~np.isnan(computed)
-        links = np.where(np.isnan(play.coplayers), 1, play.coplayers)
-        # Files often round payoffs to cents.
-        misses = [both & ~np.isclose(recorded / it, computed, 1e-3, 5.1e-3) for it in (1, links)]
-        summed = bool(misses[1].sum() < misses[0].sum())
-        if summed:
-            recorded = recorded / links
-        elif not both.any():
-            # Nothing shows whether a payoff from several links is their sum or their mean.
-            recorded = np.where(play.coplayers == 1, recorded, np.nan)
-        agreed = both & ~misses[summed]
-        vars(play.outcome)["payoff"] = np.where(agreed | np.isnan(recorded), computed, recorded)
-        return np.flatnonzero(misses[summed])
 
 
 def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, pd.DataFrame]:

@@ -85,7 +85,7 @@ class Crowd:
         decision, count = play.decision, len(rows.player)
         shape = (count,) if decision.yes_or_no else (decision.options, count)
         chances = np.array(np.broadcast_to(suggested, shape))
-        paired = play.ties.row is None and not play.game.solo
+        paired = play.ties.row is None and play.game.has_partners
         for index in np.flatnonzero(self._chooses[self.roster.group[rows.player]]):
             row, agent = rows.span.start + index, self.agents[rows.player[index]]
             seen = one_row(play.situation, row)

@@ -145,7 +145,7 @@ class PlayedNetwork(Network):
 
     def _changing(self, one: int, other: int) -> tuple[Hashable, Hashable]:
         structure = self._engine.design.structure
-        if structure.mixed or self._engine.game.solo or isinstance(structure, Timetable):
+        if not self._engine.design.fixed_links or isinstance(structure, Timetable):
             raise InputError("Links can change only on a fixed network. Choose such a structure.")
         self.catch_up()
         return self._labels[one], self._labels[other]

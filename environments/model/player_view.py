@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...agents.casting import Floats
-from ...agents.decisions import Decision, Fields, find_decision
+from ...agents.decisions import Decision, find_decision
 from ...agents.errors import InputError, unknown
 from ...agents.live import WriteThrough, readable
 from ..design.design import by_decision
@@ -182,7 +182,7 @@ class PlayerView:
         return {decision: cohort for decision, cohort in held.items() if cohort}
 
     def _name_of(self, partner: int, context: tuple[float, ...]) -> Hashable:
-        shared = self.engine.game.memory == "shared" or self.engine.game.solo
+        shared = not self.engine.game.tells_partners_apart
         label = None if shared else self.engine.design.structure.labels[partner]
         return (label, *map(float, context)) if context else label
 
@@ -190,7 +190,7 @@ class PlayerView:
         """States begin on first use, and a user may want one sooner."""
         for laid_out, rows in self.engine.layouts()[decision].cohorts:
             if laid_out is cohort and isinstance(cohort, ArrayCohort):
-                facts = Fields(self.engine.game.facts(decision), "game field")
+                facts = self.engine.game.fields(decision)
                 cohort.ensure(player, rows.keys[rows.player == player], facts)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Casting, Floats, Indices, Seats, Varying
-from ...agents.decisions import ACCEPT, Decision, Fields
+from ...agents.decisions import Decision, Fields
 from ...agents.errors import InputError
 from ...agents.ops import Value, one_hot
 from ...agents.parameters import Real
@@ -108,21 +108,10 @@ class Experiment:
                 f"Noise would change the recorded '{self._other}' moves. Give a fit or rule for "
                 "them with --other-role, or a --scenario."
             )
-        self.notes.append(
-            f"The {'offers' if self._decision == ACCEPT else f'other role’s {self._other} moves'} "
-            "are replayed as recorded, and do not respond to the agents."
-        )
-        if self._decision != ACCEPT:
-            return {MOVE: play.other}
-        offer, generous, selfish = (play.terms[it] for it in ("offer", "generous", "selfish"))
-        # An offer from no known choice set is both divisions.
-        alone = ~(np.isclose(offer, generous) | np.isclose(offer, selfish))
-        alone |= np.isnan(generous + selfish)
-        return {
-            "generous": np.where(alone, offer, generous),
-            "selfish": np.where(alone, offer, selfish),
-            MOVE: np.isclose(offer, generous).astype(float),
-        }
+        answered = next(iter(self._decision.stimuli), None)
+        what = f"{answered.name}s" if answered else f"other role’s {self._other} moves"
+        self.notes.append(f"The {what} are replayed as recorded, and do not respond to the agents.")
+        return {MOVE if name == "move" else name: it for name, it in game.standing_in(play).items()}
 
     def _recorded_flips(self) -> dict[str, Any]:
         """Where the game names no noise and the log shows some, the same moves are flipped."""
@@ -145,7 +134,7 @@ class Experiment:
         """Everyone's ids, and per link the seats at its ends. −1 is a partner without a name."""
         log, partners = self._replay.log, pd.Series(self._replay.partners, dtype=object)
         session, me = (log[name].to_numpy(object)[self._row] for name in ("session", "participant"))
-        if self._game.solo:
+        if not self._game.has_partners:
             partners = pd.Series(me)
         elif self._recorded and self._game.sequential:
             # A stand-in for each proposer of each responder. No id holds a |.

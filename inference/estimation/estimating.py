@@ -3,14 +3,17 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
+from ...agents.casting import Indices
 from ...agents.errors import InputError, ResultWarning
 from ...environments.jobs.storage import versions
+from ..clusters import find_clusters
 from ..likelihood.preparing import Log
 from ..model.compiled import compiled_likelihood
 from ..model.hierarchy import Hierarchy
@@ -32,16 +35,27 @@ type Estimates = tuple[Groups, dict[str, Any], list[str]]
 def estimate(log: Log, specification: Specification, method: Method) -> Record:
     if method.way == "ml":
         specification, method = _for_ml(specification, method)
+    keep = [] if method.cluster in (None, "auto") else [str(method.cluster)]
     # Doubts about the log belong in the report too.
     with warnings.catch_warnings(record=True, action="always", category=ResultWarning) as raised:
-        prepared = specification.prepare(log, method.method)
+        prepared = specification.prepare(log, method.method, keep)
     model, settings = prepared.model, prepared.settings | method.settings()
     _check_model(model, settings)
     doubts = list(dict.fromkeys(str(it.message) for it in raised if it.category is ResultWarning))
     doubts += [] if method.prior_only else diagnostics.data_warnings(model)
+    clusters = np.arange(len(model.people))
+    if method.way == "ml" and settings["bootstrap"]:
+        clusters, about_clusters = find_clusters(model, method.cluster, prepared.log)
+        doubts += about_clusters
     # Now, while stopping still saves the wait.
     _warn([*method.unread(), *doubts])
-    groups, found, problems = _WAYS[method.way](model, settings, method)
+    ways: dict[str, Any] = {
+        "ml": partial(_maximum, clusters),
+        "prior": _prior,
+        "gibbs": _gibbs,
+        "nuts": _nuts,
+    }
+    groups, found, problems = ways[method.way](model, settings, method)
     _warn(problems)
     if settings["until_converged"]:
         settings["draws"] = next(iter(groups["posterior"].values())).shape[1]
@@ -49,9 +63,11 @@ def estimate(log: Log, specification: Specification, method: Method) -> Record:
     return Record(model, prepared.log, prepared.game, settings, groups, findings, prepared.labels)
 
 
-def _maximum(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Estimates:
+def _maximum(
+    clusters: Indices, model: Hierarchy, settings: Mapping[str, Any], method: Method
+) -> Estimates:
     with _progress(method, " searches") as bar, compiled_likelihood(model, method.cores) as loops:
-        found = maximise(loops, settings, np.arange(len(model.people)), bar)
+        found = maximise(loops, settings, clusters, bar)
     estimate = {name: it[None] for name, it in found.estimate.items()}
     groups = {"posterior": found.resampled, "estimate": estimate}
     return groups, *diagnostics.maximum_diagnostics(model, found)
@@ -82,9 +98,6 @@ def _nuts(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Esti
     found, problems = Convergence(model, drawn).verdict(settings, diverging=diverging)
     found["at_max_depth"] = float(statistics["maxdepth_reached"].mean())
     return {"posterior": drawn, "sample_stats": statistics}, found, problems
-
-
-_WAYS = {"ml": _maximum, "prior": _prior, "gibbs": _gibbs, "nuts": _nuts}
 
 
 def _progress(method: Method, unit: str) -> tqdm:

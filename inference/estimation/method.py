@@ -83,6 +83,8 @@ class Method:
     def unread(self) -> list[str]:
         """Warnings about the settings that were given, and that this way does not read."""
         way = {"ml": "--method ml", "prior": "--prior-only"}.get(self.way, "--method bayes")
+        if self.cluster and self.bootstrap == 0:
+            return ["--cluster has no effect with --bootstrap 0. Leave it out."]
         return [
             f"--{name.replace('_', '-')} has no effect with {way}. Leave it out."
             for name in OPTIONAL

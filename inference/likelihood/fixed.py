@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from ...agents.casting import Floats
 from ...agents.decisions import Decision
@@ -12,6 +13,7 @@ from ...agents.rule import Rule, with_lapse
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
 from .arrays import Cells, distinct
+from .loops import Link, Loop
 from .preparing import PERSON, Log, check_numbers, open_log, rules_for, state_columns
 from .scorer import Scorer, scored_moves
 
@@ -50,6 +52,27 @@ def log_likelihood(
         columns["p_likeliest"] = np.where(known, likeliest, np.nan)
         columns["log_likelihood"] = np.log(observed)
     return replay.log.assign(**columns, **state_columns(states, replay.log.columns))
+
+
+def looped_log_likelihood(
+    log: Log, rule: RuleSpec, *, game: GameSpec, values: pd.DataFrame
+) -> Floats:
+    """Each participant's log-likelihood through the text of a fit's loop, which is not compiled."""
+    replay, bound, own, _ = bind_values(log, rule, game, None, values)
+    person = people_of(replay)
+    links, linear = {}, np.empty((1, len(own), person.max() + 1))
+    for key, (name, cells) in enumerate(own.items()):
+        low, high = cells.values.min() - 1, cells.values.max() + 1
+        links[name], linear[0, key] = (
+            Link(key, low, high),
+            logit((cells.values - low) / (high - low)),
+        )
+    scorer = Scorer(replay, bound, [name for name in own if name != "lapse"])
+    loop = Loop(scorer, links, person, person, scorer.chooses & ~np.isnan(scored_moves(replay)))
+    loop.function, logs = loop.function.py_func, np.empty((1, linear.shape[-1]))
+    with np.errstate(all="ignore"):
+        loop(linear, np.arange(logs.size), logs)
+    return logs[0]
 
 
 def expected_with_lapse(expected: Value, lapse: Value, options: int) -> Value:

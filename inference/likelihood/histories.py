@@ -34,15 +34,14 @@ class Histories:
 
     def __init__(self, replay: Replay, rule: Rule) -> None:
         self._log, self._rule = replay.log, rule
-        self.personal: tuple[str, ...] = getattr(rule, "personal", ())
+        self.personal = rule.personal
         self.sequence = replay.sequences(rule)
         self._match = replay.log["match"].to_numpy()
         self._later: dict[str, Any] | None = None
 
     def fresh(self, field: str) -> Any:
         """The rows at which a field takes its starting value."""
-        rule = self._rule
-        kept = rule.across_matches or field in getattr(rule, "kept", ()) or self.restarts_itself
+        kept = self._rule.keeps(field)
         if field not in self.personal:
             return self._opens if kept else self._opens_match
         within = self.person if kept else distinct(self.person, self._match)[1]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.decisions import DECISIONS, Decision, find_decision
+from ...agents.decisions import COOPERATE, DECISIONS, Decision, find_decision
 from ...agents.errors import InputError
 from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
@@ -65,8 +65,8 @@ def _decision(log: pd.DataFrame, rules: list[Rule], known: Sequence[Decision]) -
     if "decision" in log:
         served = [it for it in served if it.name in set(log["decision"])] or served[:1]
     elif len(served) > 1 and log["action"].dropna().isin([0, 1]).all():
-        shown = "accept" if "offer" in log else "propose" if "generous" in log else "cooperate"
-        served = [it for it in served if it.name == shown] or served
+        shown = [it for it in served if it.stimuli and it.stimuli[0].fields[0] in log]
+        served = shown[:1] or [it for it in served if it == COOPERATE] or served
     if len(served) > 1:
         raise InputError(
             f"{rules[0].label} could be fitted to {' or '.join(map(str, served))}. "

@@ -220,19 +220,14 @@ class Hierarchy:
                 yield Component(number, scorer, under)
 
     def _sample(self) -> Sample:
-        log, situation = self.replay.log, self.replay.situation
-        # Amounts in per cent, as rules and simulations have them.
-        offered = {it: situation[it] for it in self.replay.game.amounts if it in situation}
-        offered = {name: it for name, it in offered.items() if not np.isnan(it).all()}
-        if {"generous", "selfish"} <= offered.keys():
-            offered["choice_set"] = self.replay.choice_set
-        frame = log.assign(**offered)
+        log = self.replay.log
         names = [*self.covariates, *filter(None, [self.by])]
+        frame = log.assign(**self.replay.covariates(names))
+        stimuli = {it.name: it for it in self.replay.decision.stimuli if it.is_category}
         for name in names:
-            if name == "choice_set" and name not in frame:
-                raise InputError(
-                    "`choice_set` comes from the columns `generous` and `selfish`. Add them."
-                )
+            if name in stimuli and name not in frame:
+                columns = " and ".join(f"`{it}`" for it in stimuli[name].fields)
+                raise InputError(f"`{name}` comes from the columns {columns}. Add them.")
             if name not in frame:
                 raise unknown("column", name, frame.columns)
             if name in ("action", "intended"):

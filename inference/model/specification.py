@@ -57,7 +57,7 @@ class Specification:
         rules = rules_for(marked, self.rules, game, self.decision)
         decision = rules[0].decision
         formulas = [self.formulas] if isinstance(self.formulas, str) else list(self.formulas)
-        used = {*self._columns(table, game, formulas, keep), SCORED, POSITION}
+        used = {*self._columns(table, game, decision, formulas, keep), SCORED, POSITION}
         marked = marked[[name for name in marked if name in used]]
         marked = marked.astype({name: "str" for name in marked if marked[name].dtype == object})
         replay = Replay(marked, decision, game)
@@ -93,13 +93,20 @@ class Specification:
         return marked
 
     def _columns(
-        self, table: pd.DataFrame, game: Game | None, formulas: list[str], keep: Sequence[str]
+        self,
+        table: pd.DataFrame,
+        game: Game | None,
+        decision: Decision,
+        formulas: list[str],
+        keep: Sequence[str],
     ) -> set[str]:
         """The columns that stay with the fit. The others may be private, and are not needed."""
         named = {it for formula in formulas for it in columns_in(split_formula(formula)[1])}
         named |= {*filter(None, [self.by, *keep]), *(game.columns().values() if game else ())}
-        for name in sorted(named - {*table.columns, "choice_set"}):
-            raise unknown("column", name, table.columns)
+        derived = [it.name for it in decision.stimuli if it.is_category]
+        valid = {*table.columns, *derived, *(game.setting_fields() if game else ())}
+        for name in sorted(named - valid):
+            raise unknown("column", name, valid)
         terms = {it for each in game.decisions for it in game.term_names(each)} if game else set()
         filtered = [*filter_columns(self.where), *filter_columns(self.score_where)]
         return {*COLUMNS, *named, *terms, *filtered, *_of_sessions(table)}
@@ -109,7 +116,7 @@ def _of_sessions(table: pd.DataFrame) -> list[str]:
     """The columns that describe whole sessions, such as the treatment. A forecast needs them."""
     others = [name for name in table if name not in COLUMNS]
     values = table[others].astype("str").groupby(table["session"].to_numpy()).nunique(dropna=False)
-    return [name for name in others if values[name].max() == 1]
+    return [name for name in others if len(values) > 1 and values[name].max() == 1]
 
 
 def _filter_text(chosen: RowFilter | None) -> str | None:

@@ -17,16 +17,13 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
         known = values[~np.isnan(values)]
         return [float(known.min()), float(known.max())] if len(known) else None
 
-    offered = ["offer"] if "offer" in situation else ["generous", "selfish"]
-    sets = replay.choice_set[scored] if "generous" in situation else []
     met = next((it for it in ("partner", "group") if it in log and log[it].notna().any()), None)
     flipped = (np.abs(replay.intended - replay.action) > 0)[scored].any()
     return {
         "participants": len(log[PERSON].drop_duplicates()),
         "rounds": int(log.groupby([*PERSON, "match"])["round"].nunique().max()),
         "matches": int(log.groupby(PERSON)["match"].nunique().max()),
-        "offers": span(*(situation[it] for it in offered if it in situation)),
-        "choice_sets": sorted(pd.Series(sets, dtype=object).dropna().unique()),
+        **game.coverage(replay.decision, situation, scored),
         "coplayers": span(_coplayers(replay)) if met or game.coplayers else None,
         # A log can show flipped moves without saying how likely they were.
         "noise": None if flipped and not np.any(replay.noise) else span(replay.noise),

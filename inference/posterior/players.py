@@ -13,7 +13,6 @@ import pandas as pd
 from ...agents.casting import Casting, Floats, Indices, Seats, Varying
 from ...agents.decisions import Decision, Fields
 from ...agents.errors import InputError, ResultWarning, unknown
-from ...environments.games.ultimatum import choice_set_label
 from ..likelihood.arrays import distinct
 from ..likelihood.preparing import PERSON
 from ..model.formulas import Formula, GroupTerm, is_numeric, text_of
@@ -77,6 +76,16 @@ class FitPlayers:
         self.population = sample.population
         self.between = sample.frame.iloc[sample.first_rows].reset_index(drop=True)
         self.within = [name for name in model.covariates if sample.varies_within(name)]
+        decision = model.replay.decision
+        self.stimuli = {it.name: it for it in decision.stimuli if it.is_category}
+        # Covariates that every simulation deals, and the setting that each number would follow.
+        self.dealt = {*decision.situation, *self.stimuli, "round", "match"}
+        settings = {column: name for name, column in model.replay.game.columns().items()}
+        self.follows = {
+            name: settings.get(name, name)
+            for name in model.covariates
+            if is_numeric(sample.frame[name])
+        }
         self.given = {name: self._checked(name, it, model) for name, it in (given or {}).items()}
         self.listed = participants is not None
         self.donors = (
@@ -128,7 +137,7 @@ class FitPlayers:
     def _keep_rows(self, model: Any) -> None:
         log, person = model.replay.log, model.sample.person
         if needed := [
-            it for it in self.within if it not in {*self.given, "round", "match", "choice_set"}
+            it for it in self.within if it not in {*self.given, *self.stimuli, "round", "match"}
         ]:
             when = [person, log["match"].to_numpy(), log["round"].to_numpy()]
             first = distinct(*when)[0]
@@ -197,6 +206,7 @@ class _Cast:
 
     def __init__(self, source: FitPlayers, seats: Seats) -> None:
         self.source, self.rng, self.size = source, seats.rng, len(seats)
+        self.game = seats.game
         self.replicate, self.worlds = seats.replicate, np.asarray(seats.worlds)
         self.draw = (self.worlds * len(source.draws)).astype(np.intp)[seats.replicate]
         self.donor = self._donors()
@@ -221,7 +231,9 @@ class _Cast:
 
     def parameter(self, line: _Line, seats: Indices) -> Floats | Varying:
         source = self.source
-        changing = {*source.within, "choice_set", "offer", "generous", "selfish", "round", "match"}
+        # A game without numbers of its own takes its settings from each link's terms.
+        settings = [k for k, it in source.follows.items() if it in self.game or not [*self.game]]
+        changing = {*source.within, *source.dealt, *settings}
         if (changing - source.given.keys()).isdisjoint(line.formula.variables):
             return line.prior.value(self._linear(line, seats, None))
         return Varying(partial(self._by_row, line, seats))
@@ -260,14 +272,14 @@ class _Cast:
         source, donors = self.source, self.donor[seats]
         if name in source.given:
             return np.full(len(seats), source.given[name])
-        if situation is not None and name == "choice_set":
-            if "generous" not in situation:
-                return np.full(len(seats), "none")
-            pairs = [np.broadcast_to(situation[it], len(seats)) for it in ("generous", "selfish")]
-            first, kind = distinct(*pairs)
-            return np.array([choice_set_label(pairs[0][it], pairs[1][it]) for it in first])[kind]
-        if situation is not None and name in situation and name not in PERSON:
-            return np.broadcast_to(situation[name], len(seats))
+        if situation is not None and name in source.stimuli:
+            labels = source.stimuli[name].values(situation, len(seats))
+            return np.where(pd.isna(labels), "none", labels).astype(str)
+        known = self.game if situation is None else situation
+        for field in (source.follows.get(name), name):
+            stated = name in source.follows or field not in self.game
+            if field is not None and field in known and stated and name not in PERSON:
+                return np.broadcast_to(known[field], len(seats))
         if situation is not None and name in source.within:
             return source.borrowed(name, donors, situation)
         return source.between[name].to_numpy()[donors]

@@ -262,7 +262,7 @@ def opening_setup(
 def _game_of(game: games.Game) -> str:
     """A fit's game, less what a log supplied: its columns, or its script of offers."""
     name = game.origin or game.name
-    settings = "" if game.solo or game.columns() else game.label.removeprefix(game.name)
+    settings = "" if not game.has_partners or game.columns() else game.label.removeprefix(game.name)
     return name + settings
 
 

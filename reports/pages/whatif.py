@@ -28,7 +28,6 @@ LABELS = {
     "gini": "Gini coefficient of payoffs",
     "share": "Share of the players",
 }
-BEHAVIOUR = {"cooperate": "cooperation", "accept": "acceptance", "threshold": "threshold"}
 
 
 def main_statistic(result: WhatIf) -> str:
@@ -239,7 +238,7 @@ def _network_plate(result: WhatIf) -> list[Plate]:
         return []
     graph, condition = result.network
     decision = condition.game.decisions[-1]
-    label = LABELS.get(BEHAVIOUR.get(decision.name, ""), f"Mean choice of '{decision}'")
+    label = LABELS.get(decision.measure, f"Mean choice of '{decision}'")
     figure = plot_network(graph, nx.get_node_attributes(graph, "behaviour"), label)
     where = (
         f" ({condition_text(condition.values, list(condition.values))})" if condition.values else ""

@@ -1,0 +1,45 @@
+"""The fields of a state that a person has once, however many partners they remember."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...agents.casting import Floats, Indices
+from ...agents.rule import Rule, State
+
+
+class PersonalFields:
+    def __init__(self, rule: Rule, players: int) -> None:
+        self._rule, self._players = rule, players
+        # By field, with the players on the last axis. NaN until it has been started.
+        self._values: dict[str, Floats] = {}
+
+    def hand_out(self, state: State, players: Indices, start: Callable[[Any], State]) -> None:
+        """Write each player's own values into their rows. `start(rows)` gives those of the new."""
+        for name in self._rule.personal:
+            field = getattr(state, name)
+            if name not in self._values:
+                self._values[name] = np.full((*field.shape[:-1], self._players), np.nan)
+            values = self._values[name]
+            if (new := np.isnan(np.atleast_2d(values)[0, players])).any():
+                values[..., players[new]] = getattr(start(np.flatnonzero(new)), name)
+            field[...] = values[..., players]
+
+    def collect(self, state: State, players: Indices) -> None:
+        """Each player's values become the mean over their rows."""
+        present, place, rows = np.unique(players, return_inverse=True, return_counts=True)
+        for name, values in self._values.items():
+            sums = [np.bincount(place, entry) for entry in np.atleast_2d(getattr(state, name))]
+            np.atleast_2d(values)[:, present] = np.array(sums) / rows
+
+    def new_match(self) -> None:
+        self._values = {k: it for k, it in self._values.items() if self._rule.keeps(k)}
+
+    def forget(self, dropped: Any) -> None:
+        for values in self._values.values():
+            values[..., dropped] = np.nan
+
+    def views(self, player: int) -> dict[str, Floats]:
+        found = {name: values.T[player, ...] for name, values in self._values.items()}
+        return {name: it for name, it in found.items() if not np.isnan(it).any()}

@@ -1,0 +1,86 @@
+"""A log's rows as plays of a game, with what the log recorded in place of what the game assumes."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...agents.casting import Floats, Indices
+from ...agents.decisions import Decision
+from ...agents.ops import Value
+from ..engine.play import Play, Round, Ties
+from ..games import Game
+
+
+class Recorded(NamedTuple):
+    """Per row, but for `other`, which is per link. NaN is unknown."""
+
+    own: Floats
+    other: Floats
+    coplayers: Floats
+    payoff: Floats
+    rounds_left: Floats | None
+    # Without this, the game's payoffs are merely its defaults.
+    knows_payoffs: bool
+
+
+class LoggedPlay(Play):
+    def __init__(
+        self, game: Game, decision: Decision, ties: Ties, terms: Mapping[str, Any], log: Recorded
+    ) -> None:
+        super().__init__(game, decision, ties, terms, log.rounds_left)
+        self.own, self.other, self._log = log.own, log.other, log
+        self._blank = np.full(len(log.own), np.nan)
+
+    @property
+    def coplayers(self) -> Floats:
+        return self._log.coplayers
+
+    @property
+    def contradictions(self) -> Indices:
+        """The rows whose recorded payoff is neither the game's mean over links nor its sum."""
+        return self._settled[1]
+
+    def situation_fields(self) -> dict[str, Any]:
+        unknown = () if self._log.knows_payoffs else self.game.payoff_fields()
+        return super().situation_fields() | dict.fromkeys(unknown, self._blank)
+
+    def outcome_fields(self) -> dict[str, Callable[[], Value]]:
+        fields = super().outcome_fields() | {"payoff": lambda: self._settled[0]}
+        if not self._log.knows_payoffs:
+            fields["foregone"] = lambda: np.array([self._blank] * self.decision.options)
+        return fields
+
+    @cached_property
+    def _settled(self) -> tuple[Floats, Indices]:
+        """The payoffs, with recorded ones as means over links, and the contradictions."""
+        recorded = self._log.payoff
+        computed = super().outcome_fields()["payoff"]() if self._log.knows_payoffs else self._blank
+        both = ~np.isnan(recorded) & ~np.isnan(computed)
+        links = np.where(np.isnan(self.coplayers), 1, self.coplayers)
+        # Files often round payoffs to cents.
+        misses = [both & ~np.isclose(recorded / it, computed, 1e-3, 5.1e-3) for it in (1, links)]
+        summed = bool(misses[1].sum() < misses[0].sum())
+        if summed:
+            recorded = recorded / links
+        elif not both.any():
+            # Nothing shows whether a payoff from several links is their sum or their mean.
+            recorded = np.where(self.coplayers == 1, recorded, np.nan)
+        agreed = both & ~misses[summed]
+        payoffs = np.where(agreed | np.isnan(recorded), computed, recorded)
+        return payoffs, np.flatnonzero(misses[summed])
+
+
+class LoggedRound(Round):
+    """All rounds of a log at once. Those whose rows are `lacking` have no known payoff."""
+
+    def __init__(self, plays: Mapping[Decision, Play], lacking: Indices) -> None:
+        super().__init__(plays)
+        self._lacking = lacking
+
+    @cached_property
+    def payoffs(self) -> Floats:
+        payoffs = self.summed_payoffs()
+        payoffs[self._lacking] = np.nan
+        return payoffs
