@@ -22,11 +22,8 @@ def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
     After an interruption, the same command goes on from the parts that were finished.
     """
     from ..environments.jobs.pool import parts_folder
-    from ..scenarios.scenario import load_scenario
     from ..scenarios.sweep import simulate
-    from ..scenarios.unused import warn_of_unread_keys
 
-    warn_of_unread_keys(load_scenario(scenario, allow_code=options["allow_code"]), "recover")
     common.deliver(
         lambda: simulate(scenario, parts=parts_folder(out), **options),
         out,

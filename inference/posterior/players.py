@@ -59,11 +59,14 @@ class FitPlayers:
         given: Mapping[str, Any] | None,
         participants: Sequence[tuple[Any, Any]] | None,
         seed: int,
+        fit: Any = None,
     ) -> None:
         if kind not in KINDS:
             raise unknown("kind of players", kind, KINDS)
         model, sample = people.model, people.model.sample
         self.new, self.rules, self.by = kind == "new", model.rules, model.by
+        # For a what-if's warnings. It does not travel to workers.
+        self.fit = fit
         self.label = f"The fit of {' and '.join(model.labels)}"
         if self.new and model.unpooled:
             raise InputError(
@@ -103,6 +106,9 @@ class FitPlayers:
         if not self.new:
             rng = np.random.default_rng(seed)
             self.followed = sample_among(people.membership, rng).astype(np.int16)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"fit": None}
 
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.rules[0].decision.name
