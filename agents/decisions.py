@@ -12,7 +12,7 @@ from .errors import unknown
 
 # Facts of the game, given to `start` and repeated in every situation.
 GAME_FIELDS = ("mean_payoff", "lowest_payoff", "highest_payoff")
-SITUATION_FIELDS = (*GAME_FIELDS, "coplayers")
+SITUATION_FIELDS = (*GAME_FIELDS, "coplayers", "reputation")
 # `rounds_left` counts the rounds after this one, and exists only where the end is known.
 CLOCK_FIELDS = ("round", "match", "rounds_left")
 OUTCOME_FIELDS = (
@@ -62,7 +62,8 @@ class Stimulus:
 class Decision:
     """A choice among the options 0 to `options` − 1. Two options are no and yes.
 
-    `situation` and `outcome` name the fields that it adds to those of every decision.
+    `situation` and `outcome` name the fields that it adds to those of every decision. `limit`
+    names a situation field that holds the largest amount allowed, where that varies.
     """
 
     name: str
@@ -70,6 +71,7 @@ class Decision:
     situation: tuple[str, ...] = ()
     outcome: tuple[str, ...] = ()
     _: KW_ONLY
+    limit: str | None = None
     # The rest is how results speak of it: what its mean is called, and its no and yes.
     measure: str = field(default="", compare=False)
     words: tuple[str, str] = field(default=("no", "yes"), compare=False)
@@ -86,6 +88,12 @@ class Decision:
 
     def __str__(self) -> str:
         return self.name
+
+
+class _Prospect(Stimulus):
+    def label(self, values: Iterable[float]) -> str:
+        linked, reputation = values
+        return f"{'keep' if linked else 'make'}: {'cooperator' if reputation >= 0.5 else 'defector'}"
 
 
 OFFERED = Stimulus("offer", ("offer",), "offer (% of the pie)")
@@ -117,8 +125,34 @@ PROPOSE = Decision(
 )
 OFFER = Decision("offer", options=101, last_round=_DEALS)
 THRESHOLD = Decision("threshold", options=101, outcome=("lowest_offer",), last_round=_DEALS)
+# A game gives these two as many options as it has tokens and points.
+CONTRIBUTE = Decision(
+    "contribute",
+    options=21,
+    outcome=("received",),
+    measure="contribution",
+    last_round="the others' mean contribution last round",
+)
+PUNISH = Decision(
+    "punish",
+    options=11,
+    situation=("my_contribute", "their_contribute", "deviation"),
+    measure="punishment",
+    last_round="points from that partner last round",
+    stimuli=(Stimulus("deviation", ("deviation",), "their contribution minus mine"),),
+)
+LINK = Decision(
+    "link",
+    situation=("linked",),
+    measure="linking",
+    words=("declining a link", "agreeing to a link"),
+    last_round="whether the other end agreed last time",
+    stimuli=(_Prospect("prospect", ("linked", "reputation"), "the link on offer"),),
+)
 
-DECISIONS = {decision.name: decision for decision in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD)}
+DECISIONS = {
+    it.name: it for it in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD, CONTRIBUTE, PUNISH, LINK)
+}
 
 
 def find_decision(name: str | Decision, among: Iterable[Decision] = ()) -> Decision:

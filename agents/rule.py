@@ -18,8 +18,8 @@ from .decisions import (
     find_decision,
 )
 from .errors import InputError, unknown
-from .ops import Value
-from .parameters import FIT, Option, Prior, Real
+from .ops import Value, at_most, entries, equal, total
+from .parameters import FIT, Option, Parameter, Prior, Real
 
 type State = Any
 
@@ -160,6 +160,10 @@ class Rule(Chooser):
         chances = self.choose(state, situation)
         if self.decision.yes_or_no and getattr(chances, "ndim", 0) == 2:
             chances = chances[1]
+        elif self.decision.limit and not self.decision.yes_or_no:
+            limit = situation[self.decision.limit]
+            allowed = at_most(entries(self.options), limit)
+            return allowed * with_lapse(within_limit(chances, limit), self.lapse, limit + 1)
         if isinstance(self.lapse, float) and self.lapse == 0:
             return chances
         return with_lapse(chances, self.lapse, self.options)
@@ -172,6 +176,10 @@ class Rule(Chooser):
             if name in self.freed or (parameter.fitted and name not in self.given)
         ]
 
+    def as_fitted(self, name: str) -> Parameter:
+        """A parameter with the range and the prior that it has in this rule's decision."""
+        return self.parameters()[name]
+
     def _written(self) -> dict[str, Any]:
         return self.given | dict.fromkeys(self.freed, FIT)
 
@@ -180,6 +188,7 @@ class Rule(Chooser):
         situation_names = (*SITUATION_FIELDS, *self.decision.situation)
         outcome_names = (*OUTCOME_FIELDS, *self.decision.outcome)
         seen: list[set[str]] = [set(), set(self.contexts), set(), set()]
+        seen[1].update(filter(None, [self.decision.limit]))
 
         def read(name: str, into: set[str]) -> Value:
             into.add(name)
@@ -238,7 +247,14 @@ class _AnyFields(Fields):
         return self._read(name)
 
 
-def with_lapse(chances: Value, lapse: Value, options: int) -> Value:
+def within_limit(chances: Value, limit: Value) -> Value:
+    """Each amount's probability, once what lies above the limit has gone to it."""
+    amounts = entries(chances.shape[-2])
+    above = chances * (1 - at_most(amounts, limit))
+    return chances - above + equal(amounts, limit) * total(above)
+
+
+def with_lapse(chances: Value, lapse: Value, options: Value) -> Value:
     return (1 - lapse) * chances + lapse / options
 
 

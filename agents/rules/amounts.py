@@ -1,26 +1,54 @@
-"""Rules that name an offer or a threshold, and imitation."""
+"""Rules that name an amount, and imitation."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..decisions import OFFER, THRESHOLD, Fields
+from ..decisions import OFFER, THRESHOLD, Decision, Fields
 from ..errors import InputError
-from ..ops import Value, at_most, clip, entries, exp, maximum, softmax, vector, where
-from ..parameters import Discrete, Option, Prior, Real
+from ..ops import Value, at_most, clip, entries, exp, maximum, normal_below, softmax, vector, where
+from ..parameters import Discrete, Option, Parameter, Prior, Real
 from ..rule import NoState, Rule
 
 SOURCE = "Han et al. 2018"
 AMOUNTS = OFFER.options
 
 
-def _spread(default: float) -> Real:
-    return Real(default, low=0, fit_over=(0.2, 50), prior=Prior(4.0), doc="noise in the amount")
+class Amount(Real):
+    """A parameter in the decision's own unit, whose fitted range and prior are in per cent."""
+
+
+class AmountRule(Rule):
+    def as_fitted(self, name: str) -> Parameter:
+        parameter = super().as_fitted(name)
+        return _scaled(parameter, self.options - 1) if isinstance(parameter, Amount) else parameter
+
+
+def _scaled(parameter: Any, largest: int) -> Real:
+    low, high, typical = (
+        it * largest / 100 for it in (*parameter.fit_over, parameter.prior.typical)
+    )
+    return replace(parameter, fit_over=(low, high), prior=replace(parameter.prior, typical=typical))
+
+
+def _spread(default: float) -> Amount:
+    return Amount(default, low=0, fit_over=(0.2, 50), prior=Prior(4.0), doc="noise in the amount")
 
 
 def around(centre: Value, spread: Value, options: int) -> Value:
     """A bell over the amounts. With no spread, the nearest amount."""
     return softmax(-0.5 * ((entries(options) - centre) / maximum(spread, 1e-3)) ** 2)
+
+
+def censored_normal(centre: Value, spread: Value, options: int) -> Value:
+    """A normal variable, rounded. What falls past an end goes to that end."""
+    amounts, scale = entries(options), maximum(spread, 1e-3)
+    below = where(amounts, amounts - 0.5, -1e9)
+    above = where(at_most(options - 1, amounts), 1e9, amounts + 0.5)
+    # Mirrored into the lower tail, where a small difference survives rounding.
+    side = (2 * at_most(amounts, centre) - 1) / scale
+    return abs(normal_below((above - centre) * side) - normal_below((below - centre) * side))
 
 
 def from_cumulative(below: Value, up_to: Value) -> Value:
@@ -29,15 +57,53 @@ def from_cumulative(below: Value, up_to: Value) -> Value:
     return where(at_most(AMOUNTS - 1, amounts), 1.0, up_to) - where(amounts, below, 0.0)
 
 
-class FixedAmount(Rule):
-    """Name the same offer or threshold every round, give or take `spread`."""
+class FixedAmount(AmountRule):
+    """Name the same amount every round, give or take `spread`."""
 
-    decision = (OFFER, THRESHOLD)
-    amount = Real(30.0, low=0, high=100, prior=Prior(30), centred=True, doc="per cent of the pie")
+    amount = Amount(
+        30.0,
+        fit_over=(0, 100),
+        prior=Prior(30),
+        centred=True,
+        doc="per cent of the pie, or tokens or points",
+    )
     spread = _spread(0.0)
+    censored = Option(
+        None,
+        bool | None,
+        doc="what falls past an end goes to that end; by default so, but for offers and thresholds",
+    )
+
+    def serves(self, decision: Decision) -> bool:
+        return not decision.yes_or_no and super().serves(decision)
+
+    def serving(self, decision: Decision) -> Self:
+        rule = super().serving(decision)
+        if isinstance(self.given.get("amount"), float):
+            rule.as_fitted("amount").check(self.amount, self.amount, self.name)
+        return rule
+
+    @property
+    def _censors(self) -> bool:
+        return self.decision not in (OFFER, THRESHOLD) if self.censored is None else self.censored
+
+    def as_fitted(self, name: str) -> Parameter:
+        parameter: Any = super().as_fitted(name)
+        largest = self.options - 1
+        if name == "lapse":
+            return parameter
+        if self._censors:
+            # An aim past an end, or a wide spread, is how often that end is named.
+            low = -1.5 * largest if name == "amount" else parameter.fit_over[0]
+            parameter = replace(parameter, fit_over=(low, 2.5 * largest))
+        elif name == "amount":
+            parameter = replace(parameter, low=0, high=largest)
+        parameter.name = name
+        return parameter
 
     def choose(self, state: NoState, situation: Fields) -> Value:
-        return around(self.amount, self.spread, self.options)
+        bell = censored_normal if self._censors else around
+        return bell(self.amount, self.spread, self.options)
 
 
 class Trial(NamedTuple):
@@ -71,12 +137,12 @@ class Aim(NamedTuple):
     aim: Value
 
 
-class Imitate(Rule):
+class Imitate(AmountRule):
     """Copy the best-paid co-player if they earned more than I did, and else repeat myself."""
 
     source = SOURCE
     reconstruction = (
-        "It opens in the middle: at 50, or with a coin toss. Of several best-paid co-players it "
+        "It opens at the middle amount, or with a coin toss. Of several best-paid co-players it "
         "copies the mean. Amounts are blurred by `spread`; for yes or no, use `lapse`."
     )
     spread = _spread(1.0)

@@ -12,18 +12,21 @@ from ...agents.casting import Floats
 from ...agents.decisions import Decision, Fields, take
 from ...agents.errors import InputError, check_whole
 from ...agents.ops import Value
-from ...agents.rule import spread_state
+from ...agents.rule import spread_state, within_limit
 from ..design.design import Design
 from ..design.placement import place_groups
 from ..design.structures import Timetable
 from ..games.base import Deal, Game
-from ..limits import MAX_LINKS, MAX_PLAYERS
+from ..limits import MAX_PLAYERS
 from .cohorts import Rows
+from .layout import Layout, lay_out
 from .memory import Memory
 from .play import Play, Round
+from .reputation import Reputations
+from .reviews import Review
 from .roster import Roster
 from .sampling import draw
-from .wiring import Layout, Wiring, lay_out
+from .wiring import Wiring
 
 # Compiling a rule takes about a second, and then saves a few nanoseconds a move.
 MOVES_TO_COMPILE = 200_000_000
@@ -76,10 +79,6 @@ class Engine:
         self.rng = self._stream(1)
         self.lengths = design.draw_lengths(replicates, self._stream(2))
         self.wiring = Wiring(design, replicates, self._stream(3))
-        if len(self.wiring.edges) > MAX_LINKS:
-            raise InputError(
-                f"These replicates have over {MAX_LINKS:,} links. Run fewer at a time."
-            )
         degrees = self.wiring.degrees().reshape(replicates, self.size)
         group = place_groups(design.groups, design.structure, degrees, self._stream(4))
         worlds = self._stream(5).random(replicates) if worlds is None else worlds
@@ -97,7 +96,9 @@ class Engine:
         self._turns = np.zeros(replicates, dtype=np.intp)
         self._dealing = self._stream(8)
         self._numba: Any = None
-        self._carried = Memory()
+        self._reviewing = self._stream(9)
+        self._reputed = [self.game.reputed(it) for it in self.game.decisions]
+        self._start_match()
         self._layouts: dict[Decision, Layout] = {}
         self._laid_out_for: tuple[Any, ...] = (None, None, None)
         self._dynamics = [copy.deepcopy(dynamic) for dynamic in design.dynamics]
@@ -123,29 +124,62 @@ class Engine:
         self._advance_clock()
         for dynamic in self._dynamics:
             dynamic.before_round(self)
-        layouts = self.layouts()
+        layouts, review, edges = self.layouts(), None, self.wiring.edges
+        if self.game.stages[-1].rewires:
+            playing = np.flatnonzero(self.playing)
+            review = Review(self.game, self.wiring, self.roster, playing, self._reviewing)
+            layouts = layouts | {self.game.decisions[-1]: review.layout}
         self._compile_if_worthwhile(layouts)
         game = self.game.accelerated(self._numba.jit) if self._numba else self.game
-        plays: dict[Decision, Play] = {}
-        for decision, layout in layouts.items():
-            terms = self._terms(layout, plays)
-            plays[decision] = Play(game, decision, layout.ties, terms, self._rounds_left)
-            self._choose(plays[decision], layout)
+        plays = self._play_stages(game, layouts, review)
         played = Round(plays, self.match, self.round)
-        played.group = self.roster.group
-        for decision, play in plays.items():
-            other = plays[self.game.counterpart(decision)].own
-            play.other = (self._numba or np).take(other, play.ties.other_row)
+        played.group, played.edges = self.roster.group, edges
         for decision, play in plays.items():
             situation, outcome = play.situation, play.outcome
             for cohort, rows in layouts[decision].cohorts:
                 cohort.learn(rows, take(situation, rows.span), take(outcome, rows.span))
         self._carry(next(iter(plays.values())))
+        if review:
+            review.rewire(plays[self.game.decisions[-1]])
         self.turn += 1
         self._turns += self.playing
         for dynamic in self._dynamics:
             dynamic.after_round(self, played)
         return played
+
+    def _play_stages(
+        self, game: Game, layouts: dict[Decision, Layout], review: Review | None
+    ) -> dict[Decision, Play]:
+        plays: dict[Decision, Play] = {}
+        before, after = self._reputations, {}
+        for (decision, layout), (reputed, fresh) in zip(
+            layouts.items(), self._reputed, strict=True
+        ):
+            if review and layout is review.layout:
+                terms = {"match": self.match, "round": self.round, "linked": review.linked}
+                terms |= self._dealt(layout, mutual=False) if game.columns() else {}
+            else:
+                terms = self._terms(layout, plays)
+            play = Play(game, decision, layout.ties, terms, self._rounds_left)
+            play.witness(plays)
+            play.reputations = (after if fresh else before)[reputed.name].of
+            self._choose(play, layout)
+            plays[decision] = play
+            after[decision.name] = before[decision.name]
+            if game.has_partners and not play.stage.rewires:
+                after[decision.name] = before[decision.name].after(
+                    play.ties, play.own, play.largest
+                )
+        self._reputations = after
+        for decision, play in plays.items():
+            play.witness(plays)
+            other = plays[game.counterpart(decision)].own
+            if play.stage.rewires:
+                # The end that is not asked leaves the link as it is.
+                play.other = np.append(other, 1.0)[play.ties.other_row]
+            else:
+                play.other = (self._numba or np).take(other, play.ties.other_row)
+        return plays
 
     def changed_game(self, values: Mapping[str, Any]) -> Game:
         """The game with other numbers, ready to be put in `game`."""
@@ -153,7 +187,13 @@ class Engine:
         for key in values.keys() & fixed:
             others = ", ".join(it for it in self.game.parameters() if it not in fixed)
             raise InputError(f"{key} cannot change during a run. These can: {others}.")
-        return self.game.changed(**values)
+        game = self.game.changed(**values)
+        if game.decisions != self.game.decisions:
+            raise InputError(
+                f"{game.label} has other stages or amounts than {self.game.label}, and those "
+                "cannot change during a run. Run each as a condition of its own."
+            )
+        return game
 
     def layouts(self) -> dict[Decision, Layout]:
         edges, version, playing = self._laid_out_for
@@ -176,12 +216,17 @@ class Engine:
         seed = np.random.SeedSequence(self._seed.entropy, spawn_key=(*self._seed.spawn_key, *key))
         return np.random.Generator(np.random.SFC64(seed))
 
+    def _start_match(self) -> None:
+        self._carried = Memory()
+        blank = Reputations(self.game.reputation_rounds)
+        self._reputations = {it.name: blank for it in self.game.decisions}
+
     def _advance_clock(self) -> None:
         structure, past_end = self.design.structure, self.finished
         new_match = self.round >= self._longest[self.match - 1] and not past_end
         self.match, self.round = (self.match + 1, 1) if new_match else (self.match, self.round + 1)
         if new_match:
-            self._carried = Memory()
+            self._start_match()
             for cohorts in self.roster.cohorts.values():
                 for cohort in cohorts:
                     cohort.new_match()
@@ -199,11 +244,12 @@ class Engine:
             terms = {name: first.terms[name] for name in first.terms}
             if self.game.sequential:
                 terms |= first.game.reveal(first.own, first.terms)
-            return {k: it[layout.other_link] if np.ndim(it) else it for k, it in terms.items()}
+            return {k: it[layout.opening_link] if np.ndim(it) else it for k, it in terms.items()}
         scripted = {
             name: it[:, self._live].ravel()[layout.link] for name, it in self.wiring.terms.items()
         }
-        terms = {"match": self.match, "round": self.round} | self._dealt(layout) | scripted
+        dealt = self._dealt(layout, mutual=self.game.stages[0].by is None and self.game.has_partners)
+        terms = {"match": self.match, "round": self.round} | dealt | scripted
         if self.game.opening():
             game, ties = self.game.under(Fields(terms)), layout.ties
             keys = ties.link_player * self.size + ties.partner % self.size
@@ -213,22 +259,26 @@ class Engine:
             terms |= {k: np.where(last.met, after[k], it) for k, it in game.opening().items()}
         return terms
 
-    def _dealt(self, layout: Layout) -> dict[str, Value]:
-        if type(self.game).deal is Game.deal:
+    def _dealt(self, layout: Layout, mutual: bool) -> dict[str, Value]:
+        """With `mutual`, both ends of a link see the same terms."""
+        if not self.game.deals:
             return {}
-        replicate = layout.ties.link_player // self.size
-        stream = partial(self._stream, 7)
-        deal = Deal(replicate, self.replicates, self._turns[replicate], self._dealing, stream)
-        dealt = self.game.deal(deal)
-        if len(self.game.decisions) == 1 and self.game.has_partners:
-            # Both ends of a link must see the same terms.
-            lead = np.minimum(layout.other_link, np.arange(len(replicate)))
-            return {name: it[lead] if np.ndim(it) else it for name, it in dealt.items()}
-        return dealt
+        replicate, player = np.divmod(layout.ties.link_player, self.size)
+        turn, stream = self._turns[replicate], partial(self._stream, 7)
+        dealt = self.game.deal(
+            Deal(replicate, self.replicates, turn, self._dealing, stream, player)
+        )
+        if not mutual:
+            return dealt
+        lead, personal = (
+            np.minimum(layout.other_link, np.arange(len(turn))),
+            self.game.personal_terms,
+        )
+        return {k: it[lead] if np.ndim(it) and k not in personal else it for k, it in dealt.items()}
 
     def _choose(self, play: Play, layout: Layout) -> None:
         draws = draw(self._moves, len(play.ties.player))
-        noise = play.per_row(play.game.noise)
+        noise = play.noise
         play.intended, play.own = np.empty((2, len(draws)))
         play.chances, situation = [], play.situation
         for cohort, rows in layout.cohorts:
@@ -236,6 +286,8 @@ class Engine:
             chances = cohort.choose(rows, take(situation, span))
             if self.amend is not None:
                 chances = self.amend(play, rows, chances)
+            if play.decision.limit and np.ndim(chances) == 2:
+                chances = within_limit(chances, take(situation, span)[play.decision.limit])
             flips = noise[span] if np.ndim(noise) else noise
             cohort.sample(chances, flips, draws[span], play.intended[span], play.own[span])
             play.chances.append((span, chances))

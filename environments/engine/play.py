@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -12,6 +12,7 @@ from ...agents.casting import Floats, Indices
 from ...agents.decisions import Decision, Fields
 from ...agents.ops import SLACK, Value, entries
 from ..games import Game
+from ..games.stages import Sight
 
 
 @dataclass(eq=False)
@@ -30,6 +31,10 @@ class Ties:
     partner: Indices
     other_row: Indices
     peer_row: Indices
+    # Per link: the row of each of the other stages' moves.
+    sights: Mapping[Sight, Indices] = field(default_factory=dict)
+    # A player's payoffs from these links add up, where otherwise they are averaged.
+    summed: bool = False
 
     @cached_property
     def links_per_row(self) -> Indices:
@@ -55,8 +60,8 @@ class Ties:
 
     @cached_property
     def row_weight(self) -> Floats:
-        """Each row's weight in its player's mean."""
-        return 1 / self.rows_per_player[self.player]
+        """Each row's weight in its player's payoff."""
+        return np.ones(len(self.player)) if self.summed else 1 / self.rows_per_player[self.player]
 
     @cached_property
     def link_player(self) -> Indices:
@@ -69,6 +74,8 @@ class Play:
     own: Floats
     other: Floats
     round_payoffs: Callable[[], Floats]
+    # Given the links' partners, their reputations.
+    reputations: Callable[[Indices], Floats]
     # Set by the engine alone.
     intended: Floats
     chances: list[tuple[slice, Value]]
@@ -85,11 +92,38 @@ class Play:
         self.terms = Fields(terms, "term")
         self.game = game.under(self.terms)
         self.decision, self._game_fields = decision, self.game.fields(decision)
+        self.stage = game.stage(decision)
         self.ties = ties
         # The fields refer to this play, so it keeps only their values: in a reference cycle, each
         # round's arrays would wait for the garbage collector.
         self._situation: dict[str, Value] = {}
         self._outcome: dict[str, Value] = {}
+        self._moves: dict[str, Callable[[], Floats]] = {}
+
+    def witness(self, plays: Mapping[Decision, "Play"]) -> None:
+        """Take in the moves that these other stages made on this one's links."""
+        for sight, rows in self.ties.sights.items():
+            if sight.decision in plays:
+                self._moves[sight.name] = partial(gather, plays[sight.decision].own, rows)
+
+    def know(self, name: str, moves: Floats) -> None:
+        self._moves[name] = lambda: moves
+
+    @cached_property
+    def moves(self) -> Fields:
+        """Per link, the other stages' moves, as `my_X` and `their_X`."""
+        return Fields(self._moves, "move")
+
+    @property
+    def noise(self) -> Value:
+        """Each row's chance that the intended move is flipped. A link is never cut by accident."""
+        return 0.0 if self.stage.rewires else self.per_row(self.game.noise)
+
+    @property
+    def largest(self) -> Value:
+        """The largest option that each row allows."""
+        limit = self.decision.limit
+        return self.situation[limit] if limit else self.decision.options - 1
 
     @property
     def coplayers(self) -> Floats:
@@ -105,7 +139,12 @@ class Play:
 
     def situation_fields(self) -> dict[str, Any]:
         fields = {name: partial(self._setting, name) for name in self._game_fields}
+        if self.game.has_partners:
+            fields.setdefault("reputation", self._reputation)
         fields |= {name: partial(self._term, name) for name in self.terms}
+        if self.ties.sights:
+            fields |= {name: partial(self._seen, name) for name in self.game.seen(self.decision)}
+        fields |= self.game.situation_fields(self)
         clock = {} if self.rounds_left is None else {"rounds_left": self.rounds_left}
         return fields | clock | {"coplayers": lambda: self.coplayers}
 
@@ -116,7 +155,14 @@ class Play:
         game, decision = self.game, self.decision
 
         def paid(own: Value) -> Value:
-            return self.per_row(game.payoff(decision, own, self.other, self.terms))
+            terms = self.terms
+            if self._moves:
+                known = {name: partial(terms.__getitem__, name) for name in terms}
+                terms = Fields(known | self._moves, "term")
+            payoffs = game.payoff(decision, own, self.other, terms)
+            if np.ndim(payoffs) == 0:
+                payoffs = np.full(len(self.other), float(payoffs))
+            return self.reduce(np.add, payoffs) if self.ties.summed else self.per_row(payoffs)
 
         return {
             "own": lambda: self.own,
@@ -150,6 +196,17 @@ class Play:
         sums = np.bincount(self.ties.player, values, self.ties.players)
         return sums / np.maximum(self.ties.rows_per_player, 1)
 
+    def player_payoffs(self) -> Floats:
+        if self.ties.summed:
+            return np.bincount(self.ties.player, self.outcome.payoff, self.ties.players) * 1.0
+        return self.player_means(self.outcome.payoff)
+
+    def _seen(self, name: str) -> Floats:
+        return self.per_row(self.moves[name])
+
+    def _reputation(self) -> Floats:
+        return self.per_row(self.reputations(self.ties.partner))
+
     def _term(self, name: str) -> Value:
         values = self.terms[name]
         if np.ndim(values) and values.dtype.kind != "f":
@@ -181,8 +238,9 @@ class Play:
 class Round:
     """The plays of one round, by decision."""
 
-    # Each player's group number. Set by the engine alone.
+    # Each player's group number, and the links on which they played. Set by the engine alone.
     group: Indices
+    edges: Indices
 
     def __init__(self, plays: Mapping[Decision, Play], match: int = 0, round: int = 0) -> None:
         self.plays = plays
@@ -198,7 +256,7 @@ class Round:
         return self.summed_payoffs()
 
     def summed_payoffs(self) -> Floats:
-        return np.sum([it.player_means(it.outcome.payoff) for it in self.plays.values()], axis=0)
+        return np.sum([it.player_payoffs() for it in self.plays.values()], axis=0)
 
     def means(self) -> dict[str, float]:
         """The game's statistics and the mean payoff, over all replicates."""
@@ -213,8 +271,9 @@ class Round:
 
     @cached_property
     def active(self) -> Any:
-        """Whether each player played."""
-        return reduce(np.logical_or, (play.ties.has_rows for play in self.plays.values()))
+        """Whether each player played. Being asked about a link is not playing."""
+        played = (play.ties.has_rows for play in self.plays.values() if not play.stage.rewires)
+        return reduce(np.logical_or, played)
 
 
 def gather(values: Floats, index: Indices) -> Floats:

@@ -39,6 +39,8 @@ class LogRecorder:
             if play.game.has_partners:
                 part["partner"] = self._partner_ids(play)
             part |= {name: play.situation[name] for name in play.terms if name not in part}
+            if play.stage.rewires:
+                part["reputation"] = play.situation.reputation
             if self.probabilities:
                 part["p_simulated"] = _chance_of_intended(play)
             self._parts.append({k: np.broadcast_to(it, len(player)) for k, it in part.items()})

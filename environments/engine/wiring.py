@@ -1,20 +1,16 @@
-"""The links of all replicates as they stand, and their layout as rows for each decision."""
+"""The links of all replicates as they stand."""
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...agents.casting import Indices
-from ...agents.decisions import Decision
 from ...agents.errors import InputError, ResultWarning
 from ..design.design import Design
 from ..design.structures import Timetable
-from ..games import Game
-from .cohorts import Cohort, Rows
-from .play import Ties
+from ..limits import MAX_LINKS
 from .roster import Roster
 
 
@@ -31,13 +27,18 @@ class Wiring:
         if not self.game.has_partners:
             self.edges = self._tiled(np.repeat(np.arange(self.size), 2).reshape(-1, 2))
         elif self.structure.random:
-            drawn = [
-                self.structure.edges(self.game, rng) + it * self.size for it in range(replicates)
+            drawn = [self.structure.edges(self.game, rng)]
+            _check_links(len(drawn[0]) * replicates)
+            drawn += [
+                self.structure.edges(self.game, rng) + it * self.size for it in range(1, replicates)
             ]
             self.edges = np.concatenate(drawn)
         else:
             self.edges = self._tiled(self.structure.edges(self.game, rng))
-        if not len(self.edges) and not design.dynamics:
+        _check_links(len(self.edges))
+        if rewires := self.game.stages[-1].rewires:
+            self.change()
+        if not len(self.edges) and not design.dynamics and not rewires:
             raise InputError("The structure has no links, so nobody would play. Add some.")
         self.game.check_degrees(self.degrees())
         self._seats = self.edges
@@ -47,9 +48,11 @@ class Wiring:
 
     def respect_roles(self, roster: Roster) -> None:
         """With fixed roles, link proposers to responders where the structure leaves that open."""
-        if len(self.game.decisions) == 1 or isinstance(self.structure, Timetable):
+        opening = self.game.decisions[0]
+        answer = self.game.counterpart(opening)
+        if answer == opening or isinstance(self.structure, Timetable):
             return
-        first, second = (roster.cohort[decision] >= 0 for decision in self.game.decisions)
+        first, second = (roster.cohort[decision] >= 0 for decision in (opening, answer))
         sides = second.reshape(self.replicates, self.size).astype(np.intp)
         if (first != second).all():
             self._sides = sides
@@ -95,6 +98,7 @@ class Wiring:
         kept = self.edges[~np.isin(self.keys(self.edges), self.keys(remove))]
         keys, first = np.unique(self.keys(add), return_index=True)
         added = add[first[~np.isin(keys, self.keys(kept))]]
+        _check_links(len(kept) + len(added))
         self._seats = self.edges = np.concatenate([kept, added])
 
     def keys(self, edges: Indices) -> Indices:
@@ -102,10 +106,16 @@ class Wiring:
         return edges.min(axis=1) * self.size + edges.max(axis=1) % self.size
 
     def _tiled(self, edges: Indices) -> Indices:
+        _check_links(len(edges) * self.replicates)
         return (edges + self.size * np.arange(self.replicates)[:, None, None]).reshape(-1, 2)
 
     def _seated(self, edges: Indices, seating: Indices) -> Indices:
         return (seating + self.size * np.arange(self.replicates)[:, None]).ravel()[edges]
+
+
+def _check_links(count: int) -> None:
+    if count > MAX_LINKS:
+        raise InputError(f"These replicates have over {MAX_LINKS:,} links. Run fewer at a time.")
 
 
 def _warn(message: str) -> None:
@@ -114,77 +124,3 @@ def _warn(message: str) -> None:
 
 def _sorted_by(sides: Indices) -> Indices:
     return np.argsort(sides, axis=1, kind="stable")
-
-
-@dataclass(eq=False)
-class Layout:
-    """A decision's rows, sorted by cohort so that each cohort has a slice."""
-
-    ties: Ties
-    cohorts: list[tuple[Cohort, Rows]]
-    # Per link: its number among all links, and its reverse's among the other decision's.
-    link: Indices
-    other_link: Indices
-
-
-def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout]:
-    """Each edge is two links, one from either end; link k + len(edges) is link k reversed."""
-    source = np.concatenate([edges[:, 0], edges[:, 1]]) if game.has_partners else edges[:, 0]
-    target = np.concatenate([edges[:, 1], edges[:, 0]]) if game.has_partners else edges[:, 1]
-    one_move = game.moves == "one"
-    links, position, row_of = {}, {}, {}
-    for decision in game.decisions:
-        cohort = roster.cohort[decision][source]
-        chosen = np.flatnonzero(
-            (cohort >= 0) & (roster.cohort[game.counterpart(decision)][target] >= 0)
-        )
-        if one_move:
-            order = cohort[chosen].astype(np.intp) * len(roster.group) + source[chosen]
-            chosen = chosen[np.argsort(order, kind="stable")]
-        elif len(roster.cohorts[decision]) > 1:
-            chosen = chosen[np.argsort(cohort[chosen], kind="stable")]
-        links[decision] = chosen
-        position[decision] = np.full(len(source), -1)
-        position[decision][chosen] = np.arange(len(chosen))
-        if one_move:
-            row_of[decision] = np.cumsum(np.diff(source[chosen], prepend=-1) != 0) - 1
-
-    def rows_at(decision: Decision, at: Indices) -> Indices:
-        return np.append(row_of[decision], -1)[at] if one_move else at
-
-    layouts = {}
-    for decision, chosen in links.items():
-        counterpart = game.counterpart(decision)
-        back = (chosen + len(edges)) % max(len(source), 1) if game.has_partners else chosen
-        other_link = position[counterpart][back]
-        other_row = rows_at(counterpart, other_link)
-        peer_row = (
-            other_row if counterpart == decision else rows_at(decision, position[decision][back])
-        )
-        row = row_of.get(decision)
-        player = source[chosen] if row is None else source[chosen][np.diff(row, prepend=-1) != 0]
-        ties = Ties(player, len(roster.group), row, target[chosen], other_row, peer_row)
-        cohorts = _cohort_rows(game, roster, decision, ties)
-        layouts[decision] = Layout(ties, cohorts, chosen, other_link)
-    return layouts
-
-
-def _cohort_rows(
-    game: Game, roster: Roster, decision: Decision, ties: Ties
-) -> list[tuple[Cohort, Rows]]:
-    keys = ties.player * roster.size
-    if game.memory == "per-partner":
-        keys += ties.partner % roster.size
-    elif ties.row is None and ties.rows_per_player.max() > 1:
-        raise InputError(
-            "memory=shared with a move per link needs one partner a round, and some players have "
-            f"{ties.rows_per_player.max()}. Set moves=one or memory=per-partner."
-        )
-    cohorts = roster.cohorts[decision]
-    bounds = np.searchsorted(roster.cohort[decision][ties.player], np.arange(len(cohorts) + 1))
-    spans = [slice(low, high) for low, high in zip(bounds, bounds[1:], strict=False)]
-    return [
-        (cohort, Rows(span, ties.player[span], keys[span]))
-        for cohort, span in zip(cohorts, spans, strict=True)
-        if span.stop > span.start
-    ]

@@ -1,15 +1,18 @@
 """The built-in games, and games by name."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ...agents.configurable import parse_spec
-from ...agents.decisions import Decision
-from ...agents.errors import InputError
+from ...agents.decisions import CONTRIBUTE, LINK, PUNISH, Decision
+from ...agents.errors import InputError, ResultWarning
 from ...agents.plugins import find
 from .base import Game
-from .dilemmas import Dilemma, Donation, PublicGoods, Snowdrift, StagHunt, Stochastic
+from .dilemmas import Dilemma, Donation, Snowdrift, StagHunt, Stochastic
+from .public_goods import PublicGoods
+from .stages import Stage
 from .ultimatum import CHOICE_SETS, DualUltimatum, Ultimatum
 
 __all__ = [
@@ -20,6 +23,7 @@ __all__ = [
     "Game",
     "PublicGoods",
     "Snowdrift",
+    "Stage",
     "StagHunt",
     "Stochastic",
     "Ultimatum",
@@ -58,9 +62,35 @@ def make_game(spec: GameSpec, *, allow_code: bool = True, folder: Path | None = 
     return game
 
 
-def usual_game(decision: Decision | str) -> Game:
-    """The first built-in game that has this decision."""
+def usual_game(decision: Decision | str, log: Any = None) -> Game:
+    """The first built-in game that has this decision, with the stages that the log shows."""
+    if str(decision) == LINK.name:
+        shown = () if log is None or "decision" not in log else log["decision"].unique()
+        first = _public_goods(log, CONTRIBUTE) if CONTRIBUTE.name in shown else Dilemma()
+        return first.changed(review=0.3)
+    if str(decision) in (CONTRIBUTE.name, PUNISH.name):
+        return _public_goods(log, decision)
     for game in BUILT_IN.values():
         if str(decision) in map(str, game.decisions):
             return game()
     raise InputError(f"No built-in game has the decision '{decision}'. Name yours with --game.")
+
+
+def _public_goods(log: Any, decision: Decision | str) -> Game:
+    """Its payoffs are placeholders, which a replay does not use."""
+    if log is None:
+        return PublicGoods(endowment=CONTRIBUTE.options - 1, punishment=3)
+    kinds = log["decision"] if "decision" in log else log["action"].map(lambda _: str(decision))
+    points = log["action"][kinds == PUNISH.name]
+    stage = {"punishment": 3, "points": int(max(PUNISH.options - 1, points.max()))}
+    stage = stage if len(points) else {}
+    if "endowment" in log:
+        return PublicGoods(endowment="@endowment", **stage).for_log(log)
+    most = int(-(-max(1, log["action"][kinds == CONTRIBUTE.name].max()) // 1))
+    warnings.warn(
+        f"The endowment is taken to be {most}, the largest contribution in the log. State it, as "
+        f"in --game public-goods:endowment={most},r=1.6{',punishment=3' * bool(stage)}.",
+        ResultWarning,
+        stacklevel=2,
+    )
+    return PublicGoods(endowment=most, **stage)

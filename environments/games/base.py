@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from pydantic import PositiveInt
 
 from ...agents.casting import Indices
 from ...agents.configurable import Configurable
-from ...agents.decisions import CLOCK_FIELDS, GAME_FIELDS, Decision, Fields
+from ...agents.decisions import CLOCK_FIELDS, GAME_FIELDS, SITUATION_FIELDS, Decision, Fields
 from ...agents.errors import InputError, unknown
 from ...agents.ops import Value
 from ...agents.parameters import Column, Option, Real
 from ...agents.rule import Rule
+from .stages import Moves, Sight, Stage, check_stages, sights
 
 if TYPE_CHECKING:
     from ..engine.play import Play
@@ -23,8 +25,8 @@ NO_CONTINUATION = (
     "rounds = 1 with a continuation. To keep these lengths and only tell the players a chance, "
     "give it to the game, as in dilemma:continuation=0.75."
 )
-
-type Moves = Literal["per-link", "one"]
+# `facts` tries every combination of a link's moves.
+MAX_COMBINATIONS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,20 @@ class Deal:
     rng: np.random.Generator
     # A generator that is the same whenever it is asked for with the same number.
     stream: Callable[[int], np.random.Generator]
+    # For each link, its player's number within the replicate.
+    player: Indices = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
 
 class Game(Configurable):
     """What happens on a link in a round.
 
-    With one decision, both ends make it. With two, one end makes the first and the other end the
-    second, in each direction in which the players hold rules for that. A link's *terms* (the
-    offer, say) are fields of the situation and columns of the log. Functions work elementwise.
+    A round is a list of `stages`. One or two `decisions` are short for that: with one, both ends
+    make it; with two, one end makes the first and the other end the second, in each direction in
+    which the players hold rules for that. A link's *terms* (the offer, say) are fields of the
+    situation and columns of the log. Functions work elementwise.
     """
 
+    stages: tuple[Stage, ...] = ()
     decisions: tuple[Decision, ...] = ()
     # The second decision is made after seeing the first, through `reveal`.
     sequential = False
@@ -58,19 +64,35 @@ class Game(Configurable):
     amounts: tuple[str, ...] = ()
     # For logs that say what the others did, but not who or how many they were.
     coplayers: int | None = None
+    # Dealt terms that belong to a player, where the others are the same at both ends of a link.
+    personal_terms: tuple[str, ...] = ()
+    # The decisions of stages that a setting has switched off. Players may still hold their rules.
+    dormant: tuple[Decision, ...] = ()
 
     noise = Real(0.0, low=0, high=1, doc="chance that an intended yes or no is flipped")
     continuation = Real(math.nan, low=0, high=1, doc="chance of another round, as players know it")
     moves = Option("per-link", Moves, doc="a move per link, or one toward all neighbours")
     memory = Option("per-partner", Literal["per-partner", "shared"], doc="a state for each, or one")
+    reputation_rounds = Option(1, PositiveInt, doc="how many last moves make up a reputation")
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "stages" in vars(cls):
+            cls.decisions = tuple(it.decision for it in cls.stages if isinstance(it, Stage))
+        elif "decisions" in vars(cls):
+            cls.stages = ()
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)
         for name in self.parameters():
             if not isinstance(getattr(self, name), int | float | Column):
                 raise InputError(f"{name} of {self.name} must be one number for all players.")
-        if len(self.decisions) not in (1, 2):
-            raise InputError(f"The game {self.name} must declare one or two `decisions`.")
+        self._staged = bool(self.stages)
+        if self._staged and (self.sequential or self.solo):
+            raise InputError(f"{self.name} has `stages`: use `sees`, and drop sequential and solo.")
+        self.stages = self._all_stages()
+        check_stages(self.stages, self.name)
+        self.decisions = tuple(it.decision for it in self.stages)
         if self.noise != 0 and not all(decision.yes_or_no for decision in self.decisions):
             raise InputError(f"Noise flips yes or no, and {self.name} has amounts. Leave it out.")
         if self.moves == "one":
@@ -83,8 +105,17 @@ class Game(Configurable):
                 )
             self.memory = "shared"
 
+    def _all_stages(self) -> tuple[Stage, ...]:
+        if self._staged or len(self.decisions) > 2:
+            return tuple(self.stages)
+        roles = ("first", "second") if len(self.decisions) == 2 else (None,)
+        return tuple(Stage(it, by=by) for it, by in zip(self.decisions, roles, strict=False))
+
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
-        """What the maker of `decision` earns on a link, given both ends' actions."""
+        """What the maker of `decision` earns on a link, given both ends' actions.
+
+        With `stages`, the terms also hold the other stages' moves, as `my_X` and `their_X`.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define payoff")
 
     def deal(self, deal: Deal) -> dict[str, Value]:
@@ -109,10 +140,15 @@ class Game(Configurable):
 
     def term_names(self, decision: Decision) -> tuple[str, ...]:
         """The situation fields that this game supplies for a decision."""
-        return decision.situation
+        moves = {it.name for it in self.sights(decision)}
+        return tuple(name for name in decision.situation if name not in moves)
 
     def facts(self, decision: Decision) -> dict[str, Value]:
         """The lowest, highest and mean absolute payoff."""
+        if self.stage(decision).rewires:
+            return self.facts(self.decisions[0])
+        if self._staged:
+            return self._facts_of_stages(decision)
         own = np.arange(decision.options, dtype=float)[:, None, None]
         other = np.arange(self.counterpart(decision).options, dtype=float)[None, :, None]
         first = own if decision == self.decisions[0] else other
@@ -134,13 +170,13 @@ class Game(Configurable):
 
     def payoff_fields(self) -> set[str]:
         """Those of `fields` that rest on the payoffs."""
-        return {*GAME_FIELDS, *self.setting_fields()} - {"noise", "continuation"}
+        return {*GAME_FIELDS, *self.setting_fields()} - {"noise", "continuation", "review"}
 
     def check_rule(self, rule: Rule, decision: Decision, *, end_known: bool = False) -> None:
         """Refuse a rule that reads what this game does not give, or that refuses the game."""
         reads, lacking = rule.reads(), self.lacks(decision)
         known = {*self.fields(decision), *self.term_names(decision), *self.columns().values()}
-        known |= {*decision.situation, "coplayers", *CLOCK_FIELDS}
+        known |= {*decision.situation, *self.seen(decision), *SITUATION_FIELDS, *CLOCK_FIELDS}
         for name in sorted(reads.situation - known):
             if name in self.with_values(continuation=0.5).setting_fields():
                 raise InputError(f"{rule.label} reads {NO_CONTINUATION}")
@@ -160,24 +196,48 @@ class Game(Configurable):
         if not self.columns():
             rule.check_game(self.fields(decision))
 
+    def _facts_of_stages(self, decision: Decision) -> dict[str, Value]:
+        counterpart = self.counterpart(decision)
+        moves = {it.name: it.decision.options for it in self.sights(decision)}
+        other = f"their_{counterpart}"
+        moves |= {"own": decision.options, other: counterpart.options}
+        if math.prod(moves.values()) > MAX_COMBINATIONS:
+            raise InputError(f"{self.name} has too many moves to try them all. Define `facts`.")
+        grids = np.meshgrid(*(np.arange(float(it)) for it in moves.values()), indexing="ij")
+        tried = {name: it.reshape(-1, 1) for name, it in zip(moves, grids, strict=True)}
+        own, terms = tried.pop("own"), Fields(self.opening() | tried, "term")
+        return payoff_facts(self.payoff(decision, own, tried[other], terms) + 0 * own)
+
+    def situation_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
+        """How to compute situation fields that this game adds or replaces."""
+        return {}
+
     def outcome_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
         """How to compute each outcome field. Override it to add or replace some."""
+        if play.stage.rewires:
+            unpaid = {"others": lambda: play.other, "payoff": lambda: np.zeros(len(play.own))}
+            standard = play.standard_outcomes()
+            return {name: standard[name] for name in ("own", "round_payoff")} | unpaid
         lacking = self.lacks(play.decision)
         return {name: it for name, it in play.standard_outcomes().items() if name not in lacking}
 
     def lacks(self, decision: Decision) -> set[str]:
         """The fields that a rule for this decision cannot have in this game."""
-        lacking = set(decision.situation) - set(self.term_names(decision))
+        lacking = set(decision.situation) - {*self.term_names(decision), *self.seen(decision)}
         if self.solo:
-            lacking |= {"others", "best_action", "best_payoff"}
-        elif self.sequential and decision == self.decisions[0]:
+            lacking |= {"others", "best_action", "best_payoff", "reputation"}
+        elif self.stage(decision).rewires:
+            lacking |= {"payoff", "foregone", "best_action", "best_payoff"}
+        elif (self.sequential and decision == self.decisions[0]) or (
+            self._staged and any(decision.name in map(str, it.sees) for it in self.stages)
+        ):
             # Nobody knows how another choice would have been answered.
             lacking.add("foregone")
         return lacking
 
     def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
         """What to average over a decision's rows, by the statistic's name."""
-        return {play.decision.name: lambda: play.own}
+        return {"linking" if play.stage.rewires else play.decision.name: lambda: play.own}
 
     def check_degrees(self, degrees: Indices) -> None:
         """Refuse a structure that contradicts the game's settings."""
@@ -225,8 +285,61 @@ class Game(Configurable):
         return columns | scaled | {"pie": np.full(len(columns["payoff"]), round(100 / scale, 9))}
 
     def counterpart(self, decision: Decision) -> Decision:
-        """The decision made at the other end of a link."""
-        return self.decisions[-1 - self.decisions.index(decision)]
+        """The decision made at the other end of a link: the other role's latest, or its next."""
+        at = self.decisions.index(decision)
+        if (role := self.stages[at].by) is None:
+            return decision
+        return next(it.decision for it in (*self.stages[at::-1], *self.stages) if it.by != role)
+
+    def stage(self, decision: Decision) -> Stage:
+        for stage in self.stages:
+            if stage.decision.name == decision.name:
+                return stage
+        raise unknown("decision", decision.name, map(str, self.decisions), f"of {self.name}")
+
+    def moves_in(self, decision: Decision) -> Moves:
+        stage = self.stage(decision)
+        return "per-link" if stage.rewires else stage.moves or self.moves
+
+    def memory_in(self, decision: Decision) -> str:
+        """The game's `memory`, unless the stage moves otherwise than the game does."""
+        moves = self.moves_in(decision)
+        if moves == self.moves and not self.stage(decision).rewires:
+            return self.memory
+        return "shared" if moves == "one" else "per-partner"
+
+    def sums_payoffs(self, decision: Decision) -> bool:
+        return self.stage(decision).summed
+
+    def sights(self, decision: Decision) -> list[Sight]:
+        """The other stages' moves on a link, which payoffs may read."""
+        return list(sights(self.stage(decision), self.stages)) if self._staged else []
+
+    def seen(self, decision: Decision) -> list[str]:
+        """The names of those that are known before deciding."""
+        sees = self.stage(decision).sees
+        return [it.name for it in self.sights(decision) if it.decision.name in map(str, sees)]
+
+    def reputed(self, decision: Decision) -> tuple[Decision, bool]:
+        """The decision that makes a partner's reputation, and whether this round's move counts."""
+        stage = self.stage(decision)
+        reputed = self.counterpart(decision) if stage.by else self.decisions[0]
+        answers = self.sequential and decision != reputed == self.decisions[0]
+        return reputed, stage.rewires or answers or reputed.name in map(str, stage.sees)
+
+    @property
+    def shown(self) -> Decision:
+        """The decision by which a picture colours the players."""
+        played = [it for it in self.stages if not it.rewires]
+        return played[-1 if played[0].by else 0].decision
+
+    @property
+    def deals(self) -> bool:
+        return type(self).deal is not Game.deal
+
+    def for_log(self, log: Any) -> Self:
+        """This game with whatever only a log can settle, such as the largest endowment."""
+        return self
 
     def columns(self) -> dict[str, str]:
         """The settings written `@column`, with their columns."""

@@ -5,25 +5,34 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ...agents.casting import Indices
-from ...agents.decisions import COOPERATE, Decision, Fields
-from ...agents.errors import InputError
-from ...agents.ops import Value, entries
-from ...agents.parameters import Option, Real
-from .base import Game, Moves, payoff_facts
+from ...agents.decisions import COOPERATE, LINK, Decision, Fields
+from ...agents.ops import Value
+from ...agents.parameters import Real
+from .base import Game, payoff_facts
+from .stages import Stage
 
 if TYPE_CHECKING:
     from ..engine.play import Play
 
 
 class CooperationGame(Game):
-    decisions = (COOPERATE,)
+    decisions: tuple[Decision, ...] = (COOPERATE,)
+    review = Real(0.0, low=0, high=1, doc="share of pairs whose link is decided on after a round")
+
+    def _all_stages(self) -> tuple[Stage, ...]:
+        if self.review != 0:
+            return (*super()._all_stages(), Stage(LINK))
+        if "review" in self.given:
+            self.dormant = (*self.dormant, LINK)
+        return super()._all_stages()
 
     def term_names(self, decision: Decision) -> tuple[str, ...]:
+        if self.stage(decision).rewires:
+            return LINK.situation
         return tuple(self.opening())
 
     def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
-        return {"cooperation": lambda: play.own}
+        return super().statistics(play) if play.stage.rewires else {"cooperation": lambda: play.own}
 
 
 def matrix_payoff(own: Value, other: Value, R: Value, S: Value, T: Value, P: Value) -> Value:
@@ -116,68 +125,3 @@ class Stochastic(CooperationGame):
             for other in (0, 1)
         ]
         return payoff_facts(np.array(np.broadcast_arrays(*payoffs)))
-
-
-class PublicGoods(CooperationGame):
-    """Each cooperator pays `c` into a pot, which is multiplied by `r` and shared equally.
-
-    Every player hosts a group of their neighbours and themselves, and earns the mean over the
-    groups that they are in. In fixed groups, those are all the same group.
-    """
-
-    n = Option(None, int | None, doc="group size; by default the structure's, or else 4")
-    r = Real(1.5, low=0, doc="multiplication factor")
-    c = Real(1.0, low=0, doc="contribution")
-    moves = Option("one", Moves, doc="always one")
-
-    def prepare(self) -> None:
-        if self.moves != "one" or (self.n is not None and self.n < 2):
-            raise InputError("The public goods game needs moves=one, and n of at least 2.")
-        self.coplayers = None if self.n is None else self.n - 1
-
-    @property
-    def group_size(self) -> int:
-        return self.n or 4
-
-    def check_degrees(self, degrees: Indices) -> None:
-        sizes = set(np.unique(degrees[degrees > 0]) + 1)
-        if self.n is not None and sizes - {self.n}:
-            raise InputError(
-                f"The game has n={self.n}, but the structure makes groups of "
-                f"{min(sizes - {self.n})}. Leave n out, or set the degree to {self.n - 1}."
-            )
-
-    def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
-        """In one fixed group, where `other` is the share of co-players who cooperate."""
-        return self.pot_share(own, other, self.group_size) - self.c * own
-
-    def pot_share(self, own: Value, others: Value, size: Value) -> Value:
-        return self.r * self.c * (own + others * (size - 1)) / size
-
-    def facts(self, decision: Decision) -> dict[str, Value]:
-        if self.n is not None:
-            return super().facts(decision)
-        # Bounds that hold in groups of any size, so that rules behave alike at any degree.
-        gain, cost = self.r * self.c, self.c
-        return {
-            "mean_payoff": (abs(gain - cost) + gain + cost) / 4,
-            "lowest_payoff": -cost,
-            "highest_payoff": gain,
-        }
-
-    def outcome_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
-        game = self.with_values(r=play.per_row(self.r), c=play.per_row(self.c))
-
-        def over_my_groups(hosted: Value) -> Value:
-            size = play.coplayers + 1
-            return (hosted + (size - 1) * play.per_row(play.of_peers(hosted))) / size
-
-        def payoff() -> Value:
-            hosted = game.pot_share(play.own, play.outcome.others, play.coplayers + 1)
-            return over_my_groups(hosted) - game.c * play.own
-
-        def foregone() -> Value:
-            own_return = over_my_groups(game.pot_share(1.0, 0.0, play.coplayers + 1)) - game.c
-            return play.outcome.payoff + (entries(2) - play.own) * own_return
-
-        return super().outcome_fields(play) | {"payoff": payoff, "foregone": foregone}

@@ -9,7 +9,8 @@ from ...agents.decisions import ACCEPT, CHOICE_SET, OFFER, PROPOSE, THRESHOLD, D
 from ...agents.errors import InputError
 from ...agents.ops import Value, at_most, where
 from ...agents.parameters import Distribution, Option
-from .base import Deal, Game, Moves, span_text
+from .base import Deal, Game, span_text
+from .stages import Moves
 
 if TYPE_CHECKING:
     from ..engine.play import Play

@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Floats, Indices
-from ...agents.decisions import CHOICE_SET, DECISIONS, Decision, Fields, find_decision
+from ...agents.decisions import CHOICE_SET, CONTRIBUTE, DECISIONS, PUNISH, Decision, Fields, find_decision
 from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.rule import Rule
 from ..engine.play import gather
 from ..games import Game, GameSpec, make_game, usual_game
+from .amounts import check_limit, nearest_options
 from .log import tidy_log
 from .logged import LoggedPlay, LoggedRound, Recorded
-from .partners import with_partners
+from .partners import WHEN, with_partners
+from .reputations import logged_reputations
 from .ties import LogTies
 
 PAYOFF_FIELDS = {"payoff", "round_payoff", "best_payoff", "best_action"}
@@ -29,6 +31,12 @@ _SOURCES = {
     "round_payoff": "--game with its payoffs and what the others did, or a `payoff` column",
     "best_payoff": "partners who make the same decision, with their rows and --game",
     "best_action": "partners who make the same decision, with their rows and --game",
+    "received": "the `punish` rows with their `partner`, or a game without punishment",
+    "my_contribute": "the `contribute` rows, and a `group` or `partner` column",
+    "their_contribute": "the `contribute` rows, and a `group` or `partner` column",
+    "deviation": "the `contribute` rows, and a `group` or `partner` column",
+    "reputation": "the partners' own rows, or a `reputation` column from 0 to 1",
+    "linked": "a column `linked`: 1 if the two were linked before the decision, else 0",
     "lowest_offer": "a `partner` or `group` column, and the partners' offers",
 }
 _PAYOFFS = "--game with its payoffs, as in dilemma:R=3,S=0,T=5,P=1, or R=@R for a column"
@@ -54,13 +62,17 @@ class Replay:
     def __init__(
         self, log: pd.DataFrame, decision: Decision | str, game: GameSpec | None = None
     ) -> None:
-        named = usual_game(decision) if game is None else make_game(game)
+        log = with_partners(tidy_log(log))
+        named = usual_game(decision, log) if game is None else make_game(game).for_log(log)
         self.decision = find_decision(str(decision), named.decisions)
         self.knows_payoffs = game is not None or bool(named.amounts)
-        self._links = LogTies(_sorted(with_partners(tidy_log(log)), named, self.decision), named)
+        self._links = LogTies(_sorted(log, named, self.decision), named)
         self.game: Game = self._links.game
         self.log = self._links.rows[self.decision]
+        self._moves: dict[tuple[Decision, str], Floats] = {}
         plays = {it: self._play(it) for it in self._links.rows}
+        for play in plays.values():
+            self._show(play, plays)
         self._contradictions = {it: play.contradictions for it, play in plays.items()}
         # The plays hold it weakly.
         self._round = LoggedRound(plays, self._links.lacking_rows())
@@ -69,7 +81,7 @@ class Replay:
         self.action = self.play.own
         self.intended = self._amounts(self.decision, "intended")
         # Each row's chance that the game flips the intended move.
-        self.noise = np.broadcast_to(self.play.per_row(self.play.game.noise), len(self.log))
+        self.noise = np.broadcast_to(self.play.noise, len(self.log))
 
     @property
     def contradictions(self) -> Indices:
@@ -150,7 +162,7 @@ class Replay:
     @property
     def _assumes_payoffs(self) -> bool:
         """A game that was named only for its memory or noise still brings default payoffs."""
-        settings = self.game.parameters().keys() - {"noise", "continuation"}
+        settings = self.game.parameters().keys() & self.game.payoff_fields()
         unstated = bool(settings) and settings.isdisjoint(self.game.given)
         return self.knows_payoffs and unstated and "payoff" not in self.log
 
@@ -158,7 +170,7 @@ class Replay:
         """For each row, the number of the state that it reads. A state's rows are in time order."""
         keys: list[Any] = [self.log.session, self.log.participant]
         keys += [] if rule.recalls_partners else [self.log.match]
-        if self.game.memory == "per-partner" and type(rule).start is not Rule.start:
+        if self.game.memory_in(self.decision) == "per-partner" and type(rule).start is not Rule.start:
             if self._links.partners_change(self.decision, across_matches=rule.recalls_partners):
                 span = (
                     "between matches or within them" if rule.recalls_partners else "within a match"
@@ -180,6 +192,8 @@ class Replay:
 
     def _amounts(self, decision: Decision, name: str) -> Floats:
         rows = self._links.rows[decision]
+        if (decision, name) in self._moves:
+            return self._moves[decision, name]
         if name not in rows:
             return np.full(len(rows), np.nan)
         try:
@@ -188,24 +202,15 @@ class Replay:
             raise InputError(f"The column `{name}` must hold numbers. Correct the log.") from None
         if name in self.game.amounts or name == "payoff":
             values = np.round(values * self.game.scale(rows), 9)
-        if name in self.game.amounts and ((values < 0) | (values > 100)).any():
-            raise InputError(
-                f"`{name}` runs from {np.nanmin(values):g}% to {np.nanmax(values):g}% of the pie. "
-                "Give the responder's amounts, and the pie in a `pie` column."
-            )
         if name in ("action", "intended"):
-            wrong = ~np.isnan(values) & ~np.isin(values, np.arange(decision.options))
-            if wrong.any():
-                wanted = (
-                    "1 or 0"
-                    if decision.yes_or_no
-                    else f"whole steps from 0 to {decision.options - 1}"
-                )
-                raise InputError(
-                    f"`{name}` is {values[wrong][0]:g} for participant "
-                    f"{rows.participant[wrong].iloc[0]}, but '{decision}' takes {wanted}. "
-                    "Check the decision and the pie, or import the file with --yes."
-                )
+            values = self._moves[decision, name] = nearest_options(values, rows, name, decision)
+        elif name in self.game.amounts and (outside := (values < 0) | (values > 100)).any():
+            row, share = rows[outside].iloc[0], values[outside][0]
+            raise InputError(
+                f"`{name}` is {row[name]:.10g} for participant {row.participant} in round "
+                f"{row['round']}, which is {share:g}% of the pie. Give the responder's amounts, "
+                "and the pie in a `pie` column."
+            )
         return values
 
     def _play(self, decision: Decision) -> LoggedPlay:
@@ -223,7 +228,12 @@ class Replay:
         other = (
             gather(answers, ties.other_row) if len(answers) else np.full(len(ties.partner), np.nan)
         )
-        if counterpart.yes_or_no and "others" in rows:
+        if game.stage(decision).rewires:
+            if not np.isin(terms["linked"][~np.isnan(terms["linked"])], (0, 1)).all():
+                raise InputError("The column `linked` must hold 1 or 0. Correct the log.")
+            # The end that is not asked leaves the link as it is.
+            other = np.where((ties.other_row < 0) & (terms["linked"] == 1), 1.0, other)
+        elif "others" in rows and (counterpart.yes_or_no or decision.name == CONTRIBUTE.name):
             # A row's share stands in for all of its links, or for none.
             share = self._amounts(decision, "others")
             found = np.bincount(np.arange(len(own))[at], other, len(own)) / ties.links_per_row
@@ -233,7 +243,7 @@ class Replay:
         if game.sequential and decision != game.decisions[0] and counterpart in links.rows:
             self._fill_revealed(terms, other, counterpart, ties.other_row)
         bound = game.under(Fields(terms))
-        if bound.opening():
+        if bound.opening() and not game.stage(decision).rewires:
             for name, values in self._carried(bound, decision, own[at], other).items():
                 # With several links, a row's recorded term is only their mean.
                 logged = terms.get(name, np.nan) if ties.row is None else np.nan
@@ -245,6 +255,37 @@ class Replay:
         payoff, coplayers = self._amounts(decision, "payoff"), links.coplayers[decision]
         known = Recorded(own, other, coplayers, payoff, left, self.knows_payoffs)
         return LoggedPlay(game, decision, ties, terms, known)
+
+    def _show(self, play: LoggedPlay, plays: dict[Decision, LoggedPlay]) -> None:
+        """Give a play the other stages' moves: from their rows, or else from its own columns."""
+        decision, ties = play.decision, play.ties
+        at = slice(None) if ties.row is None else ties.row
+        for sight, rows in ties.sights.items():
+            found = gather(plays[sight.decision].own if sight.decision in plays else [], rows)
+            recorded = self._amounts(decision, sight.name)[at]
+            play.know(sight.name, np.where(np.isnan(found), recorded, found))
+        if decision.limit:
+            for name in ("action", "intended"):
+                moves, rows = self._amounts(decision, name), self._links.rows[decision]
+                check_limit(moves, rows, name, decision, play.largest)
+
+        def reputations(partners: Indices) -> Floats:
+            recorded = self._amounts(decision, "reputation")[at]
+            if ((recorded < 0) | (recorded > 1)).any():
+                raise InputError(
+                    "A `reputation` is a share from 0 to 1. Rescale that column, or rename it."
+                )
+            reputed, fresh = self.game.reputed(decision)
+            if reputed not in plays:
+                return recorded
+            keys, moved = [*WHEN, "participant"], plays[reputed]
+            moves = self._links.rows[reputed][keys].assign(share=moved.own / moved.largest)
+            met = self._links.rows[decision][keys].iloc[at]
+            met = met.assign(participant=self._links.partner_ids(decision))
+            found = logged_reputations(moves, met, self.game.reputation_rounds, fresh)
+            return np.where(np.isnan(recorded), found, recorded)
+
+        play.reputations = reputations
 
     def _fill_revealed(
         self, terms: dict[str, Any], first_action: Floats, first: Decision, first_row: Indices
@@ -287,6 +328,13 @@ def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, p
         raise InputError(
             f"The log has no '{wanted}' decisions, only {', '.join(sorted(set(names)))}. "
             "Choose a rule for one of those."
+        )
+    if PUNISH.name not in known and CONTRIBUTE.name in known and (names == PUNISH.name).any():
+        warnings.warn(
+            f"The log has '{PUNISH}' rows, and {game.label} has no such stage, so they are left "
+            "out. Add punishment= to the game, with the target's loss per point.",
+            ResultWarning,
+            stacklevel=2,
         )
     rows = {it: log[names == it.name].reset_index(drop=True) for it in game.decisions}
     return {decision: table for decision, table in rows.items() if len(table)}

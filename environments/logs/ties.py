@@ -41,7 +41,7 @@ class LogTies:
 
     def partners_change(self, decision: Decision, *, across_matches: bool = False) -> bool:
         """Whether people go on to meet others, and the game has not said what they recall."""
-        if "memory" in self.game.given:
+        if "memory" in self.game.given or not self._follows_game(decision):
             return False
         rows = self.rows[decision].assign(met=self.partner_codes(decision))
         span = ["session", "participant"] + ["match"] * (not across_matches)
@@ -52,14 +52,13 @@ class LogTies:
 
     def lacking_rows(self) -> Indices:
         """The players whose round lacks a row that a partner's row calls for."""
-        return np.concatenate(
-            [
-                ties.partner[
-                    (ties.other_row < 0) & (ties.partner >= 0) & (ties.partner < ties.players)
-                ]
-                for ties in self.ties.values()
-            ]
-        )
+        lacking = [np.empty(0, dtype=np.intp)]
+        for decision, ties in self.ties.items():
+            if not self.game.stage(decision).rewires:
+                known = (ties.partner >= 0) & (ties.partner < ties.players)
+                lacking.append(ties.partner[known & (ties.other_row < 0)])
+                lacking += [ties.link_player[at < 0] for it, at in ties.sights.items() if it.mine]
+        return np.concatenate(lacking)
 
     def previous_link(self, decision: Decision) -> Indices:
         """For each link, the same pair's link when they last met in this match, or −1."""
@@ -73,20 +72,40 @@ class LogTies:
         """Each link's row, and its partner's number among all ids."""
         rows = self.rows[decision]
         named = rows.get("partner", pd.Series(None, rows.index, dtype="str"))
-        if self.game.coplayers:
+        if self.game.coplayers and (
+            self._follows_game(decision) or self.game.moves_in(decision) == "one"
+        ):
             named = padded(named, self.game.coplayers)
         found = links(named.to_frame("partner")).set_index("row")
         named = rows[[]].join(found).partner.sort_index(kind="stable")
         self._ids = self._ids.union(pd.Index(named.dropna().unique()), sort=False)
         return named.index.to_numpy(), self._ids.get_indexer(named)
 
+    def _follows_game(self, decision: Decision) -> bool:
+        """Whether the game's `moves` and `memory` hold for this stage."""
+        stage = self.game.stage(decision)
+        return stage.moves is None and not stage.rewires
+
     def _settle_moves(self) -> None:
         game = self.game
-        one_move = any(len(self._links[it][0]) > len(rows) for it, rows in self.rows.items()) or (
+        joined = {it for it, rows in self.rows.items() if len(self._links[it][0]) > len(rows)}
+        several = {it for it, who in self._player.items() if len(np.unique(who)) < len(who)}
+        free = {it for it in self.rows if self._follows_game(it)}
+        for decision in self.rows.keys() - free:
+            one = game.moves_in(decision) == "one"
+            if decision in (several if one else joined):
+                wanted = "one row a round" if one else "a row for each `partner`"
+                raise InputError(
+                    f"In {game.name}, each '{decision}' is made toward "
+                    f"{'all partners at once' if one else 'one partner'}. Give the log {wanted}."
+                )
+        one_move = bool(joined & free) or (
             "moves" not in game.given
-            and any("others" in rows and (rows.others % 1 > 0).any() for rows in self.rows.values())
+            and any(
+                "others" in (rows := self.rows[it]) and (rows.others % 1 > 0).any() for it in free
+            )
         )
-        per_link = any(len(np.unique(it)) < len(it) for it in self._player.values())
+        per_link = bool(several & free)
         if one_move and per_link:
             raise InputError(
                 "The log has both rows with several partners and several rows in a round. "
@@ -107,14 +126,21 @@ class LogTies:
         row, partner = self._links[decision]
         turn = self._when[decision][row] * len(self._ids) + partner
         player = np.where(partner < 0, -1, self._turns.get_indexer(turn))
+        me, mover = self._who[decision][row], self._player[decision][row]
+        sights = {
+            it: self._rows_facing(it.decision, *((mover, partner) if it.mine else (player, me)))
+            for it in self.game.sights(decision)
+        }
         return Ties(
             self._player[decision],
             len(self._turns),
             row if len(row) > len(self.rows[decision]) else None,
             # One who is named but has no row that round counts as a player whose payoff is unknown.
             np.where((partner >= 0) & (player < 0), len(self._turns), player),
-            self._rows_facing(self.game.counterpart(decision), player, self._who[decision][row]),
-            self._rows_facing(decision, player, self._who[decision][row]),
+            self._rows_facing(self.game.counterpart(decision), player, me),
+            self._rows_facing(decision, player, me),
+            sights,
+            self.game.sums_payoffs(decision),
         )
 
     def _rows_facing(self, decision: Decision, player: Indices, facing: Indices) -> Indices:
@@ -134,7 +160,8 @@ class LogTies:
         return np.where((player < 0) | (found < 0), -1, row[found])
 
     def _coplayers(self, decision: Decision) -> Floats:
-        unnamed = 1 if self.game.moves == "per-link" else self.game.coplayers or np.nan
+        unnamed = 1 if self.game.moves_in(decision) == "per-link" else self.game.coplayers or np.nan
         named = self.ties[decision].links_per_row
-        self.game.check_degrees(named[self.partner_codes(decision) >= 0])
+        if decision == self.game.decisions[0] or self._follows_game(decision):
+            self.game.check_degrees(named[self.partner_codes(decision) >= 0])
         return np.where(self.partner_codes(decision) < 0, unnamed, named).astype(float)

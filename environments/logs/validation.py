@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.decisions import DECISIONS
+from ...agents.decisions import CONTRIBUTE, DECISIONS, LINK, PUNISH
 from ...agents.errors import InputError, ResultWarning
 from ..games import BUILT_IN
 from ..limits import MAX_PLAYERS, MAX_ROUNDS
@@ -16,7 +16,9 @@ from .columns import AMOUNTS, check_ids, loose_ids
 from .partners import WHEN, links
 
 YES_OR_NO = [name for name, decision in DECISIONS.items() if decision.yes_or_no]
-GRADED = [name for name in DECISIONS if name not in YES_OR_NO]
+IN_TOKENS = [CONTRIBUTE.name, PUNISH.name]
+# Amounts that are parts of a pie.
+GRADED = [name for name in DECISIONS if name not in (*YES_OR_NO, *IN_TOKENS)]
 _COUNTERPARTS = {
     it.name: game().counterpart(it).name for game in BUILT_IN.values() for it in game.decisions
 }
@@ -74,6 +76,11 @@ def check_values(log: pd.DataFrame, places: Places, pie: float = np.inf) -> None
                 "{} is neither 1 nor 0. Import the file with --yes, or with --missing.",
             )
             amounts.append(moves.where(graded))
+            places.refuse(
+                log.decision.isin(IN_TOKENS) & (moves < 0),
+                moves,
+                "{} is below 0. Correct it, or import with --missing if it means unknown.",
+            )
     for values in amounts:
         outside = ((values < 0) | (values > pies * (1 + 1e-9))).to_numpy()
         size = float(pies.iloc[outside.argmax()]) if outside.any() else np.inf
@@ -92,10 +99,14 @@ def check_values(log: pd.DataFrame, places: Places, pie: float = np.inf) -> None
         )
     if "others" in log:
         places.refuse(
-            (log.others < 0) | (log.others > 1),
+            (log.others < 0) | (log.others > 1) & ~_is(log, CONTRIBUTE.name),
             log.others,
             "{} is not a share from 0 to 1. Give the share of the others who said yes.",
         )
+
+
+def _is(log: pd.DataFrame, decision: str) -> Any:
+    return (log.decision == decision).to_numpy() if "decision" in log else np.zeros(len(log), bool)
 
 
 def check_people(log: pd.DataFrame, places: Places) -> None:
@@ -202,6 +213,8 @@ class _Meetings:
         their_row = np.unique(self.turn, return_index=True)[1][self.their_turn]
         silent = (self.their_turn >= 0) & (self.other < 0)
         silent &= log.partner.notna().to_numpy()[their_row]
+        # Only one end is asked whether to keep a link.
+        silent &= ~_is(log, LINK.name)[self.row]
         disagree = "this row names {partner}, who names {theirs} instead, at {there}."
         if rows_per_turn.max() == 1:
             cure = " Correct one or, if ids restart, import with --column session=NAME."
@@ -241,7 +254,8 @@ class _Meetings:
                 self.other,
             )
         if "others" in log:
-            did = np.where(theirs("action") > 1, np.nan, theirs("action"))
+            graded = (theirs("action") > 1) & ~_is(log, CONTRIBUTE.name)[row]
+            did = np.where(graded, np.nan, theirs("action"))
             share = np.bincount(row, did)[row] / np.bincount(row)[row]
             self._refuse(
                 # Shares are often rounded to two places.

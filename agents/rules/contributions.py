@@ -1,0 +1,107 @@
+"""Rules for the public goods game with an endowment: how much to give, and whom to punish."""
+
+from typing import NamedTuple
+
+from ..decisions import CONTRIBUTE, PUNISH, Fields
+from ..ops import Value, at_most, maximum, one_hot, where
+from ..parameters import Prior, Real
+from ..rule import NoState, Rule
+from .amounts import Amount, AmountRule, censored_normal
+
+
+def _weight(default: float, low: float, high: float, typical: float, doc: str) -> Real:
+    return Real(default, fit_over=(low, high), prior=Prior(typical, spread=0.5), doc=doc)
+
+
+def _spread(default: float, doc: str) -> Amount:
+    return Amount(default, low=0, fit_over=(1, 200), prior=Prior(25), doc=doc)
+
+
+class LastRound(NamedTuple):
+    played: Value
+    mine: Value
+    others: Value
+    received: Value
+
+
+class ConditionalContributor(AmountRule):
+    """Move from my last contribution toward the others' mean, and answer punishment."""
+
+    source = "after Fischbacher and Gächter 2010"
+    reconstruction = (
+        "The formula is ours. The paper has people match their belief imperfectly; here the "
+        "others' last mean stands for the belief."
+    )
+    decision = CONTRIBUTE
+    first = Amount(10.0, fit_over=(-150, 250), prior=Prior(50), doc="aim in the first round")
+    first_spread = _spread(6.0, "noise in the first round")
+    base = Amount(0.0, fit_over=(-100, 100), prior=Prior(0, spread=0.5), doc="added to later aims")
+    inertia = _weight(1.0, -1, 3, 1, "weight of my last contribution")
+    rise = _weight(0.3, -1.5, 2.5, 0.4, "per token that the others gave more than I")
+    fall = _weight(0.6, -1.5, 2.5, 0.4, "taken off per token that they gave less")
+    amends = _weight(0.5, -5, 5, 0, "per point received, after giving less than the others")
+    defiance = _weight(0.0, -5, 5, 0, "taken off per point received, after giving no less")
+    spread = _spread(3.0, "noise in later rounds")
+
+    @property
+    def _punishable(self) -> bool:
+        return "received" in self.decision.outcome
+
+    def free_parameters(self) -> list[str]:
+        unused = set() if self._punishable else {"amends", "defiance"}
+        return [name for name in super().free_parameters() if name not in unused]
+
+    def start(self, game: Fields) -> LastRound:
+        return LastRound(0.0, 0.0, 0.0, 0.0)
+
+    def choose(self, state: LastRound, situation: Fields) -> Value:
+        lead = state.mine - state.others
+        per_point = where(at_most(0.0, lead), -self.defiance, self.amends)
+        aim = (
+            self.base
+            + self.inertia * state.mine
+            + self.rise * maximum(-lead, 0.0)
+            - self.fall * maximum(lead, 0.0)
+            + per_point * state.received
+        )
+        return censored_normal(
+            where(state.played, aim, self.first),
+            where(state.played, self.spread, self.first_spread),
+            self.options,
+        )
+
+    def learn(self, state: LastRound, situation: Fields, outcome: Fields) -> LastRound:
+        received = outcome.received if self._punishable else 0.0
+        return LastRound(1.0, outcome.own, outcome.others, received)
+
+
+class Punisher(AmountRule):
+    """Give a co-player points by how far their contribution is below or above mine."""
+
+    source = "after Herrmann, Thöni and Gächter 2008"
+    reconstruction = "The formula is ours."
+    decision = PUNISH
+    base = Amount(-3.0, fit_over=(-400, 150), prior=Prior(-40, spread=0.5), doc="aim among equals")
+    social = _weight(0.5, -2, 3, 0.3, "points per token that they gave less than I")
+    antisocial = _weight(0.0, -2, 2, 0, "points per token that they gave more than I")
+    standing = _weight(0.0, -2, 2, 0, "points per token of my own contribution")
+    spread = _spread(2.0, "noise in the points")
+
+    def choose(self, state: NoState, situation: Fields) -> Value:
+        lead = -situation.deviation
+        aim = (
+            self.base
+            + self.social * maximum(lead, 0.0)
+            + self.antisocial * maximum(-lead, 0.0)
+            + self.standing * situation.my_contribute
+        )
+        return censored_normal(aim, self.spread, self.options)
+
+
+class FreeRider(Rule):
+    """Contribute nothing, and punish nobody."""
+
+    decision = (CONTRIBUTE, PUNISH)
+
+    def choose(self, state: NoState, situation: Fields) -> Value:
+        return one_hot(0.0, self.options)

@@ -1,0 +1,116 @@
+"""The links laid out as rows, for each stage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...agents.casting import Indices
+from ...agents.decisions import Decision
+from ...agents.errors import InputError
+from ..games import Game
+from .cohorts import Cohort, Rows
+from .play import Ties
+from .roster import Roster
+
+
+@dataclass(eq=False)
+class Layout:
+    """A decision's rows, sorted by cohort so that each cohort has a slice."""
+
+    ties: Ties
+    cohorts: list[tuple[Cohort, Rows]]
+    # Per link: its number among all links, and its reverse's among the other decision's.
+    link: Indices
+    other_link: Indices
+    # Per link of a later stage: the first stage's link whose terms it shares.
+    opening_link: Indices
+
+
+def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout]:
+    """Each edge is two links, one from either end; link k + len(edges) is link k reversed.
+
+    The link stage has no rows until pairs come up for review.
+    """
+    source = np.concatenate([edges[:, 0], edges[:, 1]]) if game.has_partners else edges[:, 0]
+    target = np.concatenate([edges[:, 1], edges[:, 0]]) if game.has_partners else edges[:, 1]
+    _check_roles(game, roster)
+    links, position, row_of = {}, {}, {}
+    for stage in game.stages:
+        decision = stage.decision
+        cohort = roster.cohort[decision][source]
+        chosen = np.flatnonzero(
+            (cohort >= 0) & (roster.cohort[game.counterpart(decision)][target] >= 0)
+        )
+        chosen = chosen[:0] if stage.rewires else chosen
+        if game.moves_in(decision) == "one":
+            order = cohort[chosen].astype(np.intp) * len(roster.group) + source[chosen]
+            chosen = chosen[np.argsort(order, kind="stable")]
+            row_of[decision] = np.cumsum(np.diff(source[chosen], prepend=-1) != 0) - 1
+        elif len(roster.cohorts[decision]) > 1:
+            chosen = chosen[np.argsort(cohort[chosen], kind="stable")]
+        links[decision] = chosen
+        position[decision] = np.full(len(source), -1)
+        position[decision][chosen] = np.arange(len(chosen))
+
+    def rows_at(decision: Decision, at: Indices) -> Indices:
+        return np.append(row_of[decision], -1)[at] if decision in row_of else at
+
+    layouts, first = {}, game.stages[0]
+    for stage, chosen in zip(game.stages, links.values(), strict=True):
+        decision, counterpart = stage.decision, game.counterpart(stage.decision)
+        back = (chosen + len(edges)) % max(len(source), 1) if game.has_partners else chosen
+        other_link = opening_link = position[counterpart][back]
+        other_row = rows_at(counterpart, other_link)
+        peer_row = (
+            other_row if counterpart == decision else rows_at(decision, position[decision][back])
+        )
+        row = row_of.get(decision)
+        player = source[chosen] if row is None else source[chosen][np.diff(row, prepend=-1) != 0]
+        ties = Ties(player, len(roster.group), row, target[chosen], other_row, peer_row)
+        ties.summed = game.sums_payoffs(decision)
+        ties.sights = {
+            it: rows_at(it.decision, position[it.decision][chosen if it.mine else back])
+            for it in game.sights(decision)
+        }
+        if stage is not first and ties.sights:
+            opening_link = position[first.decision][chosen if stage.by == first.by else back]
+        cohorts = cohort_rows(game, roster, decision, ties)
+        layouts[decision] = Layout(ties, cohorts, chosen, other_link, opening_link)
+    return layouts
+
+
+def _check_roles(game: Game, roster: Roster) -> None:
+    """Whoever makes one of a role's decisions makes them all."""
+    leading: dict[str | None, Decision] = {}
+    for stage in game.stages:
+        if (lead := leading.setdefault(stage.by, stage.decision)) is stage.decision:
+            continue
+        leads, follows = (roster.cohort[it] >= 0 for it in (lead, stage.decision))
+        for player in np.flatnonzero(leads != follows)[:1]:
+            held, lacking = (lead, stage.decision) if leads[player] else (stage.decision, lead)
+            raise InputError(
+                f"The players '{roster.group_names[roster.group[player]]}' hold a rule for "
+                f"'{held}' but none for '{lacking}', which they must decide too. Give them one: "
+                "`reciprocity rules` lists them."
+            )
+
+
+def cohort_rows(
+    game: Game, roster: Roster, decision: Decision, ties: Ties
+) -> list[tuple[Cohort, Rows]]:
+    keys = ties.player * roster.size
+    if game.memory_in(decision) == "per-partner":
+        keys += ties.partner % roster.size
+    elif ties.row is None and ties.rows_per_player.max() > 1:
+        raise InputError(
+            "memory=shared with a move per link needs one partner a round, and some players have "
+            f"{ties.rows_per_player.max()}. Set moves=one or memory=per-partner."
+        )
+    cohorts = roster.cohorts[decision]
+    bounds = np.searchsorted(roster.cohort[decision][ties.player], np.arange(len(cohorts) + 1))
+    spans = [slice(low, high) for low, high in zip(bounds, bounds[1:], strict=False)]
+    return [
+        (cohort, Rows(span, ties.player[span], keys[span]))
+        for cohort, span in zip(cohorts, spans, strict=True)
+        if span.stop > span.start
+    ]

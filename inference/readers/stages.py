@@ -1,0 +1,67 @@
+"""Reading the columns that go with contributions and link decisions."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ...agents.decisions import CONTRIBUTE, LINK, PUNISH
+from ...environments.games import Game
+from ...environments.logs.cells import TRUTHS, WORDS, Places, is_unknown, numbers, to_numbers
+from .columns import field_name, plain_values
+from .options import Options
+
+
+def holds_contributions(
+    cells: pd.DataFrame, sources: Mapping[str, str], options: Options, game: Game | None
+) -> bool:
+    """Whether a file that names no decision has amounts that the game or the header calls so."""
+    if options.yes or options.no:
+        return False
+    if game is not None:
+        return game.decisions[0].name == CONTRIBUTE.name
+    named = field_name(sources.get("action", "")).startswith("contrib")
+    return named and to_numbers(plain_values(cells.action)).max() > 1
+
+
+def read_stage_columns(
+    cells: pd.DataFrame, game: Game | None, places: Places, notes: list[str]
+) -> None:
+    if "decision" not in cells:
+        return
+    if (cells.decision == CONTRIBUTE.name).any():
+        found = [it for it in cells if field_name(it) == "endowment"]
+        stated = game.columns().values() if game else ()
+        if len(found) == 1 and found[0] not in ("endowment", *stated):
+            cells.rename(columns={found[0]: "endowment"}, inplace=True)
+            notes.append(f"'{found[0]}' is the endowment.")
+        _check_amounts(cells, game, places)
+    if (cells.decision == LINK.name).any():
+        words = {word: code for word, (kind, code) in WORDS.items() if kind == "cooperate"}
+        for name, codes in (("linked", TRUTHS), ("reputation", words)):
+            if name in cells:
+                cells[name] = _shares(cells[name], codes, places)
+
+
+def _check_amounts(cells: pd.DataFrame, game: Game | None, places: Places) -> None:
+    column = game.columns().get("endowment") if game else "endowment"
+    limits = {it.name: it.options - 1 for it in game.decisions} if game else {}
+    if column in cells:
+        limits[CONTRIBUTE.name] = numbers(cells[column], places)
+    for name, what in ((CONTRIBUTE.name, "the endowment"), (PUNISH.name, "the game's `points`")):
+        if name in limits:
+            places.refuse(
+                (cells.decision == name) & (cells.action > limits[name]),
+                cells.action,
+                f"{{}} is more than {what}. Correct one, or add --missing if it means unknown.",
+            )
+
+
+def _shares(column: pd.Series, codes: Mapping[str, float], places: Places) -> pd.Series:
+    written = plain_values(column.astype("str"))
+    shares = written.map(codes).astype(float).fillna(to_numbers(written))
+    places.refuse(
+        written.notna() & ~is_unknown(written) & ~shares.between(0, 1),
+        column,
+        "{} is neither yes, no, nor a share from 0 to 1. Recode the column.",
+    )
+    return shares
