@@ -93,7 +93,9 @@ class Decision:
 class _Prospect(Stimulus):
     def label(self, values: Iterable[float]) -> str:
         linked, reputation = values
-        return f"{'keep' if linked else 'make'}: {'cooperator' if reputation >= 0.5 else 'defector'}"
+        return (
+            f"{'keep' if linked else 'make'}: {'cooperator' if reputation >= 0.5 else 'defector'}"
+        )
 
 
 OFFERED = Stimulus("offer", ("offer",), "offer (% of the pie)")

@@ -108,6 +108,12 @@ reading_options = together(
         "Whether a row holds one person's decision or both of a pair's.",
         type=click.Choice(["person", "pair"]),
     ),
+    _option(
+        "--repeated",
+        "repeated",
+        "Which row to keep of a decision that is recorded twice.  [default: refuse the file]",
+        type=click.Choice(["first", "last", "none"]),
+    ),
     _option("--encoding", "encoding", "Of text files.  [default: utf-8]", metavar="NAME"),
     _option(
         "--decimal",
@@ -163,7 +169,7 @@ def read_with_options(
     type=_new_file,
     help="The log to write, .csv or .parquet. Without it, nothing is written.",
 )
-@click.option("--decision", metavar="NAME", help="cooperate, accept, propose, offer or threshold.")
+@click.option("--decision", metavar="NAME", help="Such as cooperate, accept, contribute or link.")
 @click.option("--game", metavar="GAME", help="Check the recorded payoffs against this game.")
 @reading_options
 @click.option("--save-options", type=_new_file, help="Save the reading options, as TOML.")

@@ -248,7 +248,9 @@ class Engine:
         scripted = {
             name: it[:, self._live].ravel()[layout.link] for name, it in self.wiring.terms.items()
         }
-        dealt = self._dealt(layout, mutual=self.game.stages[0].by is None and self.game.has_partners)
+        dealt = self._dealt(
+            layout, mutual=self.game.stages[0].by is None and self.game.has_partners
+        )
         terms = {"match": self.match, "round": self.round} | dealt | scripted
         if self.game.opening():
             game, ties = self.game.under(Fields(terms)), layout.ties

@@ -10,7 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Floats, Indices
-from ...agents.decisions import CHOICE_SET, CONTRIBUTE, DECISIONS, PUNISH, Decision, Fields, find_decision
+from ...agents.decisions import (
+    CHOICE_SET,
+    CONTRIBUTE,
+    DECISIONS,
+    PUNISH,
+    Decision,
+    Fields,
+    find_decision,
+)
 from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.rule import Rule
 from ..engine.play import gather
@@ -170,7 +178,10 @@ class Replay:
         """For each row, the number of the state that it reads. A state's rows are in time order."""
         keys: list[Any] = [self.log.session, self.log.participant]
         keys += [] if rule.recalls_partners else [self.log.match]
-        if self.game.memory_in(self.decision) == "per-partner" and type(rule).start is not Rule.start:
+        if (
+            self.game.memory_in(self.decision) == "per-partner"
+            and type(rule).start is not Rule.start
+        ):
             if self._links.partners_change(self.decision, across_matches=rule.recalls_partners):
                 span = (
                     "between matches or within them" if rule.recalls_partners else "within a match"

@@ -47,7 +47,7 @@ def check_duplicates(log: pd.DataFrame, places: Places) -> None:
         if shown(one[name]) != shown(other[name])
         and name not in ("action", "intended", "others", "payoff")
     ]
-    cure = "Remove one of the rows"
+    cure = "Remove one of the rows, or import with --repeated first, last or none"
     if differ:
         cure = (
             f"The rows differ in {', '.join(differ[:6])}: if that marks other people or another "

@@ -60,7 +60,7 @@ def _people(log: pd.DataFrame) -> Iterator[str]:
     if "partner" in log and log.partner.notna().any():
         named = log.partner.str.count(r"\|") + 1
         keys = [log[it] for it in (*WHEN, "participant", "decision") if it in log]
-        each = named.groupby(keys, sort=False).sum()
+        each = named.groupby(keys, sort=False).sum(min_count=1)
         how = "one move toward all" if named.max() > 1 else "a move toward each"
         yield f"Partners a round: {_span(each)}{f', with {how}' * bool(each.max() > 1)}."
     elif "group" in log and log.group.notna().any():

@@ -140,7 +140,7 @@ def _as_written(
     if graded:
         cure = (
             "If they are graded, give the cut, as in --yes 10.., or keep them as amounts with "
-            "--decision offer or threshold. Mark unknown values with --missing."
+            "--decision contribute, punish, offer or threshold. Mark unknown values with --missing."
         )
     elif len(unclear) < len(values):
         cure = "Say what {} means with --yes and --no, or with --missing."

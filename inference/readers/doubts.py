@@ -26,7 +26,8 @@ def find_doubts(
     if "decision" not in log and not log.action.dropna().isin([0, 1]).all():
         yield (
             f"The actions run from {log.action.min():g} to {log.action.max():g}, and are kept as "
-            "amounts. Confirm that with --decision offer or threshold, or give --yes or --missing."
+            "amounts. Confirm that with --decision contribute, punish, offer or threshold, or give "
+            "--yes or --missing."
         )
     yield from _merged_groups(log)
     yield from _untidy_covariates(log, places)

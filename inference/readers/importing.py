@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.decisions import DECISIONS, find_decision
+from ...agents.decisions import CONTRIBUTE, DECISIONS, find_decision
 from ...agents.errors import InputError, ResultWarning
 from ...environments.games import Game, GameSpec, make_game
 from ...environments.logs.cells import WORDS, by_value, covariate, lower, shown, to_numbers
@@ -20,8 +20,9 @@ from ...environments.logs.columns import (
     stack,
 )
 from ...environments.logs.log import checked_log
+from ...environments.logs.partners import WHEN
 from ...environments.logs.tables import name_key
-from ...environments.logs.validation import GRADED, check_people, check_values
+from ...environments.logs.validation import GRADED, IN_TOKENS, check_people, check_values
 from .absences import empty_missed, take_missed, without_bystanders, without_trial_runs
 from .account import Imported
 from .coding import code_moves, is_cut, scale_amounts, unlag
@@ -32,6 +33,7 @@ from .lab_habits import find_design_doubts, without_unset_payoffs
 from .options import Options, make_options
 from .shapes import ask_about_pairs
 from .side_files import add_partners, add_scores
+from .stages import holds_contributions, read_stage_columns
 
 
 def import_log(
@@ -41,7 +43,8 @@ def import_log(
 
     `options` is a file of saved options, and those given here are laid over it: `format`,
     `columns`, `constants`, `keep`, `yes`, `no`, `missing`, `decision`, `pie`, `amounts`,
-    `fraction`, `missed_where`, `include`, `row_per`, `sheets`, `app`, `table`, `order`,
+    `fraction`, `missed_where`, `include`, `repeated`, `row_per`,
+    `sheets`, `app`, `table`, `order`,
     `encoding`, `decimal`, `participants` and `network`.
     Recorded payoffs are checked against `game`.
     """
@@ -52,6 +55,8 @@ def import_log(
     reading = read_files(find_files(files), settings)
     places = FilePlaces(reading.tables)
     cells = _cells(reading, settings, places)
+    if settings.repeated:
+        cells = _without_repeats(cells, reading, settings.repeated)
     missed = take_missed(cells)
     decision = _interpret(cells, reading, settings, played, places)
     log = checked_log(cells, places, pie=100)
@@ -116,6 +121,16 @@ def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFra
     return cells
 
 
+def _without_repeats(cells: pd.DataFrame, reading: Reading, keep: str) -> pd.DataFrame:
+    keys = cells.columns.intersection([*WHEN, "participant", "decision", "partner"])
+    again = cells.duplicated(keys, keep=False if keep == "none" else keep)
+    table, row = np.divmod(cells.index[again], TABLE_STRIDE)
+    for number in np.unique(table):
+        source = reading.tables[number]
+        source.leave_out(source.cells.index.isin(row[table == number]), "the same decision twice")
+    return cells[~again]
+
+
 def _number_matches(cells: pd.DataFrame) -> pd.Series:
     """Labels as numbers: the same for everyone, unless people met them in different orders."""
     numbers = pd.Series(pd.factorize(cells.match)[0] + 1, cells.index)
@@ -153,10 +168,14 @@ def _interpret(
         _check_decisions(cells.decision, places)
     elif options.decision:
         cells["decision"] = pd.Series(options.decision, cells.index, dtype="str")
+    elif holds_contributions(cells, reading.sources, options, game):
+        cells["decision"] = pd.Series(CONTRIBUTE.name, cells.index, dtype="str")
     if is_cut(options):
         cells["graded_action"] = covariate(cells.action)
     graded = [str(it) for it in (game.decisions if game else ()) if not it.yes_or_no]
-    worded = code_moves(cells, reading.sources, [*GRADED, *graded], options, places, reading.notes)
+    graded += [*GRADED, *IN_TOKENS]
+    worded = code_moves(cells, reading.sources, graded, options, places, reading.notes)
+    read_stage_columns(cells, game, places, reading.notes)
     of_game = [] if game is None else [str(it) for it in game.decisions]
     if "decision" not in cells and worded and (game is None or worded in of_game):
         cells["decision"] = pd.Series(worded, cells.index, dtype="str")

@@ -40,6 +40,7 @@ class Options(BaseModel):
     missed_where: dict[str, Texts] = {}
     include: Annotated[list[Literal["bots", "demos", "absent"]], BeforeValidator(_texts)] = []
     row_per: Annotated[Literal["person", "pair"] | None, BeforeValidator(_plain)] = None
+    repeated: Annotated[Literal["first", "last", "none"] | None, BeforeValidator(_plain)] = None
     decision: str | None = None
     pie: float | None = Field(None, gt=0, allow_inf_nan=False)
     amounts: Annotated[Literal["responder", "proposer"] | None, BeforeValidator(_plain)] = None
