@@ -30,6 +30,9 @@ class Seats:
     attribute: Callable[[str], Any]
     # The game's settings as rules read them, where they are the same for all.
     game: Fields = field(default_factory=lambda: Fields({}))
+    # For each replicate, a number in [0, 1) that seeds what a session has to itself, where several
+    # replicates share a posterior draw. Without it, `worlds` serves.
+    sessions: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.replicate)

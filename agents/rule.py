@@ -163,7 +163,8 @@ class Rule(Chooser):
         elif self.decision.limit and not self.decision.yes_or_no:
             limit = situation[self.decision.limit]
             allowed = at_most(entries(self.options), limit)
-            return allowed * with_lapse(within_limit(chances, limit), self.lapse, limit + 1)
+            chances = within_limit(chances, limit, self.options)
+            return allowed * with_lapse(chances, self.lapse, limit + 1)
         if isinstance(self.lapse, float) and self.lapse == 0:
             return chances
         return with_lapse(chances, self.lapse, self.options)
@@ -247,9 +248,9 @@ class _AnyFields(Fields):
         return self._read(name)
 
 
-def within_limit(chances: Value, limit: Value) -> Value:
+def within_limit(chances: Value, limit: Value, options: int) -> Value:
     """Each amount's probability, once what lies above the limit has gone to it."""
-    amounts = entries(chances.shape[-2])
+    amounts = entries(options)
     above = chances * (1 - at_most(amounts, limit))
     return chances - above + equal(amounts, limit) * total(above)
 

@@ -289,7 +289,8 @@ class Engine:
             if self.amend is not None:
                 chances = self.amend(play, rows, chances)
             if play.decision.limit and np.ndim(chances) == 2:
-                chances = within_limit(chances, take(situation, span)[play.decision.limit])
+                limit = take(situation, span)[play.decision.limit]
+                chances = within_limit(chances, limit, len(chances))
             flips = noise[span] if np.ndim(noise) else noise
             cohort.sample(chances, flips, draws[span], play.intended[span], play.own[span])
             play.chances.append((span, chances))

@@ -28,7 +28,7 @@ class Endowment(Real):
     def parse(self, value: Any, owner: str) -> Any:
         items = value.split("|") if isinstance(value, str) else value
         if isinstance(items, list | tuple) and len(items) > 1:
-            return tuple(self._whole(super().parse(it, owner), 1) for it in items)
+            return tuple(self._whole(Real.parse(self, it, owner), 1) for it in items)
         parsed = super().parse(value, owner)
         return self._whole(parsed, 0) if isinstance(parsed, float) else parsed
 

@@ -78,9 +78,12 @@ class Replay:
         self.game: Game = self._links.game
         self.log = self._links.rows[self.decision]
         self._moves: dict[tuple[Decision, str], Floats] = {}
-        plays = {it: self._play(it) for it in self._links.rows}
-        for play in plays.values():
-            self._show(play, plays)
+        plays = self._plays()
+        # A game that is named only for its memory does not claim that its payoffs are the log's.
+        only_memory = "memory" in named.given and self._payoffs_unstated
+        if only_memory and any(len(play.contradictions) for play in plays.values()):
+            self.knows_payoffs = False
+            plays = self._plays()
         self._contradictions = {it: play.contradictions for it, play in plays.items()}
         # The plays hold it weakly.
         self._round = LoggedRound(plays, self._links.lacking_rows())
@@ -160,6 +163,7 @@ class Replay:
                     f"'{self.decision}'. Choose another rule or game."
                 )
             if np.isnan(source[name]).all():
+                self._explain_missing_moves(rule, name)
                 assumed = name in self.game.payoff_fields() and not self.knows_payoffs
                 cure = _PAYOFFS if assumed else _SOURCES.get(name, f"a column `{name}`")
                 if not assumed and name not in _SOURCES and name not in self.log:
@@ -167,12 +171,28 @@ class Replay:
                 raise InputError(f"{rule.label} needs '{name}', which this log lacks. Give {cure}.")
         rule.check_game(self.situation)
 
+    def _explain_missing_moves(self, rule: Rule, name: str) -> None:
+        """Where the log has the columns that a field needs, and they are empty."""
+        if np.isnan(self.action).all():
+            raise InputError(
+                f"Every '{self.decision}' in the log is a missed trial. Check the `action` column, "
+                "and --missing."
+            )
+        if name == "others" and pd.notna(self.partners).any():
+            raise InputError(
+                f"{rule.label} needs the partners' moves. The log names the partners, but has no "
+                "move of theirs in those rounds. Add their rows, or an `others` column."
+            )
+
     @property
     def _assumes_payoffs(self) -> bool:
         """A game that was named only for its memory or noise still brings default payoffs."""
+        return self.knows_payoffs and self._payoffs_unstated and "payoff" not in self.log
+
+    @property
+    def _payoffs_unstated(self) -> bool:
         settings = self.game.parameters().keys() & self.game.payoff_fields()
-        unstated = bool(settings) and settings.isdisjoint(self.game.given)
-        return self.knows_payoffs and unstated and "payoff" not in self.log
+        return bool(settings) and settings.isdisjoint(self.game.given)
 
     def sequences(self, rule: Rule) -> Indices:
         """For each row, the number of the state that it reads. A state's rows are in time order."""
@@ -223,6 +243,12 @@ class Replay:
                 "and the pie in a `pie` column."
             )
         return values
+
+    def _plays(self) -> dict[Decision, LoggedPlay]:
+        plays = {it: self._play(it) for it in self._links.rows}
+        for play in plays.values():
+            self._show(play, plays)
+        return plays
 
     def _play(self, decision: Decision) -> LoggedPlay:
         game, links = self.game, self._links
