@@ -21,7 +21,7 @@ class ReciprocityAgent(FixedAgent):
         # It runs again when the agent takes over another group's class.
         if "model" not in vars(self):
             model._crowd.admit(self, number)
-            vars(self)["number"] = number
+            super().__setattr__("number", number)
             super().__init__(model)
 
     def choose(self, situation: Fields) -> Any:

@@ -16,7 +16,7 @@ from .live import WriteThrough, readable
 from .partners import Partners
 from .registry import make_rule
 from .rule import Rule, State, spread_state
-from .steps import DECLINED, NO_STEPS, Seat, field_names, highest_values, steps_of
+from .steps import DECLINED, NO_STEPS, Seat, field_names, highest_values, standard_fields, steps_of
 
 
 class Player:
@@ -24,7 +24,7 @@ class Player:
 
     It keeps one state for each `partner` that it is told of; leave that out for a shared memory.
     The state of a partner that is an object, such as an agent, goes when that object does.
-    `game` is needed by rules that read the range of payoffs. Players drawn from one fit with the
+    `game` is needed by rules that read its settings. Players drawn from one fit with the
     same `world`, a number in [0, 1), come from the same posterior draw, as a population should.
     """
 
@@ -114,6 +114,7 @@ class Player:
         after = rule.learn(self._state(held), seen, self._fields(known, self._reads.learn_outcome))
         self._store(held, after)
         seat.own = seat.situation = None
+        seat.round += 1
         return None
 
     def state(self, partner: Hashable = None, **situation: Any) -> dict[str, Any]:
@@ -137,10 +138,14 @@ class Player:
         self._partners.forget(partner)
 
     def new_match(self) -> None:
+        self._facts["match"] = self._values["field", "match"] = self._facts["match"] + 1
+        for name in self._rule.personal:
+            if not self._rule.keeps(name):
+                self._values.pop(("state", name), None)
         for seat in self._partners:
-            seat.own = seat.situation = None
+            seat.own, seat.situation, seat.round = None, None, 1
             for held in (seat, *(seat.by_context or {}).values()):
-                if self._rule.spans_matches and held.state is not None:
+                if self._rule.recalls_partners and held.state is not None:
                     held.earlier = held.state
                 held.state = None
 
@@ -166,7 +171,12 @@ class Player:
         self._prepare()
 
     def _take(self, source: Any) -> None:
-        seats = Seats(np.zeros(1, np.intp), np.array([self._world]), self.rng, _no_node)
+        game, worlds = self._game, np.array([self._world])
+        if game and game.columns():
+            raise InputError(f"A Player reads no log. Give {min(game.columns())} a number.")
+        fields = game.fields(self._decision) if game else Fields({})
+        settings = Fields(game.setting_fields() if game else {})
+        seats = Seats(np.zeros(1, np.intp), worlds, self.rng, _no_node, settings)
         casting = next(it for it in cast(source, self._decision, seats) if len(it.seats))
         if not isinstance(casting.rule, Rule):
             raise InputError(f"{casting.rule.name} is ordinary Python already. Call it directly.")
@@ -177,8 +187,9 @@ class Player:
         rule = self._rule = casting.rule.with_values(**fixed)
         self._reads, self._valid = rule.reads(), set(field_names(rule))
         self._kind: Any = None
-        self._facts = self._game.facts(self._decision) if self._game else {}
-        # What the steps read: the parameters, and the facts under ("field", name).
+        self._facts = {name: fields[name] for name in fields} | {"match": 1}
+        self._valid |= self._facts.keys()
+        # What the steps read: the parameters, ("field", name), and personal ("state", name).
         self._values: dict[Any, Any] = {("field", name): it for name, it in self._facts.items()}
         self._values |= {
             name: float(getattr(rule, name))
@@ -217,7 +228,9 @@ class Player:
 
     def _meet(self, seat: Seat, given: Mapping[str, Any]) -> tuple[Rule, Fields, Seat]:
         """The rule as it is in this situation, the situation, and the seat of its context."""
-        situation = self._fields(self._facts | dict(given), self._reads.situation)
+        situation = self._fields(
+            {**self._facts, "round": seat.round, **given}, self._reads.situation
+        )
         member = np.zeros(1, dtype=np.intp)
         rule = self._rule.with_values(
             **{k: it.value(member, situation) for k, it in self._varying.items()}
@@ -227,23 +240,30 @@ class Player:
             context = tuple(situation[name].item() for name in rule.contexts)
             seat = seat.by_context.setdefault(context, Seat())
         if seat.state is None or self._kind is None:
+            rule.check_game(situation)
             first = rule.start(situation)
             self._kind = type(first)
         if seat.state is None:
             earlier = seat.earlier and _as_arrays(self._kind, seat.earlier)
-            self._store(seat, rule.restart(earlier, situation) if earlier else first)
+            self._store(seat, rule.restart(earlier, situation) if earlier else first, opening=True)
             seat.earlier = None
         return rule, situation, seat
 
     def _state(self, seat: Seat) -> State:
-        return _as_arrays(self._kind, seat.state)
+        fields = zip(self._kind._fields, seat.state, strict=True)
+        return _as_arrays(self._kind, [self._values.get(("state", k), it) for k, it in fields])
 
-    def _store(self, seat: Seat, state: State) -> None:
+    def _store(self, seat: Seat, state: State, opening: bool = False) -> None:
         seat.state = tuple(it[..., 0].tolist() for it in spread_state(state, 1))
+        for name, value in zip(state._fields, seat.state, strict=True):
+            if name in self._rule.personal and not (opening and ("state", name) in self._values):
+                self._values["state", name] = value
 
     def _fields(self, given: Mapping[str, Any], needed: frozenset[str]) -> Fields:
         def missing(name: str) -> None:
             cure = "game=make_game(...) to Player" if name in GAME_FIELDS else f"{name}=..."
+            if name not in (*standard_fields(self._decision), *GAME_FIELDS):
+                cure += ", or a game that has it"
             raise InputError(f"{self._rule.label} needs '{name}'. Pass {cure}.")
 
         highest = highest_values(self._rule)
@@ -255,7 +275,7 @@ class Player:
         return Fields({name: partial(missing, name) for name in needed} | values)
 
 
-def _as_arrays(kind: Any, fields: tuple[Any, ...]) -> State:
+def _as_arrays(kind: Any, fields: Any) -> State:
     return kind(*(np.array(it)[..., None] for it in fields))
 
 

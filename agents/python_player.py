@@ -1,5 +1,8 @@
 """Players written as ordinary Python. They can be simulated, slowly, and cannot be fitted."""
 
+import sys
+from contextlib import suppress
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -29,12 +32,22 @@ class PythonPlayer(Chooser):
 
 
 class Axelrod(PythonPlayer):
-    """Any strategy of the Axelrod library, as in `axelrod:strategy=Grudger`."""
+    """Any strategy of the Axelrod library, as in `axelrod:strategy=GoByMajority,memory_depth=5`."""
 
     source = "the Axelrod library"
-    reconstruction = "The strategy is told neither the payoffs nor the length of the match."
+    reconstruction = (
+        "When a match begins, the strategy is told the noise, the payoffs of a 2 × 2 game, and the "
+        "match's length if that is known."
+    )
     decision = COOPERATE
-    strategy = Option("TitForTat", Any, doc="a class name, or in Python a player")
+    strategy = Option("TitForTat", Any, doc="a class name, or in Python a class or a player")
+
+    def __init__(self, *, decision: Any = None, **values: Any) -> None:
+        """Keys other than the rule's own are the strategy's arguments."""
+        own = {key: it for key, it in values.items() if key in self.settings()}
+        self._arguments = {key: _plain(it) for key, it in values.items() if key not in own}
+        super().__init__(decision=decision, **own)
+        self.given |= self._arguments
 
     def prepare(self) -> None:
         try:
@@ -44,17 +57,43 @@ class Axelrod(PythonPlayer):
                 "Axelrod's strategies need its library: install the extra [axelrod]."
             ) from None
         self._actions = (axelrod.Action.D, axelrod.Action.C)
-        self._blank = axelrod.Player
-        self._template = self.strategy
-        if isinstance(self.strategy, str):
-            known = {strategy.__name__: strategy for strategy in axelrod.all_strategies}
-            if self.strategy not in known:
-                raise unknown("Axelrod strategy", self.strategy, known)
-            self._template = known[self.strategy]()
+        self._blank, self._game = axelrod.Player, axelrod.Game
+        strategy = self.strategy
+        if isinstance(strategy, str):
+            known = {k: it for k, it in vars(axelrod).items() if is_axelrod(it) and k != "Player"}
+            known |= {it.__name__: it for it in axelrod.all_strategies}
+            if strategy not in known:
+                raise unknown("Axelrod strategy", strategy, known)
+            strategy = known[strategy]
+        elif not is_axelrod(strategy):
+            raise InputError(f"{strategy!r} is no Axelrod strategy. Give a name, class or player.")
+        elif isinstance(strategy, type) and vars(axelrod).get(strategy.__name__) is strategy:
+            self.given["strategy"] = strategy.__name__
+        self._template = self._made(strategy)
+
+    def _made(self, strategy: Any) -> Any:
+        if not isinstance(strategy, type):
+            for key in self._arguments:
+                raise InputError(f"{strategy} is made already. Give {key} when you make it.")
+            return strategy.clone()
+        takes = list(signature(strategy.__init__).parameters)[1:]  # type: ignore[misc]
+        for key in self._arguments.keys() - takes:
+            raise unknown("parameter", key, takes, f"of {strategy.__name__}")
+        try:
+            return strategy(**self._arguments)
+        except (TypeError, ValueError, AssertionError) as error:
+            raise InputError(f"{strategy.__name__} refuses {self._arguments}: {error}") from None
 
     def start(self, game: Fields, rng: np.random.Generator) -> None:
         self._player, self._opponent = self._template.clone(), self._blank()
         self._player.set_seed(int(rng.integers(2**32)))
+        payoffs = [game[it] for it in "RSTP" if it in game]
+        self._player.set_match_attributes(
+            # As Axelrod's own matches say that the end is unknown.
+            length=int(game.rounds_left) + 1 if "rounds_left" in game else float("inf"),
+            game=self._game(*payoffs) if len(payoffs) == 4 else None,
+            noise=game.noise,
+        )
 
     def choose(self, situation: Fields) -> bool:
         return self._player.strategy(self._opponent) == self._actions[1]
@@ -63,3 +102,21 @@ class Axelrod(PythonPlayer):
         own, other = self._actions[int(outcome.own)], self._actions[int(outcome.others >= 0.5)]
         self._player.update_history(own, other)
         self._opponent.update_history(other, own)
+
+
+def is_axelrod(thing: Any) -> bool:
+    """Whether it is a player of the Axelrod library, or a class of them."""
+    kind, library = thing if isinstance(thing, type) else type(thing), sys.modules.get("axelrod")
+    return library is not None and issubclass(kind, library.Player)
+
+
+def _plain(value: Any) -> Any:
+    """Text as the number, flag or list that it spells."""
+    if not isinstance(value, str):
+        return value
+    if "|" in value:
+        return tuple(map(_plain, value.split("|")))
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(value)
+    return {"true": True, "false": False}.get(value.lower(), value)

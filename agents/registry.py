@@ -8,7 +8,7 @@ from . import rules
 from .configurable import parse_spec
 from .errors import InputError
 from .plugins import find, installed
-from .python_player import Axelrod
+from .python_player import Axelrod, is_axelrod
 from .rule import Chooser
 from .rules.named import NAMED
 
@@ -27,12 +27,15 @@ def list_rules() -> dict[str, type[Chooser]]:
 def make_rule(spec: RuleSpec, *, allow_code: bool = True, folder: Path | None = None) -> Any:
     """A rule from `name:key=value`, `path/to/file.py:Class`, a table with a `name`, or a class.
 
-    A file is looked for in `folder`, and is run only if `allow_code`.
+    A player of the Axelrod library will do too. A file is looked for in `folder`,
+    and is run only if `allow_code`.
     """
     if isinstance(spec, Chooser):
         return spec
     if isinstance(spec, type) and issubclass(spec, Chooser):
         return spec()
+    if is_axelrod(spec):
+        return Axelrod(strategy=spec)
     name, values = parse_spec(spec)
     found, origin = find("rule", name, BUILT_IN, allow_code=allow_code, folder=folder)
     if not (isinstance(found, type) and issubclass(found, Chooser)):

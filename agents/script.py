@@ -110,8 +110,8 @@ class Script:
         if all(isinstance(it, float) for it in parts):
             return float(eval(text, dict(SCOPE)))
         name = self._named(text)
-        if test := re.fullmatch(r"1\.0 if (.*) else 0\.0", text):
-            self._tests[name] = test[1]
+        if truth := re.fullmatch(r"1\.0 if (.*) else 0\.0", text):
+            self._tests[name] = truth[1]
         return name
 
     def _named(self, text: str) -> str:

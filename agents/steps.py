@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from .decisions import OUTCOME_FIELDS, SITUATION_FIELDS, VECTOR_FIELDS, Fields
+from .decisions import (
+    CLOCK_FIELDS,
+    OUTCOME_FIELDS,
+    SITUATION_FIELDS,
+    VECTOR_FIELDS,
+    Decision,
+    Fields,
+)
 from .rule import Rule
 from .script import SCOPE, Operand, Script, names_of, variable
 from .tracing import Term, as_term
@@ -23,10 +30,11 @@ AMOUNTS = ("offer", "generous", "selfish", "lowest_offer")
 class Seat:
     """What a player holds about one partner. In a state, a vector is a tuple of floats."""
 
-    __slots__ = ("by_context", "earlier", "own", "partner", "situation", "state")
+    __slots__ = ("by_context", "earlier", "own", "partner", "round", "situation", "state")
 
     def __init__(self) -> None:
         self.state: Any = None
+        self.round = 1
         # The state with which an earlier match ended.
         self.earlier: Any = None
         # The last choice and its situation, until their outcome is learnt.
@@ -48,10 +56,13 @@ def _decline(*arguments: Any, **fields: Any) -> Any:
 NO_STEPS = Steps(_decline, _decline)
 
 
+def standard_fields(decision: Decision) -> tuple[str, ...]:
+    own = (*decision.outcome, *decision.situation)
+    return (*OUTCOME_FIELDS, *own, *SITUATION_FIELDS, *CLOCK_FIELDS)
+
+
 def field_names(rule: Rule) -> list[str]:
-    decision = rule.decision
-    names = (*OUTCOME_FIELDS, *decision.outcome, *decision.situation, *SITUATION_FIELDS)
-    return list(dict.fromkeys([*names, *sorted(rule.reads().all)]))
+    return list(dict.fromkeys([*standard_fields(rule.decision), *sorted(rule.reads().all)]))
 
 
 def highest_values(rule: Rule) -> dict[str, int]:
@@ -86,7 +97,7 @@ def _steps(kind: _Kind) -> Steps:
         writer = _Writer(kind.rule)
     except (TypeError, AttributeError):
         return NO_STEPS
-    scope = SCOPE | writer.tables
+    scope: dict[str, Any] = SCOPE | writer.tables
     exec(writer.text, scope)
     return Steps(scope["chance"], scope["learn"])
 
@@ -101,14 +112,15 @@ class _Writer:
             name: variable(f"field_{name}", rule.options * (name in VECTOR_FIELDS))
             for name in self.names
         }
-        reads, self.personal = rule.reads(), getattr(rule, "personal", ())
+        reads, self.personal = rule.reads(), rule.personal
         rule, fields = rule.with_values(**self.parameters), Fields(self.fields)
         first = rule.start(fields)
         self.state = type(first)(
             *(variable(f"state_{name}", as_term(it).length) for name, it in first._asdict().items())
         )
+        checks_game = type(rule).check_game is not Rule.check_game
         opening = [
-            "if _seat.earlier is not None: raise TypeError",
+            f"if {checks_game} or _seat.earlier is not None: raise TypeError",
             *self._storing(first, reads.start, opening=True),
         ]
         before = [*self._checks(), "if _seat.state is None:", *_indented(opening), *self._loads()]
@@ -117,6 +129,7 @@ class _Writer:
         after = rule.learn(self.state, fields, fields)
         learning = self._storing(after, reads.learn_situation | reads.learn_outcome)
         learning.append("_seat.own = _seat.situation = None")
+        learning += ["_seat.round += 1"] if "round" in reads.all else []
         head = f"(_values, _seat, /, {', '.join(f'{it}=None' for it in self.names)}):"
         own = "if own is None: own = _seat.own"
         self.tables = self.script.tables
@@ -146,10 +159,8 @@ class _Writer:
         used = " ".join([*lines, *map(str, results)])
         loads = [f"rule_{it} = _values[{it!r}]" for it in self.parameters if f"rule_{it}" in used]
         for name in sorted(fields):
-            term, value = (
-                self.fields[name],
-                f"(_values['field', {name!r}] if {name} is None else {name})",
-            )
+            known = "_seat.round" if name == "round" else f"_values['field', {name!r}]"
+            term, value = self.fields[name], f"({known} if {name} is None else {name})"
             convert = f"map(float, {value})" if term.length else f"float{value}"
             loads.append(f"{_grouped(names_of(term), term)} = {convert}")
         return loads + lines

@@ -154,7 +154,7 @@ class Job:
             own = self._own_statistics(pd.concat(chunks), session, last, set(totals.statistic))
             totals = pd.concat([totals, own], ignore_index=True)
         totals["replicate"] += batch.first
-        tables |= {"totals": totals, "rounds": _round_sums(tally.rounds())}
+        tables |= {"totals": totals, "rounds": tally.round_sums(), "absences": tally.absences()}
         return tables | (portrait.tables() if portrait else {})
 
     def _parquet(self, table: pd.DataFrame, batch: Batch) -> bytes:
@@ -194,13 +194,6 @@ def _measure(function: Callable[[pd.DataFrame], Any], log: pd.DataFrame) -> dict
     if not all(isinstance(value, Real | np.bool_) for value in values.values()):
         raise InputError(f"The statistic {name} must return a number, or a dict of numbers.")
     return {str(key): float(value) for key, value in values.items()}
-
-
-def _round_sums(rounds: pd.DataFrame) -> pd.DataFrame:
-    by_round = rounds.assign(squares=rounds["value"] ** 2, replicates=1).groupby(
-        ["match", "round", "players", "statistic"], sort=False
-    )
-    return by_round[["value", "squares", "replicates"]].sum().reset_index()
 
 
 class _Portrait:

@@ -77,7 +77,10 @@ def paths_in(scenario: Scenario) -> list[Path]:
                 yield from named(item, str(name))
         elif isinstance(value, list):
             yield from (it for item in value for it in named(item, key))
-        elif key.rpartition(".")[2] in ("fit", "file") or key in ("structure", "structure.name"):
+        elif key.rpartition(".")[2] in ("fit", "file", "track_record") or key in (
+            "structure",
+            "structure.name",
+        ):
             yield value
 
     paths = (

@@ -109,6 +109,8 @@ class ScenarioKeys(Section):
     replicates: Annotated[Whole, Field(ge=1, le=MAX_SWEEP_RUNS)] | None = None
     last: Count | None = None
     statistics: Rules | None = None
+    # The folder of a saved forecast, or in Python a `Forecast`.
+    track_record: Any = None
     game: Any = {"name": "dilemma"}
     structure: Any = None
     players: dict[str, Players] = {}

@@ -43,10 +43,15 @@ class Group:
 
 
 class Dynamic:
-    """Something that changes a run from outside the rules. Each run works on its own copy."""
+    """Something that changes a run from outside the rules. Each run works on its own copy.
+
+    The hooks change the run through the engine's controls, such as `link` and `imitate`.
+    """
 
     # It moves players between groups, so the groups' shares are a statistic.
     regroups = False
+    # It changes links, so the degree and the isolated share are statistics.
+    rewires = False
 
     def start(self, engine: "Engine") -> None:
         """Check the settings and set up, before the first round."""
@@ -55,7 +60,7 @@ class Dynamic:
         """`engine.match` and `engine.round` name the round that is about to be played."""
 
     def after_round(self, engine: "Engine", played: "Round") -> None:
-        pass
+        """`played.payoffs` and `played.active` hold a value for each player."""
 
 
 class Design:
@@ -159,6 +164,11 @@ class Design:
     @property
     def regroups(self) -> bool:
         return any(dynamic.regroups for dynamic in self.dynamics)
+
+    @property
+    def rewires(self) -> bool:
+        stages = getattr(self.game, "stages", ())
+        return any(it.rewires for it in (*self.dynamics, *stages))
 
     @property
     def expected_rounds(self) -> float:

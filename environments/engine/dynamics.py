@@ -100,6 +100,7 @@ class DropDefectors(Dynamic):
     rewire: bool = True
 
     ATTEMPTS = 20
+    rewires = True
 
     def start(self, engine: Engine) -> None:
         if engine.game.decisions != (COOPERATE,):

@@ -1,7 +1,7 @@
 """Statistics of a run, gathered round by round without keeping a log."""
 
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,11 +29,25 @@ class GroupSums:
         return np.bincount(self._cells, values, self.shape[0] * self.shape[1]).reshape(self.shape)
 
 
+class Stretch(NamedTuple):
+    """Rounds of one match that all replicates played in one go, up to the engine's last."""
+
+    # For how many rounds each record holds.
+    lengths: Indices
+    # Per statistic: sums and counts, each records × replicates × groups, or one for all records.
+    sums: dict[str, tuple[Floats, Floats]]
+    # Per player, over all these rounds: the payoff, the moves that said yes, and all moves.
+    earned: Floats
+    yes: Floats
+    moves: Floats
+
+
 class Tally:
     """Means per replicate and group of players, each round and over the `last` rounds.
 
     A decision's statistics average its moves. `payoff` averages the players who played, and
-    `gini` compares their mean payoffs. `share` is a group's share, given where that can change.
+    `gini` compares their mean payoffs. Where groups can change, `share` is a group's share. Where
+    links can, `degree` is a player's links, and `isolated` the share of players who have none.
     """
 
     def __init__(self, engine: Engine, last: int | None = None) -> None:
@@ -42,9 +56,10 @@ class Tally:
         self.engine = engine
         self._to_go = engine.lengths.sum(axis=1)
         self._last = last or int(self._to_go.max())
-        self._clock: list[tuple[int, int]] = []
+        # Per record: its match, its first round, and for how many rounds it holds.
+        self._clock: list[Any] = []
         self._counted: list[Any] = []
-        # Per statistic and round: sums and counts, each replicates × groups.
+        # Per statistic, and per round or stretch: sums and counts, as in a `Stretch`.
         self._sums: dict[str, list[tuple[Floats, Floats]]] = {}
         self._laid_out: tuple[Any, ...] = ()
         # For `gini`: each player's earnings and rounds. Earnings wait by row while rows stay put.
@@ -57,7 +72,7 @@ class Tally:
         engine = self.engine
         counted = engine.playing & (self._to_go <= self._last)
         self._to_go = self._to_go - engine.playing
-        self._clock.append((played.match, played.round))
+        self._clock.append([(played.match, played.round, 1)])
         self._counted.append(counted)
         self._locate(played)
         sums, payoffs = {}, np.zeros_like(self._members)
@@ -77,8 +92,30 @@ class Tally:
         if engine.design.regroups:
             members = self._members * engine.playing[:, None]
             sums["share"] = members, members.sum(axis=1, keepdims=True)
+        if engine.design.rewires:
+            present = self._present * engine.playing[:, None]
+            sums |= {"degree": (self._degrees, present)}
+            sums |= {"isolated": (present - self._players_active, present)}
         for name, pair in sums.items():
             self._sums.setdefault(name, []).append(pair)
+
+    def rounds_alike(self) -> int:
+        """How many of the coming rounds all count, or all do not, in each replicate."""
+        before = self._to_go - self._last
+        return int(np.where(before > 0, before, self._to_go).min())
+
+    def extend(self, stretch: Stretch) -> None:
+        engine, rounds = self.engine, stretch.lengths.sum()
+        counted = self._to_go <= self._last
+        self._to_go = self._to_go - rounds
+        first = engine.round - rounds + 1 + np.cumsum(stretch.lengths) - stretch.lengths
+        self._clock.append(np.column_stack([0 * first + engine.match, first, stretch.lengths]))
+        self._counted.append(counted)
+        players = np.repeat(counted, engine.size)
+        self._earned += stretch.earned * players
+        self._played += rounds * (stretch.moves > 0) * players
+        for name, pair in stretch.sums.items():
+            self._sums[name].append(pair)
 
     def _locate(self, played: Round) -> None:
         current = (played.group, *(play.ties for play in played.plays.values()))
@@ -93,6 +130,9 @@ class Tally:
         players = GroupSums(cell, shape)
         self._active = played.active.astype(float)
         self._members, self._players_active = players.counts, players.sums(self._active)
+        if engine.design.rewires:
+            self._present = players.sums(engine.roster.present.astype(float))
+            self._degrees = players.sums(degrees(played).astype(float))
 
     def _settle_earnings(self) -> None:
         if self._rounds_waiting.any():
@@ -105,43 +145,73 @@ class Tally:
     def _stacked(self, statistic: str) -> Floats:
         """(sums, counts) × rounds × replicates × (the groups, then all)."""
         groups = len(self.engine.roster.group_names)
-        values = np.zeros((2, len(self._clock), self.engine.replicates, groups + 1))
-        for step, (sums, counts) in enumerate(self._sums[statistic]):
-            values[0, step, :, : sums.shape[1]] = sums
-            values[1, step, :, : groups if statistic == "share" else sums.shape[1]] = counts
-        if statistic != "share":
-            values[..., -1] = values.sum(axis=-1)
+        records = sum(map(len, self._clock))
+        values, at = np.zeros((2, records, self.engine.replicates, groups + 1)), 0
+        for clock, (sums, counts) in zip(self._clock, self._sums[statistic], strict=True):
+            span, at = slice(at, at + len(clock)), at + len(clock)
+            values[0, span, :, : sums.shape[-1]] = sums
+            values[1, span, :, : groups if statistic == "share" else sums.shape[-1]] = counts
+        for group in range(groups if statistic != "share" else 0):
+            values[..., -1] += values[..., group]
         return values
 
-    def _table(self, means: dict[str, Floats], **axes: Any) -> pd.DataFrame:
+    def _table(self, means: dict[str, Floats], *axes: str, **more: Floats) -> pd.DataFrame:
+        """A row for each value that is not NaN. `more` has further columns, by statistic."""
         names = [*self.engine.roster.group_names, "all"]
+        values = np.stack(list(means.values()))
         # A lone group that is called `all` needs no second row.
-        shown = slice(1, None) if names[0] == "all" else slice(None)
-        index = pd.MultiIndex.from_product(
-            [list(means), *axes.values(), names[shown]], names=["statistic", *axes, "players"]
-        )
-        values = np.stack([it[..., shown] for it in means.values()]).ravel()
-        table = pd.Series(values, index, name="value").dropna().reset_index()
-        return table[[*axes, "players", "statistic", "value"]]
+        values[..., : int(names[0] == "all")] = np.nan
+        statistic, *places, group = kept = np.nonzero(~np.isnan(values))
+        columns: dict[str, Any] = dict(zip(axes, places, strict=True))
+        if "step" in columns:
+            clock = np.concatenate(self._clock)
+            first = np.repeat(clock[:, 1] - np.cumsum(clock[:, 2]) + clock[:, 2], clock[:, 2])
+            step = columns.pop("step")
+            columns |= {"match": np.repeat(clock[:, 0], clock[:, 2])[step]}
+            columns |= {"round": first[step] + step}
+        columns["players"] = pd.array(names, dtype="str").take(group)
+        columns["statistic"] = pd.array(list(means), dtype="str").take(statistic)
+        columns |= {name: it[kept] for name, it in ({"value": values} | more).items()}
+        return pd.DataFrame(columns, copy=False)
 
     @np.errstate(invalid="ignore")
+    def _round_means(self) -> dict[str, Floats]:
+        lengths = np.concatenate(self._clock)[:, 2]
+        return {it: np.repeat(np.divide(*self._stacked(it)), lengths, axis=0) for it in self._sums}
+
     def rounds(self) -> pd.DataFrame:
         """`replicate` (from 0), `match`, `round`, `players`, `statistic` and `value`."""
-        means = {name: np.divide(*self._stacked(name)) for name in self._sums}
-        steps, replicates = range(len(self._clock)), range(self.engine.replicates)
-        table = self._table(means, step=steps, replicate=replicates)
-        clock = np.array(self._clock)[table.pop("step")]
-        table.insert(1, "match", clock[:, 0])
-        table.insert(2, "round", clock[:, 1])
-        return table
+        return self._table(self._round_means(), "step", "replicate")
+
+    def round_sums(self) -> pd.DataFrame:
+        """`rounds`, summed over the replicates: `value`, its `squares`, and how many have one."""
+        means = self._round_means()
+        values = np.stack(list(means.values()))
+        counts = (~np.isnan(values)).sum(axis=2)
+        sums = np.where(counts > 0, np.nansum(values, axis=2), np.nan)
+        more = {"squares": np.nansum(values**2, axis=2), "replicates": counts}
+        return self._table(dict(zip(means, sums, strict=True)), "step", **more)
+
+    def absences(self) -> pd.DataFrame:
+        """Per group, over all replicates: its `size`, those `absent` from all of the last rounds,
+        and the sum of the shares of those rounds that each `missed`."""
+        self._settle_earnings()
+        engine, roster = self.engine, self.engine.roster
+        rounds = np.minimum(engine.lengths.sum(axis=1), self._last).repeat(engine.size)
+        counts = {"size": None, "absent": self._played == 0, "missed": 1 - self._played / rounds}
+        groups = len(roster.group_names)
+        sums = {name: np.bincount(roster.group, it, groups) for name, it in counts.items()}
+        return pd.DataFrame({"players": roster.group_names} | sums)
 
     @np.errstate(invalid="ignore")
     def totals(self) -> pd.DataFrame:
         """`replicate` (from 0), `players`, `statistic` and `value`, over the last rounds."""
         self._settle_earnings()
-        counted = np.array(self._counted)[..., None]
+        counted = np.repeat(self._counted, list(map(len, self._clock)), axis=0)
+        weights = (counted * np.concatenate(self._clock)[:, 2:]).astype(float)
         means = {
-            name: np.divide(*(self._stacked(name) * counted).sum(axis=1)) for name in self._sums
+            name: np.divide(*np.einsum("ktrg,tr->krg", self._stacked(name), weights))
+            for name in self._sums
         }
         payoffs = (self._earned / self._played).reshape(-1, self.engine.size)
         group = self.engine.roster.group.reshape(payoffs.shape)
@@ -149,7 +219,13 @@ class Tally:
         means["gini"] = np.column_stack(
             [gini(np.where(it, payoffs, np.nan)) for it in (*members, True)]
         )
-        return self._table(means, replicate=range(self.engine.replicates))
+        return self._table(means, "replicate")
+
+
+def degrees(played: Round) -> Any:
+    """On how many links each player played."""
+    ties = [it.ties for decision, it in played.plays.items() if decision.name != "link"]
+    return np.max([np.bincount(it.link_player, minlength=it.players) for it in ties], axis=0)
 
 
 def gini(values: Floats) -> Floats:

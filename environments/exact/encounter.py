@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from ...agents.casting import Floats, Indices
 from ...agents.decisions import Fields, take
-from ...agents.errors import InputError
 from ...agents.rule import Rule, State, spread_state
 from ..engine.play import Play, Round, Ties
 from ..engine.sampling import not_probabilities
@@ -84,8 +84,11 @@ class Encounter:
         self.rules = [family.rule.serving(self.decision) for family in families]
         self.profiles = profiles_of(game)
         self._opening = game.opening()
-        facts = Fields(game.facts(self.decision), "game field")
-        self._shapes = [spread_state(rule.start(facts), 1) for rule in self.rules]
+        fields = game.fields(self.decision)
+        known: dict[str, Any] = {name: partial(fields.__getitem__, name) for name in fields}
+        known |= {"coplayers": len(families) - 1.0, "match": 1, "round": 1} | self._opening
+        self.known = Fields(known | {"rounds_left": _no_clock}, "game field")
+        self._shapes = [spread_state(rule.start(self.known), 1) for rule in self.rules]
         opening = np.array([*self._opening.values()], dtype=float)
         parts = [np.concatenate([*map(np.ravel, it), opening]) for it in self._shapes]
         ends = np.cumsum([len(part) for part in parts])
@@ -174,11 +177,11 @@ class Encounter:
         for place, name in enumerate(self._opening, start=-len(self._opening)):
             terms[name] = np.concatenate([states[:, it.stop + place] for it in self._columns])
         ties = Ties(player, len(player), row, partner, partner, partner)
-        return Play(self.game, self.decision, ties, terms)
+        return Play(self.game, self.decision, ties, terms, _no_clock)
 
 
 def _no_clock() -> None:
-    raise NotExact("the game depends on the round's number")
+    raise NotExact("play depends on the round's number")
 
 
 def _check_solvable(game: Game, rules: Sequence[Any]) -> None:
@@ -194,11 +197,8 @@ def _check_solvable(game: Game, rules: Sequence[Any]) -> None:
         if not is_definite(rule):
             name = getattr(rule, "label", "the fit")
             raise NotExact(f"{name} is not one rule with fixed values and a single declared state")
-        if lacking := rule.serving(decision).reads().all & game.lacks(decision):
-            raise InputError(
-                f"{rule.label} needs '{min(lacking)}', which {game.name} does not give. "
-                "Choose another rule or game."
-            )
+        # A rule that reads the rounds left is simulated, and refused there if no end is known.
+        game.check_rule(rule.serving(decision), decision, end_known=True)
 
 
 def is_definite(rule: Any) -> bool:

@@ -31,8 +31,8 @@ type Chain = FiniteChain | CountedChain | TimedChain
 @dataclass(frozen=True)
 class Conditions:
     game: Game
-    # The chance that a round is the last. 0 is the long run, unless there are `rounds`.
-    stop: float
+    # 1 is the long run, unless there are `rounds`.
+    continuation: float
     independent_states: bool
     # The rounds that are played for certain.
     rounds: int | None
@@ -60,6 +60,15 @@ class Conditions:
             game = game.changed(noise=noise)
         if has_flag(continuation) or not 0 <= continuation <= 1:
             raise InputError(f"continuation is {continuation}. Give 0 to 1, which is the long run.")
+        told = game.given.get("continuation")
+        if isinstance(told, float) and continuation not in (1, told):
+            raise InputError(
+                f"The continuation is both {told:g} and {continuation:g}. Give it once."
+            )
+        if isinstance(told, float) and not rounds:
+            continuation = told
+        elif told is None and (not rounds or (rounds == 1 and continuation < 1)):
+            game = game.with_values(continuation=float(continuation))
         for name, count, least in (
             ("rounds", rounds, 1),
             ("games", games, 2),
@@ -82,7 +91,11 @@ class Conditions:
             raise InputError(f"Groups of over {MAX_SEATS} have too many outcomes. Simulate them.")
         if independent_states and not game.opening():
             raise InputError(f"{game.name} has no states to treat as independent. Leave that out.")
-        return cls(game, 1 - continuation, independent_states, rounds, games, horizon, seed)
+        return cls(game, continuation, independent_states, rounds, games, horizon, seed)
+
+    @property
+    def stop(self) -> float:
+        return 1 - self.continuation
 
     def unused(self) -> list[str]:
         """The warnings that are due if nothing had to be simulated."""

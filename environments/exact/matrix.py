@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Floats, Indices
-from ...agents.decisions import Fields
 from ...agents.errors import InputError
 from ...agents.rule import spread_state
 from ..games import Game, GameSpec
@@ -95,7 +94,7 @@ def payoff_matrix(
     conditions = Conditions.checked(
         game, noise, continuation, independent_states, rounds, games, horizon, seed
     )
-    game = conditions.game
+    game, continuation = conditions.game, conditions.continuation
     if len(game.decisions) > 1:
         raise InputError(f"{game.name} has two roles, so no rule can meet itself. Take one pair.")
     if isinstance(rules, str) or not 1 <= len(rules) <= MAX_RULES:
@@ -304,7 +303,7 @@ def _shapes_states(game: Game, rule: Any, name: str) -> bool:
         encounter = Encounter(game, [Family(rule)] * seats_of(game))
         encounter.rules = [it.with_values(**{name: object()}) for it in encounter.rules]
         encounter.step(encounter.start)
-        spread_state(encounter.rules[0].start(Fields(game.facts(encounter.decision))), 1)
+        spread_state(encounter.rules[0].start(encounter.known), 1)
     except (TypeError, AttributeError, NotExact):
         return True
     return False

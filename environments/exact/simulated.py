@@ -39,7 +39,10 @@ def simulate(
         str(number): Group(rules[number], nodes=(np.flatnonzero(lineups == number) + 1).tolist())
         for number in np.unique(lineups)
     }
-    design = Design(game, Groups(lineups.size, seats), groups, rounds=len(weights))
+    if stop or not conditions.rounds:
+        # The players must not take the simulation's last round for the game's.
+        game = game.changed(continuation=conditions.continuation)
+    design = Design(game, Groups(lineups.size, seats), groups, rounds=[len(weights)])
     tables = games * len(lineups)
     played_as = np.zeros((tables, options**seats))
     earned, actions = np.zeros((2, tables * seats))

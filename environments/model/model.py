@@ -190,7 +190,7 @@ class ReciprocityModel(mesa.Model):
         if not self._engine.design.regroups:
             return {}
         counts = np.bincount(group[roster.present], minlength=len(roster.group_names))
-        shares = (counts / max(counts.sum(), 1)).tolist()
+        shares = (counts / (counts.sum() or 1)).tolist()
         return {f"share_{name}": it for name, it in zip(roster.group_names, shares, strict=True)}
 
     def _statistic_names(self) -> list[str]:

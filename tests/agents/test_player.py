@@ -4,15 +4,16 @@ import copy
 import gc
 import pickle
 import weakref
+from typing import NamedTuple
 
 import mesa
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import InputError, Player, ResultWarning, Rule, list_rules
+from mesa_reciprocity.agents import COOPERATE, InputError, Player, ResultWarning, Rule, list_rules
 from mesa_reciprocity.agents.steps import NO_STEPS
 from mesa_reciprocity.environments import make_game
 
-GAMES = [make_game("dilemma"), make_game("ultimatum")]
+GAMES = [make_game("dilemma:continuation=0.75"), make_game("ultimatum")]
 
 
 def cases():
@@ -136,3 +137,34 @@ def test_no_dead_agent_is_kept_and_a_living_one_is_pickled_along():
     pair = player, living
     for twin, partner in (pickle.loads(pickle.dumps(pair)), copy.deepcopy(pair)):
         assert (twin.choose(partner), twin.choose(living)) == (0, 1)
+
+
+class Counts(NamedTuple):
+    here: float
+    match: float
+    ever: float
+
+
+class Counting(Rule):
+    decision, personal, kept = COOPERATE, ("match", "ever"), ("ever",)
+
+    def start(self, game):
+        return Counts(0.0, 0.0, game.T)
+
+    def choose(self, state, situation):
+        return (10 * situation.match + situation.round) / 100
+
+    def learn(self, state, situation, outcome):
+        return Counts(*(it + 1 for it in state))
+
+
+@pytest.mark.parametrize("kind", [Player, OnArrays])
+def test_scopes_the_clock_and_the_games_settings(kind):
+    player = kind(Counting, game=make_game("donation:b=7"))
+    against_defection(player, 2, "a")
+    against_defection(player, 1, "b")
+    assert player.state("a") == {"here": 2, "match": 3, "ever": 10}
+    assert (player.probability("a"), player.probability("b", round=9)) == (0.13, 0.19)
+    player.new_match()
+    assert player.probability("a") == 0.21
+    assert player.state("a") == {"here": 0, "match": 0, "ever": 10}

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 from click.testing import CliRunner
-from mesa_reciprocity.agents import InputError, ResultWarning
+from mesa_reciprocity.agents import COOPERATE, InputError, PythonPlayer, ResultWarning, Rule, ops
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.environments import (
     fixation,
@@ -50,8 +50,18 @@ def test_certain_rounds_come_before_the_continuation():
     assert payoffs("tft", "alld", rounds=3, continuation=0.5).payoff == pytest.approx((0.75, 2))
 
 
+class Echo(PythonPlayer):
+    last = 1
+
+    def choose(self, situation):
+        return self.last
+
+    def learn(self, situation, outcome):
+        self.last = outcome.others
+
+
 def test_a_simulation_counts_every_round_of_a_given_length():
-    pair = payoffs("axelrod:strategy=TitForTat", "alld", rounds=10, games=2)
+    pair = payoffs(Echo, "alld", rounds=10, games=2)
     assert pair.payoff == pytest.approx((0.9, 1.4))
 
 
@@ -93,3 +103,26 @@ def test_what_changes_nothing_says_so():
 def test_bad_arguments(function, arguments, message):
     with pytest.raises(InputError, match=message):
         function("tft", "alld", **arguments)
+
+
+class Patient(Rule):
+    decision = COOPERATE
+
+    def choose(self, state, situation):
+        return situation.continuation
+
+
+class Leaver(Patient):
+    def choose(self, state, situation):
+        return ops.at_most(1.0, situation.rounds_left)
+
+
+def test_rules_read_the_continuation_and_the_rounds_left():
+    assert payoffs(Patient, "allc", continuation=0.6).cooperation[0] == pytest.approx(0.6)
+    assert payoffs(Leaver, "allc", rounds=5, games=2).cooperation[0] == pytest.approx(0.8)
+    with pytest.raises(InputError, match="do not know when"):
+        payoffs(Leaver, "allc")
+
+
+def test_the_games_own_continuation_counts():
+    assert payoffs("tft", "alld", game="dilemma:continuation=0.5").payoff == pytest.approx((0.5, 3))
