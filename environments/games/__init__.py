@@ -1,5 +1,6 @@
 """The built-in games, and games by name."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -83,10 +84,16 @@ def _public_goods(log: Any, decision: Decision | str) -> Game:
     kinds = log["decision"] if "decision" in log else log["action"].map(lambda _: str(decision))
     points = log["action"][kinds == PUNISH.name]
     stage = {"punishment": 3, "points": int(max(PUNISH.options - 1, points.max()))}
-    stage = stage if len(points) else {}
+    stage = stage if len(points) or str(decision) == PUNISH.name else {}
+    given = log["action"][kinds == CONTRIBUTE.name].dropna()
     if "endowment" in log:
-        return PublicGoods(endowment="@endowment", **stage).for_log(log)
-    most = int(-(-max(1, log["action"][kinds == CONTRIBUTE.name].max()) // 1))
+        stated = log["endowment"].dropna().unique()
+        return PublicGoods(
+            endowment=stated[0] if len(stated) == 1 else "@endowment", **stage
+        ).for_log(log)
+    if given.empty:
+        return PublicGoods(endowment=CONTRIBUTE.options - 1, **stage)
+    most = math.ceil(max(1, given.max()))
     warnings.warn(
         f"The endowment is taken to be {most}, the largest contribution in the log. State it, as "
         f"in --game public-goods:endowment={most},r=1.6{',punishment=3' * bool(stage)}.",

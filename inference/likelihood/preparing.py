@@ -1,5 +1,6 @@
 """From a user's log, rules and row filters to what a likelihood needs."""
 
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from ...agents.decisions import COOPERATE, DECISIONS, Decision, find_decision
 from ...agents.errors import InputError
 from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
-from ...environments.games import GameSpec, make_game
+from ...environments.games import GameSpec, make_game, usual_game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.log import tidy_log
 from ...environments.logs.partners import with_partners
@@ -49,8 +50,12 @@ def rules_for(
             raise InputError(
                 f"{rule.label} is ordinary Python, which has no likelihood. Write it as a Rule."
             )
-    known = make_game(game).decisions if game is not None else tuple(DECISIONS.values())
+    known = tuple(DECISIONS.values()) if game is None else make_game(game).for_log(log).decisions
     chosen = find_decision(decision, known) if decision else _decision(log, rules, known)
+    if game is None and chosen in known:
+        # The log says how many options there are. The replay warns of what that assumes.
+        with warnings.catch_warnings(action="ignore"):
+            chosen = find_decision(chosen.name, usual_game(chosen, log).decisions)
     return [rule.serving(chosen) for rule in rules]
 
 
