@@ -101,6 +101,8 @@ class Rule(Chooser):
     reconstruction = ""
     # Situation fields whose every value has a state of its own.
     contexts: tuple[str, ...] = ()
+    # Amounts above a row's limit drop out of its choice. Otherwise they are taken as the limit.
+    weighs_options = False
     # The scopes of the state's fields. A personal one is shared by all of a player's partners,
     # and a kept one survives into a new match. The rest are per partner and per match.
     personal: tuple[str, ...] = ()
@@ -163,11 +165,17 @@ class Rule(Chooser):
         elif self.decision.limit and not self.decision.yes_or_no:
             limit = situation[self.decision.limit]
             allowed = at_most(entries(self.options), limit)
-            chances = within_limit(chances, limit, self.options)
-            return allowed * with_lapse(chances, self.lapse, limit + 1)
+            return allowed * with_lapse(self.limited(chances, limit), self.lapse, limit + 1)
         if isinstance(self.lapse, float) and self.lapse == 0:
             return chances
         return with_lapse(chances, self.lapse, self.options)
+
+    def limited(self, chances: Value, limit: Value) -> Value:
+        """The probabilities when no amount above the limit can be chosen."""
+        if not self.weighs_options:
+            return within_limit(chances, limit, self.options)
+        weights = (chances + 1e-300) * at_most(entries(self.options), limit)
+        return weights / total(weights)
 
     def free_parameters(self) -> list[str]:
         """The parameters that a fit estimates."""

@@ -10,6 +10,7 @@ class Random(Rule):
     """Choose every option equally often."""
 
     lapse = 0.0
+    weighs_options = True
 
     def choose(self, state: NoState, situation: Fields) -> Value:
         return vector(1 / self.options, self.options)

@@ -44,6 +44,7 @@ class RothErev(Rule):
     """
 
     source = "Erev and Roth 1998"
+    weighs_options = True
     reconstruction = (
         "In ultimatum games the mean payoff is taken as 25. At either end of a range of amounts, "
         "all experimentation goes to the one adjacent amount."
@@ -95,6 +96,7 @@ class QLearning(Rule):
     """Move the played option's value toward its payoff, and choose by softmax."""
 
     source = "Watkins and Dayan 1992"
+    weighs_options = True
     reconstruction = (
         "Values start at 0. Conditioned on the last outcome, the first round is a fifth state, "
         "and several co-players count as saying yes when at least half of them do."
@@ -154,6 +156,7 @@ class Ewa(Rule):
     """Experience-weighted attraction: learn from payoffs received and from those foregone."""
 
     source = "Camerer and Ho 1999"
+    weighs_options = True
     reconstruction = "Attractions start at 0, and experience at 1."
     retention = Real(0.9, low=0, high=1, doc="share of an attraction kept each round, φ")
     imagination = Real(0.5, low=0, high=1, doc="weight of foregone payoffs, δ")
@@ -217,6 +220,7 @@ class LogitResponse(BestResponse):
     """Best response by softmax: the form to fit."""
 
     reconstruction = "It opens at random."
+    weighs_options = True
     decay = Real(0.0, low=0, high=1, doc="weight of older rounds: 0 is the last round alone")
     sensitivity = _sensitivity()
 

@@ -57,7 +57,7 @@ def test_endowments_that_differ_between_players():
     design = public_goods("endowment=5|12|30,punishment=2", "ring:size=9", rules)
 
     def endowment(row):
-        return (5, 12, 30)[int(row.participant) % 3]
+        return (5, 12, 30)[(int(row.participant) - 1) % 3]
 
     log = agrees(design, lambda log: plain.follow_public_goods(log, endowment, 1.6, 2), rules)
     assert (log.action == log.endowment)[log.decision == "contribute"].sum() > 10
