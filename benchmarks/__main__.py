@@ -10,7 +10,7 @@ ROWS = {
     "scaling": ("simulation", ["scaling"]),
     "reading": ("reading", ["reading"]),
     "theory": ("theory", ["one_pair", "figure_3"]),
-    "fitting": ("fitting", ["second_fit", "norm_learning"]),
+    "fitting": ("fitting", ["waits", "real_responders", "norm_learning"]),
 }
 COLUMNS = ("work", "ours", "peer", "ratio", "target", "agrees")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
@@ -12,11 +13,11 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError
-from ...agents.ops import Value, where
+from ...agents.errors import ResultWarning
+from ...agents.ops import Value, logistic, where
 from ...agents.rule import State, with_lapse
 from ...agents.tracing import Term, as_term
-from .arrays import Arrays, Cells, distinct
+from .arrays import NUMPY, Arrays, Cells, distinct
 from .loop_source import LoopSource
 from .scorer import Scorer
 
@@ -47,16 +48,10 @@ class Loop:
         self._scorer = scorer
         self._values = {name: Term("parameter", content=n) for n, name in enumerate(links)}
         self._lapse = self._values.pop("lapse", scorer.rule.lapse)
-        try:
-            if scorer.fixed_state is None:
-                rows, counts, seats = self._along_histories(person, scored)
-            else:
-                rows, counts, seats = self._row_by_row(person, cell, scored)
-        except (TypeError, AttributeError) as error:
-            raise InputError(
-                f"{scorer.rule.label} cannot be compiled: {error}. Keep to arithmetic and `ops`, "
-                "or use --sampler nuts."
-            ) from error
+        if scorer.fixed_state is None:
+            rows, counts, seats = self._along_histories(person, scored)
+        else:
+            rows, counts, seats = self._row_by_row(person, cell, scored)
         table = self._source.table(len(rows))
         self.cost = table.size + 8 * len(rows) + self._source.work_size * len(rows) // 8
         self._seats = int(np.max(seats, initial=0)) + 1, self._source.seat_size
@@ -124,6 +119,41 @@ class Loop:
         likely = as_term(with_lapse(as_term(likely), as_term(self._lapse), scorer.rule.options))
         count = len(self._values) + isinstance(self._lapse, Term)
         self._source = LoopSource(likely, after, count, seated)
+
+
+class PlainLoop:
+    """A `Loop` in NumPy, many times slower, for a rule that goes beyond what can be traced."""
+
+    def __init__(
+        self, scorer: Scorer, links: Mapping[str, Link], person: Indices, cell: Indices, scored: Any
+    ) -> None:
+        self._scorer, self._links, self._cell = scorer, links, cell
+        self._rows, self._person = np.flatnonzero(scored), person[scored]
+        self.cost = 500 * scorer.size
+
+    def __call__(self, linear: Floats, people: Indices, out: Floats) -> None:
+        rule, rows = self._scorer.rule, self._rows
+        cells = {
+            name: Cells(low + (high - low) * logistic(linear[:, key]), self._cell)
+            for name, (key, low, high) in self._links.items()
+        }
+        lapse = cells.pop("lapse").values[:, self._cell[rows]] if "lapse" in cells else rule.lapse
+        likely = with_lapse(self._scorer.likelihood(cells, rows), lapse, rule.options)
+        logs = np.log(np.fmax(likely, 1e-300))
+        out[:, people] = NUMPY.sum_by(logs, self._person, out.shape[1])[..., people]
+
+
+def loop_of(scorer: Scorer, *arguments: Any) -> Loop | PlainLoop:
+    try:
+        return Loop(scorer, *arguments)
+    except (TypeError, AttributeError) as error:
+        warnings.warn(
+            f"{scorer.rule.label} cannot be compiled ({error}), so its fit is slow. Keep to "
+            "arithmetic and `ops`.",
+            ResultWarning,
+            stacklevel=2,
+        )
+        return PlainLoop(scorer, *arguments)
 
 
 @cache

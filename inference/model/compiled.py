@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from ...agents.casting import Floats, Indices
 from ..likelihood.arrays import distinct
 from ..likelihood.loop_source import WIDTH
-from ..likelihood.loops import Link, Loop
+from ..likelihood.loops import Link, loop_of
 from .hierarchy import Hierarchy
 from .predictors import Variables
 
@@ -32,7 +32,7 @@ class CompiledLikelihood:
         for component in model.components:
             own = {k: it for k, it in model.keys(component.rule).items() if it in self.keys}
             links = {name: self._link(key) for name, key in own.items()}
-            self.loops.append(Loop(component.scorer, links, person, self.cell, model.scored))
+            self.loops.append(loop_of(component.scorer, links, person, self.cell, model.scored))
 
     def touched_by(self, keys: Iterable[str]) -> list[int]:
         """The components whose likelihood depends on any of these parameters."""

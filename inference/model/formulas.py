@@ -20,6 +20,7 @@ FUNCTIONS = (
     *_MATHS,
     *(f"np.{name}" for name in _MATHS),
 )
+MAX_TERMS = 100
 # Ids that are unique only within a session.
 NESTED = {"participant", "partner", "group"}
 
@@ -60,6 +61,8 @@ class Terms:
 
         functions = Environment([_MATHS | {"np": SimpleNamespace(**_MATHS)}])
         patterns = frame[self.variables].drop_duplicates().reset_index(drop=True)
+        for part in (part for term in terms for part in term.components):
+            _check_curve(getattr(part, "call", None), len(patterns))
         with np.errstate(all="ignore"):
             self._design = DesignMatrices(Model(Intercept(), *terms), patterns, functions).common
             raw = self._raw(frame)
@@ -170,6 +173,19 @@ def make_formula(right: str | None, frame: pd.DataFrame, weights: Floats, own: b
     if own and right != "1" and not any(list(it.factor) == PERSON for it in groups):
         groups.append(GroupTerm(tuple(PERSON)))
     return Formula(fixed, tuple(sorted(groups, key=lambda it: it.is_own_level)))
+
+
+def _check_curve(call: Any, patterns: int) -> None:
+    """Refuse a spline or polynomial with more terms than values, before it is built."""
+    arguments = [*getattr(call, "args", ()), *getattr(call, "kwargs", {}).values()]
+    for argument in arguments:
+        _check_curve(argument, patterns)
+    if getattr(call, "callee", "") not in ("bs", "poly"):
+        return
+    for size in (*call.args[1:], *(call.kwargs[it] for it in {"df", "degree"} & {*call.kwargs})):
+        number = getattr(size, "value", np.inf)
+        if not isinstance(number, int | float | None) or (number or 0) > min(patterns, MAX_TERMS):
+            raise ValueError(f"{call.callee} takes a plain number up to {min(patterns, MAX_TERMS)}")
 
 
 def _columns(part: Any) -> set[str]:

@@ -19,7 +19,7 @@ def test_heffner_responders(data):
     by_offer = result.trials.groupby("offer")[["action", "p"]].mean()
     miss = (by_offer["p"] - by_offer["action"]).abs().max()
     print(f"\n{result}\n{result.diagnostics}\nlargest miss at an offer: {miss:.3f}")
-    assert result.diagnostics["divergences"] == 0 and result.diagnostics["max_r_hat"] <= 1.01
+    assert result.diagnostics["converged"]
     assert len(by_offer) == 10 and miss <= 0.03
 
 
@@ -37,3 +37,21 @@ def test_reference_points_by_kind_of_proposer(data):
     result = fit(log, "cox-responder", formulas="reference ~ proposer", seed=1, progress=False)
     print(f"\n{result}\n{result.contrasts.to_string()}\n{result.diagnostics}")
     assert result.diagnostics["converged"] and len(result.contrasts) == 3
+
+
+def test_norm_learning_matches_a_separate_implementation(data):
+    columns = {"participant": "subject", "round": "trial", "action": "accept"}
+    log = import_log(data / "srndna.csv", columns=columns, pie=20).log
+    result = fit(log, "norm-learning", seed=1, progress=False)
+    drawn = result.posterior["posterior"]
+    # Each with half of the last digit that the reference gives.
+    reference = {"envy": (0.57, 5e-3), "sensitivity": (0.309, 5e-4), "rate": (0.0009, 5e-5)}
+    reference |= {"lapse": (0.0125, 5e-5)}
+    spreads = {"envy": 1.99, "sensitivity": 1.90, "rate": 2.70}
+    reference |= {f"{name}.sd[1|participant]": (it, 5e-3) for name, it in spreads.items()}
+    assert result.diagnostics["converged"]
+    for name, (value, rounding) in reference.items():
+        ours = drawn[name].values
+        print(f"{name}: {ours.mean():.4g} against {value}")
+        # The reference has at least about 400 effective draws, and so do we.
+        assert abs(ours.mean() - value) < 3 * ours.std() * (2 / 400) ** 0.5 + rounding

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 pytestmark = [pytest.mark.validate, pytest.mark.filterwarnings("ignore::UserWarning")]
 
-SAMPLER = {"chains": 2, "tune": 400, "draws": 500, "progress": False}
+SAMPLER = {"progress": False}
 LAPSE = 0.02
 
 
@@ -44,17 +44,17 @@ def test_reciprocity_and_reference_points_are_recovered(role):
     reference = {"distribution": "normal", "loc": 30, "scale": 5}
     proposer = {"name": "cox-proposer", "alpha": log_normal(0.06, 0.03), "reference": reference}
     responder = {"name": "cox-responder", "alpha": log_normal(0.41, 0.37), "reference": reference}
-    alphas, references, correlations, divergences = [], [], [], 0
+    alphas, references, correlations = [], [], []
     for seed in range(1, 9):
         played = simulated(proposer, responder, seed)
         result = fit(played.log, role, **SAMPLER, seed=seed)
         alphas.append(beside_truth(result, played, "alpha"))
         references.append(beside_truth(result, played, "reference"))
         correlations.append(np.corrcoef(np.log(alphas[-1][["true", "mean"]]).T)[0, 1])
-        divergences += result.diagnostics["divergences"]
+        assert result.diagnostics["converged"]
     covered = [pd.concat(it)["covered"].mean() for it in (alphas, references)]
     print(f"\n{role}: r of log α {np.round(correlations, 2)}, mean {np.mean(correlations):.3f}")
-    print(f"90% intervals cover {covered[0]:.1%} of α, {covered[1]:.1%} of x0; {divergences=}")
+    print(f"90% intervals cover {covered[0]:.1%} of α, {covered[1]:.1%} of x0")
     assert np.mean(correlations) >= 0.8
     assert all(0.8 <= it <= 0.97 for it in covered)
 
@@ -102,18 +102,15 @@ def test_learning_parameters_are_recovered_or_honestly_wide(rule, decision, iden
         true, high = np.transpose(list(TYPICAL[key].values()))
         # Against the prior's own 90% interval, on the logit scale.
         width = (logit(rows["high"] / high) - logit(rows["low"] / high)) / (2 * 1.645 * 1.5)
-        tables.append(
-            rows.assign(true=true, width=width, diverged=result.diagnostics["divergences"])
-        )
+        tables.append(rows.assign(true=true, width=width))
+        assert result.diagnostics["converged"]
     table = pd.concat(tables).sort_index(kind="stable").drop(columns=["rule", "level"])
     print(f"\n{rule}, {decision}\n{table.round(3).to_string()}")
     # Seven of nine or more has a chance of 95% if the intervals are right.
     assert table["true"].between(table["low"], table["high"]).sum() >= 7
     widths = table.loc[identified, "width"].groupby("parameter").mean()
-    too_wide = list(widths.index[widths >= 0.4])
-    if (rule, decision, too_wide) == ("roth-erev", "propose", ["retention"]):
-        pytest.xfail(f"a miss: retention's interval is {widths['retention']:.3f} of the prior's")
-    assert not too_wide
+    print(widths.round(3).to_string())
+    assert (widths < 0.4).all()
 
 
 def test_a_mixture_tells_learners_from_automata():

@@ -1,4 +1,4 @@
-"""Fits that compile and run. Each new shape of model is costly, so there are few."""
+"""Both samplers against quadrature, and maximum likelihood against plain sums and stratEst."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 from mesa_reciprocity.agents import ResultWarning
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit, log_likelihood
-from mesa_reciprocity.inference.likelihood import symbolic
+from mesa_reciprocity.inference.likelihood import loops, symbolic
 from scipy import stats
 from scipy.special import expit, logit, softmax
 
@@ -54,29 +54,30 @@ def exact_posterior(heads):
     return [(it * weights).sum() / weights.sum() for it in (expit(mean[..., 0]), spread, first)]
 
 
-def test_nuts_is_exact_and_a_second_log_compiles_nothing():
+@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
+def test_the_posterior_is_exact_and_a_second_log_compiles_nothing(sampler):
     compiled = []
     for heads in ([1, 3, 4, 4, 6, 7, 9, 12], [12, 12, 11, 12, 9, 12, 10, 8]):
-        result = coins(heads, draws=2000, sampler="nuts")
-        compiled.append(symbolic.compilations)
+        result = coins(heads, draws=2000 if sampler == "nuts" else 1000, sampler=sampler)
+        compiled.append((symbolic.compilations, loops._compiled.cache_info().misses))
         found = [*result.population["mean"], result.participants["mean"][0]]
         np.testing.assert_allclose(found, exact_posterior(heads), atol=0.006)
     assert compiled[0] == compiled[1]
     assert result.participants["never_varies"].tolist() == [it == TOSSES for it in heads]
 
     # The rest of this test reuses the compiled model, so it must stay in one process.
-    short = {"draws": 20, "tune": 20, "target_accept": 0.85}
-    with pytest.warns(ResultWarning, match="independent ones.*--draws 40"):
+    short = {"draws": 20, "tune": 20, "sampler": sampler}
+    advice = "--draws 40" if sampler == "nuts" else "Leave --draws out"
+    with pytest.warns(ResultWarning, match=f"independent ones.*{advice}"):
         before = coins(heads, **short)
     assert not before.diagnostics["converged"]
     coins(heads[::-1], **short)
     pd.testing.assert_frame_equal(coins(heads, **short, cores=2).population, before.population)
 
-    unscored = coins(heads, score_where="participant != '0'", sampler="nuts")
+    unscored = coins(heads, score_where="participant != '0'", sampler=sampler)
     drawn = unscored.posterior["posterior"]
     standard = drawn["chance.effect[1|participant]"][..., 0] / drawn["chance.sd[1|participant]"]
     assert (standard.mean(), standard.std()) == pytest.approx((0, 1), abs=0.07)
-    assert symbolic.compilations == compiled[0]
 
 
 def test_maximum_likelihood_of_a_learning_rule_is_a_maximum_of_the_likelihood():

@@ -1,0 +1,129 @@
+"""The default sampler where NUTS fails or is slow: two modes, learning rules and mixtures."""
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from mesa_reciprocity.agents import COOPERATE, Prior, Real, ResultWarning, Rule
+from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.inference import fit, load_fit
+from mesa_reciprocity.inference.estimation.convergence import Convergence
+from mesa_reciprocity.inference.model import compiled
+from mesa_reciprocity.inference.posterior import prediction
+from scipy import stats
+from scipy.special import expit, logit
+
+pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
+
+QUIET = {"seed": 1, "progress": False}
+
+
+class Mirrored(Rule):
+    """A value and 1 minus it explain any log equally well."""
+
+    decision, lapse = COOPERATE, 0.0
+    side = Real(0.5, low=0, high=1, prior=Prior(0.62, width=0.25, spread=1.0))
+
+    def choose(self, state, situation):
+        return 4 * self.side * (1 - self.side)
+
+
+def test_two_explanations_get_the_weights_of_quadrature():
+    rounds, counts = 300, np.array([40, 70, 110, 150, 190, 230])
+    rows = [(who, t + 1, float(t < n)) for who, n in enumerate(counts) for t in range(rounds)]
+    log = pd.DataFrame(rows, columns=["participant", "round", "action"])
+    result = fit(log, Mirrored, **QUIET)
+    own = np.linspace(-6, 6, 1200)
+    mean, sd = logit(0.62) + np.linspace(-1.25, 1.25, 41), np.linspace(0.1, 5, 99)
+    density = stats.norm.pdf(own, mean[:, None, None], sd[:, None])
+    likely = stats.binom.pmf(counts[:, None], rounds, 4 * expit(own) * expit(-own))
+    whole, upper = density @ likely.T, density @ (likely * (own > 0)).T
+    weights = np.outer(stats.norm.pdf(mean, logit(0.62), 0.25), stats.halfnorm.pdf(sd))
+    weights *= whole.prod(axis=-1)
+    exact = np.average((upper / whole).reshape(-1, 6), axis=0, weights=weights.ravel())
+    assert result.diagnostics["converged"] and 0.55 < exact.min() < exact.max() < 0.9
+    # Each share rests on some hundreds of independent draws.
+    found = (result.draws(Mirrored.name, "side") > 0.5).mean(axis=0)
+    np.testing.assert_allclose(found, exact, atol=0.05)
+
+
+@pytest.fixture(scope="module")
+def responders():
+    learner = {"name": "norm-learning", "envy": 3, "sensitivity": 0.3, "rate": 0.03, "lapse": 0.02}
+    game = {"name": "ultimatum", "offers": {"distribution": "normal", "loc": 25, "scale": 12}}
+    players = {"learners": learner, "takers": "always-accept:lapse=0.02"}
+    logs = [
+        run(Design(game, "pairs:size=8", [rule], rounds=40), seed=1).log.assign(session=name)
+        for name, rule in players.items()
+    ]
+    return pd.concat(logs, ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def mixture(responders):
+    return fit(responders, ["norm-learning", "always-accept"], **QUIET)
+
+
+def test_a_mixture_with_a_learning_rule_converges_and_finds_who_follows_it(mixture):
+    assert mixture.diagnostics["converged"]
+    learns = mixture.draws("norm-learning", "membership").mean(axis=0)
+    assert ((learns > 0.5) == (mixture.people.session == "learners")).all()
+    envy = mixture.population.query("parameter == 'envy'").iloc[0]
+    assert envy.low < 3 < envy.high
+
+
+def test_a_saved_fit_has_the_same_draws_and_serves_arviz(mixture, tmp_path, monkeypatch):
+    mixture.save(tmp_path / "fit")
+    again, whole = load_fit(tmp_path / "fit"), mixture.pointwise_log_likelihood()
+    assert again.posterior.equals(mixture.posterior)
+    monkeypatch.setattr(prediction, "CHUNK", 200_000)
+    assert len(list(again._pointwise_chunks())) > 5
+    tree = again.to_arviz()
+    np.testing.assert_allclose(tree["log_likelihood"]["move"], whole, atol=1e-12)
+    fitted = np.log(np.exp(whole).mean(axis=(0, 1))).sum()
+    assert fitted - 20 < az.loo(tree).elpd < fitted
+
+
+def test_one_seed_gives_one_result_on_any_number_of_cores(responders, monkeypatch):
+    monkeypatch.setattr(compiled, "COST_PER_THREAD", 1)
+    short = {"draws": 10, "tune": 20} | QUIET
+    one, three = (fit(responders, "norm-learning", cores=it, **short) for it in (1, 3))
+    assert one.posterior.equals(three.posterior)
+
+
+def test_people_about_whom_the_chains_disagree_are_named(mixture):
+    drawn = {name: it.copy() for name, it in mixture._groups["posterior"].items()}
+    drawn["norm-learning.rate.effect[1|participant]"][0, :, 2] += 5
+    found, problems = Convergence(mixture._model, drawn).verdict(mixture.settings, sweeps=900)
+    session, participant = mixture.people.iloc[2]
+    assert found["doubted_participants"] == [[session, participant]]
+    assert any(f"participant {participant} (session {session})" in it for it in problems)
+
+
+class Unusual(Rule):
+    """Not made of `ops` alone."""
+
+    decision = COOPERATE
+    size = Real(0.5, low=0, high=1)
+
+    def choose(self, state, situation):
+        return np.cbrt(self.size)
+
+
+def test_a_rule_that_cannot_be_compiled_is_fitted_all_the_same():
+    log = pd.DataFrame({"participant": 1, "round": range(1, 9), "action": [1, 0] * 4})
+    with pytest.warns(ResultWarning, match="`cbrt` is not among"):
+        result = fit(log, Unusual(lapse=0), method="ml", starts=1, bootstrap=0, **QUIET)
+    assert result.population["mean"].item() == pytest.approx(0.125, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "ml", "starts": 1, "bootstrap": 0, "draws": 50}, "--draws has no effect"),
+        ({"draws": 10, "tune": 10, "starts": 3}, "--starts has no effect"),
+    ],
+)
+def test_a_setting_of_another_method_warns(responders, options, message):
+    with pytest.warns(ResultWarning, match=message):
+        fit(responders, "norm-learning", **options, **QUIET)
