@@ -3,10 +3,13 @@
 from .amounts import FixedAmount, Imitate, PooledThreshold, TrackLowest, TrialAndError
 from .automata import Automaton
 from .baselines import AlwaysAccept, AlwaysGenerous, AlwaysReject, AlwaysSelfish, Coin, Random
+from .contributions import ConditionalContributor, FreeRider, Punisher
 from .cox import CoxProposer, CoxResponder, SelfRegarding
 from .cumulative import Cure, HardMajority, SoftMajority
+from .experience import IrlSg
 from .fairness import BayesianNorm, FehrSchmidt, Logit, MinimumOffer, NormLearning
 from .learning import BestResponse, BushMosteller, Ewa, LogitResponse, QLearning, RothErev
+from .linking import Linker
 from .memory import AllOrNone, ContriteTft, GroupMemoryOne, MemoryN, MemoryOne, Moody
 
 __all__ = [
@@ -20,6 +23,7 @@ __all__ = [
     "Automaton",
     "ContriteTft",
     "Moody",
+    "IrlSg",
     "CoxResponder",
     "CoxProposer",
     "SelfRegarding",
@@ -39,6 +43,10 @@ __all__ = [
     "FixedAmount",
     "PooledThreshold",
     "TrackLowest",
+    "ConditionalContributor",
+    "Punisher",
+    "FreeRider",
+    "Linker",
     "Random",
     "Coin",
     "AlwaysAccept",
