@@ -5,9 +5,12 @@ from .casting import RuleSource as RuleSource
 from .casting import Seats as Seats
 from .casting import Varying as Varying
 from .decisions import ACCEPT as ACCEPT
+from .decisions import CONTRIBUTE as CONTRIBUTE
 from .decisions import COOPERATE as COOPERATE
+from .decisions import LINK as LINK
 from .decisions import OFFER as OFFER
 from .decisions import PROPOSE as PROPOSE
+from .decisions import PUNISH as PUNISH
 from .decisions import THRESHOLD as THRESHOLD
 from .decisions import Decision as Decision
 from .decisions import Fields as Fields

@@ -68,7 +68,10 @@ def start(arguments: str, caches: Path, release: bool = False) -> subprocess.Pop
     """`reciprocity fit`, writing to `caches/fit`. A new folder means that nothing is compiled."""
     caches.mkdir(exist_ok=True)
     env = os.environ | {"XDG_CACHE_HOME": str(caches), "NUMBA_CACHE_DIR": str(caches)}
-    env |= {"PYTENSOR_FLAGS": f"base_compiledir={caches}", "MPLCONFIGDIR": matplotlib.get_cachedir()}
+    env |= {
+        "PYTENSOR_FLAGS": f"base_compiledir={caches}",
+        "MPLCONFIGDIR": matplotlib.get_cachedir(),
+    }
     if release:
         env["PYTHONPATH"] = str(caches.parent / RELEASE)
     command = [sys.executable, "-c", "from mesa_reciprocity.cli import main; main()", "fit"]
@@ -191,4 +194,6 @@ def waits() -> Iterator[Row]:
             yield alone(work, seconds, f"< {target} s")
         simulated_log(20, seed=1, rounds=50).to_csv(log, index=False)
         seconds = timed(f"{log} --rule norm-learning --method ml", Path(name, "ml")).seconds
-        yield alone("maximum likelihood, 1,000 rows, 4 parameters, 200 resamples", seconds, "< 15 s")
+        yield alone(
+            "maximum likelihood, 1,000 rows, 4 parameters, 200 resamples", seconds, "< 15 s"
+        )

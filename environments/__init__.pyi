@@ -24,6 +24,7 @@ from .exact import payoff_matrix as payoff_matrix
 from .exact import payoffs as payoffs
 from .games import CHOICE_SETS as CHOICE_SETS
 from .games import Game as Game
+from .games import Stage as Stage
 from .games import make_game as make_game
 from .logs.log import log_network as log_network
 from .logs.log import read_log as read_log

@@ -24,6 +24,9 @@ GAMES = (
     "ultimatum:noise=0.1",
     "ultimatum:offers=0|10|25|40|50|70|100",
     "dual-ultimatum",
+    "public-goods:endowment=4|7|5,punishment=3",
+    "public-goods:endowment=6",
+    "dilemma:moves=one,review=0.6",
 )
 
 
@@ -111,6 +114,8 @@ def _structures(game: Game, rule: Rule) -> list[str]:
         tight = [f"path_graph:size={length}" for length in sorted(lengths)]
     else:
         tight = [f"pairs:size={length}" for length in sorted(lengths) if length % 2 == 0]
+    if game.stages[-1].rewires:
+        return ["scale-free:size=7", "ring:size=6"]
     return [*tight, "scale-free:size=7", "well-mixed:size=6,degree=2"]
 
 
@@ -124,8 +129,8 @@ def _play(game: Game, rule: Rule, structure: str, compiled: bool = False) -> Run
 
 def _drawn_parameters(game: Game, rule: Rule) -> Iterator[tuple[str, Any]]:
     facts = game.facts(rule.decision)
-    for name, parameter in rule.parameters().items():
-        if isinstance(parameter, Real):
+    for name in rule.parameters():
+        if isinstance(parameter := rule.as_fitted(name), Real):
             span = parameter.fit_over or (parameter.low, parameter.high)
             low, high = (
                 (facts["lowest_payoff"], facts["highest_payoff"]) if span == "payoffs" else span

@@ -128,7 +128,7 @@ def _predicted(replay: Replay, rule: Rule) -> pd.DataFrame:
     else:
         # Only the move itself is as likely as the move.
         correct = (chances >= observed - 1e-9).sum(axis=0) == 1
-    expected = with_lapse(observed, rule.lapse, rule.options)
+    expected = with_lapse(observed, rule.lapse, scorer.options(rows))
     return pd.DataFrame({"correct": correct, "decisions": scorer.chooses, "expected": expected})
 
 

@@ -41,10 +41,10 @@ def log_likelihood(
     state = scorer.state(own, rows)
     chances = scorer.chances(state, own, rows)
     known = scorer.chooses & listed
-    observed = with_lapse(scorer.observed(chances, rows), lapse, bound.options)
+    observed = with_lapse(scorer.observed(chances, rows), lapse, scorer.options(rows))
     observed = np.where(known & ~np.isnan(scored_moves(replay)), observed.clip(0, 1), np.nan)
-    expected = expected_with_lapse(scorer.expected(chances, rows), lapse, bound.options)
-    likeliest = with_lapse(scorer.likeliest(chances, rows), lapse, bound.options)
+    expected = expected_with_lapse(scorer.expected(chances, rows), lapse, scorer.options(rows))
+    likeliest = with_lapse(scorer.likeliest(chances, rows), lapse, scorer.options(rows))
     traces = scorer.traces(state, own, rows)
     states = {name: np.where(listed, it, np.nan) for name, it in traces.items()}
     with np.errstate(divide="ignore"):
@@ -75,7 +75,7 @@ def looped_log_likelihood(
     return logs[0]
 
 
-def expected_with_lapse(expected: Value, lapse: Value, options: int) -> Value:
+def expected_with_lapse(expected: Value, lapse: Value, options: Value) -> Value:
     return (1 - lapse) * expected + lapse * (options - 1) / 2
 
 

@@ -116,7 +116,7 @@ class Loop:
         scorer = self._scorer
         cells = {name: Cells(it, rows) for name, it in self._values.items()}
         likely = scorer.observed(scorer.chances(state, cells, rows, _Traced()), rows)
-        likely = as_term(with_lapse(as_term(likely), as_term(self._lapse), scorer.rule.options))
+        likely = as_term(with_lapse(as_term(likely), as_term(self._lapse), scorer.options(rows)))
         count = len(self._values) + isinstance(self._lapse, Term)
         self._source = LoopSource(likely, after, count, seated)
 

@@ -55,9 +55,16 @@ class Scorer:
         """The probability of yes, or of each amount."""
         rule = self.rule.with_values(**self._at(cells, rows, arrays))
         chances = rule.choose(state, self._fields(self._situation, rows))
+        if rule.decision.limit and not rule.decision.yes_or_no:
+            return rule.limited(chances, self.options(rows) - 1)
         if self.rule.decision.yes_or_no and _is_vector(chances):
             return chances[:, 1:] if chances.ndim == 3 else chances[1]
         return chances
+
+    def options(self, rows: Indices) -> Value:
+        """How many options each row had, for the lapse to choose among."""
+        limit = self.rule.decision.limit
+        return self._situation[limit][rows] + 1 if limit else self.rule.options
 
     def observed(self, chances: Value, rows: Indices) -> Value:
         """The probability of each row's scored move."""

@@ -217,7 +217,7 @@ def symbolic_log_likelihood(
     rows = np.arange(len(person))
     lapse = symbols.at(cells.pop("lapse"), rows) if "lapse" in cells else bound.lapse
     scorer = Scorer(replay, bound, cells)
-    likely = with_lapse(scorer.likelihood(cells, rows, symbols), lapse, bound.options)
+    likely = with_lapse(scorer.likelihood(cells, rows, symbols), lapse, scorer.options(rows))
     interpreted = pytensor.compile.Mode(linker="py", optimizer=None)
     with np.errstate(divide="ignore"):
         logs = np.log(pytensor.function([], likely, mode=interpreted)().clip(0, 1))

@@ -256,7 +256,7 @@ class Hierarchy:
 
     def _add(self, key: str, right: str | None, changes: Mapping[str, Any], pooling: str) -> None:
         name, rules = self.estimated[key].name, self.estimated[key].rules
-        parameter: Any = self.rules[rules[0]].parameters()[name] if rules else None
+        parameter: Any = self.rules[rules[0]].as_fitted(name) if rules else None
         real = isinstance(parameter, Real)
         own = real and pooling != "complete"
         formula = make_formula(right, self.sample.frame, self.sample.weights, own)

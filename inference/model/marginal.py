@@ -112,7 +112,7 @@ def log_with_lapse(
     likely: Value, component: Component, lapse: Cells | None, rows: Indices, arrays: Arrays
 ) -> Value:
     rate = lapse_at(component, lapse, rows, arrays)
-    likely = with_lapse(likely, rate, component.scorer.rule.options)
+    likely = with_lapse(likely, rate, component.scorer.options(rows))
     return arrays.library.log(likely + FLOOR if lapse else arrays.library.maximum(likely, FLOOR))
 
 

@@ -104,10 +104,20 @@ class Specification:
         named = {it for formula in formulas for it in columns_in(split_formula(formula)[1])}
         named |= {*filter(None, [self.by, *keep]), *(game.columns().values() if game else ())}
         derived = [it.name for it in decision.stimuli if it.is_category]
-        valid = {*table.columns, *derived, *(game.setting_fields() if game else ())}
+        valid = {
+            *table.columns,
+            *derived,
+            *decision.situation,
+            *(game.setting_fields() if game else ()),
+        }
         for name in sorted(named - valid):
             raise unknown("column", name, valid)
         terms = {it for each in game.decisions for it in game.term_names(each)} if game else set()
+        terms |= {
+            *decision.situation,
+            *(game.seen(decision) if game else ["endowment"]),
+            "reputation",
+        }
         filtered = [*filter_columns(self.where), *filter_columns(self.score_where)]
         return {*COLUMNS, *named, *terms, *filtered, *_of_sessions(table)}
 

@@ -91,7 +91,8 @@ def predict(people: People, rng: np.random.Generator) -> Prediction:
         else:
             chances = np.broadcast_to(step.chances, (shape[0], options, shape[1]))
             lapsed = rng.random(shape) < step.lapse
-            moves = np.where(lapsed, rng.integers(options, size=shape), sample_among(chances, rng))
+            allowed = np.int64(model.components[0].scorer.options(np.arange(len(person))))
+            moves = np.where(lapsed, rng.integers(allowed, size=shape), sample_among(chances, rng))
         simulated[step.draws] += moves * (followed[step.draws][:, person] == step.component)
     unknown = np.where(_chooses(model), 0.0, np.nan)
     observed = np.where(model.answered, observed.clip(0, 1), np.nan)
@@ -130,7 +131,8 @@ def _chooses(model: Hierarchy) -> Any:
 
 def _steps(people: People) -> Iterator[_Step]:
     model = people.model
-    rows, options = np.arange(len(model.scored)), model.replay.decision.options
+    rows = np.arange(len(model.scored))
+    options = model.components[0].scorer.options(rows)
     for span, some in batches(model, people.variables):
         cells = model.cells(some)
         for number, component in enumerate(model.components):

@@ -213,7 +213,7 @@ class Fit(Result):
         `given` sets covariates and the `by` column. With `participants`, a list of (session,
         participant), seat k of each replicate is that person, or a new one with their covariates.
         """
-        return FitPlayers(self._drawn, kind, given, participants, self.settings["seed"])
+        return FitPlayers(self._drawn, kind, given, participants, self.settings["seed"], fit=self)
 
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.decision.name
