@@ -32,6 +32,14 @@ def together(*options: Decorator) -> Decorator:
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace an earlier result of this command."
 )
+figures = click.option(
+    "--figures",
+    type=click.Choice(["png", "pdf", "svg"], case_sensitive=False),
+    multiple=True,
+    expose_value=False,
+    callback=lambda context, option, kinds: context.meta.update(figures=kinds),
+    help="Also write each figure in this format. Repeat it for several.  [default: png]",
+)
 seed = click.option("--seed", type=click.IntRange(0), help="Makes the run repeatable.")
 allow_code = click.option(
     "--allow-code", is_flag=True, help="Let a scenario or saved fit run the Python files it names."
@@ -45,7 +53,7 @@ pool = together(
 
 
 def output(default: str) -> Decorator:
-    """`--out` and `--overwrite`."""
+    """`--out`, `--overwrite`, and `--figures`, which `deliver` reads by itself."""
     return together(
         click.option(
             "--out",
@@ -55,6 +63,7 @@ def output(default: str) -> Decorator:
             help="The folder for the result.",
         ),
         overwrite,
+        figures,
     )
 
 
@@ -84,7 +93,8 @@ def deliver(
         from ..reports.saving import save_claimed
 
         with _exit_when_terminated():
-            page = save_claimed(result, claimed, shlex.join(["reciprocity", *sys.argv[1:]]))
+            command = shlex.join(["reciprocity", *sys.argv[1:]])
+            page = save_claimed(result, claimed, command, context.meta.get("figures", ()))
     click.echo(page.finding)
     click.echo(f"Report: {out / 'report.html'}")
     return result

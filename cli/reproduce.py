@@ -18,6 +18,7 @@ from . import common
     help="The folder for the result.  [default: results/STUDY]",
 )
 @common.overwrite
+@common.figures
 def command(
     study: str, quick: bool, log: Path | None, seed: int, out: Path | None, overwrite: bool
 ) -> None:

@@ -14,7 +14,6 @@ from ..agents.errors import ResultWarning
 from ..environments.jobs.result import Result
 from ..environments.logs.log import write_log
 from ..scenarios.sweep import WhatIf, simulate
-from .saving import write_report
 
 if TYPE_CHECKING:
     from ..inference.posterior.results import Fit
@@ -79,14 +78,18 @@ class Demo(Result):
     def tables(self) -> Mapping[str, pd.DataFrame]:
         return {"people": self.people}
 
+    @property
+    def parts(self) -> Mapping[str, Result]:
+        """The results in folders of their own, each with its report."""
+        return {"fit": self.fit, "whatif": self.whatif}
+
     def write(self, folder: Path) -> None:
         super().write(folder)
         write_log(self.log, folder / "log.csv")
         (folder / "scenario.toml").write_text(WHAT_IF.format(seed=self.seed), encoding="utf-8")
-        for name, result in (("fit", self.fit), ("whatif", self.whatif)):
+        for name, result in self.parts.items():
             (folder / name).mkdir()
             result.write(folder / name)
-            write_report(result, folder / name)
 
 
 def run_demo(seed: int = 1, *, progress: bool = True) -> Demo:

@@ -9,12 +9,16 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 ROWS_SHOWN = 60
+# Journals refuse matplotlib's default Type 3 fonts, and outlines cannot be edited.
+EDITABLE_TEXT: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none"}
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,12 @@ class Plate:
 
     @cached_property
     def png(self) -> bytes:
+        return self.file("png")
+
+    def file(self, kind: str) -> bytes:
         buffer = BytesIO()
-        self.figure.savefig(buffer, format="png", dpi=170)
+        with mpl.rc_context(EDITABLE_TEXT):
+            self.figure.savefig(buffer, format=kind, dpi=170 if kind == "png" else 300)
         return buffer.getvalue()
 
 
@@ -64,7 +72,7 @@ class Page:
             loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
         )
         templates.filters |= {
-            "cell": _cell,
+            "cell": cell,
             "prose": _prose,
             "base64": lambda data: b64encode(data).decode(),
         }
@@ -80,13 +88,21 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub(pattern, lambda it: f"<code>{it[1] or it[2]}</code>", str(escape(text))))
 
 
-def _cell(value: Any) -> str:
+def number(value: float, digits: int = 4) -> str:
+    """Never in scientific notation. What is 0 to six decimals is shown as 0."""
+    if abs(value) >= 1e4:
+        return f"{value:,.0f}".replace("-", "−")
+    rounded = round(float(f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}"), 6) + 0.0
+    return np.format_float_positional(rounded, trim="-").replace("-", "−")
+
+
+def cell(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "\n".join(f"{key}: {_cell(item)}" for key, item in value.items())
+        return "\n".join(f"{key}: {cell(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
-        return ", ".join(map(_cell, value))
+        return ", ".join(map(cell, value))
     if pd.isna(value):
         return ""
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}".replace("-", "−", 1)
+        return number(value)
     return str(value)

@@ -1,12 +1,18 @@
 """Saving any result with its report and figures."""
 
+import re
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from ..agents.errors import unknown
 from ..environments.jobs.claims import Claim, claim
 from ..environments.jobs.result import Result, inputs_of
+from . import typeset
 from .page import Page
+
+FIGURE_KINDS = ("png", "pdf", "svg")
 
 
 def page_of(result: Result) -> Page:
@@ -20,19 +26,32 @@ def report_html(result: Result) -> str:
 
 
 def save(
-    result: Result, out: Path | str, *, overwrite: bool = False, command: str | None = None
+    result: Result,
+    out: Path | str,
+    *,
+    overwrite: bool = False,
+    command: str | None = None,
+    figures: str | Sequence[str] = (),
 ) -> Page:
-    """Write a result's tables, its `report.html`, and its figures as PNG files."""
+    """Write a result's tables, its `report.html`, and its figures as PNG files.
+
+    `figures` adds `pdf`, `svg` or both. The report's tables are also written as LaTeX and Markdown.
+    """
+    figures = [figures] if isinstance(figures, str) else figures
+    for kind in set(figures) - set(FIGURE_KINDS):
+        raise unknown("kind of figure", kind, FIGURE_KINDS)
     with claim(out, overwrite, result.kind, inputs=inputs_of(result)) as claimed:
-        return save_claimed(result, claimed, command)
+        return save_claimed(result, claimed, command, figures)
 
 
-def save_claimed(result: Result, claimed: Claim, command: str | None) -> Page:
+def save_claimed(
+    result: Result, claimed: Claim, command: str | None, figures: Sequence[str] = ()
+) -> Page:
     failure = None
     with claimed.draft(result.kind, inputs_of(result)) as folder:
         result.write(folder)
         try:
-            page = write_report(result, folder, command)
+            page = write_report(result, folder, command, figures)
         except Exception as error:
             # Hours of sampling must not be lost to a figure.
             failure = error
@@ -43,10 +62,25 @@ def save_claimed(result: Result, claimed: Claim, command: str | None) -> Page:
     return page
 
 
-def write_report(result: Result, folder: Path, command: str | None = None) -> Page:
+def write_report(
+    result: Result, folder: Path, command: str | None = None, figures: Sequence[str] = ()
+) -> Page:
+    for name, part in getattr(result, "parts", {}).items():
+        write_report(part, folder / name, figures=figures)
     page = page_of(result)
     for plate in page.plates:
         (folder / "figures").mkdir(exist_ok=True)
         (folder / "figures" / f"{plate.name}.png").write_bytes(plate.png)
+        for kind in set(figures) - {"png"}:
+            (folder / "figures" / f"{plate.name}.{kind}").write_bytes(plate.file(kind))
+    stems: list[str] = []
+    for table in page.tables:
+        # A title may hold users' text, which is no file name.
+        stem = "-".join(re.findall("[a-z0-9]+", table.title.lower()))[:60] or "table"
+        stems.append(stem)
+        stem += f"_{stems.count(stem)}" * (stems.count(stem) > 1)
+        (folder / "tables").mkdir(exist_ok=True)
+        for suffix, written in (("tex", typeset.latex), ("md", typeset.markdown)):
+            (folder / "tables" / f"{stem}.{suffix}").write_text(written(table), encoding="utf-8")
     (folder / "report.html").write_text(page.html(command), encoding="utf-8")
     return page

@@ -1,0 +1,43 @@
+"""A report's tables as LaTeX and Markdown, rounded as on the page. Users' text stays text."""
+
+import re
+from collections.abc import Callable
+
+import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
+
+from .page import Table, cell
+
+
+def latex(table: Table) -> str:
+    """A `tabular` for the booktabs package, to be put in a float with the author's own caption."""
+    columns = "".join("r" if it else "l" for it in _numeric(table))
+    return _texts(table, _in_latex).to_latex(index=False, escape=False, column_format=columns)
+
+
+def markdown(table: Table) -> str:
+    sides = ["right" if it else "left" for it in _numeric(table)] if len(table.rows) else None
+    texts = _texts(table, _in_markdown)
+    return texts.to_markdown(index=False, disable_numparse=True, colalign=sides) + "\n"
+
+
+def _numeric(table: Table) -> list[bool]:
+    return [pd.api.types.is_numeric_dtype(it) for it in table.rows.dtypes]
+
+
+def _texts(table: Table, escaped: Callable[[str], str]) -> pd.DataFrame:
+    def text(value: object) -> str:
+        return escaped(" ".join(cell(value).split()))
+
+    rows = [list(map(text, row)) for row in table.rows.itertuples(index=False)]
+    return pd.DataFrame(rows, columns=list(map(text, table.rows.columns)), dtype=object)
+
+
+def _in_latex(text: str) -> str:
+    written = unicode_to_latex(text, unknown_char_warning=False).replace("|", r"\textbar{}")
+    # After the end of a row, LaTeX would take these for that command's options.
+    return "{}" * written.startswith(("[", "*")) + re.sub("-(?=-)", "-{}", written)
+
+
+def _in_markdown(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&$~^@]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
