@@ -281,7 +281,7 @@ def test_a_command_gives_the_same_twice(bench, command):
 
 @pytest.mark.parametrize("verb", SAVING)
 def test_out_names_the_folder_and_overwrite_opens_it(bench, verb):
-    def stop(seen, result, claimed, command):
+    def stop(seen, result, claimed, command, figures):
         raise bench.Reached
 
     stand_ins = STAND_INS.get(verb, {}) | {"reports.saving:save_claimed": stop}
@@ -291,7 +291,7 @@ def test_out_names_the_folder_and_overwrite_opens_it(bench, verb):
 
 def test_every_option_is_tried():
     shown = {*map(name_of, OPTIONS + SHARED)}
-    shown |= {f"{verb} {flag}" for verb in SAVING for flag in ("--out", "--overwrite")}
+    shown |= {f"{verb} {flag}" for verb in SAVING for flag in ("--out", "--overwrite", "--figures")}
     missing = [
         f"{verb} {it.opts[0]}"
         for verb in VERBS

@@ -12,6 +12,7 @@ from ...model.marginal import spaced
 from .chains import Chains
 from .conjugate import ConjugateMoves
 from .joint import JointMoves
+from .lattice import CANDIDATES, LatticeMove
 from .people import ARCHIVE, Evidence, PersonMoves
 
 # The shares of warm-up after which the proposals are revised.
@@ -22,8 +23,8 @@ SWEEPS_PER_DRAW = 3
 KEPT = 750
 # The sweeps allowed: as many as this much work buys, within these limits.
 BUDGET, LEAST_SWEEPS, MOST_SWEEPS = 1e12, 3_000, 60_000
-# Chains this far from converging were not warm, and start again from where they are.
-HOPELESS = 8.0
+# Chains this far from converging warm up again from where they are, and add the lattice move.
+SLOW = 6.0
 
 
 class Drawn(NamedTuple):
@@ -82,11 +83,13 @@ class Sampler:
         self._people = [PersonMoves(self.chains, it) for it in by_rules.values()]
         self._conjugate = ConjugateMoves(self.chains)
         self._joint = JointMoves(self.chains, self._evidence)
+        self._lattice: LatticeMove | None = None
 
     @property
     def budget(self) -> int:
         """It depends on the size of the work, and never on a clock, so a seed gives one result."""
         moves: list[Any] = [*self._evidence, *self._people * 3, *self._joint.moves]
+        moves += [self._lattice] * CANDIDATES if self._lattice else []
         passes = [it.reach for it in moves]
         loops = self.chains.likelihood.loops
         cost = sum(100_000 + sum(loops[it].cost for it in each.components) for each in passes)
@@ -114,18 +117,18 @@ class Sampler:
 
     def converge(self, shortfall: Callable[[Drawn], float], tune: int) -> Drawn:
         """`shortfall` says how many times as long the chains seem to need. At 1 they are done."""
-        left, sweeps, restarts, store = self.budget, KEPT, 0, Store(self.chains, KEPT)
-        while True:
-            drawn = self._run(sweeps, store)
-            left -= sweeps
-            factor = shortfall(drawn)
-            if factor <= 1 or left <= 0:
-                return drawn
-            sweeps = min(int(drawn.sweeps * np.clip(1.15 * factor - 1, 0.25, 1.5)), left)
-            if factor > HOPELESS and restarts < 2 and left > 4 * drawn.sweeps + 2 * tune:
-                restarts += 1
-                self.warm_up(2 * tune)
-                left, sweeps, store = left - 2 * tune, 3 * drawn.sweeps, Store(self.chains, KEPT)
+        store = Store(self.chains, KEPT)
+        drawn = self._run(KEPT, store)
+        if (factor := shortfall(drawn)) > SLOW:
+            lattice = LatticeMove(self.chains, drawn.variables)
+            self._lattice = lattice if lattice.usable else None
+            self.warm_up(tune)
+            store = Store(self.chains, KEPT)
+            factor = shortfall(drawn := self._run(2 * KEPT, store))
+        while factor > 1 and drawn.sweeps < self.budget:
+            more = int(drawn.sweeps * np.clip(1.15 * factor - 1, 0.25, 1))
+            factor = shortfall(drawn := self._run(min(more, self.budget - drawn.sweeps), store))
+        return drawn
 
     def _run(self, sweeps: int, store: Store) -> Drawn:
         self._expect(sweeps, "Sampling")
@@ -139,6 +142,8 @@ class Sampler:
             moves.sweep()
         self._conjugate.sweep()
         self._joint.sweep(gain)
+        if self._lattice:
+            self._lattice.step()
         self._bar.update()
 
     def _expect(self, sweeps: int, title: str) -> None:

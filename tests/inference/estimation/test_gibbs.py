@@ -8,6 +8,7 @@ from mesa_reciprocity.agents import COOPERATE, Prior, Real, ResultWarning, Rule
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit, load_fit
 from mesa_reciprocity.inference.estimation.convergence import Convergence
+from mesa_reciprocity.inference.estimation.gibbs import sampler
 from mesa_reciprocity.inference.model import compiled
 from mesa_reciprocity.inference.posterior import prediction
 from scipy import stats
@@ -28,7 +29,9 @@ class Mirrored(Rule):
         return 4 * self.side * (1 - self.side)
 
 
-def test_two_explanations_get_the_weights_of_quadrature():
+@pytest.mark.parametrize("slow", [np.inf, 0], ids=["usual moves", "with the lattice"])
+def test_two_explanations_get_the_weights_of_quadrature(slow, monkeypatch):
+    monkeypatch.setattr(sampler, "SLOW", slow)
     rounds, counts = 300, np.array([40, 70, 110, 150, 190, 230])
     rows = [(who, t + 1, float(t < n)) for who, n in enumerate(counts) for t in range(rounds)]
     log = pd.DataFrame(rows, columns=["participant", "round", "action"])
@@ -45,6 +48,8 @@ def test_two_explanations_get_the_weights_of_quadrature():
     # Each share rests on some hundreds of independent draws.
     found = (result.draws(Mirrored.name, "side") > 0.5).mean(axis=0)
     np.testing.assert_allclose(found, exact, atol=0.05)
+    spread = result.posterior["posterior"]["side.sd[1|participant]"]
+    assert spread.mean() == pytest.approx(np.average(sd, weights=weights.sum(axis=0)), abs=0.05)
 
 
 @pytest.fixture(scope="module")
