@@ -32,7 +32,7 @@ def read_stage_columns(
         found = [it for it in cells if field_name(it) == "endowment"]
         stated = game.columns().values() if game else ()
         if len(found) == 1 and found[0] not in ("endowment", *stated):
-            cells.rename(columns={found[0]: "endowment"}, inplace=True)
+            cells["endowment"] = cells.pop(found[0])
             notes.append(f"'{found[0]}' is the endowment.")
         _check_amounts(cells, game, places)
     if (cells.decision == LINK.name).any():
