@@ -1,29 +1,75 @@
 """The predictive density of rows that a fit did not score, by participant."""
 
+import warnings
+from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, softmax
-from scipy.stats import norm
+import pandas as pd
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError
+from ...agents.casting import Floats, Indices
+from ...agents.errors import InputError, ResultWarning
+from ..likelihood.preparing import PERSON
+from ..model.compiled import CompiledLikelihood, compiled_likelihood, log_sum
 from ..model.hierarchy import Hierarchy
-from ..model.marginal import Likelihood, batches, count_draws, some_draws, spaced
-from ..model.predictors import Predictor, Variables
+from ..model.marginal import BATCH, Likelihood, batches, count_draws, some_draws
+from ..model.predictors import Effects, Predictor, Variables
+from .importance import Integrand, integrate, log_mean
 
-# The draws of each pass of importance sampling. The last one gives the estimate.
-PASSES = (600, 600, 3000)
-# This share of each later pass comes from the population, which bounds the weights.
-DEFENSIVE = 0.3
+# A log density with a larger Monte Carlo error rests on fewer than about 25 draws.
+ROUGH = 0.2
+
+# For each personal term, which of its levels the fit knows nothing about.
+type Unseen = Mapping[Effects, Any]
 
 
-def given_scored(model: Hierarchy, variables: Variables, fitted: Any, mask: Any) -> Floats:
-    """log p(masked rows | the rows in `fitted`), for each participant."""
-    both = _each_draw(model, Likelihood(model, mask | fitted).by_person, variables)
-    if fitted.any():
-        both -= _each_draw(model, Likelihood(model, fitted).by_person, variables)
-    return logsumexp(both, axis=0) - np.log(len(both))
+def densities(
+    model: Hierarchy, variables: Variables, fitted: Any, mask: Any, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Each participant's log p(masked rows | rows in `fitted`), with its Monte Carlo error.
+
+    With None for `fitted`, participants are new. A hundred choices leave so little of the
+    population plausible that its own draws would mostly miss, so every personal effect that
+    `fitted` says nothing about is integrated out by importance sampling.
+    """
+    if fitted is None and model.unpooled:
+        raise no_population("The fit", model)
+    seen = np.zeros_like(mask) if fitted is None else fitted
+    counts = np.bincount(model.sample.person, mask).astype(int)
+    known = np.zeros((1, len(counts)))
+    if seen.any():
+        known = _each_draw(model, seen, variables)
+    unseen = _unseen(model, variables, seen, rng)
+    open_ended = np.zeros(len(counts), dtype=bool)
+    for predictor in model.predictors.values():
+        for group in predictor.personal:
+            open_ended[_owners(predictor, group)[unseen[group]]] = True
+    logs, errors = np.zeros((2, len(counts)))
+    if (plain := (mask | seen) & ~open_ended[model.sample.person]).any():
+        logs, errors = log_mean(_each_draw(model, plain, variables) - known)
+    if len(people := np.flatnonzero(open_ended & (counts > 0))):
+        both = copy(model)
+        both.scored = mask | seen
+        with compiled_likelihood(both, cores=1) as likelihood:
+            each = _Integrands(likelihood, variables, unseen, known)
+            logs[people], errors[people] = np.transpose([integrate(each[it], rng) for it in people])
+    table = model.people[PERSON].assign(decisions=counts, log_likelihood=logs, mc_error=errors)
+    table = table[counts > 0].reset_index(drop=True)
+    if doubt := rough_densities(table["mc_error"]):
+        warnings.warn(f"Held-out densities are rough: {doubt}.", ResultWarning, stacklevel=3)
+    return table
+
+
+def rough_densities(errors: pd.Series) -> str:
+    """What is wrong with densities that have these Monte Carlo errors, if anything."""
+    if not (rough := (errors > ROUGH).sum()):
+        return ""
+    return (
+        f"for {rough:,} of {len(errors):,} participants a few draws carry the importance weights "
+        f"(Monte Carlo errors up to {errors.max():.2f}), so their values may be too low. Fit with "
+        "more draws or fewer personal terms, or hold out fewer rounds"
+    )
 
 
 def no_population(name: str, model: Hierarchy) -> InputError:
@@ -33,82 +79,120 @@ def no_population(name: str, model: Hierarchy) -> InputError:
     )
 
 
+def _owners(predictor: Predictor, group: Effects) -> Indices:
+    return predictor.sample.person[predictor.first[group.first]]
+
+
+def _unseen(model: Hierarchy, variables: Variables, seen: Any, rng: np.random.Generator) -> Unseen:
+    unseen, owners = {}, {}
+    for predictor in model.predictors.values():
+        for group in predictor.personal:
+            pooled = predictor.pooled or group is not predictor.own_level
+            unseen[group] = (np.bincount(group.level[predictor.cell], seen) == 0) & pooled
+            owners[group] = _owners(predictor, group)
+    if not (seen.any() and any(it.any() for it in unseen.values())):
+        return unseen
+    # What a rule learned on rows that were not scored can still reach those that were.
+    some = some_draws(variables, slice(8))
+    moved = some | {
+        group.effect: some[group.effect] + levels * rng.normal(size=some[group.effect].shape)
+        for group, levels in unseen.items()
+    }
+    change = np.abs(_each_draw(model, seen, moved) - _each_draw(model, seen, some)).max(axis=0)
+    return {group: levels & (change < 1e-6)[owners[group]] for group, levels in unseen.items()}
+
+
+class _Integrands:
+    """By participant: under each rule, their likelihood as a function of their unseen effects."""
+
+    def __init__(
+        self, likelihood: CompiledLikelihood, variables: Variables, unseen: Unseen, known: Floats
+    ) -> None:
+        self._likelihood, self._model = likelihood, likelihood.model
+        self._variables, self._unseen, self._known = variables, unseen, known
+        shape = len(likelihood.keys), len(likelihood.first)
+        points = max(8, min(1000, 10 * BATCH // np.prod(shape)))
+        self._linear = np.zeros((points, *shape))
+        self._out = np.zeros((len(self._model.components), points, len(self._model.people)))
+
+    def __getitem__(self, person: int) -> list[Integrand]:
+        model = self._model
+        offsets = np.zeros((count_draws(self._variables), len(model.components), 1))
+        offsets += model.log_weights(self._variables, people=[person])
+        offsets = offsets[..., 0].T - self._known[:, person]
+        return [self._under(rule, person, offsets) for rule in range(len(model.rules))]
+
+    def _under(self, rule: int, person: int, offsets: Floats) -> Integrand:
+        likelihood, model = self._likelihood, self._model
+        cells = np.flatnonzero(likelihood.person == person)
+        components = [number for number, it in enumerate(model.components) if it.rule == rule]
+        parts = {
+            likelihood.keys.index(key): _Linear(
+                model.predictors[key], likelihood.first[cells], self._variables, self._unseen
+            )
+            for key in model.keys(rule).values()
+            if key in model.predictors
+        }
+        ends = np.cumsum([0, *(it.unknowns for it in parts.values())])
+
+        def some(draws: Indices, points: Floats) -> Floats:
+            linear = self._linear[: len(draws)]
+            for (key, part), own in zip(parts.items(), np.hsplit(points, ends[1:]), strict=False):
+                linear[:, key, cells] = part.at(draws, own)
+            likelihood.fill(self._out, linear, components, np.array([person]))
+            logs = self._out[components, : len(draws), person]
+            return log_sum(logs + offsets[np.ix_(components, draws)])
+
+        def log(draws: Indices, points: Floats) -> Floats:
+            cuts = np.arange(len(self._linear), len(draws), len(self._linear))
+            return np.concatenate([*map(some, np.split(draws, cuts), np.split(points, cuts))])
+
+        features = [np.zeros((offsets.shape[1], 0)), *(it.features for it in parts.values())]
+        return Integrand(log, int(ends[-1]), np.hstack(features))
+
+
+class _Linear:
+    """A predictor on some rows of one person: a part that each draw gives, and unseen effects."""
+
+    def __init__(
+        self, predictor: Predictor, rows: Indices, variables: Variables, unseen: Unseen
+    ) -> None:
+        cells = predictor.cell[rows]
+        population = predictor.population[cells[0]]
+        values = [variables[str(predictor.intercept)][:, [population]]]
+        values += [variables[predictor.slopes][:, population]] if predictor.slopes else []
+        design = [np.ones((len(rows), 1)), predictor.design[cells]]
+        slopes, sds, loadings = values[1:], [values[0][:, :0]], [design[0][:, :0]]
+        for group in predictor.groups:
+            levels = np.unique(group.level[cells])
+            loading = (group.level[cells, None] == levels) * group.loading[cells, None]
+            new = unseen[group][levels] if group in unseen else np.zeros(len(levels), dtype=bool)
+            values.append(variables[group.effect][:, levels[~new]])
+            design.append(loading[:, ~new])
+            sds.append(variables[group.sd][:, group.population[levels[new]]])
+            loadings.append(loading[:, new])
+        self._values, self._design = np.hstack(values), np.hstack(design).T
+        self._sds, self._loadings = np.hstack(sds), np.hstack(loadings).T
+        self.unknowns = len(self._loadings)
+        level = self._values @ self._design.mean(axis=1, keepdims=True)
+        self.features = np.hstack([level, *slopes, *(it[:, :1] for it in sds)])
+
+    def at(self, draws: Indices, points: Floats) -> Floats:
+        return self._values[draws] @ self._design + (points * self._sds[draws]) @ self._loadings
+
+
+def _each_draw(model: Hierarchy, mask: Any, variables: Variables) -> Floats:
+    by_person = Likelihood(model, mask).by_person
+    return np.concatenate([by_person(some) for _, some in batches(model, variables)])
+
+
 def as_new(model: Hierarchy, variables: Variables, mask: Any, rng: np.random.Generator) -> Floats:
-    """log p(masked rows) for each participant, integrated over the population.
-
-    A hundred choices leave so little of the population plausible that its own draws would mostly
-    miss. So each participant's intercepts are drawn near where an earlier pass found them.
-    """
-    if model.unpooled:
-        raise no_population("The fit", model)
-    joint = Likelihood(model, mask).joint
-    personal = [group for it in model.predictors.values() for group in it.personal]
-    if not personal:
-        logs = logsumexp(_each_draw(model, joint, variables), axis=1)
-        return logsumexp(logs, axis=0) - np.log(len(logs))
-    guides = [_Guide(model, number) for number in range(len(model.rules))]
-    total = count_draws(variables)
-    for size in PASSES:
-        drawn = some_draws(variables, np.resize(spaced(total, size), size))
-        for group in personal:
-            sd = drawn[group.sd][:, group.population]
-            drawn[group.effect] = sd * rng.normal(size=sd.shape)
-        corrections = [guide.propose(drawn, rng) for guide in guides]
-        logs = _each_draw(model, joint, drawn)
-        by_rule = []
-        for number, guide in enumerate(guides):
-            own = [it.rule == number for it in model.components]
-            by_rule.append(logsumexp(logs[:, own], axis=1) + corrections[number])
-            guide.adapt(by_rule[-1])
-    return logsumexp(by_rule, axis=(0, 1)) - np.log(PASSES[-1])
+    return _for_everyone(model, densities(model, variables, None, mask, rng))
 
 
-class _Guide:
-    """For one rule, a normal distribution over each participant's intercepts."""
-
-    def __init__(self, model: Hierarchy, rule: int) -> None:
-        self.predictors: list[Predictor] = [
-            it
-            for key, it in model.predictors.items()
-            if model.estimated[key].rules == (rule,) and it.own_level
-        ]
-        self.groups: list[Any] = [it.own_level for it in self.predictors]
-        self.root: Floats | None = None
-
-    def propose(self, drawn: dict[str, Floats], rng: np.random.Generator) -> Any:
-        """Move most draws to the guide. Return the log of their importance weights."""
-        if not self.predictors:
-            return 0.0
-        # Draws × participants × parameters.
-        self.points = np.stack([it.by_person(drawn) for it in self.predictors], axis=-1)
-        self.sd = np.stack([drawn[it.sd][:, it.population] for it in self.groups], axis=-1)
-        if self.root is None:
-            return 0.0
-        centre = self.points - np.stack([drawn[it.effect] for it in self.groups], axis=-1)
-        guided = self.mean + np.einsum("pij,dpj->dpi", self.root, rng.normal(size=centre.shape))
-        kept = rng.random((*centre.shape[:2], 1)) < DEFENSIVE
-        self.points = np.where(kept, self.points, guided)
-        for number, group in enumerate(self.groups):
-            drawn[group.effect] = (self.points - centre)[..., number]
-        standard = np.einsum("pij,dpj->dpi", np.linalg.inv(self.root), self.points - self.mean)
-        guide = norm.logpdf(standard).sum(axis=-1) - np.linalg.slogdet(self.root)[1]
-        population = norm.logpdf(self.points, centre, self.sd).sum(axis=-1)
-        mixed = np.logaddexp(np.log(DEFENSIVE) + population, np.log(1 - DEFENSIVE) + guide)
-        return population - mixed
-
-    def adapt(self, log_weights: Floats) -> None:
-        if not self.predictors:
-            return
-        weights = softmax(log_weights, axis=0)
-        self.mean = np.einsum("dp,dpi->pi", weights, self.points)
-        apart = self.points - self.mean
-        covariance = np.einsum("dp,dpi,dpj->pij", weights, apart, apart)
-        # The fewer draws carry the weight, the less their covariance is trusted.
-        doubt = 0.5 * (weights**2).sum(axis=0)[:, None] * (self.sd**2).mean(axis=0)
-        self.root = np.linalg.cholesky(
-            1.5 * covariance + doubt[..., None] * np.eye(apart.shape[-1])
-        )
+def given_scored(model: Hierarchy, variables: Variables, fitted: Any, mask: Any) -> Floats:
+    return _for_everyone(model, densities(model, variables, fitted, mask, np.random.default_rng(0)))
 
 
-def _each_draw(model: Hierarchy, compute: Any, variables: Variables) -> Floats:
-    return np.concatenate([compute(some) for _, some in batches(model, variables)])
+def _for_everyone(model: Hierarchy, table: pd.DataFrame) -> Floats:
+    return model.people[PERSON].merge(table, "left")["log_likelihood"].to_numpy()
