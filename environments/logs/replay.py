@@ -104,6 +104,10 @@ class Replay:
         """For each link of `play.ties`, the partner's id, or None if the log does not name them."""
         return self._links.partner_ids(self.decision)
 
+    def rows_of(self, decision: Decision) -> pd.DataFrame:
+        """The log's rows for any of the game's decisions, with the partners written out."""
+        return self._links.rows.get(decision, self.log[:0])
+
     @cached_property
     def choice_set(self) -> Any:
         """Each row's choice set, named by its amounts in per cent."""
