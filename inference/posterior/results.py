@@ -17,7 +17,7 @@ from ...environments.jobs.result import Result
 from ...environments.logs.replay import Replay
 from ..estimation.convergence import ess_and_r_hat
 from ..estimation.refitting import refitted
-from ..likelihood.preparing import PERSON, RowFilter
+from ..likelihood.preparing import RowFilter
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import spaced
 from ..model.specification import FIT_ROW
@@ -187,15 +187,10 @@ class Fit(Result):
         rows = self._record.rows(mask, "mask")[: len(self.scored)] & model.answered
         if not rows.any():
             raise InputError("The mask holds no row with a choice. Check it.")
-        if new_participants:
-            logs = held_out.as_new(model, people.variables, rows, self._rng(seed))
-        elif (rows & people.mask).any():
+        if not new_participants and (rows & people.mask).any():
             raise InputError("The fit scored some of these rows. Refit with score_where first.")
-        else:
-            logs = held_out.given_scored(model, people.variables, people.mask, rows)
-        counts = np.bincount(model.sample.person, rows).astype(int)
-        table = self.people[PERSON].assign(decisions=counts, log_likelihood=logs)
-        return table[counts > 0].reset_index(drop=True)
+        fitted = None if new_participants else people.mask
+        return held_out.densities(model, people.variables, fitted, rows, self._rng(seed))
 
     def refit(self, **changed: Any) -> "Fit":
         """The same fit with other arguments. A new `score_where` replaces the old one."""
