@@ -2,7 +2,7 @@ FOLDERS := agents environments inference scenarios reports cli
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
 
-.PHONY: install demo test validate lint typecheck bench
+.PHONY: install demo test validate lint typecheck bench docs
 
 install: $(READY)
 
@@ -34,3 +34,8 @@ typecheck: $(READY)
 bench: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python -m benchmarks $(ROWS)
+
+docs: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[docs]'
+	$(BIN)/python docs/site/build.py
+	@echo Open build/site/index.html

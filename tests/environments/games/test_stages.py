@@ -152,7 +152,9 @@ def test_degree_settles_where_links_are_made_as_fast_as_they_are_cut():
 
 def test_a_mesa_models_graph_follows_the_players_choices():
     players = {"good": Group(["allc", "linker"], count=4), "bad": Group(["alld", "linker"])}
-    model = ReciprocityModel("donation:review=1", "complete_graph:size=6", players, rounds=30, rng=1)
+    model = ReciprocityModel(
+        "donation:review=1", "complete_graph:size=6", players, rounds=30, rng=1
+    )
     model.run_model()
     assert sorted(dict(model.graph.degree).values()) == [0, 0, 3, 3, 3, 3]
 
@@ -217,7 +219,12 @@ def test_settings_that_would_do_nothing_are_refused(settings, message):
 @pytest.mark.parametrize(
     ("game", "structure", "players", "message"),
     [
-        (PUNISHED, "groups:size=8", {"free-rider": 0.5, "conditional-contributor": 0.5}, "none for"),
+        (
+            PUNISHED,
+            "groups:size=8",
+            {"free-rider": 0.5, "conditional-contributor": 0.5},
+            "none for",
+        ),
         ("donation:review=0.3", "well-mixed:size=6", ["allc", "linker"], "fixed network"),
         ("donation:review=0.3", "ring:size=6", "roth-erev", "needs 'payoff'"),
         ("donation:review=1", "ring:size=20000", ["allc", "linker"], "up for review"),
@@ -235,7 +242,9 @@ def test_a_stage_cannot_go_during_a_run():
         run(Design(PUNISHED, "groups:size=4", "free-rider", dynamics=[change]))
 
 
-@pytest.mark.parametrize("structure", ["ring:size=400,degree=200", "scale-free:size=400,degree=200"])
+@pytest.mark.parametrize(
+    "structure", ["ring:size=400,degree=200", "scale-free:size=400,degree=200"]
+)
 def test_too_many_links_are_refused_before_they_are_made(structure):
     with pytest.raises(InputError, match="links. Run fewer"):
         run(Design("dilemma", structure, "tft"), replicates=20_000)

@@ -1,0 +1,11 @@
+"""Sphinx's settings for `make docs`."""
+
+project = html_title = "mesa-reciprocity"
+extensions = ["myst_parser", "sphinx.ext.autodoc"]
+html_theme = "furo"
+html_show_copyright = False
+myst_heading_anchors = 3
+# Docstrings mark names with single backticks, as the manual does.
+default_role = "code"
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
