@@ -58,7 +58,7 @@ NO_STEPS = Steps(_decline, _decline)
 
 def standard_fields(decision: Decision) -> tuple[str, ...]:
     own = (*decision.outcome, *decision.situation)
-    return (*OUTCOME_FIELDS, *own, *SITUATION_FIELDS, *CLOCK_FIELDS)
+    return (*OUTCOME_FIELDS, *own, *SITUATION_FIELDS, *CLOCK_FIELDS, "reputation")
 
 
 def field_names(rule: Rule) -> list[str]:

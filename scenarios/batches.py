@@ -17,7 +17,8 @@ from ..environments.design.design import Design
 from ..environments.engine.engine import Engine
 from ..environments.engine.play import Round
 from ..environments.engine.recording import LogRecorder
-from ..environments.engine.tally import Tally
+from ..environments.engine.running import MOVES_TO_HURRY, ROUND_COST, tallied
+from ..environments.engine.tally import Stretch, Tally
 from .conditions import Condition, blaming
 
 # A batch's bounds: moves in a round (more fall out of the cache), numbers held as state, rounds
@@ -71,11 +72,13 @@ def rehearse(condition: Condition) -> Rehearsal:
     states = links
     if design.game.tells_partners_apart:
         meetings = len(design.rounds) if design.rematch else 1
-        changing = design.structure.mixed or condition.scenario.rewiring is not None
+        changing = design.structure.mixed or design.rewires
         states = int(min(size**2, links * (rounds if changing else meetings)))
     bounds = [BATCH_MOVES / links / time**0.5, BATCH_STATE / states / width, BATCH_ROUNDS / rounds]
     if condition.scenario.statistics:
         bounds.append(BATCH_LOG_ROWS / moves / rounds)
+    if not all(it._side_by_side for it in design.dynamics):
+        bounds.append(1)
     coplayers = {
         decision.name: (play.coplayers.min(), play.coplayers.max())
         for decision, play in plays.items()
@@ -119,6 +122,11 @@ class Job:
         stream = np.random.Generator(source.advance(int(numbers[0])))
         return stream.random(numbers[-1] - numbers[0] + 1)[numbers - numbers[0]]
 
+    def sessions(self, batch: Batch) -> Floats:
+        """Each replicate's number for its session's effects, the same in every condition."""
+        source = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(2,)))
+        return np.random.Generator(source.advance(batch.first)).random(batch.size)
+
     def _play(self, batch: Batch) -> dict[str, Any]:
         engine = Engine(
             self.designs[batch.condition],
@@ -126,6 +134,7 @@ class Job:
             # Not keyed by the condition, so that all conditions share their random numbers.
             seed=np.random.SeedSequence(self.seed, spawn_key=(1, batch.first)),
             worlds=self.worlds(batch),
+            sessions=self.sessions(batch),
         )
         last = self.lasts[batch.condition]
         tally = Tally(engine, last)
@@ -136,11 +145,15 @@ class Job:
         if self.log:
             tables["players"] = self._parquet(engine.roster.table(session), batch)
         chunks = []
-        for number, played in enumerate(engine):
-            tally.add(played)
+        moves = 2 * len(engine.wiring.edges) + ROUND_COST
+        # Loops are loaded once for the whole sweep.
+        work = engine.design.expected_rounds * moves * len(self.designs) * self.replicates
+        logged = bool(self.log or self.statistics)
+        hurry = work / batch.size >= MOVES_TO_HURRY and not logged
+        for number, played in enumerate(tallied(engine, tally, hurry)):
             if portrait:
                 portrait.add(played)
-            if self.log or self.statistics:
+            if logged and isinstance(played, Round):
                 recorder.add(played)
             if recorder.rows >= LOG_CHUNK_ROWS or (recorder.rows and engine.finished):
                 chunk = recorder.table()
@@ -204,10 +217,16 @@ class _Portrait:
         self.to_skip = engine.lengths[0].sum() - last if last else 0
         self.sums, self.counts = np.zeros((2, engine.size))
 
-    def add(self, played: Round) -> None:
+    def add(self, played: Round | Stretch) -> None:
+        if isinstance(played, Stretch):
+            self.to_skip -= played.lengths.sum()
+            if self.to_skip < 0:
+                self.sums += played.yes[: self.engine.size]
+                self.counts += played.moves[: self.engine.size]
+            return
         self.to_skip -= self.engine.playing[0]
         if self.engine.playing[0] and self.to_skip < 0:
-            play, size = played.plays[self.engine.game.decisions[-1]], self.engine.size
+            play, size = played.plays[self.engine.game.shown], self.engine.size
             first = play.ties.player < size
             self.sums += np.bincount(play.ties.player[first], play.own[first], size)
             self.counts += np.bincount(play.ties.player[first], minlength=size)
@@ -215,4 +234,6 @@ class _Portrait:
     def tables(self) -> dict[str, Any]:
         edges = self.engine.wiring.edges
         means = self.sums / np.where(self.counts > 0, self.counts, np.nan)
-        return {"links": edges[edges[:, 0] < self.engine.size], "behaviour": means}
+        roster, size = self.engine.roster, self.engine.size
+        groups = np.array(roster.group_names)[roster.group[:size]]
+        return {"links": edges[edges[:, 0] < size], "behaviour": means, "groups": groups}

@@ -52,6 +52,8 @@ class Dynamic:
     regroups = False
     # It changes links, so the degree and the isolated share are statistics.
     rewires = False
+    # It can serve several replicates that are played side by side.
+    _side_by_side = True
 
     def start(self, engine: "Engine") -> None:
         """Check the settings and set up, before the first round."""
@@ -60,7 +62,11 @@ class Dynamic:
         """`engine.match` and `engine.round` name the round that is about to be played."""
 
     def after_round(self, engine: "Engine", played: "Round") -> None:
-        """`played.payoffs` and `played.active` hold a value for each player."""
+        """`played.payoffs`, `played.actions` and `played.active` hold a value for each player."""
+
+    def _play_on(self, engine: "Engine", rounds: int) -> Any:
+        """Up to that many rounds and their changes in one go, as a `Stretch`, if that can be."""
+        return None
 
 
 class Design:
@@ -113,6 +119,13 @@ class Design:
                     f"Give some players one.{self.game.instead_of(decision)}"
                 )
 
+        if (cure := self.structure.weights_cure) and not self.game.weighted:
+            warnings.warn(
+                "The graph's weights are ignored: every link counts once. To use them, give the "
+                f"game weighted=true. To say that you know, use {cure}.",
+                ResultWarning,
+                stacklevel=2,
+            )
         self._settle_continuation(listed=bool(np.ndim(rounds)))
         if rematch and self.game.memory == "per-partner" and len(self.rounds) > 1:
             self._warn_of_lost_learning()
@@ -167,8 +180,7 @@ class Design:
 
     @property
     def rewires(self) -> bool:
-        stages = getattr(self.game, "stages", ())
-        return any(it.rewires for it in (*self.dynamics, *stages))
+        return self.game.stages[-1].rewires or any(it.rewires for it in self.dynamics)
 
     @property
     def expected_rounds(self) -> float:
@@ -202,6 +214,8 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
         rule if isinstance(rule, RuleSource) and not isinstance(rule, type) else make_rule(rule)
         for rule in (rules if isinstance(rules, list | tuple) else [rules])
     ]
+    # A sweep may switch a stage off, and players keep their rule for it.
+    sources = [it for it in sources if not _is_dormant(it, game)] or sources
     served = [[it for it in game.decisions if source.serves(it)] for source in sources]
     held: dict[Decision, Chooser | RuleSource] = {}
     for source, decisions in sorted(zip(sources, served, strict=True), key=lambda it: len(it[1])):
@@ -222,3 +236,7 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
     if not held:
         raise InputError("A group of players has no rules. Give it at least one.")
     return held
+
+
+def _is_dormant(source: Any, game: Game) -> bool:
+    return any(map(source.serves, game.dormant)) and not any(map(source.serves, game.decisions))

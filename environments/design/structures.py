@@ -1,9 +1,9 @@
 """Who meets whom."""
 
 import inspect
-import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ import networkx as nx
 import numpy as np
 from pydantic import ValidationError, create_model
 
-from ...agents.casting import Indices
+from ...agents.casting import Floats, Indices
 from ...agents.configurable import parse_spec
-from ...agents.errors import InputError, ResultWarning, unknown
+from ...agents.errors import InputError, unknown
 from ..games import Game, PublicGoods
 from ..limits import MAX_LINKS, MAX_PLAYERS
 from .generator_sizes import expected_size
@@ -29,6 +29,8 @@ class Structure:
     random = False
     # Players are seated anew every round.
     mixed = False
+    # If links have weights that the user has not chosen to ignore: how they could say so.
+    weights_cure: str | None = None
 
     def __init__(self, size: int, degree: float = 1) -> None:
         if size < 1:
@@ -43,6 +45,13 @@ class Structure:
         """Links between the first players and the rest, if this structure respects fixed roles."""
         return None
 
+    def weights(self) -> Floats:
+        """One for each of `edges`."""
+        raise InputError(
+            "The game is weighted, but the links have no weights. Give a graph or a file whose "
+            "links have a `weight`, without ignore_weights, or drop weighted."
+        )
+
     @cached_property
     def labels(self) -> Sequence[Hashable]:
         return range(1, self.size + 1)
@@ -50,6 +59,14 @@ class Structure:
     @cached_property
     def attributes(self) -> dict[str, list[Any]]:
         return {}
+
+
+def checked_weights(weights: Iterable[Any]) -> Floats:
+    weights = list(weights)
+    for weight in weights:
+        if not (isinstance(weight, Real) and 0 < float(weight) < np.inf):
+            raise InputError(f"A link's weight is {weight!r}. Give a number above 0, or drop it.")
+    return np.array(weights, dtype=float)
 
 
 def _check_limits(players: float, links: float) -> None:
@@ -196,17 +213,18 @@ class FromGraph(Structure):
         Structure.__init__(self, len(graph))
         _check_graph(graph)
         weights = (weight for *_, weight in graph.edges(data="weight", default=1))
-        if weights_cure and any(weight != 1 for weight in weights):
-            warnings.warn(
-                "The graph's weights are ignored: every link counts once. To say that you know, "
-                f"use {weights_cure}.",
-                ResultWarning,
-                stacklevel=3,
-            )
+        self.weights_cure = weights_cure if any(weight != 1 for weight in weights) else None
+        self._ignores_weights = weights_cure is None
         self.graph = graph
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:
         return self._numbered(self.graph)
+
+    def weights(self) -> Floats:
+        given = [weight for *_, weight in self.graph.edges(data="weight")]
+        if self.random or self._ignores_weights or (given and given.count(None) == len(given)):
+            return super().weights()
+        return checked_weights(1 if it is None else it for it in given)
 
     def _numbered(self, graph: nx.Graph) -> Indices:
         number = {label: index for index, label in enumerate(self.labels)}

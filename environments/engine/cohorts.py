@@ -70,6 +70,17 @@ class Cohort:
                 values[targets] = values[sources]
         self._bound = None
 
+    def grow(self) -> None:
+        """Make room in a lone replicate for one more player."""
+        self.players, self.size, self._bound = self.players + 1, self.size + 1, None
+        self.member = None if self.member is None else np.append(self.member, 0)
+        for name, values in self.values.items():
+            self.values[name] = np.append(values, np.nan) if np.ndim(values) else values
+
+    def __getstate__(self) -> dict[str, Any]:
+        plain = {"compiled": False, "_sample_yes_or_no": sampling.sample_yes_or_no}
+        return vars(self) | plain | {"kernels": None}
+
     def bind(self, players: Indices, situation: Fields) -> Any:
         """The rule with these players' values."""
 
@@ -219,6 +230,21 @@ class ArrayCohort(Cohort):
             )
         return keys * MAX_CONTEXTS + np.array(codes)[inverse]
 
+    def grow(self) -> None:
+        def widened(keys: Indices) -> Indices:
+            return keys + keys // (self.size * self._stride) * self._stride
+
+        self.memory.rekey(widened)
+        self._stale = widened(self._stale)
+        if self._personal:
+            self._personal.grow()
+        super().grow()
+
+    def own_state(self) -> State:
+        """The last round's rows' state, in arrays that a compiled loop may write to."""
+        self.memory.state = spread_state(self.memory.state, len(self._keys))
+        return self.memory.state
+
     def new_match(self) -> None:
         if self._personal:
             self._personal.new_match()
@@ -286,6 +312,10 @@ class PythonCohort(Cohort):
         for key, player in self.objects.items():
             if key // self.size in changed:
                 setattr(player, name, self.values_of(key // self.size)[name])
+
+    def grow(self) -> None:
+        self.objects = {key + key // self.size: it for key, it in self.objects.items()}
+        super().grow()
 
     def new_match(self) -> None:
         self.objects.clear()

@@ -1,5 +1,6 @@
 """Changes during a run: interventions, and links that are cut."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 
 from ...agents.casting import Indices
 from ...agents.decisions import COOPERATE
-from ...agents.errors import InputError, unknown
+from ...agents.errors import InputError, ResultWarning, check_whole, unknown
+from ...agents.parameters import has_flag
 from ..design.design import Dynamic, by_decision
 from ..design.placement import node_numbers
 from .engine import Engine
@@ -34,17 +36,21 @@ class Intervention(Dynamic):
     rules: Any = None
 
     def start(self, engine: Engine) -> None:
+        self._check(engine)
+        self._done = False
+
+    def _check(self, engine: Engine) -> None:
         design = engine.design
+        check_whole("An intervention's round", self.round, 1)
+        check_whole("An intervention's match", self.match, 1)
         chooses = any(it is not None for it in (self.players, self.nodes, self.share))
         if self.rules is None and (chooses or not self.game):
             raise InputError("An intervention needs `game` settings, or `rules` for its players.")
-        if self.share is not None and not 0 <= self.share <= 1:
+        if self.share is not None and (has_flag(self.share) or not 0 <= self.share <= 1):
             raise InputError(f"An intervention's share is {self.share}. Give 0 to 1.")
         matches = len(design.rounds)
-        if (
-            not 1 <= self.match <= matches
-            or self.round < 1
-            or (self.round > design.rounds[self.match - 1] and not design.continuation)
+        if not 1 <= self.match <= matches or (
+            self.round > design.rounds[self.match - 1] and not design.continuation
         ):
             raise InputError(
                 f"An intervention is set for round {self.round} of match {self.match}, which "
@@ -57,14 +63,18 @@ class Intervention(Dynamic):
         engine.changed_game(self.game)
         self._rules = {} if self.rules is None else by_decision(self.rules, engine.game)
         self._eligible(engine)
-        self._done = False
 
     def before_round(self, engine: Engine) -> None:
         if self._done or (engine.match, engine.round) < (self.match, self.round):
             return
+        # Its settings may have been changed since the start.
+        self._check(engine)
         self._done = True
-        engine.game = engine.changed_game(self.game)
+        engine.change_game(**self.game)
         chosen = self._eligible(engine)
+        if self._rules and not chosen.any():
+            text = f"The rules of the intervention in round {self.round} reached no player."
+            warnings.warn(text, ResultWarning, stacklevel=2)
         if self.share is not None:
             lots = np.where(chosen, engine.rng.random(chosen.shape), np.inf)
             wanted = np.floor(self.share * chosen.sum(axis=1, keepdims=True) + 0.5)
@@ -93,25 +103,42 @@ class DropDefectors(Dynamic):
     """After each round, a player cuts the link to each defector with this `chance`.
 
     With `rewire`, they link to a random stranger instead, so the number of links stays the same;
-    one who finds no stranger keeps the link. If both ends cut it, one of them rewires it.
+    one who finds no stranger keeps the link. If both ends cut it, one of them rewires it. With
+    `players`, only the members of that group cut links.
     """
 
     chance: float = 1.0
     rewire: bool = True
+    players: str | None = None
 
     ATTEMPTS = 20
     rewires = True
 
     def start(self, engine: Engine) -> None:
+        if engine.game.stages[-1].rewires:
+            raise InputError(
+                "Players choose their links in this game already. Drop review, or the rewiring."
+            )
         if engine.game.decisions != (COOPERATE,):
             raise InputError(f"Nobody defects in {engine.game.name}, so none can be dropped.")
-        if not 0 <= self.chance <= 1:
-            raise InputError(f"The chance of dropping a defector is {self.chance}. Give 0 to 1.")
+        self._check(engine)
         engine.wiring.change()
 
+    def _check(self, engine: Engine) -> None:
+        if has_flag(self.chance) or not 0 <= self.chance <= 1:
+            raise InputError(f"The chance of dropping a defector is {self.chance}. Give 0 to 1.")
+        if self.rewire not in (True, False):
+            raise InputError(f"rewire is {self.rewire!r}. Give true or false.")
+        if self.players not in (None, *engine.roster.group_names):
+            raise unknown("group of players", self.players, engine.roster.group_names, "who rewire")
+
     def after_round(self, engine: Engine, played: Round) -> None:
+        self._check(engine)
         play, wiring = played.plays[COOPERATE], engine.wiring
         cut = (play.other == 0) & (engine.rng.random(len(play.other)) < self.chance)
+        if self.players is not None:
+            group = engine.roster.group_names.index(self.players)
+            cut &= played.group[play.ties.link_player] == group
         links = engine.rng.permutation(
             np.column_stack([play.ties.link_player, play.ties.partner])[cut]
         )

@@ -1,7 +1,7 @@
 """The array engine: many replicates side by side, and one call per rule each round."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from ..design.structures import Timetable
 from ..games.base import Deal, Game
 from ..limits import MAX_PLAYERS
 from .cohorts import Rows
+from .controls import Controls
 from .layout import Layout, lay_out
 from .memory import Memory
 from .play import Play, Round
@@ -43,11 +44,12 @@ class LastMet(NamedTuple):
     other: Value
 
 
-class Engine:
+class Engine(Controls):
     """Plays a design. Players are numbered through all replicates, `size` in each.
 
     Replicates begin each match together; one whose match is over waits for the others.
     `worlds` (a number in [0, 1) per replicate) selects posterior draws, and is drawn if not given.
+    `sessions` likewise seeds what a replicate has to itself, where several share a draw.
     `compiled` turns Numba on or off; by default it is used once a run is long enough to gain.
     """
 
@@ -59,6 +61,7 @@ class Engine:
         seed: Seed = None,
         worlds: Floats | None = None,
         compiled: bool | None = None,
+        sessions: Floats | None = None,
     ) -> None:
         self.design, self.game, self.compiled = design, design.game, compiled
         self.size, self.replicates = design.structure.size, replicates
@@ -74,7 +77,7 @@ class Engine:
         # round's arrays back to the system, and fetching them again costs as much as the round.
         np.empty(30 * 2**20, dtype=np.uint8)
         # Separate streams, so that conditions which differ in one respect share the other draws.
-        self._moves = self._stream(0)
+        self.move_stream = self._stream(0)
         # For dynamics.
         self.rng = self._stream(1)
         self.lengths = design.draw_lengths(replicates, self._stream(2))
@@ -82,7 +85,7 @@ class Engine:
         degrees = self.wiring.degrees().reshape(replicates, self.size)
         group = place_groups(design.groups, design.structure, degrees, self._stream(4))
         worlds = self._stream(5).random(replicates) if worlds is None else worlds
-        self.roster = Roster(design, group.ravel(), worlds, self._stream(6))
+        self.roster = Roster(design, group.ravel(), worlds, self._stream(6), sessions)
         self.wiring.respect_roles(self.roster)
         # The round last played, from 1, and the number of steps taken.
         self.match, self.round, self.turn = 1, 0, 0
@@ -101,8 +104,8 @@ class Engine:
         self._start_match()
         self._layouts: dict[Decision, Layout] = {}
         self._laid_out_for: tuple[Any, ...] = (None, None, None)
-        self._dynamics = [copy.deepcopy(dynamic) for dynamic in design.dynamics]
-        for dynamic in self._dynamics:
+        self.dynamics = [copy.deepcopy(dynamic) for dynamic in design.dynamics]
+        for dynamic in self.dynamics:
             dynamic.start(self)
         self.layouts()
 
@@ -122,7 +125,7 @@ class Engine:
     def step(self) -> Round:
         """Play one round. Past the design's end, the last match goes on."""
         self._advance_clock()
-        for dynamic in self._dynamics:
+        for dynamic in self.dynamics:
             dynamic.before_round(self)
         layouts, review, edges = self.layouts(), None, self.wiring.edges
         if self.game.stages[-1].rewires:
@@ -143,7 +146,7 @@ class Engine:
             review.rewire(plays[self.game.decisions[-1]])
         self.turn += 1
         self._turns += self.playing
-        for dynamic in self._dynamics:
+        for dynamic in self.dynamics:
             dynamic.after_round(self, played)
         return played
 
@@ -181,19 +184,26 @@ class Engine:
                 play.other = (self._numba or np).take(other, play.ties.other_row)
         return plays
 
-    def changed_game(self, values: Mapping[str, Any]) -> Game:
-        """The game with other numbers, ready to be put in `game`."""
-        fixed = {*self.game.option_names(), "continuation"}
-        for key in values.keys() & fixed:
-            others = ", ".join(it for it in self.game.parameters() if it not in fixed)
-            raise InputError(f"{key} cannot change during a run. These can: {others}.")
-        game = self.game.changed(**values)
-        if game.decisions != self.game.decisions:
-            raise InputError(
-                f"{game.label} has other stages or amounts than {self.game.label}, and those "
-                "cannot change during a run. Run each as a condition of its own."
-            )
-        return game
+    def pass_rounds(self, rounds: int) -> None:
+        """Count rounds of this match that all replicates have played by other means."""
+        self.round, self.turn = self.round + rounds, self.turn + rounds
+        self._turns += rounds
+
+    def grow(self, design: Design) -> None:
+        """Take on this design, which has one more player, as yet without a rule."""
+        self._carried.rekey(lambda keys: keys + keys // self.size)
+        self.design, self.size = design, design.structure.size
+        self.roster.grow(design.structure)
+
+    def reseed(self, seed: int) -> None:
+        """Draw all that is still to come from another seed."""
+        streams = self.move_stream, self.rng, self.wiring.rng, self.roster.rng
+        for number, it in enumerate((*streams, self._dealing, self._reviewing)):
+            it.bit_generator.state = np.random.SFC64([seed, number]).state
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Cohorts compile again after they are unpickled, which brings the module back.
+        return vars(self) | {"_numba": None}
 
     def layouts(self) -> dict[Decision, Layout]:
         edges, version, playing = self._laid_out_for
@@ -208,7 +218,9 @@ class Engine:
                 if self.playing.all()
                 else self.playing[self.wiring.edges[:, 0] // self.size]
             )
-            self._layouts = lay_out(self.game, self.roster, self.wiring.edges[self._live])
+            edges, weights = self.wiring.edges[self._live], self.wiring.weights
+            weights = None if weights is None else weights[self._live]
+            self._layouts = lay_out(self.game, self.roster, edges, weights)
         return self._layouts
 
     def _stream(self, *key: int) -> np.random.Generator:
@@ -279,7 +291,7 @@ class Engine:
         return {k: it[lead] if np.ndim(it) and k not in personal else it for k, it in dealt.items()}
 
     def _choose(self, play: Play, layout: Layout) -> None:
-        draws = draw(self._moves, len(play.ties.player))
+        draws = draw(self.move_stream, len(play.ties.player))
         noise = play.noise
         play.intended, play.own = np.empty((2, len(draws)))
         play.chances, situation = [], play.situation

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...agents.casting import Indices
+from ...agents.casting import Floats, Indices
 from ...agents.decisions import Decision
 from ...agents.errors import InputError
 from ..games import Game
@@ -26,14 +26,16 @@ class Layout:
     opening_link: Indices
 
 
-def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout]:
+def lay_out(
+    game: Game, roster: Roster, edges: Indices, weights: Floats | None = None
+) -> dict[Decision, Layout]:
     """Each edge is two links, one from either end; link k + len(edges) is link k reversed.
 
     The link stage has no rows until pairs come up for review.
     """
     source = np.concatenate([edges[:, 0], edges[:, 1]]) if game.has_partners else edges[:, 0]
     target = np.concatenate([edges[:, 1], edges[:, 0]]) if game.has_partners else edges[:, 1]
-    _check_roles(game, roster)
+    check_roles(game, roster)
     links, position, row_of = {}, {}, {}
     for stage in game.stages:
         decision = stage.decision
@@ -68,6 +70,7 @@ def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout
         player = source[chosen] if row is None else source[chosen][np.diff(row, prepend=-1) != 0]
         ties = Ties(player, len(roster.group), row, target[chosen], other_row, peer_row)
         ties.summed = game.sums_payoffs(decision)
+        ties.weight = None if weights is None else np.tile(weights, 2)[chosen]
         ties.sights = {
             it: rows_at(it.decision, position[it.decision][chosen if it.mine else back])
             for it in game.sights(decision)
@@ -79,7 +82,7 @@ def lay_out(game: Game, roster: Roster, edges: Indices) -> dict[Decision, Layout
     return layouts
 
 
-def _check_roles(game: Game, roster: Roster) -> None:
+def check_roles(game: Game, roster: Roster) -> None:
     """Whoever makes one of a role's decisions makes them all."""
     leading: dict[str | None, Decision] = {}
     for stage in game.stages:

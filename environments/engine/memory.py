@@ -74,6 +74,10 @@ class Memory:
         self._used = len(self._index)
         self._index_slots = np.arange(self._used)
 
+    def rekey(self, changed: Callable[[Indices], Indices]) -> None:
+        """Give the states other keys, in the same order."""
+        self._index = changed(self.known())
+
     def _append(self, keys: Indices, state: State) -> Indices:
         slots = np.arange(self._used, self._used + len(keys))
         if not self._used:

@@ -36,6 +36,11 @@ class PersonalFields:
     def new_match(self) -> None:
         self._values = {k: it for k, it in self._values.items() if self._rule.keeps(k)}
 
+    def grow(self) -> None:
+        self._players += 1
+        for name, values in self._values.items():
+            self._values[name] = np.insert(values, values.shape[-1], np.nan, axis=-1)
+
     def forget(self, dropped: Any) -> None:
         for values in self._values.values():
             values[..., dropped] = np.nan

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...agents.casting import Floats, Indices
 from ...agents.decisions import Decision, Fields
+from ...agents.errors import InputError
 from ...agents.ops import SLACK, Value, entries
 from ..games import Game
 from ..games.stages import Sight
@@ -35,6 +36,8 @@ class Ties:
     sights: Mapping[Sight, Indices] = field(default_factory=dict)
     # A player's payoffs from these links add up, where otherwise they are averaged.
     summed: bool = False
+    # Per link, if links have weights.
+    weight: Floats | None = None
 
     @cached_property
     def links_per_row(self) -> Indices:
@@ -59,8 +62,17 @@ class Ties:
         return self.rows_per_player > 0
 
     @cached_property
+    def strength(self) -> Floats:
+        """Each row's links, each counted by its weight."""
+        if self.weight is None:
+            return self.coplayers
+        return self.weight if self.row is None else np.bincount(self.row, self.weight) * 1.0
+
+    @cached_property
     def row_weight(self) -> Floats:
-        """Each row's weight in its player's payoff."""
+        """Each row's weight in its player's mean payoff."""
+        if self.weight is not None:
+            return self.strength / np.bincount(self.player, self.strength)[self.player]
         return np.ones(len(self.player)) if self.summed else 1 / self.rows_per_player[self.player]
 
     @cached_property
@@ -94,6 +106,8 @@ class Play:
         self.decision, self._game_fields = decision, self.game.fields(decision)
         self.stage = game.stage(decision)
         self.ties = ties
+        if game.weighted and ties.weight is None and not self.stage.rewires:
+            raise InputError("Only a simulation on a network has links' weights. Drop weighted.")
         # The fields refer to this play, so it keeps only their values: in a reference cycle, each
         # round's arrays would wait for the garbage collector.
         self._situation: dict[str, Value] = {}
@@ -130,6 +144,17 @@ class Play:
         return self.ties.coplayers
 
     @property
+    def games(self) -> Floats:
+        """How many games each row's payoff is the mean of."""
+        links = self.coplayers if self.ties.weight is None else self.ties.strength
+        return links + self.game.own_games
+
+    @property
+    def row_weight(self) -> Floats:
+        """Each row's weight in its player's payoff."""
+        return self.games if self.game.summed else self.ties.row_weight
+
+    @property
     def situation(self) -> Fields:
         return Fields(self.situation_fields(), "situation field", self._situation)
 
@@ -162,6 +187,9 @@ class Play:
             payoffs = game.payoff(decision, own, self.other, terms)
             if np.ndim(payoffs) == 0:
                 payoffs = np.full(len(self.other), float(payoffs))
+            if game.self_play:
+                alone = self.per_row(game.payoff(decision, own, own, terms) + 0 * payoffs)
+                return (self.per_row(payoffs) * self.ties.strength + alone) / self.games
             return self.reduce(np.add, payoffs) if self.ties.summed else self.per_row(payoffs)
 
         return {
@@ -184,7 +212,8 @@ class Play:
         """The mean over each row's links."""
         if self.ties.row is None or np.ndim(values) == 0:
             return values
-        return self.reduce(np.add, values) / self.ties.links_per_row
+        weighted = values if self.ties.weight is None else values * self.ties.weight
+        return self.reduce(np.add, weighted) / self.ties.strength
 
     def of_peers(self, values: Floats) -> Floats:
         """Per link, the partner's value. Co-players whom a log does not name share my own."""
@@ -196,10 +225,13 @@ class Play:
         sums = np.bincount(self.ties.player, values, self.ties.players)
         return sums / np.maximum(self.ties.rows_per_player, 1)
 
-    def player_payoffs(self) -> Floats:
-        if self.ties.summed:
-            return np.bincount(self.ties.player, self.outcome.payoff, self.ties.players) * 1.0
-        return self.player_means(self.outcome.payoff)
+    def player_payoffs(self, over: str | None = None) -> Floats:
+        """The `mean` or the `total` over each player's games; by default, as the game has it."""
+        ties, total = self.ties, over == "total" if over else self.game.summed
+        if not (total or ties.summed or ties.weight is not None):
+            return self.player_means(self.outcome.payoff)
+        weight = self.games if total else ties.row_weight
+        return np.bincount(ties.player, self.outcome.payoff * weight, ties.players) * 1.0
 
     def _seen(self, name: str) -> Floats:
         return self.per_row(self.moves[name])
@@ -252,11 +284,17 @@ class Round:
 
     @cached_property
     def payoffs(self) -> Floats:
-        """Each player's payoff: the mean over links, summed over decisions. 0 if they sat out."""
+        """Each player's payoff: the mean or sum over links, summed over decisions. 0 if absent."""
         return self.summed_payoffs()
 
-    def summed_payoffs(self) -> Floats:
-        return np.sum([it.player_payoffs() for it in self.plays.values()], axis=0)
+    def summed_payoffs(self, over: str | None = None) -> Floats:
+        return np.sum([it.player_payoffs(over) for it in self.plays.values()], axis=0)
+
+    @cached_property
+    def actions(self) -> Floats:
+        """Each player's mean move in the first decision, or NaN."""
+        play = next(iter(self.plays.values()))
+        return np.where(play.ties.has_rows, play.player_means(play.own), np.nan)
 
     def means(self) -> dict[str, float]:
         """The game's statistics and the mean payoff, over all replicates."""
@@ -265,7 +303,7 @@ class Round:
             for name, values in play.game.statistics(play).items():
                 means[name] = float(np.sum(values()) / len(play.own)) if len(play.own) else np.nan
             # Not `@`, which may wake a pool of threads for a few microseconds of work.
-            earned += float(np.einsum("i,i", play.outcome.payoff, play.ties.row_weight))
+            earned += float(np.einsum("i,i", play.outcome.payoff, play.row_weight))
         players = int(np.count_nonzero(self.active))
         return means | {"payoff": earned / players if players else np.nan}
 

@@ -4,10 +4,42 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ...agents.casting import Floats
+from ...agents.casting import Floats, Indices
 from .engine import Engine
 from .play import Play, Round
+
+# Columns of text stay in pieces, which rounds on the same links share, if the pieces are this long.
+LONG_PIECE = 2_000
+TEXT = pa.large_string()
+
+
+class _Cast:
+    """Who moved in a stage, and toward whom. It serves for as long as that stays the same."""
+
+    def __init__(self, play: Play, group: Indices) -> None:
+        ties = play.ties
+        self.decision, self.player, self.group = play.decision.name, ties.player, group[ties.player]
+        self.partner = ties.partner if play.game.has_partners else None
+        self.links = None if ties.row is None else np.append(ties.first_link, len(ties.row))
+
+    def texts(self, names: dict[str, pa.Array], size: int) -> dict[str, pa.Array]:
+        replicate, number = np.divmod(self.player, size)
+        texts = {
+            "session": names["session"].take(replicate),
+            "participant": names["participant"].take(number),
+            "decision": pa.repeat(pa.scalar(self.decision, TEXT), len(number)),
+            "players": names["players"].take(self.group),
+        }
+        if self.partner is not None:
+            partners = names["participant"].take(self.partner % size)
+            if self.links is not None:
+                lists = pa.LargeListArray.from_arrays(self.links, partners)
+                partners = pc.binary_join(lists, pa.scalar("|", TEXT))
+            texts["partner"] = partners
+        return texts
 
 
 class LogRecorder:
@@ -18,74 +50,87 @@ class LogRecorder:
 
     def __init__(self, engine: Engine, *, first_session: int = 1, probabilities: bool = False):
         self.engine, self.first_session, self.probabilities = engine, first_session, probabilities
-        self._ids = np.array([str(label) for label in engine.design.structure.labels], dtype=object)
-        self._parts: list[dict[str, Any]] = []
-        self._partners: dict[str, tuple[Any, Any]] = {}
+        self._parts: list[tuple[_Cast, dict[str, Any]]] = []
+        self._casts: dict[str, tuple[Any, Any, _Cast]] = {}
         self.rows = 0
 
     def add(self, played: Round) -> None:
         for decision, play in played.plays.items():
-            player = play.ties.player
+            ties, group, cast = self._casts.get(decision.name, (None, None, None))
+            if cast is None or ties is not play.ties or group is not played.group:
+                cast = _Cast(play, played.group)
+                self._casts[decision.name] = play.ties, played.group, cast
+            # Moves are whole numbers, which take less memory until the table is made.
+            small = np.min_scalar_type(decision.options)
             part = {
-                "player": player,
                 "match": played.match,
                 "round": played.round,
-                "decision": play.game.decisions.index(decision),
-                "intended": play.intended,
-                "action": play.own,
+                "intended": play.intended.astype(small),
+                "action": play.own.astype(small),
                 "payoff": play.outcome.payoff,
-                "players": played.group[player],
             }
-            if play.game.has_partners:
-                part["partner"] = self._partner_ids(play)
             part |= {name: play.situation[name] for name in play.terms if name not in part}
             if play.stage.rewires:
                 part["reputation"] = play.situation.reputation
+            if play.ties.weight is not None:
+                part["weight"] = play.ties.strength
             if self.probabilities:
                 part["p_simulated"] = _chance_of_intended(play)
-            self._parts.append({k: np.broadcast_to(it, len(player)) for k, it in part.items()})
-            self.rows += len(player)
+            self._parts.append((cast, part))
+            self.rows += len(cast.player)
 
     def clear(self) -> None:
         """Let go of the rounds so far, once they are saved."""
         self._parts, self.rows = [], 0
 
     def table(self) -> pd.DataFrame:
-        engine = self.engine
-        parts = self._parts or [dict.fromkeys(_ALWAYS, np.empty(0, dtype=np.intp))]
-        columns = {
-            name: np.concatenate([it.get(name, np.full(len(it["player"]), np.nan)) for it in parts])
-            for name in dict.fromkeys(name for part in parts for name in part)
-        }
-        order = np.argsort(columns["player"] // engine.size, kind="stable")
-        columns = {name: values[order] for name, values in columns.items()}
-        replicate, number = np.divmod(columns.pop("player"), engine.size)
-        columns |= {
-            "session": _texts(np.arange(engine.replicates) + self.first_session, replicate),
-            "participant": _texts(self._ids, number),
-            "decision": _texts(engine.game.decisions, columns["decision"]),
-            "players": _texts(engine.roster.group_names, columns["players"]),
-        }
+        engine, columns = self.engine, self._texts()
+        for name in dict.fromkeys([*_NUMBERS, *(it for _, part in self._parts for it in part)]):
+            pieces = [(part.get(name, np.nan), len(cast.player)) for cast, part in self._parts]
+            if name in ("match", "round"):
+                columns[name] = np.repeat(*np.array(pieces, dtype=np.intp).reshape(-1, 2).T)
+            else:
+                arrays = [np.broadcast_to(*it) for it in pieces] or [np.empty(0)]
+                columns[name] = np.concatenate(arrays, dtype=float if name in _NUMBERS else None)
+        if engine.replicates > 1 and self._parts:
+            replicate = np.concatenate([cast.player // engine.size for cast, _ in self._parts])
+            order = np.argsort(replicate, kind="stable")
+            columns = {name: values.take(order) for name, values in columns.items()}
         columns = engine.game.in_own_units(columns)
         first = [name for name in _FIRST if name in columns]
-        return pd.DataFrame({name: columns[name] for name in first} | columns)
+        return pd.DataFrame({name: columns[name] for name in first} | columns, copy=False)
 
-    def _partner_ids(self, play: Play) -> Any:
-        ties, ids = self._partners.get(play.decision.name, (None, None))
-        if ties is not play.ties:
-            ids = self._ids[play.ties.partner % self.engine.size]
-            if play.ties.row is not None:
-                ids = np.array([text[:-1] for text in play.reduce(np.add, ids + "|")], dtype=object)
-            self._partners[play.decision.name] = play.ties, ids
-        return ids
+    def _texts(self) -> dict[str, Any]:
+        engine = self.engine
+        listed: dict[str, Any] = {
+            "session": np.arange(engine.replicates) + self.first_session,
+            "participant": engine.design.structure.labels,
+            "players": engine.roster.group_names,
+        }
+        names = {key: pa.array(list(map(str, it)), TEXT) for key, it in listed.items()}
+        casts = [cast for cast, _ in self._parts]
+        texts = {cast: cast.texts(names, engine.size) for cast in dict.fromkeys(casts)}
+        columns = {}
+        for name in texts[casts[0]] if casts else (*names, "decision"):
+            column = pa.chunked_array([texts[cast][name] for cast in casts], TEXT)
+            whole = engine.replicates > 1 or self.rows < LONG_PIECE * len(casts)
+            columns[name] = pd.array(column.combine_chunks() if whole else column, dtype="str")
+        return columns
 
 
-_ALWAYS = ("player", "match", "round", "decision", "intended", "action", "payoff", "players")
-_FIRST = ("session", "participant", "match", "round", "decision", "partner", "intended", "action")
-
-
-def _texts(names: Any, codes: Any) -> Any:
-    return pd.array([str(name) for name in names], dtype="str").take(codes)
+_NUMBERS = ("match", "round", "intended", "action", "payoff")
+_FIRST = (
+    "session",
+    "participant",
+    "match",
+    "round",
+    "decision",
+    "partner",
+    "intended",
+    "action",
+    "payoff",
+    "players",
+)
 
 
 def _chance_of_intended(play: Play) -> Floats:

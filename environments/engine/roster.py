@@ -1,6 +1,7 @@
 """Who holds which rule, with which values."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from ...agents.errors import InputError, unknown
 from ...agents.python_player import PythonPlayer
 from ...agents.rule import Chooser, Rule
 from ..design.design import Design
+from ..design.structures import Structure
 from .cohorts import ArrayCohort, Cohort, PythonCohort
 
 
@@ -21,12 +23,19 @@ class Roster:
     """Players are numbered through all replicates: replicate × size + the number within it."""
 
     def __init__(
-        self, design: Design, group: Indices, worlds: Floats, rng: np.random.Generator
+        self,
+        design: Design,
+        group: Indices,
+        worlds: Floats,
+        rng: np.random.Generator,
+        sessions: Floats | None = None,
     ) -> None:
         self.game, self.structure, self.size = design.game, design.structure, design.structure.size
         self.group_names = list(design.groups)
         self.group, self._end_known = group, design.end_known
-        self.worlds, self.rng = worlds, rng
+        self.worlds, self.rng, self.sessions = worlds, rng, sessions
+        # In a Mesa model, the graph's nodes as they stand, by attribute.
+        self.live_attributes: Callable[[str], list[Any]] | None = None
         decisions = design.game.decisions
         self.cohorts: dict[Decision, list[Cohort]] = {decision: [] for decision in decisions}
         # Each player's cohort, or −1 without a rule for that decision.
@@ -55,6 +64,23 @@ class Roster:
             either = sum(other is source for other in rules.values()) > 1
             holders = players[self.cohort[decision][players] >= 0] if either else players
             self.assign(holders, {decision: source})
+
+    def grow(self, structure: Structure) -> None:
+        """Make room in a lone replicate for one more player, as yet without a rule."""
+        self.structure, self.size, self.group = structure, structure.size, np.append(self.group, 0)
+        self.cohort = {k: np.append(it, np.int32(-1)) for k, it in self.cohort.items()}
+        self.notes = {k: np.append(it, np.full(1, None)) for k, it in self.notes.items()}
+        for cohort in (it for cohorts in self.cohorts.values() for it in cohorts):
+            cohort.grow()
+
+    def for_newcomer(self, design: Design) -> "Roster":
+        """A roster for this larger design in which nobody holds a rule, with its own stream."""
+        empty = copy.copy(self)
+        empty.cohorts = {decision: [] for decision in self.cohorts}
+        empty.cohort = {decision: np.full_like(it, -1) for decision, it in self.cohort.items()}
+        empty.notes, empty._kinds, empty.rng = {}, {}, np.random.default_rng(0)
+        empty.grow(design.structure)
+        return empty
 
     def withdraw(self, player: int) -> None:
         """Take all of a player's rules away, so that they sit out from now on."""
@@ -147,7 +173,7 @@ class Roster:
     ) -> None:
         settings = Fields({} if self.game.columns() else self.game.setting_fields())
         attribute = partial(self._attribute, players)
-        seats = Seats(players // self.size, self.worlds, rng, attribute, settings)
+        seats = Seats(players // self.size, self.worlds, rng, attribute, settings, self.sessions)
         for (noted, _), notes in self.notes.items():
             if noted == decision:
                 notes[players] = None
@@ -193,7 +219,7 @@ class Roster:
 
         def dropped(keys: Indices) -> Any:
             player, partner = np.divmod(keys, self.size)
-            if by_partners and self.game.memory == "per-partner":
+            if by_partners and self.game.memory_in(decision) == "per-partner":
                 return marked[player] | marked[player - player % self.size + partner]
             return marked[player]
 
@@ -201,7 +227,10 @@ class Roster:
             cohort.forget(dropped)
 
     def _attribute(self, players: Indices, name: str) -> Any:
-        if name not in self.structure.attributes:
+        known = self.structure.attributes.get(name)
+        shown = self.live_attributes(name) if self.live_attributes else []
+        if known is None and all(it is None for it in shown):
             raise unknown("node attribute", name, self.structure.attributes)
-        values = np.fromiter(self.structure.attributes[name], dtype=object)
-        return values[players % self.size]
+        # A newcomer is not on the graph yet.
+        values = [*shown, *(known or [None] * self.size)[len(shown) :]]
+        return np.fromiter(values, dtype=object)[players % self.size]

@@ -1,5 +1,6 @@
 """Running replicates of a design in one call."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,8 +9,15 @@ from ...agents.casting import Floats
 from ...agents.errors import InputError
 from ..design.design import Design
 from .engine import Engine, Seed
+from .play import Round
 from .recording import LogRecorder
-from .tally import Tally
+from .steady import play_steadily
+from .tally import Stretch, Tally
+
+# From this much work, compiled loops save more than it costs to load them.
+MOVES_TO_HURRY = 20_000_000
+# A round's fixed cost, in moves.
+ROUND_COST = 10_000
 
 
 @dataclass(frozen=True)
@@ -54,8 +62,25 @@ def run(
     engine = Engine(design, replicates=replicates, seed=seed, worlds=worlds, compiled=compiled)
     tally = Tally(engine, last)
     recorder = LogRecorder(engine, probabilities=probabilities) if log else None
-    for played in engine:
-        tally.add(played)
-        if recorder:
+    work = design.expected_rounds * (2 * len(engine.wiring.edges) + ROUND_COST)
+    hurry = work >= MOVES_TO_HURRY if compiled is None else compiled
+    for played in tallied(engine, tally, hurry and not log):
+        if recorder and isinstance(played, Round):
             recorder.add(played)
     return Run(engine, tally, recorder)
+
+
+def tallied(engine: Engine, tally: Tally, hurry: bool) -> Iterator[Round | Stretch]:
+    """Play to the end. In a `hurry`, many rounds come as one stretch wherever they can."""
+    for played in engine:
+        tally.add(played)
+        yield played
+        while hurry:
+            left = int(engine.lengths[:, engine.match - 1].min()) - engine.round
+            if left < 1:
+                break
+            stretch = play_steadily(engine, played, min(left, tally.rounds_alike()))
+            hurry = stretch is not None
+            if stretch is not None:
+                tally.extend(stretch)
+                yield stretch

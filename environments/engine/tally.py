@@ -81,7 +81,7 @@ class Tally:
         ):
             for name, values in play.game.statistics(play).items():
                 sums[name] = cells.sums(values()), cells.counts
-            weighted = play.outcome.payoff * ties.row_weight
+            weighted = play.outcome.payoff * play.row_weight
             payoffs += cells.sums(weighted)
             if counted.any():
                 waiting += (
@@ -224,7 +224,7 @@ class Tally:
 
 def degrees(played: Round) -> Any:
     """On how many links each player played."""
-    ties = [it.ties for decision, it in played.plays.items() if decision.name != "link"]
+    ties = [it.ties for it in played.plays.values() if not it.stage.rewires]
     return np.max([np.bincount(it.link_player, minlength=it.players) for it in ties], axis=0)
 
 

@@ -1,15 +1,16 @@
 """The links of all replicates as they stand."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Indices
+from ...agents.casting import Floats, Indices
+from ...agents.decisions import Decision
 from ...agents.errors import InputError, ResultWarning
 from ..design.design import Design
-from ..design.structures import Timetable
+from ..design.structures import Structure, Timetable
 from ..limits import MAX_LINKS
 from .roster import Roster
 
@@ -36,6 +37,10 @@ class Wiring:
         else:
             self.edges = self._tiled(self.structure.edges(self.game, rng))
         _check_links(len(self.edges))
+        # One for each edge, if the game asks for them.
+        self.weights: Floats | None = None
+        if self.game.weighted:
+            self.weights = np.tile(self.structure.weights(), replicates)
         if rewires := self.game.stages[-1].rewires:
             self.change()
         if not len(self.edges) and not design.dynamics and not rewires:
@@ -88,18 +93,40 @@ class Wiring:
             for name, values in terms.items()
         }
 
-    def change(self, *, add: Any = (), remove: Any = ()) -> None:
+    def change(self, *, add: Any = (), remove: Any = (), in_order: bool = False) -> None:
         """Remove and then add links. One that is there already, or is not, is left so."""
         if not self._fixed or isinstance(self.structure, Timetable):
             raise InputError("Links can change only on a fixed network. Choose such a structure.")
         add, remove = (np.array(it, dtype=np.intp).reshape(-1, 2) for it in (add, remove))
         if (add[:, 0] == add[:, 1]).any():
             raise InputError("A player cannot be linked to themselves. Name two players.")
-        kept = self.edges[~np.isin(self.keys(self.edges), self.keys(remove))]
+        stays = ~np.isin(self.keys(self.edges), self.keys(remove))
+        kept = self.edges[stays]
         keys, first = np.unique(self.keys(add), return_index=True)
-        added = add[first[~np.isin(keys, self.keys(kept))]]
+        first = first[~np.isin(keys, self.keys(kept))]
+        added = add[np.sort(first) if in_order else first]
         _check_links(len(kept) + len(added))
         self._seats = self.edges = np.concatenate([kept, added])
+        if self.weights is not None:
+            self.weights = np.append(self.weights[stays], np.ones(len(added)))
+
+    def grow(self, structure: Structure, decisions: Collection[Decision]) -> None:
+        """Make room in a lone replicate for one more player, who makes these decisions."""
+        opening, sides = self.game.decisions[0], self._sides
+        if sides is not None:
+            answers = self.game.counterpart(opening) in decisions
+            if answers and opening in decisions:
+                raise InputError("Each player here has one role. Give the newcomer one too.")
+            sides = self._sides = np.append(sides, [[int(answers)]], axis=1)
+        self.structure, self.size = structure, structure.size
+        if not self.game.has_partners:
+            self.edges = np.append(self.edges, [[self.size - 1] * 2], axis=0)
+        elif structure.mixed and sides is None:
+            self._seats = structure.edges(self.game, self.rng)
+        elif structure.mixed and sides is not None:
+            across = structure.edges_across(self.size - int(sides.sum()))
+            assert across is not None
+            self._seats = self._seated(across, _sorted_by(sides))
 
     def keys(self, edges: Indices) -> Indices:
         """One number per link, the same in both directions."""

@@ -3,7 +3,7 @@
 from .infinite import replicator
 from .pairwise import fixation, fixation_probability, invasion_threshold
 from .results import Evolution, Fixation
-from .selection import BestNeighbour, BirthDeath, DeathBirth, Fermi, make_dynamic
+from .selection import BestNeighbour, BirthDeath, DeathBirth, Fermi, Proportional, make_dynamic
 from .spaces import memory_one_grid
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Evolution",
     "Fermi",
     "Fixation",
+    "Proportional",
     "fixation",
     "fixation_probability",
     "invasion_threshold",

@@ -1,5 +1,6 @@
 """Selection among agents: imitation, births and deaths, with mutation."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -8,14 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from scipy.special import expit
 
 from ...agents.casting import Floats, Indices, Varying
-from ...agents.decisions import Decision, find_decision
-from ...agents.errors import InputError, unknown
+from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.ops import SLACK
 from ...agents.parameters import Discrete
 from ..design.design import Dynamic
 from ..engine.engine import Engine
 from ..engine.play import Round
-from .checking import Chance, Strength, explained
+from .checking import Chance, Strength, Whole, explained
+from .one_by_one import fixed_moves, play_one_by_one
 from .peers import Peers, roles_of
 
 
@@ -23,11 +24,11 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     # Rounds between updates. By default a match if there are several, and otherwise one round.
-    every: Annotated[int, Field(ge=1)] | Literal["match"] | None = None
+    every: Annotated[Whole, Field(ge=1)] | Literal["match"] | None = None
     # By default all where players are mixed or meet a script, and otherwise the neighbours.
     among: Literal["neighbours", "all"] | None = None
-    # Over a player's links.
-    payoff: Literal["mean", "total"] = "mean"
+    # Over a player's games. By default, as the game has it.
+    payoff: Literal["mean", "total"] | None = None
     # The chance of taking the rules of a random group among the `mutants` instead.
     mutation: Chance = 0.0
     mutants: Annotated[Sequence[str], Field(min_length=1)] | None = None
@@ -44,8 +45,13 @@ class Revising(Settings):
     revising: Chance | Literal["one"] = 1.0
 
 
-class CompetingAndRevising(Competing, Revising):
-    pass
+class CompetingAndRevising(Competing):
+    # A sweep is as many revisions by one player as there are players, with no round between them.
+    revising: Chance | Literal["one", "sweep"] = 1.0
+
+
+class Accumulating(Revising):
+    payoff: Literal["mean", "total"] | None = "total"
 
 
 class Selection(Dynamic):
@@ -59,12 +65,28 @@ class Selection(Dynamic):
     takes: ClassVar[type[Settings]]
     # The player is replaced by a stranger, and does not merely change their mind.
     newborn: ClassVar[bool]
+    # A scenario warns of idle keys itself, since another of its conditions may use them.
+    _from_table = False
 
     def __init__(self, **settings: Any) -> None:
         for key in settings.keys() - self.takes.model_fields.keys():
             raise unknown("key", key, self.takes.model_fields, f"of the process {self.name}")
         with explained():
             self.settings: Any = self.takes(**settings)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.takes.model_fields:
+            raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
+        return getattr(self.settings, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.takes.model_fields and "settings" in vars(self):
+            with explained():
+                name, value = (
+                    "settings",
+                    self.takes(**self.settings.model_dump(exclude_unset=True) | {name: value}),
+                )
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         given = self.settings.model_dump(exclude_unset=True)
@@ -80,7 +102,17 @@ class Selection(Dynamic):
         raise NotImplementedError
 
     def start(self, engine: Engine) -> None:
+        self._earned, self._played = np.zeros((2, engine.replicates * engine.size))
+        self._waited = np.zeros(engine.replicates, dtype=np.intp)
+        self._read_settings(engine)
+
+    def _read_settings(self, engine: Engine) -> None:
         design, settings = engine.design, self.settings
+        self._read = settings
+        if settings.mutants and not settings.mutation and not self._from_table:
+            warnings.warn("mutants has no effect without mutation.", ResultWarning, stacklevel=2)
+        if settings.payoff == "total" and any(it.summed for it in engine.game.stages):
+            raise InputError(f"{engine.game.name} sums some payoffs already. Set payoff to mean.")
         self._every: Any = settings.every or ("match" if len(design.rounds) > 1 else 1)
         rounds = 1 if self._every == "match" else int(self._every)
         if rounds > design.expected_rounds and not design.continuation:
@@ -93,19 +125,21 @@ class Selection(Dynamic):
         self._errors = [
             (decision, key.rpartition(".")[2], deviation)
             for key, deviation in settings.copy_error.items()
-            for decision in _decisions_with(engine, key)
+            for decision in engine.decisions_with(key, "in copy_error")
         ]
-        self._earned, self._played = np.zeros((2, engine.replicates * engine.size))
-        self._waited = np.zeros(engine.replicates, dtype=np.intp)
-        self._linked: tuple[Any, Any] = (None, None)
+        self._linked: tuple[Any, Any, Any] = (None, None, None)
         if (self._peers_in(engine).count == 1).all():
             raise InputError(
                 "No player has a neighbour in the same role to copy. Set among to all."
             )
 
     def after_round(self, engine: Engine, played: Round) -> None:
-        total = self.settings.payoff == "total"
-        self._earned += played.payoffs * (engine.wiring.degrees() if total else 1)
+        if self.settings is not self._read:
+            self._read_settings(engine)
+        if joined := len(played.active) - len(self._earned):
+            self._earned, self._played = np.pad([self._earned, self._played], ((0, 0), (0, joined)))
+        over = self.settings.payoff
+        self._earned += played.summed_payoffs(over) if over else played.payoffs
         self._played += played.active
         self._waited += engine.playing
         if self._every == "match":
@@ -127,7 +161,7 @@ class Selection(Dynamic):
         if not able.any():
             return
         players, models = self.choose(able, payoffs, peers, rng)
-        mutating = rng.random(len(players)) < self.settings.mutation
+        mutating = self._mutating(len(players), rng)
         copying = ~mutating & (players != models)
         sources, targets = models[copying], players[copying]
         # Someone who imitates their own rule has no reason to forget what it has learnt.
@@ -137,15 +171,19 @@ class Selection(Dynamic):
         self._miscopy(engine, targets)
         self._mutate(engine, players[mutating])
 
+    def _mutating(self, count: int, rng: np.random.Generator) -> Any:
+        return rng.random(count) < self.settings.mutation
+
     def _peers_in(self, engine: Engine) -> Peers:
         roles = roles_of(engine)
         edges = engine.wiring.edges if self._among == "neighbours" else None
-        if edges is not self._linked[0] or not np.array_equal(roles, self._linked[1]):
-            self._linked = edges, roles
+        weights, (linked, weighed, held) = engine.wiring.weights, self._linked
+        if edges is not linked or weights is not weighed or not np.array_equal(roles, held):
+            self._linked = edges, weights, roles
             self._peers = (
                 Peers.everyone(engine.size, roles)
                 if edges is None
-                else Peers.neighbours(edges, roles)
+                else Peers.neighbours(edges, roles, weights)
             )
         return self._peers
 
@@ -200,10 +238,86 @@ class Fermi(Imitation):
     def choose(
         self, able: Any, payoffs: Floats, peers: Peers, rng: np.random.Generator
     ) -> tuple[Indices, Indices]:
+        if self.settings.revising == "one":
+            # Three numbers for each replicate, as the compiled loop draws them.
+            counts = able.sum(axis=1)
+            who, whom, draws = rng.random((len(able), 3))[counts > 0].T
+            before, counts = (np.cumsum(counts) - counts)[counts > 0], counts[counts > 0]
+            players = np.flatnonzero(able)[before + (who * counts).astype(np.intp)]
+            models = peers.at(players, whom)
+        else:
+            players = self.revisers(able, rng)
+            models, draws = peers.anyone(players, rng), rng.random(len(players))
+        chances = expit(_scaled(payoffs[models] - payoffs[players], self.settings.selection))
+        return players, np.where(draws < chances, models, players)
+
+    def _read_settings(self, engine: Engine) -> None:
+        super()._read_settings(engine)
+        if self.settings.revising == "sweep" and not (self._is_plain and fixed_moves(engine)):
+            raise _no_sweep()
+
+    @property
+    def _is_plain(self) -> bool:
+        copies_exactly = not (self.settings.mutation or self.settings.copy_error)
+        hooks = "choose", "revisers", "before_round", "after_round"
+        ours = all(getattr(type(self), it) is getattr(Fermi, it) for it in hooks)
+        return ours and copies_exactly and self._every == 1
+
+    def _mutating(self, count: int, rng: np.random.Generator) -> Any:
+        if self.settings.revising == "one" and not self.settings.mutation:
+            return np.zeros(count, dtype=bool)
+        return super()._mutating(count, rng)
+
+    def _update(self, engine: Engine, due: Any) -> None:
+        if self.settings.revising != "sweep":
+            super()._update(engine, due)
+        elif not play_one_by_one(engine, self._peers_in(engine), self.settings, 1, engine.playing):
+            raise _no_sweep()
+
+    def _play_on(self, engine: Engine, rounds: int) -> Any:
+        if self.settings.revising not in ("one", "sweep") or not self._is_plain:
+            return None
+        peers = self._peers_in(engine)
+        if stretch := play_one_by_one(engine, peers, self.settings, rounds, engine.playing):
+            engine.pass_rounds(int(stretch.lengths.sum()))
+        return stretch
+
+
+def _no_sweep() -> InputError:
+    return InputError(
+        "A sweep needs a 2 × 2 game without noise on a fixed network, players with a fixed move, "
+        "such as allc and alld, every = 1, and no mutation or copy_error. Set revising to one."
+    )
+
+
+class Proportional(Imitation):
+    """Look at a random peer, and copy them with a probability in proportion to their lead.
+
+    The lead is divided by the game's range of payoffs and, for total payoffs, by the larger of the
+    two players' numbers of games, as in Santos and Pacheco 2005.
+    """
+
+    name, takes = "proportional", Accumulating
+
+    def after_round(self, engine: Engine, played: Round) -> None:
+        over = self.settings.payoff
+        total = over == "total" if over else engine.game.summed
+        self._largest_lead = np.zeros(len(played.active))
+        for play in (it for it in played.plays.values() if not it.stage.rewires):
+            situation, ties = play.situation, play.ties
+            span = situation.highest_payoff - situation.lowest_payoff
+            weight = play.games if total else ties.row_weight
+            self._largest_lead += np.bincount(ties.player, span * weight, ties.players)
+        super().after_round(engine, played)
+
+    def choose(
+        self, able: Any, payoffs: Floats, peers: Peers, rng: np.random.Generator
+    ) -> tuple[Indices, Indices]:
         players = self.revisers(able, rng)
         models = peers.anyone(players, rng)
-        chances = expit(_scaled(payoffs[models] - payoffs[players], self.settings.selection))
-        return players, np.where(rng.random(len(players)) < chances, models, players)
+        largest = np.maximum(self._largest_lead[players], self._largest_lead[models])
+        lead = payoffs[models] - payoffs[players] - SLACK
+        return players, np.where(rng.random(len(players)) * largest < lead, models, players)
 
 
 class BestNeighbour(Imitation):
@@ -246,11 +360,11 @@ class DeathBirth(Selection):
         dead = _one_each(able, rng.random(able.shape))
         scores = _scaled(payoffs, self.settings.selection)
         scores[dead] = -np.inf
-        parents = peers.best(dead, scores, lambda count: rng.gumbel(size=count))
+        parents = peers.best(dead, scores, lambda count: rng.gumbel(size=count), weigh=True)
         return dead, np.where(scores[parents] > -np.inf, parents, dead)
 
 
-PROCESSES = {it.name: it for it in (Fermi, BestNeighbour, BirthDeath, DeathBirth)}
+PROCESSES = {it.name: it for it in (Fermi, Proportional, BestNeighbour, BirthDeath, DeathBirth)}
 
 
 def make_dynamic(table: Mapping[str, Any]) -> Selection:
@@ -270,7 +384,9 @@ def make_dynamic(table: Mapping[str, Any]) -> Selection:
             for key, value in errors.items()
             for name, deviation in (value if isinstance(value, Mapping) else {"": value}).items()
         }
-    return PROCESSES[process](**settings)
+    made = PROCESSES[process](**settings)
+    made._from_table = True
+    return made
 
 
 def _scaled(payoffs: Floats, selection: float) -> Floats:
@@ -295,16 +411,3 @@ def _differ(engine: Engine, these: Indices, those: Indices) -> Any:
                 if isinstance(values, np.ndarray):
                     differ |= (held == number) & (values[these] != values[those])
     return differ
-
-
-def _decisions_with(engine: Engine, key: str) -> list[Decision]:
-    """The decisions for which some group's rule has the parameter `key`."""
-    role, _, name = key.rpartition(".")
-    decisions = [find_decision(role, engine.game.decisions)] if role else engine.game.decisions
-    held = {
-        decision: {it for cohort in engine.roster.cohorts[decision] for it in cohort.values}
-        for decision in decisions
-    }
-    if not (found := [decision for decision, names in held.items() if name in names]):
-        raise unknown("parameter", name, set().union(*held.values()), "in copy_error")
-    return found

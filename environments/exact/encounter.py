@@ -10,6 +10,7 @@ import numpy as np
 
 from ...agents.casting import Floats, Indices
 from ...agents.decisions import Fields, take
+from ...agents.errors import InputError
 from ...agents.rule import Rule, State, spread_state
 from ..engine.play import Play, Round, Ties
 from ..engine.sampling import not_probabilities
@@ -186,6 +187,8 @@ def _no_clock() -> None:
 
 def _check_solvable(game: Game, rules: Sequence[Any]) -> None:
     game.under(Fields({}))
+    if game.weighted:
+        raise InputError("A pair or a group has no links' weights. Drop weighted.")
     if len(game.decisions) > 1:
         raise NotExact(f"{game.name} has two roles")
     if type(game).deal is not Game.deal or (game.opening() and len(rules) > 2):
@@ -197,6 +200,8 @@ def _check_solvable(game: Game, rules: Sequence[Any]) -> None:
         if not is_definite(rule):
             name = getattr(rule, "label", "the fit")
             raise NotExact(f"{name} is not one rule with fixed values and a single declared state")
+        if "reputation" in rule.serving(decision).reads().all:
+            raise NotExact(f"{rule.label} reads the other's reputation")
         # A rule that reads the rounds left is simulated, and refused there if no end is known.
         game.check_rule(rule.serving(decision), decision, end_known=True)
 

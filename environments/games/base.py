@@ -73,6 +73,9 @@ class Game(Configurable):
     continuation = Real(math.nan, low=0, high=1, doc="chance of another round, as players know it")
     moves = Option("per-link", Moves, doc="a move per link, or one toward all neighbours")
     memory = Option("per-partner", Literal["per-partner", "shared"], doc="a state for each, or one")
+    summed = Option(False, bool, doc="a player earns the sum over their games, not the mean")
+    weighted = Option(False, bool, doc="each link counts as often as its weight")
+    self_play = Option(False, bool, doc="each player also meets their own move")
     reputation_rounds = Option(1, PositiveInt, doc="how many last moves make up a reputation")
 
     def __init_subclass__(cls) -> None:
@@ -104,6 +107,23 @@ class Game(Configurable):
                     "Drop memory=per-partner, or set moves=per-link."
                 )
             self.memory = "shared"
+        self._check_counting()
+
+    @property
+    def own_games(self) -> int:
+        """A player's games beside those of their links: with themselves, or a group they host."""
+        return int(self.self_play or hasattr(self, "group_size"))
+
+    def _check_counting(self) -> None:
+        summed = any(it.summed for it in self.stages)
+        in_pairs = self.has_partners and not summed and not hasattr(self, "group_size")
+        for name in ("weighted", "self_play"):
+            if getattr(self, name) and not in_pairs:
+                raise InputError(f"{name} is for games between two players. Leave it out.")
+        if self.summed and summed:
+            raise InputError(f"{self.name} sums some of its payoffs already. Drop summed.")
+        if self.self_play and (self.moves != "one" or self.stages[0].by or self._staged):
+            raise InputError("self_play needs one decision, and one move toward all: moves=one.")
 
     def _all_stages(self) -> tuple[Stage, ...]:
         if self._staged or len(self.decisions) > 2:

@@ -27,10 +27,11 @@ class Crowd:
         self.agents: list[ReciprocityAgent] = []
         # The number of the one agent that may be created just now.
         self.expected: int | None = None
-        self.steps = False
+        self.steps = self.asking = False
         self._chooses = np.zeros(0, dtype=bool)
         self._group = self.roster.group
         self._by_group: dict[str, AgentClass] = {}
+        self._newcomers: AgentClass | None = None
         self._default: AgentClass = ReciprocityAgent
         if isinstance(classes, Mapping):
             for name in classes.keys() - set(self.roster.group_names):
@@ -41,11 +42,13 @@ class Crowd:
 
     def settle(self, name: str, kind: AgentClass | None) -> None:
         """Before a newcomer joins this group: make sure that it will be of this class."""
-        if kind is None or _checked(kind) is self._class_of(name):
+        self._newcomers = kind and _checked(kind)
+        if kind is None or kind is self._class_of(name):
             return
-        if name in self.roster.group_names:
-            raise InputError(f"The group '{name}' is of another class. Name a new group.")
-        self._by_group[name] = kind
+        if name in self.roster.group_names and self.engine.design.regroups:
+            raise InputError(f"Imitators of '{name}' take another class. Name a new group.")
+        if name not in self.roster.group_names:
+            self._by_group[name] = kind
 
     def fill(self) -> None:
         """Create an agent for each player who has none."""
@@ -53,7 +56,8 @@ class Crowd:
         self._group = np.r_[self._group, roster.group[len(self._group) :]]
         for number in range(len(self.agents), len(labels)):
             self.expected = number
-            self._class_of(roster.group_names[roster.group[number]])(self.model, number)
+            kind = self._newcomers or self._class_of(roster.group_names[roster.group[number]])
+            kind(self.model, number)
         self._take_stock()
 
     def admit(self, agent: ReciprocityAgent, number: int | None) -> None:
@@ -86,7 +90,7 @@ class Crowd:
         shape = (count,) if decision.yes_or_no else (decision.options, count)
         chances = np.array(np.broadcast_to(suggested, shape))
         paired = play.ties.row is None and play.game.has_partners
-        for index in np.flatnonzero(self._chooses[self.roster.group[rows.player]]):
+        for index in np.flatnonzero(self._chooses[rows.player]):
             row, agent = rows.span.start + index, self.agents[rows.player[index]]
             seen = one_row(play.situation, row)
             extra = {
@@ -95,7 +99,11 @@ class Crowd:
                 "suggestion": chances[..., index].copy()[()],
             }
             fields = {name: partial(seen.__getitem__, name) for name in seen} | extra
-            choice = agent.choose(Fields(fields, "situation field"))
+            self.asking = True
+            try:
+                choice = agent.choose(Fields(fields, "situation field"))
+            finally:
+                self.asking = False
             if choice is not extra["suggestion"]:
                 choice = checked_choice(choice, decision, type(agent).__name__)
                 chances[..., index] = (
@@ -107,8 +115,8 @@ class Crowd:
         return self._by_group.get(group, self._default)
 
     def _take_stock(self) -> None:
-        classes = [self._class_of(name) for name in self.roster.group_names]
-        self.steps = any(it.step is not ReciprocityAgent.step for it in classes)
+        classes = list(map(type, self.agents))
+        self.steps = any(it.step is not ReciprocityAgent.step for it in set(classes))
         self._chooses = np.array([it.choose is not ReciprocityAgent.choose for it in classes])
         if self._chooses.any():
             self.engine.amend = self.ask

@@ -11,7 +11,7 @@ from mesa.discrete_space import Cell, Network
 from ...agents.casting import Indices
 from ...agents.errors import InputError
 from ...agents.mesa_agent import ReciprocityAgent
-from ..design.structures import FromGraph, Timetable
+from ..design.structures import FromGraph, Timetable, checked_weights
 from ..engine.engine import Engine
 
 
@@ -58,6 +58,7 @@ class PlayedNetwork(Network):
             graph.add_edges_from(structure.graph.edges(data=True))
         self._added: dict[frozenset[int], tuple[int, int]] = {}
         self._removed: list[tuple[int, int]] = []
+        self._link_data: tuple[Any, list[Any]] = None, []
         super().__init__(graph.copy(as_view=True), random=random, cell_klass=Seat, layout=None)
 
     def add_connection(self, cell1: Cell, cell2: Cell) -> None:
@@ -74,15 +75,21 @@ class PlayedNetwork(Network):
 
     def link(self, one: int, other: int, **attributes: Any) -> None:
         ends = self._changing(one, other)
+        if "weight" in attributes and self._engine.game.weighted:
+            checked_weights([attributes["weight"]])
         if one == other:
             raise InputError("A player cannot be linked to themselves. Name two players.")
-        for number in (one, other):
-            if all(held[number] < 0 for held in self._engine.roster.cohort.values()):
-                raise InputError(f"Agent {self._labels[number]} has left, so it can have no links.")
+        self.check_linkable(one)
+        self.check_linkable(other)
         if not self._graph.has_edge(*ends):
             self._added[frozenset((one, other))] = one, other
             self._show(*ends)
         self._graph.edges[ends].update(attributes)
+
+    def check_linkable(self, number: int) -> None:
+        label, _ = self._changing(number, number)
+        if all(held[number] < 0 for held in self._engine.roster.cohort.values()):
+            raise InputError(f"Agent {label} has left, so it can have no links.")
 
     def unlink(self, one: int, other: int) -> None:
         if self._graph.has_edge(*(ends := self._changing(one, other))):
@@ -111,9 +118,22 @@ class PlayedNetwork(Network):
         if agent in self[label].agents:
             Cell.remove_agent(self[label], agent)
 
-    def node_values(self, name: str) -> list[Any] | None:
-        values = [value for _, value in self._graph.nodes(data=name)]
-        return values if any(it is not None for it in values) else None
+    def node_values(self, name: str) -> list[Any]:
+        return [value for _, value in self._graph.nodes(data=name)]
+
+    def pass_on_weights(self) -> None:
+        """They may have been changed on the graph, in any of the ways that networkx has."""
+        self.flush()
+        self.catch_up()
+        wiring, links = self._engine.wiring, self._graph.adj
+        assert wiring.weights is not None
+        if self._link_data[0] is not wiring.edges:
+            ends = self._labelled(wiring.edges)
+            self._link_data = wiring.edges, [links[one].get(other, {}) for one, other in ends]
+        weights = [it.get("weight", 1) for it in self._link_data[1]]
+        if weights != wiring.weights.tolist():
+            wiring.weights = checked_weights(weights)
+            self._engine.roster.version += 1
 
     def flush(self) -> None:
         """Pass the waiting changes on to the engine."""
@@ -122,10 +142,7 @@ class PlayedNetwork(Network):
             agreed = self._shown is wiring.edges
             add, remove = list(self._added.values()), self._removed
             self._added, self._removed = {}, []
-            wiring.change(add=add, remove=remove)
-            if agreed and add:
-                # In the order in which they were made, as if each had been passed on at once.
-                wiring.edges[-len(add) :] = add
+            wiring.change(add=add, remove=remove, in_order=True)
             self._shown = wiring.edges if agreed else self._listed()
 
     def catch_up(self) -> None:
@@ -141,6 +158,10 @@ class PlayedNetwork(Network):
                 self._hide(*ends)
         for ends in self._labelled(edges[~np.isin(now, before)]):
             self._show(*ends)
+        if wiring.weights is not None and self._engine.design.rematch:
+            # Weights stay with the seats.
+            weights = zip(self._labelled(wiring.edges), wiring.weights.tolist(), strict=True)
+            nx.set_edge_attributes(self._graph, dict(weights), "weight")
         self._shown = wiring.edges
 
     def _changing(self, one: int, other: int) -> tuple[Hashable, Hashable]:

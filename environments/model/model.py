@@ -2,8 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
+from itertools import count
 from operator import attrgetter
 from typing import Any
 
@@ -15,14 +16,15 @@ from mesa.discrete_space import Network
 
 from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.mesa_agent import ReciprocityAgent
-from ..design.design import Design
+from ..design.design import Design, by_decision
 from ..design.placement import node_numbers
 from ..design.structures import StructureSpec
 from ..engine.engine import Engine
+from ..engine.joining import add_player
 from ..engine.play import Play, Round
 from ..engine.recording import LogRecorder
 from ..games import GameSpec, make_game
-from .crowd import AgentClasses, Crowd
+from .crowd import AgentClass, AgentClasses, Crowd
 from .grid import PlayedNetwork
 from .player_view import PlayerView
 from .running_design import RunningDesign, running_game
@@ -65,8 +67,8 @@ class ReciprocityModel(mesa.Model):
 
     def step(self) -> None:
         """Play a round, step the agents that override `step`, and collect data."""
-        self._drop_the_missing()
-        played = self.engine.step()
+        self._pass_on_changes()
+        played = self._engine.step()
         if self._recorder:
             self._recorder.add(played)
         self._take_in(played)
@@ -115,16 +117,62 @@ class ReciprocityModel(mesa.Model):
         """The agent on a node."""
         return self._crowd.agents[self._number(label)]
 
+    def add_agent(
+        self,
+        rules: Any,
+        *,
+        neighbours: Iterable[Any] = (),
+        label: Hashable = None,
+        group: str | None = None,
+        agent_class: AgentClass | None = None,
+        **attributes: Any,
+    ) -> ReciprocityAgent:
+        """A newcomer on a new node with these attributes, who plays from the next round on.
+
+        By default its label is the next free number, and its group is the only one, or else is
+        named after its rules.
+        """
+        engine, numbers = self.engine, [self._number(it) for it in neighbours]
+        if self._crowd.asking:
+            raise InputError("Nobody can join in the middle of a round. Add agents in `step`.")
+        for number in numbers:
+            self._grid.check_linkable(number)
+        if label is None:
+            taken = set(map(str, self._grid.numbers))
+            label = next(
+                it for it in count(engine.size + ("0" not in taken)) if str(it) not in taken
+            )
+        if group is None:
+            held = by_decision(rules, engine.game).values()
+            named = "+".join(dict.fromkeys(getattr(it, "label", "fit") for it in held))
+            group = "all" if "all" in engine.roster.group_names else named
+        if group != "all" and "all" in engine.roster.group_names:
+            raise InputError(
+                "This model's players form one group. Leave group out, or name theirs."
+            )
+        self._crowd.settle(group, agent_class)
+        self._grid.catch_up()
+        add_player(engine, label, rules, group, attributes)
+        self._crowd.fill()
+        self._grid.G.nodes[label].update(attributes)
+        for number in numbers:
+            self._grid.link(engine.size - 1, number)
+        return self._crowd.agents[-1]
+
     def link(self, one: Any, other: Any, **attributes: Any) -> None:
         """Link two agents or nodes. If they have met in this match, they remember it."""
         self._grid.link(self._number(one), self._number(other), **attributes)
+        if "weight" in attributes:
+            self._watched = True
+            if not self._engine.game.weighted:
+                _warn("This weight has no effect on play. Give the game weighted=true.")
 
     def unlink(self, one: Any, other: Any) -> None:
         self._grid.unlink(self._number(one), self._number(other))
 
     def change_game(self, **values: float) -> None:
         """Change the noise or the payoffs, from the next round on."""
-        self._engine.game = self._engine.changed_game(values)
+        self._engine.change_game(**values)
 
     def register_agent(self, agent: Any) -> None:
         super().register_agent(agent)
@@ -141,7 +189,9 @@ class ReciprocityModel(mesa.Model):
         if "_crowd" not in vars(self):
             return
         engine = self._engine
-        if name in engine.game.parameters() and not np.array_equal(
+        if name == "rng":
+            engine.reseed(int(np.random.default_rng(value).integers(2**63)))
+        elif name in engine.game.parameters() and not np.array_equal(
             value, getattr(engine.game, name)
         ):
             _warn(f"model.{name} has no effect on play. Use model.change_game({name}=...).")
@@ -151,6 +201,7 @@ class ReciprocityModel(mesa.Model):
     def _show(self, engine: Engine, agent_class: AgentClasses) -> None:
         self._engine, self.view = engine, PlayerView(engine)
         self._grid = PlayedNetwork(engine, self.random)
+        engine.roster.live_attributes = self._grid.node_values
         # Someone may hold on to the grid or the graph, so each round must bring them up to date.
         self._watched = False
         self._registered = 0
@@ -168,9 +219,12 @@ class ReciprocityModel(mesa.Model):
         if self._crowd.steps:
             self.agents.do("step")
 
-    def _drop_the_missing(self) -> None:
-        """One who was taken out of `agents` has left too."""
+    def _pass_on_changes(self) -> None:
+        self._grid.flush()
+        if self._watched and self._engine.game.weighted:
+            self._grid.pass_on_weights()
         if len(self.agents) != self._registered:
+            # One who was taken out of `agents` has left too.
             for agent in self._crowd.agents:
                 if agent not in self.agents:
                     self._grid.withdraw(agent)

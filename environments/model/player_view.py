@@ -132,7 +132,7 @@ class PlayerView:
         for decision, cohort in self._cohorts(player).items():
             self._start_states(player, decision, cohort)
             for key, state in cohort.states(player).items():
-                found.setdefault(self._name_of(*key), {}).update(
+                found.setdefault(self._name_of(decision, *key), {}).update(
                     {
                         (decision, name): (
                             partial(read, decision, key, name),
@@ -181,8 +181,9 @@ class PlayerView:
         held = {it: self.roster.cohort_of(it, player) for it in self.engine.game.decisions}
         return {decision: cohort for decision, cohort in held.items() if cohort}
 
-    def _name_of(self, partner: int, context: tuple[float, ...]) -> Hashable:
-        shared = not self.engine.game.tells_partners_apart
+    def _name_of(self, decision: Decision, partner: int, context: tuple[float, ...]) -> Hashable:
+        game = self.engine.game
+        shared = not game.has_partners or game.memory_in(decision) == "shared"
         label = None if shared else self.engine.design.structure.labels[partner]
         return (label, *map(float, context)) if context else label
 

@@ -12,7 +12,7 @@ from ..games import Game
 
 def running_game(engine: Engine) -> Game:
     def change(name: str, value: Any) -> None:
-        engine.game = engine.changed_game({name: value})
+        engine.change_game(**{name: value})
 
     return engine.game._assigning(change)
 
@@ -28,7 +28,7 @@ class RunningDesign(Design):
         vars(self).update(
             vars(design),
             game=running_game(engine),
-            dynamics=tuple(engine._dynamics),
+            dynamics=tuple(engine.dynamics),
             rounds=rounds,
             groups=_settled(design.groups, "groups"),
             rules=_settled(rules, "rules"),

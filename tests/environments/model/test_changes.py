@@ -175,7 +175,7 @@ def test_imitators_take_over_the_class_too():
             "players": {"cure": 0.5, "q-learning": 0.5},
             "dynamics": [Fermi(every=2), DropDefectors()],
         },
-        {"players": {"gtft": 0.5, "alld": 0.5}, "agent_class": {"alld": Nice}},
+        {"players": {"gtft": 0.5, "alld": 0.5}, "agent_class": {"alld": Nice}, "compiled": True},
         {"game": "stochastic:noise=0.1", "structure": "well-mixed:size=8", "players": "moody"},
         {"game": "ultimatum", "players": ["cox-proposer", "cox-responder"], "matches": 2},
     ],
@@ -193,3 +193,53 @@ def test_a_pickled_model_goes_on_identically(arguments):
         assert twin.log.equals(model.log) and nx.utils.graphs_equal(twin.graph, model.graph)
         collected = (it.datacollector.get_agent_vars_dataframe() for it in (twin, model))
         assert next(collected).equals(next(collected))
+
+
+def test_a_new_rng_branches_a_copy():
+    model = path("coin", "coin")
+    twins = [copy.deepcopy(model) for _ in range(3)]
+    for twin, seed in zip(twins, (1, 1, 2), strict=True):
+        twin.reset_rng(seed)
+        twin.run_for(20)
+    assert twins[0].log.equals(twins[1].log) and not twins[0].log.equals(twins[2].log)
+
+
+def test_a_running_dynamic_can_be_changed():
+    model = path("allc", "alld", dynamics=Fermi(selection=99, revising=0))
+    model.run_for(2)
+    model.design.dynamics[0].revising = 1
+    model.step()
+    assert model.statistics["cooperation"] == 0.5 and model.agent(0).rule == "alld"
+    with pytest.raises(InputError, match="selection"):
+        model.design.dynamics[0].selection = -1
+
+
+def test_a_newcomer_plays_and_the_others_keep_their_memory():
+    model = path("alld", "grim-trigger", "cure:tolerance=1", dynamics=Fermi(revising=0))
+    model.run_for(2)
+    with pytest.raises(InputError, match="tolerance"):
+        model.add_agent("cure:tolerance=fit")
+    newcomer = model.add_agent("cure:tolerance=@age", neighbours=[1], age=4)
+    kind = model.add_agent("alld", neighbours=[0, newcomer], agent_class=Nice)
+    assert (newcomer.label, newcomer.tolerance, kind.label, kind.group) == (3, 4, 4, "alld")
+    moves = next_round(model)
+    assert (moves[1, 0], moves[1, 2], moves[1, 3], moves[4, 0]) == (0, 1, 1, 1)
+    assert model.players.participant.tolist() == list("01234") and len(model.agents) == 5
+    assert model.graph.nodes[3] == {"age": 4}
+
+
+@pytest.mark.parametrize(
+    ("game", "players", "newcomers"),
+    [
+        ("stochastic", "tft", ["alld", "alld"]),
+        ("ultimatum:offers=20", "logit", ["roth-erev:per=offer"] * 2),
+        ("ultimatum", {"always-selfish": 0.5, "logit": 0.5}, ["always-generous", "always-reject"]),
+    ],
+)
+def test_newcomers_are_mixed_in(game, players, newcomers):
+    model = ReciprocityModel(game, "well-mixed:size=4", players, rng=1)
+    model.step()
+    for rule in newcomers:
+        model.add_agent(rule)
+    model.run_for(2)
+    assert sorted(model.log.query("round == 3").participant) == list("123456")
