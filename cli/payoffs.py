@@ -38,6 +38,7 @@ from . import common
     help="Save the round robin in this folder, with a report.",
 )
 @common.overwrite
+@common.figures
 def command(
     rules: tuple[str, ...], as_json: bool, out: Path | None, overwrite: bool, **options: Any
 ) -> None:
@@ -49,7 +50,7 @@ def command(
     if len(rules) < 2:
         raise InputError(f"Name two rules. For {rules[0]} against itself, name it twice.")
     if out is None:
-        common.warn_unused("without --out", "overwrite")
+        common.warn_unused("without --out", "overwrite", "figures")
     if len(rules) == 2 and out is None:
         pair = payoffs(*rules, **options)
         if pair.exact:

@@ -160,7 +160,7 @@ def test_an_argument_that_would_be_misread_is_refused(spec):
 def test_the_cure_for_a_graphs_weights_works(recwarn):
     graph = nx.karate_club_graph()
     with pytest.warns(ResultWarning, match=r'nx.set_edge_attributes\(G, 1, "weight"\)'):
-        make_structure(graph)
+        Design("dilemma", graph, "tft")
     nx.set_edge_attributes(graph, 1, "weight")
-    make_structure(graph)
+    Design("dilemma", graph, "tft")
     assert not recwarn
