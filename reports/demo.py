@@ -106,7 +106,7 @@ def run_demo(seed: int = 1, *, progress: bool = True) -> Demo:
         experiment = simulate(EXPERIMENT, seed=seed, log=True, progress=False)
     log = experiment.log.drop(columns=["replicate", "players"])
 
-    say("2. Fitting the responders. The first time, compiling takes most of the wait.")
+    say("2. Fitting the responders.")
     from ..inference.estimation.fitting import fit
 
     fitted = fit(log, "cox-responder", seed=seed, progress=progress)

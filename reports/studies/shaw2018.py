@@ -50,7 +50,7 @@ def reproduce(*, quick: bool = False, seed: int = 1) -> Reproduction:
 
 
 @dataclass(frozen=True)
-class Refit:
+class RoleFits:
     role: Role
     fits: dict[str, Fit]
     comparison: Comparison
@@ -86,7 +86,7 @@ class Refit:
         return [f"For the {self.role.name}, {text}" for text in (*own, *self.comparison.warnings)]
 
 
-def refit(log: pd.DataFrame, role: Role, quick: bool, seed: int) -> Refit:
+def refit(log: pd.DataFrame, role: Role, quick: bool, seed: int) -> RoleFits:
     """The paper's model, with an α per player and a reference point per choice set, and rivals."""
     settings: dict[str, Any]
     model: dict[str, Any]
@@ -95,14 +95,14 @@ def refit(log: pd.DataFrame, role: Role, quick: bool, seed: int) -> Refit:
         formulas = ["alpha ~ participant", "reference ~ choice_set"]
         model = {"rules": f"{role.rule}:lapse=0", "formulas": formulas, "starts": 2}
     else:
-        settings = {"draws": 500}
+        settings = {}
         formulas = ["reference ~ (1 | choice_set)"]
         model = {"rules": role.rule, "formulas": formulas, "pooling": {"reference": "complete"}}
     settings |= {"decision": role.decision, "seed": seed, "progress": False}
     with warnings.catch_warnings(action="ignore", category=ResultWarning):
         fits = {role.rule: fit(log, **model, **settings)}
         fits |= {rule: fit(log, rule, **settings) for rule in RIVALS}
-        return Refit(role, fits, compare(fits))
+        return RoleFits(role, fits, compare(fits))
 
 
 CAUTION = (
@@ -118,7 +118,7 @@ BY_ML = (
     "ranked by AIC. These estimates of α have no intervals and no shrinkage"
 )
 BY_BAYES = (
-    "as hierarchical Bayesian models with the default priors (4 chains of 500 draws), in which "
+    "as hierarchical Bayesian models at the default priors and settings, in which "
     "each rule has a lapse and the rivals' parameters vary by player too, and "
     "ranked by PSIS-LOO. Intervals are 90%"
 )
