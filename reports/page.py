@@ -89,7 +89,9 @@ def _prose(text: str) -> Markup:
 
 
 def number(value: float, digits: int = 4) -> str:
-    """Never in scientific notation. What is 0 to six decimals is shown as 0."""
+    """To at most six decimals, and never in scientific notation."""
+    if 0 < abs(value) < 1e-6:
+        return "<0.000001" if value > 0 else ">−0.000001"
     if abs(value) >= 1e4:
         return f"{value:,.0f}".replace("-", "−")
     rounded = round(float(f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}"), 6) + 0.0

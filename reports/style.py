@@ -15,6 +15,7 @@ SEQUENTIAL = "cividis"
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(linestyle=["-", "--", ":"]) * cycler(color=COLOURS),
+    "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,

@@ -37,7 +37,7 @@ class Lead(NamedTuple):
 class SoftMajority(Rule):
     """Cooperate while the others have cooperated at least as often as they have defected."""
 
-    source = "Li et al. 2022"
+    source = "as in Mittal and Deb 2009"
     decision = COOPERATE
 
     def start(self, game: Fields) -> Lead:

@@ -18,6 +18,16 @@ MEMORY_ONE = {
     "extort2": ((8 / 9, 1 / 2, 1 / 3, 0, 1), "Claim twice the other's surplus over P."),
 }
 
+# allc and alld are nobody's.
+ORIGINS = {
+    "tft": "Rapoport's entry in Axelrod 1980",
+    "gtft": "after Nowak and Sigmund 1993",
+    "wsls": "Kraines and Kraines 1989; Nowak and Sigmund 1993",
+    "grim": "the memory-one form of Friedman's entry in Axelrod 1980",
+    "fbf": "after Frean 1994",
+    "extort2": "Stewart and Plotkin 2012",
+}
+
 MEMORY_N = {
     "aon2": (2, (0, 5, 10, 15), "Hilbe et al. 2017", "Cooperate if both moved alike twice."),
     "tft-atft": (
@@ -64,7 +74,7 @@ def _case(base: type[Rule], name: str, doc: str, **fixed: Any) -> type[Rule]:
 
 def _memory_one(name: str, chances: tuple[float, ...], doc: str) -> type[Rule]:
     fixed = dict(zip(("cc", "cd", "dc", "dd", "first"), map(float, chances), strict=True))
-    return _case(MemoryOne, name, doc, source="Li et al. 2022", **fixed)
+    return _case(MemoryOne, name, doc, source=ORIGINS.get(name, ""), **fixed)
 
 
 NAMED = [

@@ -17,7 +17,7 @@ from ..model.formulas import is_numeric
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import Likelihood, batches, count_draws
 from ..model.predictors import Predictor, Variables, level_keys
-from .population import INTERVAL
+from .population import prefix_of, tails
 
 # A participant's table lists their value in each condition, if there are no more than this.
 MAX_LEVELS = 24
@@ -77,7 +77,7 @@ class People:
                 continue
             predictor = model.predictors[key]
             linear = predictor.linear(self.variables)
-            for level, averaging, present in _conditions(predictor):
+            for level, averaging, present in _conditions(model, predictor):
                 values = np.full(self.shape, np.nan)
                 values[:, present] = predictor.prior.value(linear @ averaging)
                 yield (*named, level), values, weights
@@ -90,7 +90,9 @@ def sample_among(weights: Floats, rng: np.random.Generator) -> Indices:
     return (cumulative[:, :-1] <= point[:, None]).sum(axis=1)
 
 
-def participant_table(drawn: People, estimated: People | None) -> pd.DataFrame:
+def participant_table(
+    drawn: People, estimated: People | None, interval: float = 0.9
+) -> pd.DataFrame:
     """`estimated` holds a point estimate, which then stands in place of the mean."""
     people = drawn.model.people.assign(never_varies=never_varies(drawn.model))
     points = estimated.rows() if estimated else None
@@ -99,7 +101,7 @@ def participant_table(drawn: People, estimated: People | None) -> pd.DataFrame:
         # Where a rule is ruled out in every draw, its draws count alike.
         weights = None if weights is None else weights + 1e-30
         method: Any = "linear" if weights is None else "inverted_cdf"
-        low, high = np.quantile(values, INTERVAL, axis=0, weights=weights, method=method)
+        low, high = np.quantile(values, tails(interval), axis=0, weights=weights, method=method)
         mean = next(points)[1][0] if points else np.average(values, axis=0, weights=weights)
         named = people.assign(rule=rule, parameter=parameter, level=level)
         tables.append(named.assign(mean=mean, low=low, high=high).dropna(subset="mean"))
@@ -114,7 +116,7 @@ def never_varies(model: Hierarchy) -> Any:
     return ((each.nunique() == 1) & (each.count() > 1)).to_numpy()
 
 
-def _conditions(predictor: Predictor) -> Iterator[tuple[str, Any, Indices]]:
+def _conditions(model: Hierarchy, predictor: Predictor) -> Iterator[tuple[str, Any, Indices]]:
     """Overall and by within-person condition: a matrix that averages cells, and for whom."""
     sample = predictor.sample
     yield "", predictor.averaging(sample.person), np.arange(len(sample.population))
@@ -134,7 +136,7 @@ def _conditions(predictor: Predictor) -> Iterator[tuple[str, Any, Indices]]:
         rows = condition == number
         present, index = np.unique(sample.person[rows], return_inverse=True)
         parts = zip(names, keys[number], strict=True)
-        level = ", ".join(it if name == "choice_set" else f"{name}={it}" for name, it in parts)
+        level = ", ".join(prefix_of(model, name) + it for name, it in parts)
         yield level, predictor.averaging(index, rows), present
 
 

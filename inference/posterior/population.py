@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,10 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import softmax
 
 from ...agents.casting import Floats
-from ..model.formulas import is_numeric, text_of
 from ..model.hierarchy import Hierarchy
 from ..model.predictors import Predictor, Shares, Variables
+from .factors import families
 
-INTERVAL = (0.05, 0.95)
 # With more levels than this, each is set against the first alone.
 ALL_PAIRS = 6
 _NODES, _WEIGHTS = hermegauss(81)
@@ -23,7 +22,7 @@ _NODES, _WEIGHTS = hermegauss(81)
 
 @dataclass(frozen=True)
 class Quantity:
-    """`values` is draws × populations. Quantities of one `family` are contrasted."""
+    """`values` is draws × populations. Quantities of one `family` of factors are contrasted."""
 
     rule: str
     parameter: str
@@ -33,40 +32,50 @@ class Quantity:
     # For a quantity that only one population has.
     population: int | None = None
     baseline: str = ""
+    # The level of each factor of the family, and for a share, the discrete value that it is of.
+    cell: tuple[str, ...] = ()
+    option: str = ""
+    # Of a contrast that answers what the user asked: `effect`, `interaction` or `populations`.
+    kind: str = ""
 
 
 def quantities(model: Hierarchy, variables: Variables) -> list[Quantity]:
     found: list[Quantity] = []
-    for key, estimated in model.estimated.items():
+    for key in model.estimated:
         if key in model.shares:
             found += _of_shares(model, model.shares[key], variables)
         else:
-            found += _of_real(model.owner(key), estimated.name, model.predictors[key], variables)
+            found += _of_real(model, key, variables)
     return found
 
 
 def contrasts(model: Hierarchy, variables: Variables) -> list[Quantity]:
-    """Differences between a covariate's levels, and between populations."""
+    """Differences between a factor's levels and between populations, and how those differ."""
     every = quantities(model, variables)
-    families: dict[Any, list[Quantity]] = {}
+    related: dict[Any, list[Quantity]] = {}
     for it in every:
         if it.family:
-            families.setdefault((it.rule, it.parameter, it.family), []).append(it)
-    found = [
-        replace(later, values=later.values - first.values, baseline=first.level)
-        for family in families.values()
-        for first, later in _pairs(family)
+            related.setdefault((it.rule, it.parameter, it.family, it.option), []).append(it)
+    effects, cells = [], []
+    for family in related.values():
+        differences = [_minus(later, first) for first, later in _pairs(family)]
+        if len(family[0].family) == 1:
+            effects += [replace(it, kind="effect") for it in differences]
+        else:
+            effects += _interactions(family)
+            cells += differences
+    between = [_between(model, it, "" if it.family else "populations") for it in every]
+    moderated = [
+        _between(model, replace(it, level=_difference_of(it)), "interaction")
+        for it in effects
+        if it.kind == "effect"
     ]
-    for it in every:
-        if it.population is None:
-            for first, later in _pairs(range(len(model.populations))):
-                names = (f"{model.by}={model.populations[n]}" for n in (later, first))
-                level, baseline = (", ".join(filter(None, [it.level, name])) for name in names)
-                difference = it.values[:, [later]] - it.values[:, [first]]
-                found.append(
-                    Quantity(it.rule, it.parameter, level, difference, None, later, baseline)
-                )
-    return found
+    return [*effects, *cells, *chain(*between, *moderated)]
+
+
+def tails(interval: float) -> tuple[float, float]:
+    """The two quantiles that hold this share between them."""
+    return round((1 - interval) / 2, 12), round((1 + interval) / 2, 12)
 
 
 def coefficients(model: Hierarchy, variables: Variables) -> list[Quantity]:
@@ -82,7 +91,7 @@ def coefficients(model: Hierarchy, variables: Variables) -> list[Quantity]:
             terms = predictor.formula.common
             for column, term in enumerate(terms.names):
                 slopes = variables[str(predictor.slopes)][..., column] / terms.unit[column]
-                found.append(Quantity(rule, name, ", ".join(filter(None, [option, term])), slopes))
+                found.append(Quantity(rule, name, _joined(option, term), slopes))
     return found
 
 
@@ -99,14 +108,57 @@ def tabulate(model: Hierarchy, found: Sequence[Quantity]) -> tuple[pd.DataFrame,
     return table, np.column_stack(columns) if columns else np.empty((1, 0))
 
 
+def prefix_of(model: Hierarchy, column: str) -> str:
+    """What stands before a column's value in a level. The game's own categories need nothing."""
+    own = any(it.name == column and it.is_category for it in model.replay.decision.stimuli)
+    return "" if own else f"{column}="
+
+
 def _pairs(items: Any) -> list[tuple[Any, Any]]:
     pairs = list(combinations(items, 2))
     return pairs if len(items) <= ALL_PAIRS else pairs[: len(items) - 1]
 
 
-def _of_real(
-    rule: str, name: str, predictor: Predictor, variables: Variables
-) -> Iterator[Quantity]:
+def _joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def _minus(later: Quantity, first: Quantity) -> Quantity:
+    return replace(later, values=later.values - first.values, baseline=first.level)
+
+
+def _difference_of(effect: Quantity) -> str:
+    baseline = effect.baseline.removeprefix(f"{effect.option}, ")
+    return f"{effect.level} minus {baseline}"
+
+
+def _interactions(family: list[Quantity]) -> Iterator[Quantity]:
+    """The effect of all factors but the last, at one level of the last minus at another."""
+    values = {it.cell: it.values for it in family}
+    levels = [list(dict.fromkeys(labels)) for labels in zip(*values, strict=True)]
+    for pairs in product(*map(_pairs, levels)):
+        corners = np.array([values[cell] for cell in product(*pairs)])
+        signs = np.prod([*product((-1, 1), repeat=len(pairs))], axis=1)
+        inner = [f"{later} minus {first}" for first, later in pairs[:-1]]
+        baseline, level = (_joined(family[0].option, *inner, it) for it in pairs[-1])
+        difference = np.tensordot(signs, corners, 1)
+        yield replace(
+            family[0], level=level, baseline=baseline, values=difference, kind="interaction"
+        )
+
+
+def _between(model: Hierarchy, it: Quantity, kind: str) -> Iterator[Quantity]:
+    for first, later in _pairs(range(len(model.populations))) if it.population is None else ():
+        level, baseline = (
+            _joined(it.level, f"{model.by}={model.populations[n]}") for n in (later, first)
+        )
+        difference = it.values[:, [later]] - it.values[:, [first]]
+        family = (*(it.family or ()), model.by)
+        yield Quantity(it.rule, it.parameter, level, difference, family, later, baseline, kind=kind)
+
+
+def _of_real(model: Hierarchy, key: str, variables: Variables) -> Iterator[Quantity]:
+    rule, name, predictor = model.owner(key), model.estimated[key].name, model.predictors[key]
     value, sample = predictor.prior.value, predictor.sample
     centre = variables[str(predictor.intercept)]
     members = [sample.population == number for number in range(centre.shape[1])]
@@ -114,7 +166,12 @@ def _of_real(
     if own and not predictor.pooled:
         centre = centre + np.stack([variables[own.effect][:, it].mean(1) for it in members], 1)
     typical = centre + _shift(predictor, variables, {})
-    yield Quantity(rule, name, "", value(typical))
+    middle = value(typical)
+    if own and not predictor.pooled and len(centre) == 1:
+        # Point estimates for single people often lie at an end, where the logit has no mean.
+        people = value(predictor.by_person(variables))
+        middle = np.stack([np.median(people[:, it], axis=1) for it in members], axis=1)
+    yield Quantity(rule, name, "", middle)
     for group in reversed(predictor.groups):
         if group is own and not predictor.pooled:
             people = value(predictor.by_person(variables))
@@ -124,14 +181,12 @@ def _of_real(
             mean = np.average(values, axis=-1, weights=_WEIGHTS, keepdims=True)
             sd = np.sqrt(np.average((values - mean) ** 2, axis=-1, weights=_WEIGHTS))
         yield Quantity(rule, f"{name}.sd", "" if group is own else group.term.name, sd)
-    for family, level, setting in _settings(predictor):
-        yield Quantity(
-            rule, name, level, value(centre + _shift(predictor, variables, setting)), family
-        )
+    for family, cell, setting in _settings(predictor):
+        there = value(centre + _shift(predictor, variables, setting))
+        yield Quantity(rule, name, _joined(*cell), there, family, cell=cell)
     for group in predictor.groups:
         if not group.term.personal and not group.term.terms:
-            factor = group.term.name.removeprefix("1|")
-            prefix = "" if factor == "choice_set" else f"{factor}="
+            prefix = prefix_of(model, group.term.name.removeprefix("1|"))
             for column in sorted(range(len(group.keys)), key=group.keys.__getitem__):
                 population = int(group.population[column])
                 linear = typical[:, [population]] + variables[group.effect][:, [column]]
@@ -155,15 +210,15 @@ def _of_shares(model: Hierarchy, shares: Shares, variables: Variables) -> Iterat
         )
     for number, row in enumerate(rows):
         yield Quantity(*row, average[..., number])
-    for family, level, setting in _settings(shares.shifts[0]) if shares.shifts else ():
+    for family, cell, setting in _settings(shares.shifts[0]) if shares.shifts else ():
         shifts = [_shift(it, variables, setting) for it in shares.shifts]
         there = softmax(np.log(base) + np.stack([0 * shifts[0], *shifts], axis=-1), axis=-1)
         for number, (rule, name, option) in enumerate(rows):
-            label = ", ".join(filter(None, [option, level]))
-            yield Quantity(rule, name, label, there[..., number], (family, option))
+            label = _joined(option, *cell)
+            yield Quantity(rule, name, label, there[..., number], family, cell=cell, option=option)
     for shift, (rule, name, option) in zip(shares.shifts, rows[1:], strict=False):
         for group in shift.groups:
-            label = ", ".join(filter(None, [option, group.term.name]))
+            label = _joined(option, group.term.name)
             yield Quantity(rule, f"{name}.log_odds_sd", label, variables[group.sd])
 
 
@@ -177,23 +232,9 @@ def _shift(predictor: Predictor, variables: Variables, setting: dict[str, Any]) 
     return (variables[predictor.slopes] * average).sum(axis=-1)
 
 
-def _settings(predictor: Predictor) -> Iterator[tuple[Any, str, dict[str, Any]]]:
-    """The levels of each covariate, and their combinations where covariates interact."""
-    terms = predictor.formula.common
-    families = dict.fromkeys([*((it,) for it in terms.variables), *map(tuple, terms.crossed)])
-    for family in families:
-        for values in product(*(_levels(predictor, name) for name in family)):
-            setting = dict(zip(family, values, strict=True))
-            yield family, ", ".join(f"{k}={text_of(v)}" for k, v in setting.items()), setting
-
-
-def _levels(predictor: Predictor, name: str) -> list[Any]:
-    """A category's levels; for a number, its mean and one standard deviation more."""
-    column, terms = predictor.sample.frame[name], predictor.formula.common
-    levels = column.drop_duplicates().sort_values().tolist()
-    if not is_numeric(column) or len(levels) <= 2 or name in terms.coded:
-        return levels
-    weights = predictor.sample.weights
-    mean = np.average(column, weights=weights)
-    sd = np.sqrt(np.average((column - mean) ** 2, weights=weights))
-    return [float(f"{it:.4g}") if abs(mean) < 100 * sd else float(it) for it in (mean, mean + sd)]
+def _settings(predictor: Predictor) -> Iterator[tuple[Any, tuple[str, ...], dict[str, Any]]]:
+    """The levels of each factor, and their combinations where factors interact."""
+    for family in families(predictor):
+        for levels in product(*(it.levels for it in family)):
+            setting = {name: value for it in levels for name, value in it.setting.items()}
+            yield tuple(it.term for it in family), tuple(it.label for it in levels), setting

@@ -36,7 +36,13 @@ def test_latex_runs_nothing_of_a_label():
 
 
 def test_no_number_is_in_scientific_notation():
-    shown = {2.781e-10: "0", -1e-9: "0", 3.21e-5: "0.000032", -1234.6: "−1235", 123456.0: "123,456"}
+    shown = {
+        2.781e-10: "<0.000001",
+        -0.0: "0",
+        3.21e-5: "0.000032",
+        -1234.6: "−1235",
+        123456.0: "123,456",
+    }
     assert {it: number(it, 3) for it in shown} == shown
 
 

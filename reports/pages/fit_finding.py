@@ -1,0 +1,169 @@
+"""What a fit found, in words. The effects that were asked for come first."""
+
+from collections.abc import Iterator
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...inference.likelihood.scorer import scored_moves
+from ...inference.model.marginal import some_draws
+from ...inference.posterior import population
+from ...inference.posterior.results import Fit
+from ..page import number
+from .fit_predictions import simulated_moves
+
+MAX_SENTENCES, MAX_CLAUSES = 6, 3
+ROW = ["rule", "parameter", "level", "baseline"]
+
+
+def percent(fit: Fit) -> str:
+    return f"{100 * fit.settings['interval']:g}%"
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """A search that ends at 0 stops a hair short of it."""
+    return table.round(dict.fromkeys(("mean", "low", "high"), 6))
+
+
+def effects(fit: Fit) -> pd.DataFrame:
+    """The contrasts that were asked for, with their `kind`, the `terms` compared, and names."""
+    model, by = fit._model, fit.settings["by"]
+    one = some_draws(fit._drawn.variables, slice(1))
+    asked = [
+        (it.rule, it.parameter, it.level, it.baseline, it.kind, it.family)
+        for it in population.contrasts(model, one)
+        if it.kind and "." not in it.parameter
+    ]
+    kinds = pd.DataFrame(asked, columns=[*ROW, "kind", "terms"], dtype=object).drop_duplicates(ROW)
+    table = rounded(fit.contrasts).rename(columns={by: "population"}).reset_index(names="row")
+    table = kinds.astype(dict.fromkeys(ROW, "str")).merge(table, on=ROW)
+    summed = {(model.owner(key), model.estimated[key].name) for key in model.shares}
+    table["discrete"] = pd.MultiIndex.from_frame(table[ROW[:2]]).isin(summed)
+    records = table.to_dict("records")
+    return table.assign(
+        panel=[_panel(fit, it) for it in records], label=[_label(by, it) for it in records]
+    )
+
+
+def foremost(table: pd.DataFrame) -> pd.DataFrame:
+    """`by` also contrasts the share of each discrete value, which would crowd out the rest."""
+    minor = table["discrete"] & (table["kind"] == "populations")
+    return table if minor.all() else table[~minor]
+
+
+def _panel(fit: Fit, row: Any) -> str:
+    if row["parameter"] == "share":
+        return "the share of people"
+    owned = len(fit.rules) > 1 and row["rule"] != "all"
+    name = row["parameter"] + f" of {row['rule']}" * owned
+    return f"the share of people by {name}" if row["discrete"] else name
+
+
+def _label(by: str | None, row: Any) -> str:
+    """What a level and its baseline have in common is said once."""
+    shared = commonprefix([row["level"], row["baseline"]]).rpartition(", ")[0]
+    level, baseline = (row[it].removeprefix(f"{shared}, ") for it in ("level", "baseline"))
+    whose = row["rule"] if row["parameter"] == "share" else ""
+    where = f"{by}={row['population']}" if by and by not in row["terms"] else ""
+    within = ", ".join(filter(None, [whose, where, shared]))
+    return f"{level} against {baseline}" + f" [{within}]" * bool(within)
+
+
+def finding(fit: Fit) -> str:
+    trials, by = fit.trials[fit.scored], fit.settings["by"]
+    size = f"{len(trials):,} choices of {fit.coverage['participants']:,} participants"
+    moves = scored_moves(fit.replay)[fit.scored]
+    if fit.settings["prior_only"]:
+        means = simulated_moves(fit).mean(axis=1)
+        low, high = np.quantile(means, population.tails(fit.settings["interval"]))
+        return (
+            f"Before seeing the {size}, the priors expect a mean choice of {low:.2f} to "
+            f"{high:.2f} ({percent(fit)}). People's was {moves.mean():.2f}."
+        )
+    text = list(_effect_sentences(fit))
+    if len(text) > MAX_SENTENCES:
+        text[MAX_SENTENCES:] = ["The table of effects has the rest."]
+    table = rounded(fit.population)
+    populations = list(table.groupby(by, sort=False)) if by else [(None, table)]
+    if len(populations) > 6:
+        text.append(f"Each of {len(populations)} values of {by} has a population of its own.")
+    else:
+        text += [_headline(fit, rows, name) for name, rows in populations]
+    if fit.decision.yes_or_no:
+        right = ((trials["p_observed"] > 0.5) + 0.5 * (trials["p_observed"] == 0.5)).mean()
+        accuracy = f"gets {right:.0%} right"
+    else:
+        accuracy = f"is off by {np.abs(trials['expected'] - moves).mean():.1f} on average"
+    return " ".join([*text, f"Fitted to {size}, the model {accuracy} one step ahead."])
+
+
+def _estimate(row: Any, share: bool = False) -> str:
+    mean, low, high = (
+        f"{it:.0%}" if share else number(it, 3) for it in (row.mean, row.low, row.high)
+    )
+    return mean if np.isnan(row.low) else f"{mean} ({low} to {high})"
+
+
+def _effect_sentences(fit: Fit) -> Iterator[str]:
+    table = foremost(effects(fit))
+    for (terms, name), rows in table.groupby(["terms", "panel"], sort=False):
+        what = f"{'interaction' if len(terms) > 1 else 'effect'} of {' and '.join(terms)} on {name}"
+        if len(rows) > MAX_CLAUSES:
+            what += f", in the largest of {len(rows)} contrasts,"
+            rows = rows.loc[[rows["mean"].abs().idxmax()]]
+        clauses = [f"{_estimate(it)} for {it.label}" for it in rows.itertuples()]
+        yield f"The {what} is {'; '.join(clauses)}."
+
+
+def _headline(fit: Fit, table: pd.DataFrame, value: Any) -> str:
+    settings = fit.settings
+    opening = "The" if value is None else f"With {settings['by']} {value}, the"
+    main = table[(table["level"] == "") & ~table["parameter"].str.contains(".", regex=False)]
+    if len(fit.rules) > 1:
+        shares = main[main["parameter"] == "share"].nlargest(1 if value else 2, "mean")
+        parts = [f"{it.rule}, with {_estimate(it, share=True)}" for it in shares.itertuples()]
+        return f"{opening} commonest rule is {', ahead of '.join(parts)}."
+    loose = [it[2] for it in fit.diagnostics.get("unidentified", ()) if value in (None, it[0])]
+    parts = [
+        f"{it.parameter} {_estimate(it)}" + " (not identified)" * (it.parameter in loose)
+        for it in main.itertuples()
+    ]
+    discrete = table[~table["parameter"].str.partition(".")[0].isin(main["parameter"])]
+    for name, rows in discrete[~discrete["level"].str.contains("[,|]")].groupby("parameter"):
+        best = next(rows.nlargest(1, "mean").itertuples())
+        parts.insert(0, f"{name} {best.level} (the commonest value, at {best.mean:.0%})")
+    if settings["method"] == "ml" and fit._model.unpooled:
+        subject = "medians of one fit per person are"
+    elif any(it.personal for it in fit._model.predictors.values()):
+        subject = "typical participant has"
+    else:
+        subject = "pooled estimates are" if len(parts) > 1 else "pooled estimate is"
+    return f"{opening} {subject} {', '.join(parts)}."
+
+
+def verdict(fit: Fit) -> str:
+    found, settings = fit.diagnostics, fit.settings
+    if settings["prior_only"]:
+        return "These are draws from the priors. No choice has informed them."
+    intervals = f" Intervals are {percent(fit)}."
+    if settings["method"] == "ml":
+        several = bool(settings["by"] or fit._model.unpooled)
+        return (
+            f"The log-likelihood is {found['log_likelihood']:.2f}, with {fit.n_parameters} "
+            f"parameters: AIC {found['aic']:.1f}, BIC {found['bic']:.1f}. "
+            f"{'At least ' * several}{found['starts_at_best']} of "
+            f"{found.get('starts', settings['starts'])} starts reached it."
+            f"{intervals if settings['bootstrap'] else ' There are no intervals.'}"
+        )
+    divergences = f"{found['divergences']} divergences, " * (settings["sampler"] == "nuts")
+    numbers = (
+        f"{divergences}R-hat at most {found['max_r_hat']:.3f}, and at least "
+        f"{found['min_ess']:,.0f} effective draws of each population value"
+    )
+    weak = ", ".join(found["weakly_identified"])
+    caveat = f" The data say little about {weak}: the posterior is nearly as wide as the prior."
+    if found["converged"]:
+        return f"The sampler converged: {numbers}.{intervals}{caveat if weak else ''}"
+    return f"Do not rely on these numbers before heeding the warnings below: {numbers}."
