@@ -5,7 +5,16 @@ from typing import Any
 
 import click
 
-from .common import allow_code, deliver, existing_folder, output, pool, seed, warn_unused
+from .common import (
+    allow_code,
+    deliver,
+    existing_file,
+    existing_folder,
+    output,
+    pool,
+    seed,
+    warn_unused,
+)
 
 
 @click.command("compare")
@@ -28,6 +37,20 @@ from .common import allow_code, deliver, existing_folder, output, pool, seed, wa
     default=0.25,
     show_default=True,
     help="The share of each participant's rounds to predict.",
+)
+@click.option(
+    "--cluster",
+    metavar="COLUMN",
+    help="Take folds and standard errors over this column's values. With `auto`, over the sets of "
+    "people who met only each other.  [default: participants]",
+)
+@click.option("--log", type=existing_file, help="Supplies a --cluster column that the fits lack.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.9,
+    show_default=True,
+    help="The share that the intervals of differences hold.",
 )
 @seed
 @pool

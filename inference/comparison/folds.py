@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from ...agents.casting import Floats
+from ...agents.casting import Floats, Indices
 from ...agents.errors import InputError, ResultWarning
 from ..likelihood.preparing import PERSON
 from ..posterior.results import Fit
@@ -47,30 +47,26 @@ def leave_one_out(log_likelihood: Floats) -> LeaveOneOut:
     return LeaveOneOut(elpd, fitted, pareto_k, min(1 - 1 / np.log10(draws), 0.7))
 
 
-def participant_folds(fits: list[Fit], folds: int, rng: np.random.Generator) -> list[Any]:
-    """Masks of rows. Each participant is in one, and each population is dealt out evenly."""
-    scored = fits[0].scored
-    groups = list(dict.fromkeys(fit.settings["by"] for fit in fits if fit.settings["by"]))
-    rows = (
-        fits[0]
-        .trials[PERSON]
-        .assign(**{f"group {n}": _column(fits, name) for n, name in enumerate(groups)})
-    )
-    strata = list(rows.columns[2:])
-    people = rows[scored].drop_duplicates(PERSON).sample(frac=1, random_state=rng)
-    if len(people) < 2 or any(people[it].value_counts().min() < 2 for it in strata):
+def participant_folds(
+    fits: list[Fit], folds: int, rng: np.random.Generator, clusters: Indices | None = None
+) -> list[Any]:
+    """Masks of rows. Each cluster, by default a participant, is in one.
+
+    Each population's clusters are dealt out evenly.
+    """
+    scored, person = fits[0].scored, fits[0]._model.sample.person
+    cluster = person if clusters is None else clusters[person]
+    populations = [fit._model.sample.population[person] for fit in fits]
+    rows = pd.DataFrame(np.transpose(populations)[scored])
+    strata = rows.groupby(cluster[scored]).min().sample(frac=1, random_state=rng)
+    order = strata.sort_values(list(strata), kind="stable").index
+    fold = order.get_indexer(cluster) % folds
+    if any(pd.Series(fold[scored]).groupby(rows[it]).nunique().min() < 2 for it in rows):
         raise InputError(
-            "Predicting a new participant needs two or more in each population. "
-            "Leave out trials or rounds instead."
+            "Predicting a new participant needs two or more in each population, in different "
+            "folds. Raise --folds, or leave out trials or rounds instead."
         )
-    people = people.sort_values(strata, kind="stable") if strata else people
-    people = people[PERSON].assign(fold=np.arange(len(people)) % folds)
-    fold = rows[PERSON].merge(people, "left", on=PERSON).fold.to_numpy()
-    return [scored & (fold == number) for number in range(min(folds, len(people)))]
-
-
-def _column(fits: list[Fit], name: str) -> Any:
-    return next(fit.replay.log[name] for fit in fits if name in fit.replay.log).to_numpy()
+    return [scored & (fold == number) for number in range(min(folds, len(order)))]
 
 
 def later_rounds(fit: Fit, share: float) -> Any:
@@ -92,10 +88,8 @@ def refit_and_predict(part: tuple[Fit, Any, bool]) -> dict[str, Any]:
     """Fit without scoring the masked rows, and then predict them. They stay in the history."""
     fit, held_out, new_participants = part
     with warnings.catch_warnings():
-        # The comparison reports refits that did not converge, once for all of them.
+        # The comparison reports unconverged refits and rough densities, once for all of them.
         warnings.simplefilter("ignore", ResultWarning)
         refit = fit.refit(score_where=fit.scored & ~held_out, bootstrap=0, cores=1, progress=False)
-    people: pd.DataFrame = refit.held_out_log_likelihood(
-        held_out, new_participants=new_participants
-    )
+        people = refit.held_out_log_likelihood(held_out, new_participants=new_participants)
     return {"people": people, "converged": np.array(bool(refit.diagnostics["converged"]))}

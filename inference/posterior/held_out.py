@@ -56,12 +56,12 @@ def densities(
             logs[people], errors[people] = np.transpose([integrate(each[it], rng) for it in people])
     table = model.people[PERSON].assign(decisions=counts, log_likelihood=logs, mc_error=errors)
     table = table[counts > 0].reset_index(drop=True)
-    if doubt := rough_densities(table["mc_error"]):
+    if doubt := rough_densities(errors[counts > 0]):
         warnings.warn(f"Held-out densities are rough: {doubt}.", ResultWarning, stacklevel=3)
     return table
 
 
-def rough_densities(errors: pd.Series) -> str:
+def rough_densities(errors: Floats) -> str:
     """What is wrong with densities that have these Monte Carlo errors, if anything."""
     if not (rough := (errors > ROUGH).sum()):
         return ""

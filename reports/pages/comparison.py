@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ...inference.comparison.doubts import listed
 from ...inference.comparison.ranking import QUESTIONS, Comparison
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
@@ -37,11 +38,12 @@ def plot_comparison(comparison: Comparison) -> Figure:
         rows = rows[np.isfinite(rows.elpd)]
         place, reach = fits.get_indexer(rows.fit), 2 * rows.difference_se.fillna(0)
         axis.errorbar(rows.difference, place, xerr=reach, fmt="o", color=PEOPLE)
-        ring = {"ms": 11, "mfc": "none", "mew": 1.5, "color": COLOURS[1], "label": "chosen"}
-        axis.plot(rows.difference[rows.chosen], place[rows.chosen], "o", **ring)
+        ring = {"ms": 11, "mfc": "none", "mew": 1.5, "color": COLOURS[1], "label": "top or tied"}
+        close = rows.top | rows.tied
+        axis.plot(rows.difference[close], place[close], "o", **ring)
         for x, y in zip(rows.difference.iloc[1:], place[1:], strict=True):
             axis.text(x, y - 0.18, f"{x:,.1f}".replace("-", "−"), ha="center", size=8)
-        axis.set_xlabel("elpd minus the best fit's")
+        axis.set_xlabel("elpd minus the top fit's")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right")
     return figure
 
@@ -60,7 +62,7 @@ def plot_comparison_by_person(comparison: Comparison) -> Figure:
             place = fits.get_loc(name) + jitter.uniform(-0.25, 0.25, len(each))
             axis.plot(each[name] - each[rows.fit.iloc[0]], place, ".", color=AGENTS, alpha=0.4)
         axis.plot(0, fits.get_loc(rows.fit.iloc[0]), "o", color=PEOPLE)
-        axis.set_xlabel("a person's elpd minus the best fit's")
+        axis.set_xlabel("a person's elpd minus the top fit's")
     return figure
 
 
@@ -69,13 +71,11 @@ def _finding(rows: pd.DataFrame) -> str:
     text = f"{TITLES[top.method]}, {top.fit} does best"
     if not np.isfinite(second.elpd):
         return f"{text}: the others rule out moves that were made."
-    if chosen.fit != top.fit:
-        return (
-            f"{text}, but {chosen.fit} is simpler and within two standard errors ({_gap(chosen)} "
-            "behind), so it is chosen."
-        )
-    close = -second.difference <= 2 * second.difference_se
-    return f"{text}, {_gap(second)} ahead of {second.fit}{', too close to call' * bool(close)}."
+    if not rows.tied.any():
+        return f"{text}, {_gap(second)} ahead of {second.fit}, and no fit ties with it."
+    tied = listed([f"{it.fit} ({_gap(it)} behind)" for _, it in rows[rows.tied].iterrows()])
+    simplest = "" if chosen.top else f" The simplest of them is {chosen.fit}."
+    return f"{text}, and ties with {tied}: within two standard errors.{simplest}"
 
 
 def _gap(row: pd.Series) -> str:
@@ -85,35 +85,56 @@ def _gap(row: pd.Series) -> str:
 
 def _methods(comparison: Comparison) -> str:
     settings = comparison.settings
+    people = trials = f"{settings['clusters']} clusters of participants"
+    kept = ""
+    if cluster := settings["cluster"]:
+        sets = "people linked by play, or sessions where partners were not named"
+        kept = f"The clusters were {sets if cluster == 'auto' else f'the values of {cluster}'}."
+    else:
+        people, trials = "participants", "trials"
     sentences = {
         "trials": "Single trials were left out by Pareto-smoothed importance sampling, with each "
-        "person's rule and discrete parameters summed out; standard errors are over trials.",
-        "participants": f"Participants were dealt at random into {settings['folds']} folds, and "
+        f"person's rule and discrete parameters summed out; standard errors are over {trials}.",
+        "participants": f"{'Clusters' if cluster else 'Participants'} were dealt at random into "
+        f"{settings['folds']} folds, and "
         "each fold was predicted from a refit to the others, with its people's parameters "
-        "integrated over the population; standard errors are over participants.",
+        f"integrated over the population; standard errors are over {people}.",
         "rounds": f"The last {settings['later'] or 0:.0%} of each participant's rounds were "
-        "predicted from a refit to the earlier ones; standard errors are over participants.",
+        f"predicted from a refit to the earlier ones; standard errors are over {people}.",
         "aic": "The elpd was estimated as the maximised log-likelihood minus the number of "
-        "parameters (−AIC/2); standard errors are over participants.",
+        f"parameters (−AIC/2); standard errors are over {people}.",
     }
     return " ".join(
         [
             "Fits were compared by their expected log predictive density (elpd).",
             *(sentences[method] for method in settings["methods"]),
-            "We chose the fit with the fewest parameters within two standard errors of the best.",
+            *filter(None, [kept]),
+            "We report the fit with the highest elpd, and as tied with it those within two "
+            "standard errors of the difference.",
         ]
     )
 
 
+def _shown(rows: pd.DataFrame) -> pd.DataFrame:
+    rank = pd.Series(np.select([rows.top, rows.tied], ["top", "tied"], ""), rows.index)
+    rank[rows.chosen & rows.tied.any()] += ", simplest"
+    rows = rows.assign(rank=rank, low=rows.difference_low, high=rows.difference_high)
+    first = ["fit", "rank", "parameters", "elpd", "se", "difference", "difference_se"]
+    own = ["p_loo", "high_k", "log_likelihood", "aic", "bic", "mc_error"]
+    return rows.filter([*first, "low", "high", "per_move", *own]).dropna(axis=1, how="all")
+
+
 def page(comparison: Comparison) -> Page:
     groups = list(comparison.table.groupby("method", sort=False))
-    agree = comparison.table.fit[comparison.table.chosen].nunique() == 1
+    agree = comparison.table.fit[comparison.table.top].nunique() == 1
     verdict = (
         "Read the warnings before you rely on this ranking."
         if comparison.warnings
         else ("The diagnostics allow this ranking.")
     )
-    verdict += "" if agree else " The methods ask different questions, and choose different fits."
+    verdict += (
+        "" if agree else " The methods ask different questions, and put different fits on top."
+    )
     return Page(
         title="Comparison of fits",
         finding=" ".join(_finding(rows) for _, rows in groups),
@@ -123,9 +144,9 @@ def page(comparison: Comparison) -> Page:
             Plate(
                 "comparison",
                 plot_comparison(comparison),
-                "Expected log predictive density (elpd), relative to the best fit. Bars reach two "
-                "standard errors of the difference. The ring marks the simplest fit whose bar "
-                "reaches zero.",
+                "Expected log predictive density (elpd), relative to the top fit. Bars reach two "
+                "standard errors of the difference. Rings mark the top fit, and those that tie "
+                "with it, whose bars reach zero.",
             ),
             Plate(
                 "participants",
@@ -137,11 +158,10 @@ def page(comparison: Comparison) -> Page:
         tables=[
             Table(
                 TITLES[method],
-                rows.drop(columns=["method", "decisions"])
-                .dropna(axis=1, how="all")
-                .assign(chosen=np.where(rows.chosen, "yes", "")),
-                f"{QUESTIONS[method]} per_move is the geometric mean probability of the "
-                f"{rows.decisions.iloc[0]:,} moves.",
+                _shown(rows),
+                f"{QUESTIONS[method]} low and high bound the difference's "
+                f"{100 * comparison.settings['interval']:g}% interval. per_move is the geometric "
+                f"mean probability of the {rows.decisions.iloc[0]:,} moves.",
                 "comparison.csv",
             )
             for method, rows in groups

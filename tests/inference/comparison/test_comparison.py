@@ -6,12 +6,15 @@ from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import compare, fit
-from mesa_reciprocity.inference.comparison import ranking
+from mesa_reciprocity.inference.comparison import doubts, ranking, scores
 from mesa_reciprocity.inference.comparison.folds import (
     later_rounds,
     leave_one_out,
     participant_folds,
 )
+from mesa_reciprocity.inference.comparison.scores import Score
+from mesa_reciprocity.inference.posterior import held_out
+from mesa_reciprocity.reports import report_html
 from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
@@ -78,7 +81,10 @@ def test_posteriors_are_ranked_as_arviz_ranks_them(log):
 
     wild = fits["tft"].pointwise_log_likelihood()
     wild[..., 0] = -np.random.default_rng(0).exponential(2, wild.shape[:2])
-    fits["tft"].pointwise_log_likelihood = lambda: wild
+    fits["tft"]._pointwise_chunks = lambda: [
+        (at, wild[..., at]) for at in np.split(np.arange(240), 4)
+    ]
+    fits["tft"].pointwise_log_likelihood = None
     assert any(
         "Pareto k makes LOO unreliable for 1 under tft" in it for it in compare(fits).warnings
     )
@@ -111,24 +117,83 @@ def test_the_simpler_fit_wins_a_close_race(log, fits):
     people = pd.DataFrame({"decisions": [100]})
     for lead, chosen in ((19, "tft"), (21, "split")):
         # The difference has a standard error of 10.05.
-        scores = {
-            "split": ranking._Score(people, units + lead / 100),
-            "tft": ranking._Score(people, 0 * units),
+        scored = {
+            "split": Score(people, units + lead / 100),
+            "tft": Score(people, 0 * units),
         }
-        table = ranking._ranked("trials", scores, fits | {"split": split})
+        table = ranking._ranked("trials", scored, fits | {"split": split})
         assert table.fit.tolist() == ["split", "tft"]
         assert table.fit[table.chosen].item() == chosen
+        assert table.top.tolist() == [True, False]
+        assert table.tied.tolist() == [False, chosen == "tft"]
+        assert table.difference_high.iloc[1] == pytest.approx(-lead + 1.6604 * 10.05, abs=0.01)
+
+
+def test_an_unpooled_fit_that_wins_a_tie_is_doubted(log):
+    prior = {"prior_only": True, "draws": 20, "seed": 0}
+    fits = {"pooled": fit(log, "memory-one", by="side", **prior)}
+    people, units = pd.DataFrame({"decisions": [100]}), np.tile([1.0, -1.0], 50)
+    scored = {"pooled": Score(people, units + 0.1), "other": Score(people, 0 * units)}
+    for pooling in ("none", "partial"):
+        fits["other"] = fit(log, "memory-one", pooling=pooling, **prior)
+        table = ranking._ranked("rounds", scored, fits)
+        found = ranking.Comparison(table, people, {})
+        assert (found.top, found.tied, found.best) == ("pooled", ["other"], "other")
+        said = " ".join(doubts.doubts_about(fits, table, {"rounds": scored}))
+        assert ("other wins a tie as the simpler fit" in said) == (pooling == "none")
+
+
+def test_clusters_are_left_out_whole_and_give_the_standard_errors(log, fits):
+    pair = np.minimum(log.participant.astype(int), log.partner.astype(int))
+    found = compare(fits, leave_out="participants", folds=12, cluster="auto", workers=1)
+    each = [coin_density(log[pair != it], own) for it, own in log.groupby(pair)]
+    coin = found.table.set_index("fit").loc["coin"]
+    assert coin.elpd == pytest.approx(sum(each), abs=0.01)
+    assert coin.se == pytest.approx(6**0.5 * np.std(each, ddof=1), abs=0.01)
+    assert "only 6 clusters" in " ".join(found.warnings)
+    assert "over 6 clusters of participants" in report_html(found)
+
+    assert "--cluster auto" in " ".join(compare(fits).warnings)
+    with pytest.raises(InputError, match="with --log"):
+        compare(fits, cluster="pair")
+    named = compare(fits, cluster="pair", log=log.assign(pair=pair)).table
+    each = [coin_density(log, own) for _, own in log.groupby(pair)]
+    assert named.se[1] == pytest.approx(6**0.5 * np.std(each, ddof=1), abs=0.01)
+    with pytest.raises(InputError, match="in one cluster"):
+        compare(fits, cluster="session")
+
+
+def test_fits_with_one_label_are_told_apart(log, fits):
+    noisy = fit(log, "tft", game="dilemma:noise=0.1", **ML)
+    assert compare([fits["tft"], noisy]).table.fit.nunique() == 2
+    again = fit(log, "tft", **ML | {"seed": 1})
+    assert set(compare([fits["tft"], again]).table.fit) == {
+        f"tft (pooling complete) #{it}" for it in (1, 2)
+    }
+
+
+def test_one_fit_for_each_person_is_ranked_by_aic(log, fits):
+    own = fit(log, "coin:lapse=0", pooling="none", **ML)
+    found = compare({"own": own, "tft": fits["tft"]}).table.set_index("fit")
+    logs = sum(coin_density(it, it) for _, it in log.groupby("participant"))
+    assert found.elpd["own"] == pytest.approx(logs - 12, abs=0.05)
+
+
+def test_rough_densities_of_a_refit_reach_the_comparison(fits, monkeypatch):
+    monkeypatch.setattr(held_out, "ROUGH", -1)
+    found = compare(fits, leave_out="rounds", workers=1)
+    assert "rounds under tft are rough: for 12 of 12 participants" in " ".join(found.warnings)
 
 
 def test_a_lead_that_one_person_makes_is_called_so(fits):
-    def scored(units):
+    def score(units):
         people = pd.DataFrame({"decisions": 50, "elpd": units.sum(axis=1)})
-        return ranking._Score(people, units.ravel(), {"high_k": 0})
+        return Score(people, units.ravel(), {"high_k": 0})
 
     for gains, doubted in ((np.eye(12)[0], True), (np.ones(12), False)):
-        scores = {"tft": scored(np.outer(gains, np.ones(50))), "coin": scored(np.zeros((12, 50)))}
-        table = ranking._ranked("trials", scores, fits)
-        assert bool(ranking._doubts_about_trials(table, scores)) == doubted
+        scored = {"tft": score(np.outer(gains, np.ones(50))), "coin": score(np.zeros((12, 50)))}
+        table = ranking._ranked("trials", scored, fits)
+        assert bool(doubts._doubts_about_trials(table, scored)) == doubted
 
 
 def test_folds_are_even_and_later_rounds_run_across_matches():
@@ -178,7 +243,7 @@ def test_the_command_resumes_and_reports(fits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, found in fits.items():
         found.save(name)
-    refit, calls = ranking.refit_and_predict, []
+    refit, calls = scores.refit_and_predict, []
 
     def interrupted(part):
         calls.append(part)
@@ -186,7 +251,7 @@ def test_the_command_resumes_and_reports(fits, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return refit(part)
 
-    monkeypatch.setattr(ranking, "refit_and_predict", interrupted)
+    monkeypatch.setattr(scores, "refit_and_predict", interrupted)
     command = "compare coin tft --leave-out participants --folds 2 --workers 1 --out ranked"
     assert CliRunner().invoke(main, command).exit_code == 1
     done = CliRunner().invoke(main, command)
