@@ -184,15 +184,3 @@ class _Linear:
 def _each_draw(model: Hierarchy, mask: Any, variables: Variables) -> Floats:
     by_person = Likelihood(model, mask).by_person
     return np.concatenate([by_person(some) for _, some in batches(model, variables)])
-
-
-def as_new(model: Hierarchy, variables: Variables, mask: Any, rng: np.random.Generator) -> Floats:
-    return _for_everyone(model, densities(model, variables, None, mask, rng))
-
-
-def given_scored(model: Hierarchy, variables: Variables, fitted: Any, mask: Any) -> Floats:
-    return _for_everyone(model, densities(model, variables, fitted, mask, np.random.default_rng(0)))
-
-
-def _for_everyone(model: Hierarchy, table: pd.DataFrame) -> Floats:
-    return model.people[PERSON].merge(table, "left")["log_likelihood"].to_numpy()
