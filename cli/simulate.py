@@ -11,6 +11,9 @@ from . import common
 @click.command("simulate")
 @click.argument("scenario", type=common.existing_file)
 @click.option("--replicates", type=click.IntRange(1), help="In place of the scenario's.")
+@click.option(
+    "--interval", type=float, default=0.9, show_default=True, help="The share that intervals hold."
+)
 @click.option("--log", is_flag=True, help="Also write every decision, and each player's rule.")
 @common.seed
 @common.allow_code

@@ -5,19 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.decisions import CLOCK_FIELDS
-from ..agents.parameters import Column
+from ..agents.decisions import CLOCK_FIELDS, Fields
 from ..agents.rule import Chooser, Rule
 from ..environments.design.design import Design, by_decision
 from ..environments.engine.dynamics import Intervention
 from ..environments.games import Game
-from ..environments.games.base import span_text
 from .batches import Rehearsal
 from .conditions import Condition
+from .departures import departure_notes, games_of
 
 # Fields that tell a rule of moves, and nothing of what they are worth.
 MOVE_FIELDS = {"own", "others", "coplayers", *CLOCK_FIELDS}
-NOT_PAYOFFS = {"noise", "moves", "memory", "shuffle", "n"}
+NOT_PAYOFFS = {
+    *("noise", "moves", "memory", "shuffle", "n"),
+    *("continuation", "review", "reputation_rounds"),
+}
+# Columns that say whom a participant met.
+MEETINGS = {"group", "partner"}
 
 
 def rule_sources(design: Design) -> Iterator[tuple[Any, Any]]:
@@ -27,103 +31,107 @@ def rule_sources(design: Design) -> Iterator[tuple[Any, Any]]:
         yield from held.items()
 
 
+def fitted_players(condition: Condition) -> dict[Any, str]:
+    """Each source of players from a fit, with the fit's name."""
+    names = condition.sources.fit_names
+    return {it: names[id(it)] for _, it in rule_sources(condition.design) if id(it) in names}
+
+
 def cautions(conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]) -> list[str]:
     sources = conditions[0].sources
     notes = [*_ignored_keys(conditions)]
     for source in (it for each in conditions for _, it in rule_sources(each.design)):
         if hasattr(source, "rules") and id(source) not in sources.fit_names:
             notes.append(
-                "The scenario cannot be checked against what the fit's log covered. In place of "
-                'fit.players(...), give {"fit": fit, "players": ..., "given": ...}.'
+                "The scenario cannot be checked against what a log covered, since some of its "
+                'players do not know their fit. Give {"fit": fit, "players": ..., "given": ...}.'
             )
     for name, fit in sources.fits.items():
-        notes += [f"The fit '{name}' came with a warning: {text}" for text in fit.warnings]
-        if fit.settings["method"] == "ml":
-            notes.append(
-                f"The fit '{name}' is by maximum likelihood and pools everyone, so its players do "
-                "not differ as people do, and the intervals may be too narrow."
-            )
-        most = int(
-            fit.replay.log.groupby(["session", "participant", "match", "round"]).size().max()
+        uses = [
+            (players, condition, rehearsal)
+            for condition, rehearsal in zip(conditions, rehearsals, strict=True)
+            for players, used in fitted_players(condition).items()
+            if used == name
+        ]
+        notes += [*_of_fit(name, fit), *departure_notes(name, fit, uses)]
+        notes += [note for players, it, _ in uses for note in _of_formulas(name, fit, players, it)]
+    return list(dict.fromkeys(notes))
+
+
+def _of_fit(name: str, fit: Any) -> Iterator[str]:
+    yield from (f"The fit '{name}' came with a warning: {text}" for text in fit.warnings)
+    if fit.settings["method"] != "ml":
+        return
+    if not fit.settings["bootstrap"]:
+        yield (
+            f"The fit '{name}' has no bootstrap, so the intervals leave out its uncertainty. Fit "
+            "again without --bootstrap 0."
         )
-        # By what the log covered: where the scenario goes instead.
-        beyond: dict[str, dict[str, None]] = {}
-        for condition, rehearsal in zip(conditions, rehearsals, strict=True):
-            used = (sources.fit_names.get(id(it)) for _, it in rule_sources(condition.design))
-            for covered, here in (
-                _departures(fit, most, condition, rehearsal) if name in used else ()
-            ):
-                beyond.setdefault(covered, {})[here] = None
-        if beyond:
-            listed = "; ".join(
-                f"{_some(list(here))} (the log: {it})" for it, here in beyond.items()
+    if fit.settings["pooling"] != "none":
+        yield (
+            f"The fit '{name}' is by maximum likelihood and pools everyone, so its players do "
+            "not differ as people do, and the intervals may be too narrow."
+        )
+
+
+def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Iterator[str]:
+    """Where a formula cannot follow the scenario."""
+    games = games_of(condition)
+    settings = [Fields(it.setting_fields()) for it in games]
+    # A game has the chance of continuing, and what follows from it, only if that is given.
+    possible = fit.game.with_values(continuation=0.5).setting_fields()
+    shifts = [players.lines[key] for _, keys in players.shares.values() for key in keys]
+    for column, key in players.follows.items():
+        if key not in settings[0]:
+            if column in players.free_covariates and key in possible:
+                yield (
+                    f"A formula of the fit '{name}' reads {key}, which the scenario's game does "
+                    "not have. Each player keeps a participant's value from the log. Set it in "
+                    "the scenario, or with `given`."
+                )
+        elif column in players.given:
+            if any(np.any(it[key] != players.given[column]) for it in settings):
+                yield (
+                    f"`given` holds {column} at {players.given[column]:g} for the formulas of the "
+                    f"fit '{name}', so they do not follow the game's {key}. Drop it from `given` "
+                    "if they should."
+                )
+        elif _changes(key, games) and any(column in it.formula.variables for it in shifts):
+            yield (
+                f"The shares of the fit '{name}' depend on {key}, but players keep the rule that "
+                "they began with when an intervention changes it."
             )
-            notes.append(
-                f"The scenario leaves what the log of the fit '{name}' covered, so it assumes that "
-                f"people keep their rules and parameters there: {listed}."
+    groups = (it for line in players.lines.values() for it in line.groups)
+    for term in (it.term for it in groups if not it.term.personal):
+        for column in MEETINGS.intersection(term.factor) - players.given.keys():
+            yield (
+                f"The fit '{name}' has an effect for each {column}, ({term.name}). Players take "
+                "it from the log's participants, whoever they meet here, so the intervals for one "
+                "experiment may be too narrow."
             )
-    return notes
 
 
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:4]) + (f" and {len(items) - 4} more" if len(items) > 4 else "")
+def _changes(setting: str, games: Sequence[Game]) -> bool:
+    fields = [Fields(it.setting_fields()) for it in games]
+    return len({str(it[setting]) for it in fields if setting in it}) > 1
 
 
-def _departures(
-    fit: Any, most: int, condition: Condition, rehearsal: Rehearsal
-) -> Iterator[tuple[str, str]]:
-    """Pairs of what the log had and what this condition has. `most` is the log's moves a round."""
-    design, covered = condition.design, fit.coverage
-    longest = design.rounds.max() + design.continuation / (1 - design.continuation)
-    if longest > covered["rounds"]:
-        yield f"up to {covered['rounds']} rounds", f"matches of {longest:.0f} rounds"
-    if len(design.rounds) > covered["matches"]:
-        yield f"up to {covered['matches']} a person", f"{len(design.rounds)} matches"
-    here = rehearsal.coplayers.get(fit.decision.name)
-    if here and covered["coplayers"] and not _within(here, covered["coplayers"]):
-        yield span_text(*covered["coplayers"]), f"{span_text(*here)} co-players to a move"
-    if design.game.has_partners and covered["partners_change"] in (False, True):
-        changing = design.structure.mixed or condition.scenario.rewiring is not None
-        if changing != covered["partners_change"]:
-            names = ("fixed partners", "changing partners")
-            yield names[not changing], names[changing]
-    if (
-        design.game.moves == "per-link"
-        and design.game.has_partners
-        and rehearsal.most_partners > most
-    ):
-        yield f"up to {most}", f"up to {rehearsal.most_partners} partners in a round"
-    changes = [it.game for it in condition.scenario.interventions if it.game]
-    for game in (design.game, *(design.game.changed(**it) for it in changes)):
-        yield from _game_departures(fit, game)
-
-
-def _game_departures(fit: Any, game: Game) -> Iterator[tuple[str, str]]:
-    covered = fit.coverage
-    if covered["noise"] is None:
-        yield "flipped moves, at a noise not given to the fit", f"noise {game.noise:g}"
-    elif not _within((game.noise, game.noise), covered["noise"]):
-        yield f"noise {span_text(*covered['noise'])}", f"noise {game.noise:g}"
-    for key in ("moves", "memory"):
-        if covered[key] and getattr(game, key) != covered[key]:
-            yield f"{key} = {covered[key]}", f"{key} = {getattr(game, key)}"
-    yield from game.departures(covered)
-    if not covered["payoffs_known"]:
-        yield "payoffs not given to the fit", f"the payoffs of {game.name}"
-    elif game.name != fit.game.name:
-        yield f"the game {fit.game.name}", f"the game {game.name}"
-    else:
-        shared = game.setting_fields().keys() & fit.game.setting_fields().keys()
-        for key in (it for it in game.parameters() if it != "noise" and it in shared):
-            if (fitted := getattr(fit.game, key)) != getattr(game, key):
-                values = fit.log[fitted.name] if isinstance(fitted, Column) else [fitted]
-                span = np.nanmin(np.asarray(values, float)), np.nanmax(np.asarray(values, float))
-                if not _within([getattr(game, key)] * 2, span):
-                    yield f"{key} = {span_text(*span)}", f"{key} = {getattr(game, key):g}"
-
-
-def _within(span: Any, bounds: Any) -> bool:
-    return bool(bounds[0] - 1e-9 <= span[0] and span[1] <= bounds[1] + 1e-9)
+def _moves_a_formula(key: str, conditions: Sequence[Condition]) -> bool:
+    """Whether a key changes a setting, perhaps a derived one, that a fit's formula follows."""
+    alike: dict[tuple[Any, ...], list[Condition]] = {}
+    for condition in conditions:
+        rest = tuple(value for name, value in condition.values.items() if name != key)
+        alike.setdefault(rest, []).append(condition)
+    intervenes = key.startswith("interventions.")
+    for group in alike.values():
+        games = [it for each in group for it in games_of(each)[: None if intervenes else 1]]
+        for players in (it for each in group for it in fitted_players(each)):
+            columns = players.free_covariates & players.follows.keys()
+            if any(_changes(players.follows[it], games) for it in columns):
+                return True
+            if players.free_covariates & players.dealt - MOVE_FIELDS:
+                return True
+    return False
 
 
 def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
@@ -138,7 +146,9 @@ def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
     payoff_keys = [
         key
         for key in dict.fromkeys(keys)
-        if "game" in key.split(".")[::2] and key.rpartition(".")[2] not in NOT_PAYOFFS
+        if "game" in key.split(".")[::2]
+        and key.rpartition(".")[2] not in NOT_PAYOFFS
+        and not _moves_a_formula(key, conditions)
     ]
     structure_keys = [key for key in keys if key.partition(".")[0] == "structure"]
     if not payoff_keys and not structure_keys:
@@ -158,10 +168,13 @@ def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
         yield (
             f"No {'fitted ' if people else ''}rule here reads payoffs, so none can respond to "
             f"{' or '.join(payoff_keys)}: they earn differently and choose as before. People do "
-            "respond to payoffs. Use a rule that reads them, such as roth-erev, or fit each "
-            "payoff condition by itself."
+            "respond to payoffs. Use a rule that reads them, such as irl-sg or roth-erev, or fit "
+            "a log in which they vary, with a formula that names them."
         )
-    if structure_keys and not any(it.learn_outcome - {"own"} for it in reads.values()):
+    responsive = any(
+        it.learn_outcome - {"own"} or "reputation" in it.situation for it in reads.values()
+    )
+    if structure_keys and not responsive:
         yield (
             f"No rule here learns from what others do, so none can respond to "
             f"{' or '.join(structure_keys)}."

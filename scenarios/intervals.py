@@ -11,9 +11,15 @@ import pandas as pd
 from ..agents.casting import Floats, Indices
 from .conditions import Condition
 
-TAILS = (0.05, 0.95)
+INTERVAL = 0.9
 SEPARATE = ["separate_low", "separate_high"]
-Z = NormalDist().inv_cdf(TAILS[1])
+
+
+def tails_of(interval: float) -> tuple[float, float]:
+    return round(0.5 - interval / 2, 12), round(0.5 + interval / 2, 12)
+
+
+TAILS = tails_of(INTERVAL)
 
 
 class Estimate(NamedTuple):
@@ -33,7 +39,7 @@ def replicates_per_world(replicates: int) -> int:
     return 4 if replicates >= 100 else 2
 
 
-def estimate(values: Floats, per_world: int) -> Estimate:
+def estimate(values: Floats, per_world: int, interval: float = INTERVAL) -> Estimate:
     """Summarise replicates, each `per_world` in a row with one posterior draw. NaN is left out.
 
     A draw's mean holds chance as well as its expected value. A one-way analysis of variance finds
@@ -43,7 +49,8 @@ def estimate(values: Floats, per_world: int) -> Estimate:
     world = np.unique(np.flatnonzero(known) // per_world, return_inverse=True)[1]
     values, sizes = values[known], np.bincount(world)
     count, worlds = len(values), len(sizes)
-    mean, (low, high) = values.mean(), np.quantile(values, TAILS)
+    tails = tails_of(interval)
+    mean, (low, high) = values.mean(), np.quantile(values, tails)
     if count == 1:
         low = high = np.nan
     gaps = np.bincount(world, values - mean) / sizes
@@ -60,17 +67,36 @@ def estimate(values: Floats, per_world: int) -> Estimate:
     within = ((values - mean - gaps[world]) ** 2).sum() / (count - worlds)
     between = (sizes * gaps**2).sum() / (worlds - 1)
     size = (count - (sizes**2).sum() / count) / (worlds - 1)
+    alike = max(between - within, 0) / (between + (size - 1) * within) if between else 0
+    low, high = _next_value(values, count / (1 + (size - 1) * alike), tails)
     doubt = np.sqrt(2 * max(between, within) ** 2 / (worlds - 1) + 2 * within**2 / (count - worlds))
     variance, doubt = _mean_above_zero(between - within, doubt) / size, doubt / size
     shrinkage = min(np.sqrt(variance / gaps.var(ddof=1)), 1) if gaps.var() else 0
-    ends = mean + shrinkage * np.quantile(gaps, TAILS, method="median_unbiased")
+    ends = mean + shrinkage * np.quantile(gaps, tails, method="median_unbiased")
+    ends = _nested(ends, mean, low, high)
 
     # The root bends near 0, so take the largest slope within two errors of the variance.
     steps = np.array([-2, -1, 1])
     slopes = (np.sqrt(np.maximum(variance + steps * doubt, 0)) - np.sqrt(variance)) / steps
-    # A sample's 5% quantile adds 2.1 σ²/n to the variance of its mean less 1.645 σ.
-    error = np.sqrt(se**2 + (Z * slopes.max()) ** 2 + 2.1 * variance / worlds)
+    # What a sample's quantile adds, in σ²/n, to the variance of its mean less z σ.
+    z = NormalDist().inv_cdf(tails[1])
+    added = tails[0] * tails[1] / NormalDist().pdf(z) ** 2 - 1 - z**2 / 2
+    error = np.sqrt(se**2 + (z * slopes.max()) ** 2 + added * variance / worlds)
     return Estimate(mean, low, high, ends[0], ends[1], se, error, count)
+
+
+def _next_value(values: Floats, independent: float, tails: tuple[float, float]) -> Floats:
+    """Where one more value falls, if these are worth so many independent ones.
+
+    It lies below the kth of n with the chance k / (n + 1), so plain percentiles hold too little.
+    """
+    levels = ((independent + 1) * np.array(tails) - 0.5) / independent
+    return np.quantile(values, levels.clip(0, 1), method="hazen")
+
+
+def _nested(ends: Any, mean: float, low: float, high: float) -> Floats:
+    """An expected value varies less than an experiment does, so any excess is Monte Carlo error."""
+    return np.clip(ends, np.minimum(low, mean), np.maximum(high, mean))
 
 
 def _mean_above_zero(estimate: float, error: float) -> float:
@@ -82,19 +108,25 @@ def _mean_above_zero(estimate: float, error: float) -> float:
 
 
 def summarise(
-    conditions: Sequence[Condition], measured: Sequence[pd.DataFrame], per_world: int
+    conditions: Sequence[Condition],
+    measured: Sequence[pd.DataFrame],
+    per_world: int,
+    interval: float,
 ) -> pd.DataFrame:
     """`measured` has a table per condition: replicates × (players, statistic)."""
     rows = [
         {**condition.values, **row}
         for condition, table in zip(conditions, measured, strict=True)
-        for row in _estimates(table, per_world)
+        for row in _estimates(table, per_world, interval)
     ]
     return pd.DataFrame(rows)
 
 
 def contrast(
-    conditions: Sequence[Condition], measured: Sequence[pd.DataFrame], per_world: int
+    conditions: Sequence[Condition],
+    measured: Sequence[pd.DataFrame],
+    per_world: int,
+    interval: float,
 ) -> pd.DataFrame:
     """Each value against its key's first, replicate by replicate, the other keys held equal.
 
@@ -112,12 +144,25 @@ def contrast(
                 names = dict(zip(keys, values, strict=True)) | {"key": key, "baseline": baseline}
                 base = base.reindex(columns=table.columns)
                 apart = table - base.reindex(others).to_numpy()
-                ends = apart.quantile(list(TAILS)).set_axis(SEPARATE).to_dict()
-                for row in _estimates(table - base, per_world):
-                    rows.append(names | row | ends[row["players"], row["statistic"]])
+                for row in _estimates(table - base, per_world, interval):
+                    differences = apart[row["players"], row["statistic"]].to_numpy()
+                    rows.append(names | _with_separate(row, differences, per_world, interval))
     columns = [*keys, "key", "baseline", "players", "statistic", *Estimate._fields, *SEPARATE]
     table = pd.DataFrame(rows, columns=columns)
     return table.assign(baseline=pd.Series([row["baseline"] for row in rows], dtype=object))
+
+
+def _with_separate(
+    row: dict[str, Any], apart: Floats, per_world: int, interval: float
+) -> dict[str, Any]:
+    if not np.isfinite(apart).any():
+        return row
+    _, low, high, *_ = estimate(apart, per_world, interval)
+    row = row | dict(zip(SEPARATE, (low, high), strict=True))
+    if not np.isnan(low):
+        expected = [row["expected_low"], row["expected_high"]]
+        row["expected_low"], row["expected_high"] = _nested(expected, row["mean"], low, high)
+    return row
 
 
 def _next_in_world(replicates: int, per_world: int) -> Indices:
@@ -128,9 +173,8 @@ def _next_in_world(replicates: int, per_world: int) -> Indices:
     return np.where(others == numbers, -1, others)
 
 
-def _estimates(table: pd.DataFrame, per_world: int) -> Iterator[dict[str, Any]]:
+def _estimates(table: pd.DataFrame, per_world: int, interval: float) -> Iterator[dict[str, Any]]:
     for (players, statistic), values in zip(table.columns, table.to_numpy().T, strict=True):
         if np.isfinite(values).any():
-            yield {"players": players, "statistic": statistic} | estimate(
-                values, per_world
-            )._asdict()
+            found = estimate(values, per_world, interval)
+            yield {"players": players, "statistic": statistic} | found._asdict()

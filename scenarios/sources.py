@@ -1,5 +1,6 @@
 """What a scenario names (rules, games, structures, fits, statistics), each read once."""
 
+import copy
 import inspect
 import json
 from collections.abc import Callable, Mapping
@@ -25,7 +26,8 @@ class Sources:
         self.fits: dict[str, Any] = {}
         # The name of the fit behind each source of players, by the source's id.
         self.fit_names: dict[int, str] = {}
-        self._players: dict[str, Any] = {}
+        self._players: dict[Any, Any] = {}
+        self._streams: dict[int, int] = {}
         self._structures: dict[Any, Structure] = {}
 
     def game(self, spec: Any) -> Game:
@@ -47,6 +49,8 @@ class Sources:
                 raise unknown("key", key, ["name", "fit"], "where a rule needs a name or a fit")
             return self._fitted_players(spec)
         if isinstance(spec, RuleSource) and not isinstance(spec, type):
+            if hasattr(getattr(spec, "fit", None), "coverage"):
+                return self._adopted(spec)
             return spec
         return self._noted(make_rule(spec, allow_code=self.allow_code, folder=self.folder))
 
@@ -68,9 +72,20 @@ class Sources:
             )
         name = self._load_fit(spec["fit"])
         if (key := repr((name, kind, given))) not in self._players:
-            self._players[key] = self.fits[name].players(kind, given=dict(given))
-            self.fit_names[id(self._players[key])] = name
+            self._keep(key, self.fits[name].players(kind, given=dict(given)), name)
         return self._players[key]
+
+    def _adopted(self, players: Any) -> Any:
+        """What `fit.players` gave, as a copy that this scenario may number."""
+        if players not in self._players:
+            own = copy.copy(players)
+            own.fit, own.model = players.fit, players.model
+            self._keep(players, own, self._load_fit(players.fit))
+        return self._players[players]
+
+    def _keep(self, key: Any, players: Any, name: str) -> None:
+        players.stream = self._streams.setdefault(players.identity, len(self._streams))
+        self._players[key], self.fit_names[id(players)] = players, name
 
     def _load_fit(self, fit: Any) -> str:
         if hasattr(fit, "coverage"):

@@ -1,9 +1,10 @@
 """What-ifs: every condition of a scenario, many times over, with paired contrasts."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from io import BytesIO
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,10 @@ from ..environments.limits import MAX_LOG_ROWS, MAX_SWEEP_RUNS
 from .batches import DRAWN_PLAYERS, Batch, Job, Rehearsal, noting, rehearse
 from .cautions import cautions, rule_sources
 from .conditions import Condition
-from .intervals import contrast, replicates_per_world, summarise
+from .doubts import doubts, dropouts
+from .intervals import INTERVAL, contrast, replicates_per_world, summarise
 from .scenario import Scenario, ScenarioSpec, load_scenario
+from .track_records import Tested
 from .unused import warn_of_unread_keys
 
 REPLICATES = 200
@@ -51,11 +54,17 @@ class WhatIf(Result):
     rounds: pd.DataFrame
     # How many replicates share each posterior draw; 1 without a fit.
     per_world: int
-    # One replicate's graph, whose nodes have their mean action as `behaviour`, and its condition.
+    # One replicate's graph and its condition. Nodes have their mean action as `behaviour`, and
+    # their group as `players`.
     network: tuple[nx.Graph, Condition] | None
     _chunks: Mapping[str, Chunks]
     _checkpoint: Checkpoint
     warnings: Sequence[str] = ()
+    # The share that every interval holds.
+    interval: float = INTERVAL
+    # With a track record: how far each condition's settings lie from those that it tested.
+    distances: pd.DataFrame | None = None
+    _tested: Tested | None = None
 
     @property
     def log(self) -> pd.DataFrame:
@@ -69,11 +78,11 @@ class WhatIf(Result):
 
     @property
     def _inputs(self) -> list[Path]:
-        return list(self.conditions[0].sources.files)
+        return [*self.conditions[0].sources.files, *(self._tested.files if self._tested else ())]
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
-        names = ("summary", "contrasts", "replicates", "rounds")
-        return {name: getattr(self, name) for name in names}
+        names = ("summary", "contrasts", "replicates", "rounds", "distances")
+        return {name: table for name in names if (table := getattr(self, name)) is not None}
 
     def write(self, folder: Path) -> None:
         super().write(folder)
@@ -100,6 +109,7 @@ def simulate(
     *,
     seed: int | None = None,
     replicates: int | None = None,
+    interval: float = INTERVAL,
     log: bool = False,
     allow_code: bool = False,
     workers: int | None = None,
@@ -109,9 +119,12 @@ def simulate(
 ) -> WhatIf:
     """Run each condition of a scenario: a file, a dict with the same keys, or a `Scenario`.
 
-    `seed` and `replicates` replace the scenario's. Finished batches are kept in the folder
-    `parts` until the result is saved, so that the same call resumes after an interruption.
+    `seed` and `replicates` replace the scenario's, and `interval` is the share that intervals
+    hold. Finished batches are kept in the folder `parts` until the result is saved, so that the
+    same call resumes after an interruption.
     """
+    if not (isinstance(interval, Real) and 0 < float(interval) < 1):
+        raise InputError(f"interval is {interval!r}. Give a share, such as 0.95.")
     scenario = load_scenario(scenario, allow_code=allow_code)
     replicates = (scenario.replicates or REPLICATES) if replicates is None else replicates
     scenario = scenario.changed(replicates=replicates, seed=scenario.seed if seed is None else seed)
@@ -123,20 +136,21 @@ def simulate(
         )
     notes: list[str] = []
     with noting(notes):
-        warn_of_unread_keys(scenario, "recover")
+        warn_of_unread_keys(scenario, "recover", forecasts=True)
         conditions = scenario.conditions()
         sources, designs = conditions[0].sources, [it.design for it in conditions]
         statistics = [sources.statistic(it) for it in scenario.statistics or ()]
         _check_rounds(conditions)
         rehearsals = [rehearse(it) for it in conditions]
+        named = scenario.track_record is not None
+        tested = Tested(scenario, conditions, rehearsals) if named else None
     _check_logs(rehearsals, replicates if log else 0, bool(statistics))
-    notes += cautions(conditions, rehearsals)
+    notes += [*cautions(conditions, rehearsals), *(tested.notes() if tested else ())]
     _announce(notes)
 
     uncertain = any(not isinstance(it, Chooser) for d in designs for _, it in rule_sources(d))
-    checkpoint = Checkpoint(
-        parts, ["simulate", scenario.to_table(), log], files=sources.files, seed=scenario.seed
-    )
+    work = {key: it for key, it in scenario.to_table().items() if key != "track_record"}
+    checkpoint = Checkpoint(parts, ["simulate", work, log], files=sources.files, seed=scenario.seed)
     job = Job(
         designs,
         [it.values for it in conditions],
@@ -168,7 +182,17 @@ def simulate(
         checkpoint=checkpoint,
         label="Simulating" if progress else None,
     )
-    return _gather(scenario.changed(seed=job.seed), conditions, job, played, notes, checkpoint)
+    scenario = scenario.changed(seed=job.seed)
+    result = _gather(scenario, conditions, job, played, notes, checkpoint, interval)
+    if tested is None:
+        return result
+    return replace(
+        result,
+        summary=tested.summary(result.summary, interval),
+        contrasts=tested.contrasts(result.contrasts, interval),
+        distances=tested.distances,
+        _tested=tested,
+    )
 
 
 def _announce(notes: Sequence[str]) -> None:
@@ -216,9 +240,10 @@ def _gather(
     played: Sequence[Mapping[str, Any]],
     notes: Sequence[str],
     checkpoint: Checkpoint,
+    interval: float,
 ) -> WhatIf:
     each = len(played) // len(conditions)
-    totals, rounds, measured = [], [], []
+    totals, rounds, measured, absences = [], [], [], []
     for number, condition in enumerate(conditions):
         own = played[number * each : (number + 1) * each]
         table = pd.concat([part["totals"] for part in own], ignore_index=True)
@@ -228,12 +253,14 @@ def _gather(
             table.insert(1, "world", table["replicate"] // job.per_world + 1)
         totals.append(_with_values(table.assign(replicate=table["replicate"] + 1), condition))
         rounds.append(_with_values(_round_means([part["rounds"] for part in own]), condition))
-    summary = summarise(conditions, measured, job.per_world)
+        absences.append(pd.concat([part["absences"] for part in own]))
+    summary = summarise(conditions, measured, job.per_world, interval)
     if summary.empty:
         raise InputError("Nobody played in the rounds that count. Check the links and the roles.")
-    contrasts = contrast(conditions, measured, job.per_world)
+    contrasts = contrast(conditions, measured, job.per_world, interval)
     late = [str(note) for part in played for note in part.get("warnings", ())]
-    late += _doubts(summary, contrasts, job.replicates)
+    late += dropouts(conditions, absences, job.replicates)
+    late += doubts(summary, contrasts, job.replicates, job.per_world, interval)
     _announce([note for note in late if note not in notes])
     chunks = {
         name: [part[key] for part in played for key in sorted(part) if key.startswith(name)]
@@ -244,6 +271,7 @@ def _gather(
         part = played[job.drawn * each]
         graph = nx.Graph()
         graph.add_nodes_from((n, {"behaviour": it}) for n, it in enumerate(part["behaviour"]))
+        nx.set_node_attributes(graph, dict(enumerate(map(str, part.get("groups", ())))), "players")
         graph.add_edges_from(part["links"].tolist())
         network = graph, conditions[job.drawn]
     return WhatIf(
@@ -258,6 +286,7 @@ def _gather(
         chunks,
         checkpoint,
         list(dict.fromkeys([*notes, *late])),
+        interval,
     )
 
 
@@ -279,23 +308,6 @@ def _round_means(sums: Sequence[pd.DataFrame]) -> pd.DataFrame:
     count, mean = total["replicates"], total["value"] / total["replicates"]
     variance = (total["squares"] - count * mean**2).clip(lower=0) / (count - 1).where(count > 1)
     return pd.DataFrame({"mean": mean, "sd": variance**0.5, "replicates": count}).reset_index()
-
-
-def _doubts(summary: pd.DataFrame, contrasts: pd.DataFrame, replicates: int) -> Iterator[str]:
-    if replicates < 20:
-        yield f"{replicates} replicates are too few for 90% intervals. Use 200 or more for those."
-    partial = summary[summary["replicates"] < replicates]
-    if len(partial):
-        statistics, groups = (partial[name].unique().tolist() for name in ("statistic", "players"))
-        yield (
-            f"Some statistics ({', '.join(statistics)}) of some players ({', '.join(groups)}) are "
-            "undefined in part of the replicates, as when a group has died out. Their summaries "
-            f"cover the rest: as few as {partial['replicates'].min()} of {replicates}."
-            + (" gini also needs mean payoffs of 0 or more." if "gini" in statistics else "")
-        )
-    for key, rows in contrasts.groupby("key", sort=False):
-        if not rows[["mean", "se"]].fillna(0).to_numpy().any():
-            yield f"{key} changed no statistic in any replicate. Check that the rules can feel it."
 
 
 def _opened(chunk: bytes | Path) -> Any:

@@ -23,9 +23,13 @@ def warn_of_idle_keys(conditions: Sequence[tuple[ScenarioKeys, Game]]) -> None:
         warnings.warn(f"{key} has no effect {reasons[key]}.", ResultWarning, stacklevel=4)
 
 
-def warn_of_unread_keys(scenario: ScenarioKeys, *keys: str) -> None:
-    """Warn of each of these top-level keys that is there, for a command that reads none."""
-    for key in (it for it in scenario.to_table() if it in keys):
+def warn_of_unread_keys(scenario: ScenarioKeys, *keys: str, forecasts: bool = False) -> None:
+    """Warn of each of these top-level keys that is there, for a command that reads none.
+
+    Only a command that `forecasts` reads a track record.
+    """
+    unread = keys if forecasts else (*keys, "track_record")
+    for key in (it for it in scenario.to_table() if it in unread):
         text = f"The scenario's {key} has no effect here, since only other commands read it."
         warnings.warn(text, ResultWarning, stacklevel=3)
 

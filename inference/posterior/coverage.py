@@ -1,12 +1,48 @@
 """What a log covered, so that a what-if can say when it goes beyond that."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ...environments.logs.replay import Replay
 from ..likelihood.preparing import PERSON
+from ..model.formulas import text_of
+
+if TYPE_CHECKING:
+    from .players import FitPlayers
+
+
+def populations_in_use(players: "FitPlayers") -> Iterator[tuple[str, Any]]:
+    """For each population that supplies players, words that name it, and the rows behind them.
+
+    Those are the donors' scored rows that have each category in `given`, if there are any.
+    """
+    model, sample = players.model, players.model.sample
+    for number in np.unique(sample.population[players.donors]):
+        donors = players.donors[sample.population[players.donors] == number]
+        rows = np.isin(sample.person, donors)
+        rows = rows & model.scored if model.scored[rows].any() else rows
+        named = {model.by: model.populations[number]} if model.by else {}
+        for name in given_categories(players):
+            if (held := rows & (sample.frame[name] == players.given[name]).to_numpy()).any():
+                rows, named = held, named | {name: text_of(players.given[name])}
+        words = " and ".join(f"{name} = {value}" for name, value in named.items())
+        yield " for the listed people" * players.listed + f" where {words}" * bool(words), rows
+
+
+def given_categories(players: "FitPlayers") -> list[str]:
+    """The covariates in `given` that name a condition of the log, and not a point on a scale."""
+    model = players.model
+    measured = {
+        name
+        for terms in (it.formula.common for it in model.linear)
+        for name in {*terms.variables} & players.follows.keys() - terms.coded
+        if model.sample.frame[name].nunique() > 2
+        or players.given.get(name) not in model.sample.frame[name].to_numpy()
+    }
+    return [name for name in players.given if name not in measured and name != model.by]
 
 
 def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import warnings
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,11 +18,14 @@ from ..likelihood.preparing import PERSON
 from ..model.formulas import Formula, GroupTerm, is_numeric, text_of
 from ..model.marginal import spaced
 from ..model.predictors import Predictor, level_keys
+from .coverage import populations_in_use
 from .participants import People, sample_among
 from .prediction import thinned
 
 KINDS = ("new", "fitted")
 KEPT_DRAWS = 1000
+# Multiples of it, taken modulo 1, stay far apart.
+GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class _Group:
     # The fitted effects that players keep, and their column by population and level.
     effects: Floats
     columns: Mapping[tuple[Any, ...], int]
+    # The factor's columns in which a replicate is a new level, as it is a new session.
+    renewed: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,11 @@ class FitPlayers:
             raise unknown("kind of players", kind, KINDS)
         model, sample = people.model, people.model.sample
         self.new, self.rules, self.by = kind == "new", model.rules, model.by
-        # For a what-if's warnings. It does not travel to workers.
-        self.fit = fit
+        # For a what-if's warnings. They do not travel to workers.
+        self.fit, self.model = fit, model
+        # Fits that stand side by side take different numbers, and so independent draws. Chains
+        # with one seed move together, which would hide the uncertainty of their difference.
+        self.stream = 0
         self.label = f"The fit of {' and '.join(model.labels)}"
         if self.new and model.unpooled:
             raise InputError(
@@ -76,6 +84,8 @@ class FitPlayers:
         self.draws = spaced(people.shape[0], KEPT_DRAWS)
         people = thinned(people, self.draws)
         variables = people.variables
+        # Equal for the same fit, however it is named or reached.
+        self.identity = zlib.crc32(b"".join(variables[it].tobytes() for it in sorted(variables)))
         self.population = sample.population
         self.between = sample.frame.iloc[sample.first_rows].reset_index(drop=True)
         self.within = [name for name in model.covariates if sample.varies_within(name)]
@@ -94,7 +104,9 @@ class FitPlayers:
         self.donors = (
             self._listed(participants) if participants is not None else self._eligible(model)
         )
+        self._warn_of_extrapolation(model)
         self._keep_rows(model)
+        self._of_sessions = self._session_columns(model)
         self.lines = {it.key: self._line(it, variables) for it in model.linear}
         self.shares = {
             key: (variables[it.name], [shift.key for shift in it.shifts])
@@ -108,7 +120,7 @@ class FitPlayers:
             self.followed = sample_among(people.membership, rng).astype(np.int16)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"fit": None}
+        return vars(self) | {"fit": None, "model": None}
 
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.rules[0].decision.name
@@ -140,6 +152,21 @@ class FitPlayers:
         cycled = self._starts[donors] + (turn.astype(int) - 1) % self._counts[donors]
         return self._rows[name].to_numpy()[np.where(row < 0, cycled, row)]
 
+    @property
+    def free_covariates(self) -> set[str]:
+        """What the formulas read, and `given` does not hold."""
+        return {it for line in self.lines.values() for it in line.formula.variables} - {*self.given}
+
+    def _session_columns(self, model: Any) -> set[str]:
+        """`session`, and what whole sessions have in common, such as a laboratory."""
+        if not self.new or self.between["session"].is_unique:
+            return {"session"}
+        settings = model.replay.game.setting_fields()
+        followed = {name for name, it in self.follows.items() if it in settings}
+        others = {*model.covariates} - {*PERSON, *self.within, *self.dealt, *followed, self.by}
+        constant = self.between.groupby("session")[sorted(others)].nunique().max() == 1
+        return {"session", *constant.index[constant]}
+
     def _keep_rows(self, model: Any) -> None:
         log, person = model.replay.log, model.sample.person
         if needed := [
@@ -165,14 +192,22 @@ class FitPlayers:
             raise unknown("value", value, levels, f"of {name} in `given`")
         if not isinstance(value, int | float) or not np.isfinite(value):
             raise InputError(f"{name} in `given` is {value!r}. Give a number.")
-        if not column.min() <= value <= column.max():
-            warnings.warn(
-                f"{name} is given as {value:g}, and the log covered {column.min():g} to "
-                f"{column.max():g}. The players extrapolate its effect.",
-                ResultWarning,
-                stacklevel=2,
-            )
         return value
+
+    def _warn_of_extrapolation(self, model: Any) -> None:
+        for name, value in self.given.items():
+            if name not in self.follows or name == self.by:
+                continue
+            for population, rows in populations_in_use(self):
+                column = model.sample.frame[name][rows]
+                if not column.min() <= value <= column.max():
+                    warnings.warn(
+                        f"{name} is given as {value:g}, and the log covered {column.min():g} to "
+                        f"{column.max():g}{population}. The players extrapolate its effect.",
+                        ResultWarning,
+                        stacklevel=4,
+                    )
+                    break
 
     def _eligible(self, model: Any) -> Indices:
         """The scored participants, in the given population; if fitted, with the given traits."""
@@ -197,12 +232,12 @@ class FitPlayers:
         groups = []
         for group in predictor.groups:
             # New people have effects of their own, and their replicate is a new session.
-            renewed = "session" in group.term.factor and "session" not in self.given
-            fresh = self.new and (group.term.personal or renewed)
+            renewed = self._of_sessions.intersection(group.term.factor) - {*self.given}
+            fresh = self.new and (group.term.personal or "session" in renewed)
             levels = [] if fresh else zip(group.population.tolist(), group.keys, strict=True)
             columns = {level: column for column, level in enumerate(levels)}
             effects = variables[group.effect][:, : len(columns)].astype(np.float32)
-            groups.append(_Group(group.term, variables[group.sd], effects, columns))
+            groups.append(_Group(group.term, variables[group.sd], effects, columns, renewed))
         intercept, slopes = map(variables.get, (predictor.intercept, predictor.slopes))
         return _Line(predictor.key, predictor.formula, predictor.prior, intercept, slopes, groups)
 
@@ -214,7 +249,9 @@ class _Cast:
         self.source, self.rng, self.size = source, seats.rng, len(seats)
         self.game = seats.game
         self.replicate, self.worlds = seats.replicate, np.asarray(seats.worlds)
-        self.draw = (self.worlds * len(source.draws)).astype(np.intp)[seats.replicate]
+        self.sessions = self.worlds if seats.sessions is None else seats.sessions
+        places = (self.worlds + source.stream * GOLDEN) % 1
+        self.draw = (places * len(source.draws)).astype(np.intp)[seats.replicate]
         self.donor = self._donors()
         self.population = source.population[self.donor]
         self._salt = int(self.rng.integers(2**63))
@@ -315,7 +352,9 @@ class _Cast:
     def _effect(self, line: _Line, group: _Group, seats: Indices, frame: pd.DataFrame) -> Floats:
         term, draw, population = group.term, self.draw[seats], self.population[seats]
         column = np.full(len(seats), -1)
-        if group.columns:
+        # Listed people stay in the laboratory, say, that they were in.
+        renewed = {*group.renewed} & {"session"} if self.source.listed else group.renewed
+        if group.columns and not (self.source.new and renewed):
             first, kind = distinct(population, *(frame[it].to_numpy() for it in term.factor))
             levels = zip(
                 population[first].tolist(), level_keys(frame.iloc[first], term.factor), strict=True
@@ -326,26 +365,36 @@ class _Cast:
         effect[seen] = group.effects[draw[seen], column[seen]]
         if seen.all():
             return effect
-        rest = [name for name in term.factor if name not in PERSON]
+        rest = [name for name in term.factor if name not in {*PERSON, *renewed}]
         unseen = np.flatnonzero(~seen)
         first, kind = distinct(population[unseen], *(frame[it].to_numpy()[unseen] for it in rest))
         for number, row in enumerate(unseen[first]):
             at = unseen[kind == number]
             level = [population[row], *(text_of(frame[name].iloc[row]) for name in rest)]
             normals = self._normal(
-                f"{line.key} {term.name} {' '.join(map(str, level))}", term.personal
+                f"{line.key} {term.name} {' '.join(map(str, level))}", term.personal, bool(renewed)
             )
             effect[at] = group.sd[draw[at], population[at]] * normals[seats[at]]
         return effect
 
-    def _normal(self, name: str, personal: bool) -> Floats:
-        """A standard normal per seat for an unseen level: its own, or one for each world."""
+    def _normal(self, name: str, personal: bool, of_session: bool) -> Floats:
+        """A standard normal per seat for an unseen level: its own, its session's or its world's.
+
+        A session's effect is part of one experiment's chance. That of another unseen level, such
+        as a choice set, would be the same in every experiment, and so is uncertain as a parameter.
+        """
         if name not in self._normals:
-            code = zlib.crc32(name.encode())
+            source = self.source
+            code = zlib.crc32(name.encode(), source.stream)
             if personal:
                 values = np.random.default_rng([self._salt, code]).normal(size=self.size)
             else:
-                streams = (np.random.default_rng([int(it * 2**53), code]) for it in self.worlds)
-                values = np.array([stream.normal() for stream in streams])[self.replicate]
+                seeds = self.sessions if of_session else self.worlds
+                # Listed and fitted people sit in their own sessions, side by side.
+                apart = of_session and (source.listed or not source.new)
+                session = pd.factorize(source.between["session"])[0][self.donor] * apart
+                streams = (np.random.default_rng([int(it * 2**53), code]) for it in seeds)
+                normals = np.array([it.normal(size=session.max() + 1) for it in streams])
+                values = normals[self.replicate, session]
             self._normals[name] = values
         return self._normals[name]

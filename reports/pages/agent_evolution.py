@@ -12,6 +12,7 @@ from ...scenarios.sweep import WhatIf
 from ..page import Page, Plate, Table
 from ..style import panels, styled
 from . import whatif
+from .whatif_words import setting, subject, track_record
 
 PANELS = 9
 
@@ -71,7 +72,8 @@ def page(result: WhatIf) -> Page:
         f"Process {name}: {getdoc(type(make_dynamic(it.scenario.evolution or {})))}"
         for name, it in processes.items()
     )
-    usual = replace(usual, title="Evolution among agents", methods=f"{usual.methods} {described}")
+    title = f"Evolution among agents: {subject(result)}"
+    usual = replace(usual, title=title, methods=f"{usual.methods} {described}")
     if len(result.conditions[0].groups) == 1:
         return usual
     table = fates(result)
@@ -92,15 +94,17 @@ def page(result: WhatIf) -> Page:
     )
     drawn = f" Only the first {PANELS} conditions are drawn." * (len(result.conditions) > PANELS)
     shown = table.round(4).drop(columns=[] if result.scenario.vary else ["condition"])
+    certainty = (
+        f"Over {result.scenario.replicates} replicates, the Monte Carlo error of that share is "
+        f"at most {own['se'].max():.1%}."
+        if own["se"].notna().all()
+        else "There are too few replicates to say how sure this is."
+    )
     return replace(
         usual,
-        finding=f"The share of {rarest} goes {', and '.join(courses)}, as a mean over {last}.",
-        verdict=(
-            f"Over {result.scenario.replicates} replicates, the Monte Carlo error of that share is "
-            f"at most {own['se'].max():.1%}."
-            if own["se"].notna().all()
-            else "There are too few replicates to say how sure this is."
-        ),
+        finding=f"The share of {rarest} goes {', and '.join(courses)}, as a mean over {last}. "
+        + setting(result),
+        verdict=f"{certainty} {track_record(result)}".strip(),
         plates=[
             Plate("shares", plot_group_shares(result), f"Means over replicates.{drawn}"),
             *usual.plates,

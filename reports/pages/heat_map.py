@@ -11,6 +11,7 @@ from ...agents.errors import InputError, unknown
 from ...scenarios.sweep import WhatIf
 from ..page import Plate
 from ..style import panels, styled
+from .measures import limits, main_statistic
 from .round_robin import write_values
 
 PANELS, CELLS_WRITTEN, TICKS = 12, 8, 11
@@ -28,8 +29,13 @@ def numeric_keys(result: WhatIf) -> list[str]:
 
 
 @styled
-def plot_heat_map(result: WhatIf, statistic: str | None = None, players: str = "all") -> Figure:
-    """The mean of a statistic, or of each, over two numeric keys. Further keys make panels."""
+def plot_heat_map(
+    result: WhatIf, statistic: str | None = None, players: str | None = "all"
+) -> Figure:
+    """The mean of a statistic, or of each, over two numeric keys. Further keys make panels.
+
+    `players=None` draws each group.
+    """
     parts = _parts(result, statistic, players)[:PANELS]
     across, up = _axes_keys(result)
     table, further = result.summary, len(parts) > len({it[0] for it in parts})
@@ -40,7 +46,8 @@ def plot_heat_map(result: WhatIf, statistic: str | None = None, players: str = "
         means = means.reindex(index=_values(table, up), columns=_values(table, across))
         # A statistic's panels share one scale.
         shown = pd.concat([it[2]["mean"] for it in parts if it[0] == name])
-        low, high = shown.min(), max(shown.max(), shown.min() + 1e-9)
+        fixed = limits(result, rows["statistic"].iloc[0])
+        low, high = fixed or (shown.min(), max(shown.max(), shown.min() + 1e-9))
         image = axes.imshow(means, origin="lower", aspect="auto", vmin=low, vmax=high)
         figure.colorbar(image, label=name, format="{x:.3g}")
         for axis, values in ((axes.xaxis, means.columns), (axes.yaxis, means.index)):
@@ -57,9 +64,19 @@ def heat_map_plates(result: WhatIf) -> list[Plate]:
     if len(numeric_keys(result)) < 2:
         return []
     caption = "Each cell is a condition's mean. A blank one has no value."
-    if len(_parts(result, None, "all")) > PANELS:
-        caption += f" Only the first {PANELS} panels are drawn."
-    return [Plate("heat_map", plot_heat_map(result), caption)]
+    main = main_statistic(result)
+    maps = {"heat_map": (None, "all")}
+    if len(result.conditions[0].groups) > 1:
+        maps["heat_map_by_group"] = (main, None)
+    return [
+        Plate(
+            name,
+            plot_heat_map(result, *shown),
+            caption + f" Only the first {PANELS} panels are drawn." * (len(parts) > PANELS),
+        )
+        for name, shown in maps.items()
+        if (parts := _parts(result, *shown))
+    ]
 
 
 def _axes_keys(result: WhatIf) -> list[str]:
@@ -72,14 +89,18 @@ def _values(table: pd.DataFrame, key: str) -> Any:
     return np.sort(table[key].unique())
 
 
-def _parts(result: WhatIf, statistic: str | None, players: str) -> list[tuple[str, str, Any]]:
+def _parts(
+    result: WhatIf, statistic: str | None, players: str | None
+) -> list[tuple[str, str, Any]]:
     """Each panel's statistic, title and rows."""
     table, axes = result.summary, _axes_keys(result)
-    if players not in set(table["players"]):
+    if players is not None and players not in set(table["players"]):
         raise unknown("group of players", players, set(table["players"]))
     # All players together have no share, so each group's is shown.
     shares = (table["statistic"] == "share") & (players == "all")
-    table = table[(table["players"] == players) | shares]
+    table = table[
+        ((table["players"] == players) if players else (table["players"] != "all")) | shares
+    ]
     if statistic is not None:
         if statistic not in set(table["statistic"]):
             raise unknown("statistic", statistic, set(table["statistic"]))

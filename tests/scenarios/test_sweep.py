@@ -244,12 +244,16 @@ def test_a_statistic_comes_from_an_entry_point(monkeypatch):
         (
             {
                 "vary": {"structure.size": [4, 8]},
+                "structure": {"size": 4},
                 "game": "ultimatum:offers=20|30",
                 "players": {"rules": "cox-responder"},
             },
             "learns from",
         ),
-        ({"vary": {"rematch": [False, True]}}, "changed no statistic"),
+        (
+            {"vary": {"rematch": [False, True]}, "matches": 2, "game": "dilemma"},
+            "changed no statistic",
+        ),
         ({"replicates": 1}, "too few"),
         ({"game": "donation:b=1.3,noise=0.3"}, "gini also needs mean payoffs"),
     ],

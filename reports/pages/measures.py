@@ -1,0 +1,34 @@
+"""How reports speak of a simulation's statistics, and the scales on which they draw them."""
+
+from ...agents.decisions import ACCEPT, COOPERATE
+from ...scenarios.sweep import WhatIf
+
+LABELS = {
+    "cooperation": "Share of moves that cooperate",
+    "acceptance": "Share of offers accepted",
+    "generosity": "Share of generous proposals",
+    "offer": "Offer (% of the pie)",
+    "threshold": "Threshold (% of the pie)",
+    "contribution": "Contribution (tokens)",
+    "punishment": "Points given per co-player",
+    "antisocial": "Antisocial points per co-player",
+    "linking": "Share of links agreed to",
+    "payoff": "Payoff per round",
+    "gini": "Gini coefficient of payoffs",
+    "degree": "Links per player",
+    "isolated": "Share without a link",
+    "share": "Share of the players",
+}
+
+
+def main_statistic(result: WhatIf) -> str:
+    names, shown = list(result.summary["statistic"].unique()), result.conditions[0].game.shown
+    preferred = (COOPERATE.measure, ACCEPT.measure, shown.measure, shown.name)
+    return next((it for it in preferred if it in names), names[0])
+
+
+def limits(result: WhatIf, statistic: str) -> tuple[float, float] | None:
+    """The ends of a share's colour scale, so that a colour means the same in every report."""
+    decisions = [it for each in result.conditions for it in each.game.decisions if it.yes_or_no]
+    shares = {name for it in decisions for name in (it.name, it.measure)}
+    return (0.0, 1.0) if statistic in {*shares, ACCEPT.measure, "isolated", "share"} else None

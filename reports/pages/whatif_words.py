@@ -1,0 +1,291 @@
+"""What the report of a what-if says in sentences."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.errors import unknown
+from ...environments.jobs.storage import versions
+from ...scenarios.conditions import Condition
+from ...scenarios.departures import some
+from ...scenarios.sweep import WhatIf
+from .measures import main_statistic
+
+PLACES = {
+    "pairs": "in pairs",
+    "groups": "in groups",
+    "ring": "on a ring",
+    "lattice": "on a lattice",
+    "well-mixed": "in a well-mixed population",
+}
+
+
+def rows_of(table: pd.DataFrame, players: str) -> pd.DataFrame:
+    if players not in set(table["players"]):
+        raise unknown("group of players", players, set(table["players"]))
+    return table[table["players"] == players]
+
+
+def groups_of(result: WhatIf) -> list[str]:
+    """The groups that have statistics, if there are several."""
+    present = result.summary["players"].unique()
+    names = dict.fromkeys([*result.conditions[0].groups, *present])
+    groups = [it for it in names if it in present and it != "all"]
+    return groups if len(groups) > 1 else []
+
+
+def as_experiments(contrasts: pd.DataFrame) -> pd.DataFrame:
+    """With `low` and `high` for an experiment that has other people in each condition."""
+    return contrasts.assign(low=contrasts["separate_low"], high=contrasts["separate_high"])
+
+
+def per_cent(result: WhatIf) -> str:
+    return f"{100 * result.interval:g}%"
+
+
+def _short(key: str) -> str:
+    return key.removeprefix("players.").removesuffix(".name").replace(".", " ")
+
+
+def _value(value: Any) -> str:
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return text if len(text) <= 40 else f"{text[:19]}…{text[-20:]}"
+
+
+def _setting(key: str, value: Any) -> str:
+    return _value(value) if key.endswith(".name") else f"{_short(key)} {_value(value)}"
+
+
+def condition_text(row: Any, keys: Sequence[str]) -> str:
+    return ", ".join(_setting(key, row[key]) for key in keys)
+
+
+def change_text(row: Any, keys: Sequence[str]) -> str:
+    key = row["key"]
+    rest = condition_text(row, [it for it in keys if it != key])
+    return f"{_setting(key, row[key])} − {_value(row['baseline'])}" + (f" ({rest})" if rest else "")
+
+
+def _listed(items: Iterable[Any], word: str) -> str:
+    texts = list(dict.fromkeys(map(str, items)))
+    if len(texts) > 4:
+        texts = [*texts[:3], f"{len(texts) - 3} others"]
+    return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+
+
+def _place(condition: Condition) -> str:
+    table = condition.scenario.structure
+    if not condition.game.has_partners:
+        return "against a script"
+    if not isinstance(table, Mapping):
+        name = getattr(table, "name", "")
+        return f"on the network {name}" if name else "on a given network"
+    if "file" in table:
+        return f"on the network {Path(table['file']).name}"
+    name = table["name"]
+    return PLACES.get(name, f"on a{'n' * (name[0] in 'aeiou')} {name} network")
+
+
+def _named(part: Any) -> str:
+    """A rule or game with its settings, or without them where they are long."""
+    label = getattr(part, "label", type(part).__name__)
+    return label if len(label) <= 60 else getattr(part, "name", _value(label))
+
+
+def _rules(condition: Condition, group: str, brief: bool = False) -> str:
+    fits = condition.sources.fit_names
+    return " and ".join(
+        f"{'new' if it.new else 'fitted'} people of the fit '{_value(fits[id(it)])}'"
+        if id(it) in fits
+        else _named(it).partition(":")[0]
+        if brief
+        else _named(it)
+        for it in {id(it): it for it in condition.design.rules[group].values()}.values()
+    )
+
+
+def subject(result: WhatIf) -> str:
+    """The game, network and groups, briefly."""
+    conditions, first = result.conditions, result.conditions[0]
+    games = _listed((it.game.name for it in conditions), "or")
+    groups = _listed(first.groups, "and")
+    if groups == "all":
+        groups = _listed((_rules(it, "all", brief=True) for it in conditions), "or")
+    return f"the {games} game {_listed(map(_place, conditions), 'or')}, with {groups}"
+
+
+def setting(result: WhatIf) -> str:
+    """The game, network and groups, as a sentence."""
+    conditions = result.conditions
+    games = {_named(it.game) for it in conditions}
+    game = _listed(games if len(games) == 1 else (it.game.name for it in conditions), "or")
+    sizes = _listed((f"{it.design.structure.size:,}" for it in conditions), "or")
+    groups = [
+        f"{name} ({_listed((_rules(it, name) for it in conditions), 'or')})"
+        for name in conditions[0].groups
+    ]
+    where = _listed(map(_place, conditions), "or")
+    return f"The game is {game}, played {where} by {sizes} players: {_listed(groups, 'and')}."
+
+
+def _digits(value: float) -> int:
+    return 3 if abs(value) < 2 else 2 if abs(value) < 20 else 1
+
+
+def _numbers(row: Any, *names: str) -> list[str]:
+    """Written with a sign, if the row is a contrast."""
+    digits = _digits(max(abs(row["mean"]), abs(np.nan_to_num(row["high"]))))
+    form = f"{'+' if 'key' in row else ''}z.{digits}f"
+    return [format(row[name], form).replace("-", "−") for name in names]
+
+
+def _intervals(result: WhatIf, row: Any) -> str:
+    if np.isnan(row["low"]):
+        return ""
+    kinds = {"expected_": "the expected value"} if result.per_world > 1 else {}
+    kinds |= {"": "one experiment", "forecast_": "one experiment, with the track record's error"}
+    spans = [
+        f"for {words}: {' to '.join(_numbers(row, f'{prefix}low', f'{prefix}high'))}"
+        for prefix, words in kinds.items()
+        if pd.notna(row.get(f"{prefix}low"))
+    ]
+    return f" ({per_cent(result)} interval{'s' * (len(spans) > 1)} {'; '.join(spans)})"
+
+
+def headline(result: WhatIf) -> Any:
+    """The largest contrast in the main statistic (or, if that never moves, in payoff).
+
+    Without contrasts, it is the statistic's row of the summary.
+    """
+    for table in (as_experiments(result.contrasts), result.summary):
+        rows = table[(table["players"] == "all") & (table["statistic"] == main_statistic(result))]
+        if "key" in table and not rows["mean"].any():
+            payoffs = table.query("players == 'all' and statistic == 'payoff'")
+            rows = payoffs if payoffs["mean"].any() else rows
+        if len(rows):
+            return rows.iloc[rows["mean"].abs().argmax()]
+    return result.summary.iloc[0]
+
+
+def _means(result: WhatIf, row: Any, players: str) -> list[str]:
+    """Some players' mean in a row's condition, after that in its baseline if it has one."""
+    levels = rows_of(result.summary, players)
+    levels = levels[levels["statistic"] == row["statistic"]]
+    conditions = [dict(row) | {row["key"]: row["baseline"]}, row] if "key" in row else [row]
+    means = []
+    for values in conditions:
+        own = levels
+        for key in result.scenario.vary:
+            own = own[own[key] == values[key]]
+        means += _numbers(own.iloc[0], "mean") if len(own) else []
+    return means if len(means) == len(conditions) else []
+
+
+def finding(result: WhatIf) -> str:
+    row, keys = headline(result), list(result.scenario.vary)
+    (mean,), statistic = _numbers(row, "mean"), row["statistic"]
+    if "key" in row:
+        key, (before, after) = row["key"], _means(result, row, "all")
+        rest = condition_text(row, [it for it in keys if it != key])
+        count = (rows_of(result.contrasts, "all")["statistic"] == statistic).sum()
+        text = (
+            f"With {_short(key)} {_value(row[key])} in place of {_value(row['baseline'])}"
+            f"{f' ({rest})' if rest else ''}, {statistic} goes from {before} to {after}: a "
+            f"change of {mean}{_intervals(result, row)}."
+        )
+        text += f" That is the largest of {count} contrasts in {statistic}." * int(count > 1)
+    else:
+        text = f"Mean {statistic} is {mean}{_intervals(result, row)}."
+    means = {name: _means(result, row, name) for name in groups_of(result)}
+    if parts := [f"{' to '.join(it)} among {name}" for name, it in means.items() if it]:
+        text += f" It {'goes from' if 'key' in row else 'is'} {_listed(parts, 'and')}."
+    return f"{text} {setting(result)}"
+
+
+def track_record(result: WhatIf) -> str:
+    """Whether anything says how wrong a forecast from these fits may be."""
+    tested = result._tested
+    if tested is None:
+        return (
+            "This forecast is untested: no interval allows for the model being wrong. Test the "
+            "fit with `reciprocity forecast`, and name the result as the scenario's `track_record`."
+        ) * bool(result.conditions[0].sources.fits)
+    sentences = []
+    for name, record in tested.records.items():
+        errors = [f"{it} by {error:.2g}" for it, error in dict(record.mae).items()]
+        sentences.append(
+            f"In {record.conditions} conditions that it had not seen, the fit '{name}' missed "
+            f"{_listed(errors, 'and')} on average."
+        )
+    if outside := tested.outside():
+        sentences.append(f"This scenario lies outside them: {some(outside, '; ')}.")
+    else:
+        sentences.append("Each setting that they recorded lies within their range here.")
+    sentences += [f"The fit '{name}' is untested." for name in tested.untested]
+    return " ".join(sentences)
+
+
+def verdict(result: WhatIf) -> str:
+    return f"{_certainty(result)} {track_record(result)}".strip()
+
+
+def _certainty(result: WhatIf) -> str:
+    row = headline(result)
+    if np.isnan(row["expected_se"]):
+        return "There are too few replicates to say how sure this is."
+    error = f"The mean's Monte Carlo error is {row['se']:.2g}"
+    if result.per_world > 1:
+        error += f", and that of the expected interval's ends about {row['expected_se']:.2g}."
+        if 4 * row["expected_se"] > row["expected_high"] - row["expected_low"]:
+            error += " That interval is rough, and may be too wide; more replicates would firm it."
+    else:
+        error += ". No player comes from a fit, so the rules and parameters are taken as given."
+    if "key" not in row:
+        return error
+    margin = 2 * row["expected_se"]
+    low, high = row["expected_low"], row["expected_high"]
+    if low - margin > 0 or high + margin < 0:
+        clear = "The direction of this change is clear"
+        if row["low"] <= 0 <= row["high"]:
+            clear += ", though one experiment of this size may miss it"
+        elif row.get("forecast_low", np.nan) <= 0 <= row.get("forecast_high", np.nan):
+            clear += " in the model, but not once the track record's error is added"
+        return f"{clear}. {error}"
+    if low + margin <= 0 <= high - margin:
+        return f"This change cannot be told from none. {error}"
+    return f"This change cannot be told from none with so many replicates. {error}"
+
+
+def methods(result: WhatIf) -> str:
+    scenario = result.scenario
+    last = f"the last {scenario.last} rounds" if scenario.last else "all rounds"
+    last = "the last rounds, as varied" if "last" in scenario.vary else last
+    count = len(result.conditions)
+    text = (
+        f"We simulated {count} condition{'s' * (count > 1)} with mesa-reciprocity "
+        f"{versions()['mesa-reciprocity']}, in {scenario.replicates} replicates each, and took "
+        f"statistics over {last}. Conditions shared their random numbers, and contrasts were "
+        "taken replicate by replicate. The interval for one experiment spans the central "
+        f"{per_cent(result)} of the replicates; for a contrast, of the differences between "
+        "replicates with independent players and chance."
+    )
+    if result.per_world > 1:
+        text += (
+            " Each replicate drew its fitted players from one posterior draw, the same in all "
+            f"conditions, and each draw served {result.per_world} replicates, each as a session of "
+            "its own. The percentiles allowed for the number of independent replicates. For the "
+            "interval of the expected value, a one-way analysis of variance separated the variance "
+            "between draws from an experiment's own chance, and the draws' means were shrunk to "
+            "that variance, within the interval for one experiment. Monte Carlo errors treat the "
+            "draw as the unit."
+        )
+    if result._tested:
+        text += (
+            " For the forecast interval, the error of earlier forecasts of unseen conditions was "
+            "added in quadrature to each side of the interval for one experiment; for a contrast, "
+            "once for each condition."
+        )
+    return text

@@ -1,0 +1,80 @@
+"""What a finished sweep shows about how far its own numbers can be trusted."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil
+
+import pandas as pd
+
+from .conditions import Condition
+from .departures import some
+
+# Sitting out less than this share of the rounds moves no statistic much.
+NOTABLE = 0.01
+
+
+def doubts(
+    summary: pd.DataFrame, contrasts: pd.DataFrame, replicates: int, per_world: int, interval: float
+) -> Iterator[str]:
+    if replicates < (fewest := ceil(round(2 / (1 - interval), 6))):
+        yield (
+            f"{replicates} replicates are too few for {100 * interval:g}% intervals. Use "
+            f"{10 * fewest} or more for those."
+        )
+    partial = summary[summary["replicates"] < replicates]
+    if len(partial):
+        statistics, groups = (partial[name].unique().tolist() for name in ("statistic", "players"))
+        yield (
+            f"Some statistics ({', '.join(statistics)}) of some players ({', '.join(groups)}) are "
+            "undefined in part of the replicates, as when a group has died out. Their summaries "
+            f"cover the rest: as few as {partial['replicates'].min()} of {replicates}."
+            + (" gini also needs mean payoffs of 0 or more." if "gini" in statistics else "")
+        )
+    for key, rows in contrasts.groupby("key", sort=False):
+        if not rows[["mean", "se"]].fillna(0).to_numpy().any():
+            yield f"{key} changed no statistic in any replicate. Check that the rules can feel it."
+    apart = contrasts.assign(low=contrasts["separate_low"], high=contrasts["separate_high"])
+    skewed = [
+        name
+        for it in (summary, contrasts, apart)
+        for name in it["statistic"][
+            (it["mean"] < it["low"] - 1e-9) | (it["mean"] > it["high"] + 1e-9)
+        ]
+    ]
+    if skewed and per_world > 1:
+        yield (
+            f"For {', '.join(dict.fromkeys(skewed))}, an expected value lies outside the interval "
+            "for one experiment, because a few replicates differ from all the rest. Look at "
+            "replicates.csv, and raise replicates."
+        )
+
+
+def dropouts(
+    conditions: Sequence[Condition], absences: Sequence[pd.DataFrame], replicates: int
+) -> list[str]:
+    """A warning if players lack partners. `absences` has each condition's `Tally.absences`."""
+    found = []
+    for condition, table in zip(conditions, absences, strict=True):
+        groups = table.groupby("players", sort=False).sum().query("size > 0")
+        # Who sits out among strangers is a matter of chance, and so biases nothing.
+        if condition.design.fixed_links and (groups["missed"] > NOTABLE * groups["size"]).any():
+            found.append((groups["missed"].sum() / groups["size"].sum(), condition, groups))
+    if not found:
+        return []
+    missed, condition, groups = max(found, key=lambda it: it[0])
+    mean = groups / replicates
+    counts = [
+        f"{row['missed']:.3g} of {row['size']:.6g} in '{name}'"
+        for name, row in mean[mean["missed"] > 0].round(2).iterrows()
+    ]
+    size, absent = mean["size"].sum(), mean["absent"].sum()
+    text = (
+        f"Players dropped out, as they had no partner: on average {missed * size:,.1f} of "
+        f"{size:,.0f} ({missed:.1%}) in each round that counts"
+        + f" ({some(counts)})" * (len(groups) > 1)
+        + f", and {absent:,.1f} in all of those rounds."
+    )
+    if condition.values:
+        text += f" That is with {condition.label}"
+        text += f", the worst of {len(found)} such conditions." if len(found) > 1 else "."
+    text += " The statistics of moves, payoff and gini describe only those who were left."
+    return [text + " See the statistics degree and isolated." * condition.design.rewires]
