@@ -18,6 +18,7 @@ from ..likelihood.preparing import Log
 from ..model.compiled import compiled_likelihood
 from ..model.hierarchy import Hierarchy
 from ..model.specification import Specification
+from ..posterior.factors import slope_warnings
 from ..posterior.record import Findings, Groups, Record
 from . import diagnostics
 from .convergence import Convergence
@@ -43,6 +44,7 @@ def estimate(log: Log, specification: Specification, method: Method) -> Record:
     _check_model(model, settings)
     doubts = list(dict.fromkeys(str(it.message) for it in raised if it.category is ResultWarning))
     doubts += [] if method.prior_only else diagnostics.data_warnings(model)
+    doubts += slope_warnings(model) if settings["sampler"] else []
     clusters = np.arange(len(model.people))
     if method.way == "ml" and settings["bootstrap"]:
         clusters, about_clusters = find_clusters(model, method.cluster, prepared.log)

@@ -97,7 +97,9 @@ class Fit(Result):
 
     @cached_property
     def participants(self) -> pd.DataFrame:
-        return self._trusted(participant_table(self._drawn, self._estimated))
+        return self._trusted(
+            participant_table(self._drawn, self._estimated, self.settings["interval"])
+        )
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -266,6 +268,8 @@ class Fit(Result):
         lacking = np.full(len(table), bool(self._estimated and not self.settings["bootstrap"]))
         for value, rule, parameter in self.diagnostics.get("unidentified", ()):
             within = table[by] == value if (by := self.settings["by"]) in table else True
+            if by and "baseline" in table:
+                within |= table["baseline"].str.endswith(f"{by}={value}")
             named = table["parameter"].replace("membership", "share") == parameter
             lacking |= (within & named & (table["rule"] == rule)).to_numpy()
         return table.assign(low=table["low"].mask(lacking), high=table["high"].mask(lacking))
