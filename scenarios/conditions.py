@@ -80,6 +80,11 @@ class Condition:
             from ..environments.evolution import make_dynamic
 
             yield make_dynamic(scenario.evolution)
+        yield from map(self.sources.dynamic, scenario.dynamics)
+        if named := {name: it.agent for name, it in scenario.players.items() if it.agent}:
+            from ..environments.model.hosted import WithAgents
+
+            yield WithAgents({name: self.sources.agent_class(it) for name, it in named.items()})
 
 
 @contextmanager
@@ -131,6 +136,8 @@ def _shown(key: str, values: list[Any]) -> list[Any]:
 def _text(value: Any) -> str:
     if isinstance(value, Configurable):
         return value.label
+    if isinstance(value, type):
+        return value.__name__
     if isinstance(value, nx.Graph):
         return value.name or str(value)
     if isinstance(value, list) and all(isinstance(item, str | Mapping) for item in value):
@@ -170,7 +177,7 @@ class _Expansion:
             prefix = f"players.{name}."
             self.taken |= {prefix + key for key in Players.model_fields}
             rules = [self._rule(spec, prefix, of_rules) for spec in players.rules]
-            groups[name] = replace(Group(**dict(players)), rules=rules)
+            groups[name] = Group(rules, **players.model_dump(exclude={"rules", "agent"}))
         return Condition(shown, scenario, self.sources.game(scenario.game), groups, self.sources)
 
     def refuse_unused(self) -> None:
@@ -197,6 +204,8 @@ class _Expansion:
             if field not in Players.model_fields:
                 return False
             table[first][group][field] = value
+        elif first == "dynamics" and (place := self._dynamic_in(rest)) is not None:
+            table[first][place][rest.partition(".")[2]] = value
         elif first == "interventions" and key.split(".game.")[0] in self._intervention_keys():
             number, _, field = rest.partition(".")
             change = table[first][int(number) - 1]
@@ -213,6 +222,12 @@ class _Expansion:
         named = [name for name in self.base.players if key.startswith(f"{name}.")]
         return max(named, key=len, default=None)
 
+    def _dynamic_in(self, key: str) -> int | None:
+        """The place of the table that `NUMBER.key` names."""
+        number, _, field = key.partition(".")
+        tables = {str(n + 1): n for n, it in enumerate(self.base.dynamics) if isinstance(it, dict)}
+        return tables.get(number) if field else None
+
     def _intervention_keys(self) -> set[str]:
         fields = ["", *(f".{field}" for field in Change.model_fields)]
         numbers = range(1, len(self.base.interventions) + 1)
@@ -226,6 +241,8 @@ class _Expansion:
             "rewiring": Rewiring.model_fields,
             "evolution": base.evolution or (),
         } | {f"players.{name}": Players.model_fields for name in base.players}
+        dynamics = enumerate(base.dynamics, 1)
+        tables |= {f"dynamics.{n}": it for n, it in dynamics if isinstance(it, dict)}
         nested = [f"{table}.{key}" for table, keys in tables.items() for key in keys]
         return [*TOP_KEYS, *nested, *self._intervention_keys()]
 
@@ -259,7 +276,11 @@ class _Expansion:
         rule = self.sources.rule(spec)
         if not isinstance(rule, Configurable):
             return rule
-        keys = {key: name for name in rule.settings() for key in (name, f"{rule.name}.{name}")}
+        keys = {
+            key: name
+            for name in (*rule.settings(), *rule.given)
+            for key in (name, f"{rule.name}.{name}")
+        }
         self.taken |= {prefix + key for key in keys}
         values = {name: own[key] for key, name in keys.items() if key in own}
         if not values:

@@ -26,7 +26,7 @@ PAYOFF_KEYS = ("independent_states", "games", "rounds", "horizon")
 # These would silently mean nothing without agents.
 AGENT_KEYS = (
     "structure", "matches", "rematch", "replicates", "last", "statistics", "interventions",
-    "rewiring",
+    "rewiring", "dynamics",
 )  # fmt: skip
 
 
@@ -116,7 +116,12 @@ def _call(condition: Condition) -> Callable[[], Evolution | Fixation]:
     rules, start = _grid(settings.pop("grid", False)), {}
     for name, group in condition.groups.items():
         placed = group.count is not None or group.nodes is not None or group.place != "random"
-        if placed or len(group.rules) > 1 or (process == "fixation" and group.share is not None):
+        if (
+            placed
+            or scenario.players[name].agent
+            or len(group.rules) > 1
+            or (process == "fixation" and group.share is not None)
+        ):
             takes = "one rule, and may have a share" if process == "replicator" else "one rule only"
             raise InputError(f"Under the process {process}, the group '{name}' takes {takes}.")
         rules[name] = group.rules[0]

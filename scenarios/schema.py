@@ -61,6 +61,8 @@ class Players(Section):
     count: Whole | None = None
     place: str = "random"
     nodes: list[Any] | None = None
+    # A subclass of `ReciprocityAgent`, or its name.
+    agent: Any = None
 
 
 class Change(Section):
@@ -80,6 +82,7 @@ class Rewiring(Section):
 
     chance: Share = 1.0
     rewire: bool = True
+    players: str | None = None
 
 
 class Refit(Section):
@@ -116,6 +119,7 @@ class ScenarioKeys(Section):
     players: dict[str, Players] = {}
     interventions: Annotated[list[Change], BeforeValidator(_listed)] = []
     rewiring: Rewiring | None = None
+    dynamics: Annotated[list[Any], BeforeValidator(_listed)] = []
     evolution: dict[str, Any] | None = None
     recover: Refit | None = None
     vary: dict[str, list[Any]] = {}
@@ -127,6 +131,11 @@ class ScenarioKeys(Section):
     @classmethod
     def _as_table(cls, spec: Any) -> Any:
         return spec_table(spec)
+
+    @field_validator("dynamics", mode="after")
+    @classmethod
+    def _as_tables(cls, specs: list[Any]) -> list[Any]:
+        return list(map(spec_table, specs))
 
     @field_validator("players", mode="before")
     @classmethod

@@ -75,7 +75,7 @@ class Tally:
         self._clock.append([(played.match, played.round, 1)])
         self._counted.append(counted)
         self._locate(played)
-        sums, payoffs = {}, np.zeros_like(self._members)
+        sums, payoffs = {}, np.zeros(self._members.shape)
         for play, cells, (ties, waiting) in zip(
             played.plays.values(), self._cells, self._waiting, strict=True
         ):
@@ -93,7 +93,7 @@ class Tally:
             members = self._members * engine.playing[:, None]
             sums["share"] = members, members.sum(axis=1, keepdims=True)
         if engine.design.rewires:
-            present = self._present * engine.playing[:, None]
+            present = self._members * engine.playing[:, None]
             sums |= {"degree": (self._degrees, present)}
             sums |= {"isolated": (present - self._players_active, present)}
         for name, pair in sums.items():
@@ -129,9 +129,9 @@ class Tally:
         self._waiting = [(play.ties, np.zeros(len(play.own))) for play in played.plays.values()]
         players = GroupSums(cell, shape)
         self._active = played.active.astype(float)
-        self._members, self._players_active = players.counts, players.sums(self._active)
+        self._players_active = players.sums(self._active)
+        self._members = players.sums(engine.roster.present.astype(float))
         if engine.design.rewires:
-            self._present = players.sums(engine.roster.present.astype(float))
             self._degrees = players.sums(degrees(played).astype(float))
 
     def _settle_earnings(self) -> None:

@@ -115,7 +115,7 @@ class Crowd:
         return self._by_group.get(group, self._default)
 
     def _take_stock(self) -> None:
-        classes = list(map(type, self.agents))
+        classes = [type(it) for it in self.agents]
         self.steps = any(it.step is not ReciprocityAgent.step for it in set(classes))
         self._chooses = np.array([it.choose is not ReciprocityAgent.choose for it in classes])
         if self._chooses.any():
