@@ -17,7 +17,7 @@ from ..environments.design.design import Design
 from ..environments.engine.engine import Engine
 from ..environments.engine.play import Round
 from ..environments.engine.recording import LogRecorder
-from ..environments.engine.running import MOVES_TO_HURRY, ROUND_COST, tallied
+from ..environments.engine.running import tallied, worth_hurrying
 from ..environments.engine.tally import Stretch, Tally
 from .conditions import Condition, blaming
 
@@ -145,11 +145,11 @@ class Job:
         if self.log:
             tables["players"] = self._parquet(engine.roster.table(session), batch)
         chunks = []
-        moves = 2 * len(engine.wiring.edges) + ROUND_COST
-        # Loops are loaded once for the whole sweep.
-        work = engine.design.expected_rounds * moves * len(self.designs) * self.replicates
         logged = bool(self.log or self.statistics)
-        hurry = work / batch.size >= MOVES_TO_HURRY and not logged
+        # Loops are loaded once for the whole sweep.
+        hurry = not logged and worth_hurrying(
+            engine, len(self.designs) * self.replicates / batch.size
+        )
         for number, played in enumerate(tallied(engine, tally, hurry)):
             if portrait:
                 portrait.add(played)

@@ -19,6 +19,7 @@ from ..environments import games
 from ..environments.design.design import Design, Dynamic, Group
 from ..environments.design.structures import structure_keys
 from ..environments.engine.dynamics import DropDefectors, Intervention
+from .own_classes import own_agents, own_dynamic
 from .schema import Change, Players, Rewiring, ScenarioKeys, spec_table
 from .sources import FIT_KEYS, Sources
 from .unused import warn_of_idle_keys
@@ -80,11 +81,9 @@ class Condition:
             from ..environments.evolution import make_dynamic
 
             yield make_dynamic(scenario.evolution)
-        yield from map(self.sources.dynamic, scenario.dynamics)
+        yield from (own_dynamic(it, self.sources) for it in scenario.dynamics)
         if named := {name: it.agent for name, it in scenario.players.items() if it.agent}:
-            from ..environments.model.hosted import WithAgents
-
-            yield WithAgents({name: self.sources.agent_class(it) for name, it in named.items()})
+            yield own_agents(named, self.sources)
 
 
 @contextmanager

@@ -11,8 +11,6 @@ from ..agents.casting import RuleSource
 from ..agents.errors import InputError, unknown
 from ..agents.plugins import find, names_code
 from ..agents.registry import make_rule
-from ..environments.design.design import Dynamic
-from ..environments.design.generators import plain_value
 from ..environments.design.structures import Structure, make_structure
 from ..environments.games import Game, make_game
 from .schema import texts_in
@@ -64,36 +62,6 @@ class Sources:
         )
         return self._noted(function)
 
-    def dynamic(self, spec: Any) -> Dynamic:
-        """From a table with its `name` and its arguments."""
-        if isinstance(spec, Dynamic):
-            return spec
-        if not isinstance(spec, Mapping) or "name" not in spec:
-            raise InputError('Each [[dynamics]] needs a name, as in name = "mine.py:Exile".')
-        kind = self._class("dynamic", spec["name"], Dynamic)
-        arguments = {key: plain_value(it) for key, it in spec.items() if key != "name"}
-        takes = inspect.signature(kind)
-        try:
-            takes.bind(**arguments)
-        except TypeError as error:
-            for key in arguments.keys() - takes.parameters.keys():
-                raise unknown("key", key, takes.parameters, f"of {kind.__name__}") from None
-            raise InputError(f"{kind.__name__} is {error}. Add it to [[dynamics]].") from None
-        return kind(**arguments)
-
-    def agent_class(self, spec: Any) -> Any:
-        from ..agents.mesa_agent import ReciprocityAgent
-
-        return self._class("agent", spec, ReciprocityAgent)
-
-    def _class(self, kind: str, spec: Any, base: type) -> Any:
-        found = spec
-        if isinstance(spec, str):
-            found, _ = find(kind, spec, {}, allow_code=self.allow_code, folder=self.folder)
-        if not (isinstance(found, type) and issubclass(found, base)):
-            raise InputError(f"{spec} is no {kind} class. Subclass {base.__name__}.")
-        return self._noted(found)
-
     def _fitted_players(self, spec: Mapping[str, Any]) -> Any:
         for key in spec.keys() - FIT_KEYS:
             raise unknown("key", key, FIT_KEYS, "of players from a fit")
@@ -138,7 +106,7 @@ class Sources:
         return name
 
     def _noted[Found](self, found: Found) -> Found:
-        defined = found if inspect.isfunction(found) or isinstance(found, type) else type(found)
+        defined = found if inspect.isfunction(found) else type(found)
         if file := getattr(inspect.getmodule(defined), "__file__", None):
             self.files |= {Path(file): None} if Path(file).is_file() else {}
         return found

@@ -62,12 +62,19 @@ def run(
     engine = Engine(design, replicates=replicates, seed=seed, worlds=worlds, compiled=compiled)
     tally = Tally(engine, last)
     recorder = LogRecorder(engine, probabilities=probabilities) if log else None
-    work = design.expected_rounds * (2 * len(engine.wiring.edges) + ROUND_COST)
-    hurry = work >= MOVES_TO_HURRY if compiled is None else compiled
+    hurry = worth_hurrying(engine) if compiled is None else compiled
     for played in tallied(engine, tally, hurry and not log):
         if recorder and isinstance(played, Round):
             recorder.add(played)
     return Run(engine, tally, recorder)
+
+
+def worth_hurrying(engine: Engine, runs: float = 1) -> bool:
+    """Whether compiled loops save time on so many runs like this."""
+    moves = engine.design.expected_rounds * (2 * len(engine.wiring.edges) + ROUND_COST)
+    # A sweep of revisions is compiled in any case.
+    sweeps = any(getattr(it, "revising", None) == "sweep" for it in engine.dynamics)
+    return sweeps or moves * runs >= MOVES_TO_HURRY
 
 
 def tallied(engine: Engine, tally: Tally, hurry: bool) -> Iterator[Round | Stretch]:

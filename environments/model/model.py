@@ -249,7 +249,8 @@ class ReciprocityModel(mesa.Model):
 
     def _statistic_names(self) -> list[str]:
         game, layouts = self._engine.game, self._engine.layouts()
-        plays = [Play(game, it, layout.ties, {}) for it, layout in layouts.items()]
+        terms = dict.fromkeys(game.columns().values(), np.nan)
+        plays = [Play(game, it, layout.ties, terms) for it, layout in layouts.items()]
         names = [name for play in plays for name in game.statistics(play)]
         return [*names, "payoff", *self._shares(self._engine.roster.group)]
 
