@@ -141,12 +141,14 @@ class Real(Parameter):
 
     A fit keeps it inside `fit_over`: by default its range, which must then be finite, or
     `"payoffs"` for the game's lowest to highest payoff. `centred` suits a parameter that each
-    person's own choices pin down; others sample better when it is off.
+    person's own choices pin down; others sample better when it is off. `shared` suits one
+    about which a person's own choices say little: by default, all in a population then share it.
     """
 
     fit_over: tuple[float, float] | Literal["payoffs"] | None = None
     prior: Prior = Prior()
     centred: bool = False
+    shared: bool = False
 
 
 @dataclass(eq=False, kw_only=True)

@@ -13,18 +13,20 @@ def censored(amount, aim, spread, largest):
 
 
 class Contributor:
-    last = None
+    last, played = None, 0
 
     def chance(self, amount, endowment):
-        aim, spread = 10, 6
+        aim, repeats = 10, 0
         if self.last:
             mine, others, received = self.last
             if mine < others - 1e-9:
                 aim = mine + 0.3 * (others - mine) + 0.5 * received
             else:
                 aim = mine - 0.6 * (mine - others) - 0.2 * received
-            spread = 3
-        return 0.9 * censored(amount, aim, spread, endowment) + 0.1 / (endowment + 1)
+            aim, repeats = aim - 0.1 * 3 * self.played, 0.25
+        chance = (1 - repeats) * censored(amount, aim, 3, endowment)
+        chance += repeats and repeats * (amount == mine)
+        return 0.9 * chance + 0.1 / (endowment + 1)
 
 
 class FreeRider:
@@ -101,6 +103,7 @@ def follow_public_goods(log, endowment_of, multiplier, fine, recall=1):
             pots = [fmean(gave[it] for it in (host, *near[host])) for host in (me, *near[me])]
             earned = endowment - gave[me] + multiplier * fmean(pots) - fine * received[me]
             yield row, player.chance(row.action, endowment), earned
+            player.played += 1
             player.last = gave[me], fmean(gave[it] for it in near[me]), received[me]
         if "linked" in log:
             network = networks.setdefault(match, Network(stages["contribute"], recall))

@@ -17,7 +17,7 @@ from mesa_reciprocity.inference import log_likelihood
 plain = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("plain_stages.py"))))
 
 FIXED = ["groups:size=8,members=4", "scale-free:size=9", nx.florentine_families_graph()]
-CONTRIBUTOR = ConditionalContributor(defiance=0.2, lapse=0.1)
+CONTRIBUTOR = ConditionalContributor(defiance=0.2, fatigue=0.1, repeat=0.25, lapse=0.1)
 PUNISHER = Punisher(base=-1, antisocial=0.2, standing=-0.05)
 LINKER = Linker(keep_cooperator=0.9, keep_defector=0.4, make_cooperator=0.7, make_defector=0.2)
 
