@@ -11,6 +11,13 @@ from . import common
 @click.command("recover")
 @click.argument("scenario", type=common.existing_file)
 @click.option("--replicates", type=click.IntRange(1), help="Experiments per condition.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.9,
+    show_default=True,
+    help="The share that intervals hold. An effect is detected where its interval excludes 0.",
+)
 @common.seed
 @common.allow_code
 @common.pool
@@ -18,8 +25,9 @@ from . import common
 def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
     """Simulate a planned experiment and refit it.
 
-    Shows whether its parameters and rules can be found again. After an interruption, the same
-    command goes on from the fits that were finished.
+    Shows whether its parameters and rules can be found again, and the power to detect each effect
+    in its formulas. After an interruption, the same command goes on from the fits that were
+    finished.
     """
     from ..environments.jobs.pool import parts_folder
     from ..scenarios.recovery import recover

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,12 @@ from ..environments.jobs.result import Result
 from ..environments.limits import MAX_LOG_ROWS
 from .batches import noting, rehearse
 from .conditions import Condition, blaming
+from .power import CONTRAST, effects_table, sizes_table
 from .refitting import ESTIMATES, Study, concerns, target_of
 from .scenario import Refit, Scenario, ScenarioSpec, load_scenario
 from .unused import warn_of_unread_keys
 
-REPLICATES, MAX_EXPERIMENTS = 10, 100_000
+REPLICATES, STEADY_POWER, MAX_EXPERIMENTS = 10, 40, 100_000
 PARAMETER = ["decision", "rule", "parameter", "unit"]
 MEASURES = ["correlation", "rank_correlation", "bias", "rmse", "coverage", "width", "estimates"]
 CHOICE = ["decision", "unit", "generating"]
@@ -41,9 +42,12 @@ class Recovery(Result):
     fits: pd.DataFrame
     _checkpoint: Checkpoint
     warnings: Sequence[str] = ()
+    effects: pd.DataFrame = field(default_factory=pd.DataFrame)
+    sizes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    interval: float = 0.9
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
-        names = ("parameters", "confusion", "estimates", "fits")
+        names = ("parameters", "confusion", "estimates", "fits", "effects", "sizes")
         return {name: getattr(self, name) for name in names}
 
     def saved(self) -> None:
@@ -55,6 +59,7 @@ def recover(
     *,
     seed: int | None = None,
     replicates: int | None = None,
+    interval: float = 0.9,
     allow_code: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -64,7 +69,10 @@ def recover(
     """Simulate each condition as an experiment, `replicates` times, and refit every log.
 
     The arguments are those of `simulate`. The scenario's `[recover]` table says what is fitted.
+    An effect is detected where its `interval` excludes 0.
     """
+    if not 0 < interval < 1:
+        raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
     scenario = load_scenario(scenario, allow_code=allow_code)
     replicates = (scenario.replicates or REPLICATES) if replicates is None else replicates
     scenario = scenario.changed(replicates=replicates, seed=scenario.seed if seed is None else seed)
@@ -81,11 +89,11 @@ def recover(
     designs, values = [it.design for it in conditions], [it.values for it in conditions]
     _check_fits(Study(designs, values, candidates, groups, settings, 0))
 
-    work, files = ["recover", scenario.to_table()], conditions[0].sources.files
+    work, files = ["recover", scenario.to_table(), interval], conditions[0].sources.files
     checkpoint = Checkpoint(parts, work, files=files, seed=scenario.seed)
     experiments = [(number, it) for number in range(len(conditions)) for it in range(replicates)]
     found = map_parts(
-        Study(designs, values, candidates, groups, settings, checkpoint.seed),
+        Study(designs, values, candidates, groups, settings, checkpoint.seed, interval),
         experiments,
         workers=workers,
         scheduler=scheduler,
@@ -105,11 +113,19 @@ def recover(
     estimates, fits = joined("estimates", ESTIMATES), joined("fits")
     parameters = _parameters(estimates, keys)
     confusion = _confusion(joined("choices", [*CHOICE, "chosen"]), keys, candidates)
+    effects = effects_table(joined("effects", CONTRAST), keys, interval)
+    if len(effects) and replicates < STEADY_POWER:
+        notes.append(
+            f"With {replicates} experiments a condition, a power near 80% has a Monte Carlo error "
+            f"of {0.4 / replicates**0.5:.0%}. Use --replicates {STEADY_POWER} or more."
+        )
     notes = list(dict.fromkeys([*notes, *_doubts(estimates, fits, candidates, replicates)]))
     for note in notes:
         warnings.warn(note, ResultWarning, stacklevel=2)
     scenario = scenario.changed(seed=checkpoint.seed)
-    return Recovery(scenario, parameters, confusion, estimates, fits, checkpoint, notes)
+    tables = parameters, confusion, estimates, fits
+    sizes = sizes_table(effects, keys)
+    return Recovery(scenario, *tables, checkpoint, notes, effects, sizes, interval)
 
 
 def _check_scenario(scenario: Scenario, replicates: int) -> None:
@@ -164,7 +180,15 @@ def _candidates(
     candidates = {}
     for decision in decisions:
         rules = named or [_freed(rule) for served, rule in held if served == decision]
-        if by_label := {it.label: it.serving(decision) for it in rules if it.serves(decision)}:
+        by_label: dict[str, Rule] = {}
+        for rule in (it.serving(decision) for it in rules if it.serves(decision)):
+            first = by_label.setdefault(rule.label, rule)
+            if type(first) is not type(rule) or first.to_table() != rule.to_table():
+                raise InputError(
+                    f"Two different rules are both called {rule.label}, and the tables could not "
+                    "tell them apart. Give one of the classes another name."
+                )
+        if by_label:
             candidates[decision] = list(by_label.values())
     return candidates
 
@@ -240,12 +264,14 @@ def _confusion(
     choices: pd.DataFrame, keys: list[str], candidates: Mapping[Decision, Sequence[Rule]]
 ) -> pd.DataFrame:
     labels = {it.name: [rule.label for rule in rules] for it, rules in candidates.items()}
-    rows = [
-        (*names, label, (own["chosen"] == label).sum(), (own["chosen"] == label).mean())
-        for names, own in choices.groupby([*keys, *CHOICE], sort=False)
-        for label in labels[own["decision"].iloc[0]]
-    ]
-    return pd.DataFrame(rows, columns=[*keys, *CHOICE, "chosen", "count", "share"])
+    rows = []
+    for names, own in choices.groupby([*keys, *CHOICE], sort=False):
+        for label in labels[own["decision"].iloc[0]]:
+            chosen, tied = own["chosen"] == label, [label in it.split("\n") for it in own["tied"]]
+            rows.append(
+                (*names, label, chosen.sum(), chosen.mean(), (own["top"] == label).sum(), sum(tied))
+            )
+    return pd.DataFrame(rows, columns=[*keys, *CHOICE, "chosen", "count", "share", "top", "tied"])
 
 
 def _doubts(
@@ -257,9 +283,8 @@ def _doubts(
     if failed := int((~fits["converged"]).sum()):
         yield (
             f"{failed} of {len(fits)} fits missed the convergence checks (the largest R-hat is "
-            f"{fits['max_r_hat'].max():.2f}; {(fits['divergences'] > 0).sum()} had divergences), "
-            "and are counted all the same. fits.csv lists them. In [recover], raise draws, and "
-            "against divergences, target_accept."
+            f"{fits['max_r_hat'].max():.2f}), and are counted all the same. fits.csv lists them. "
+            "Without chains, draws and target_accept in [recover], a fit samples until it passes."
         )
     if replicates < 10:
         yield f"With {replicates} experiments a condition, these figures are rough. Use 10 or more."

@@ -16,28 +16,16 @@ from ..agents.rule import Rule
 from ..environments.design.design import Design
 from ..environments.engine.engine import Engine
 from ..environments.engine.running import Run, run
+from ..inference.posterior.population import tails
 from .conditions import blaming
-from .intervals import TAILS
+from .holders import Holders, find_holders
 from .scenario import Refit
+from .true_effects import effect_rows
 
 # So many people, drawn as the experiment's were, stand for their population.
 CENSUS = 20_000
 ENDS = ["mean", "low", "high"]
 ESTIMATES = ["decision", "rule", "parameter", "unit", "participant", "true", *ENDS]
-
-
-@dataclass(frozen=True)
-class Holders:
-    """The studied players who hold one rule, and the candidate that describes them, if any."""
-
-    players: Indices
-    values: Mapping[str, Any]
-    name: str
-    candidate: Rule | None
-
-    @property
-    def label(self) -> str:
-        return self.candidate.label if self.candidate else self.name
 
 
 @dataclass(frozen=True)
@@ -50,11 +38,12 @@ class Study:
     groups: Sequence[str]
     settings: Refit
     seed: int
+    interval: float = 0.9
 
     def __call__(self, part: tuple[int, int]) -> dict[str, pd.DataFrame]:
         condition, replicate = part
         experiment = self.experiment(condition, replicate)
-        rows: dict[str, list[Any]] = {"estimates": [], "choices": [], "fits": []}
+        rows: dict[str, list[Any]] = {"estimates": [], "effects": [], "choices": [], "fits": []}
         with warnings.catch_warnings(), blaming(self.values[condition]):
             # The diagnostics are counted over all fits instead.
             warnings.simplefilter("ignore", ResultWarning)
@@ -102,7 +91,7 @@ class Study:
         rule_sets, shared = self.plan(experiment, decision)
         if not rule_sets:
             return
-        sampler = self.settings.model_dump(include={"chains", "draws", "tune", "target_accept"})
+        sampler = sampler_settings(self.settings) | {"interval": self.interval}
         seed = int(np.random.SeedSequence(self.seed, spawn_key=(1, replicate)).generate_state(1)[0])
         fits = {}
         for rules in rule_sets:
@@ -119,29 +108,26 @@ class Study:
         for fitted in fits.values():
             for row in (*_people(fitted, holders, ids), *_population(fitted, population)):
                 yield "estimates", row
+            for row in effect_rows(fitted, experiment.log, census, population):
+                yield "effects", row
         if len(fits) > 1:
-            chosen = {"generating": holders[0].label, "chosen": compare(fits).best}
+            ranked = compare(fits)
+            chosen = {"generating": holders[0].label, "chosen": ranked.best, "top": ranked.top}
+            chosen["tied"] = "\n".join(ranked.tied)
             yield "choices", {"unit": "experiment"} | chosen
         elif len(rule_sets[0]) > 1:
             for row in _classified(fits[name], holders, ids):
                 yield "choices", row
 
     def _holders(self, engine: Engine, decision: Decision) -> Iterator[Holders]:
-        roster = engine.roster
-        studied = np.isin(np.array(roster.group_names)[roster.group], self.groups)
-        for number, cohort in enumerate(roster.cohorts[decision]):
-            left = studied & (roster.cohort[decision] == number)
-            alike = [it for it in self.candidates[decision] if type(it) is type(cohort.rule)]
-            # The narrowest candidate that is true of a player describes them.
-            for candidate in sorted(alike, key=lambda it: len(it.free_parameters())):
-                true = left & _is_true(candidate, cohort.rule, cohort.values)
-                if true.any():
-                    yield Holders(np.flatnonzero(true), cohort.values, cohort.rule.name, candidate)
-                left &= ~true
-            if left.any():
-                # A lone candidate of the right kind is still of interest: what does its error cost?
-                nearest = alike[0] if len(alike) == 1 else None
-                yield Holders(np.flatnonzero(left), cohort.values, cohort.rule.name, nearest)
+        return find_holders(engine, decision, self.groups, self.candidates[decision])
+
+
+def sampler_settings(settings: Refit) -> dict[str, Any]:
+    """Those that were written. Without them, a fit samples until its diagnostics pass."""
+    names = {"chains", "draws", "tune", "target_accept"}
+    written = settings.model_fields_set & names
+    return settings.model_dump(include=names if "target_accept" in written else written)
 
 
 def target_of(text: str) -> str:
@@ -159,14 +145,6 @@ def concerns(text: str, rules: Sequence[Rule]) -> bool:
     )
 
 
-def _is_true(candidate: Rule, rule: Any, values: Mapping[str, Any]) -> Any:
-    true: Any = all(getattr(candidate, it) == getattr(rule, it) for it in rule.option_names())
-    for name in candidate.parameters().keys() - candidate.free_parameters():
-        varying = isinstance(values[name], Varying)
-        true = true & (not varying and np.isclose(values[name], getattr(candidate, name)))
-    return true
-
-
 def _census(design: Design, worlds: Floats, seed: int) -> Engine:
     copies = -(-CENSUS // design.structure.size)
     return Engine(design, replicates=copies, seed=seed, worlds=np.repeat(worlds, copies))
@@ -177,13 +155,8 @@ def _truths(rule: Rule, holders: Sequence[Holders]) -> Iterator[tuple[str, Indic
     own = [it for it in holders if it.label == rule.label and it.candidate]
     for name in rule.free_parameters() if own else ():
         if not any(isinstance(it.values[name], Varying) for it in own):
-            values = [
-                it.values[name][it.players]
-                if np.ndim(it.values[name])
-                else np.full(len(it.players), it.values[name])
-                for it in own
-            ]
-            yield name, np.concatenate([it.players for it in own]), np.concatenate(values)
+            values = np.concatenate([it.each(name) for it in own])
+            yield name, np.concatenate([it.players for it in own]), values
 
 
 def _rows(table: pd.DataFrame, rule: Rule, name: str) -> pd.DataFrame:
@@ -191,14 +164,14 @@ def _rows(table: pd.DataFrame, rule: Rule, name: str) -> pd.DataFrame:
     return table[owned & (table["parameter"] == name) & (table["level"] == "")]
 
 
-def _summed_out(table: pd.DataFrame, rule: Rule, name: str) -> pd.DataFrame:
+def _summed_out(table: pd.DataFrame, rule: Rule, name: str, interval: float) -> pd.DataFrame:
     """A discrete parameter's mean and interval, from each person's probabilities of its values."""
     rows = table[(table["rule"] == rule.label) & (table["parameter"] == name)]
     chances = rows.astype({"level": float}).pivot(
         index="participant", columns="level", values="mean"
     )
     below = chances.div(chances.sum(axis=1), axis=0).cumsum(axis=1)
-    low, high = ((below >= tail).idxmax(axis=1) for tail in TAILS)
+    low, high = ((below >= tail).idxmax(axis=1) for tail in tails(interval))
     mean = chances @ chances.columns.to_numpy() / chances.sum(axis=1)
     return pd.DataFrame({"mean": mean, "low": low, "high": high}).reset_index()
 
@@ -209,7 +182,9 @@ def _people(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict[str
             if name == "lapse" and not np.ptp(truth):
                 continue
             discrete = isinstance(rule.parameters()[name], Discrete)
-            found = (_summed_out if discrete else _rows)(fit.participants, rule, name)
+            found = _rows(fit.participants, rule, name)
+            if discrete:
+                found = _summed_out(fit.participants, rule, name, fit.settings["interval"])
             true = pd.Series(truth, ids[players], name="true")
             found = found.join(true, on="participant", how="inner")
             for row in found[["participant", "true", *ENDS]].to_dict("records"):
@@ -237,4 +212,7 @@ def _classified(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict
     likeliest = memberships.pivot(index="participant", columns="rule", values="mean").idxmax(axis=1)
     for own in holders:
         for chosen in likeliest.reindex(ids[own.players]).dropna():
-            yield {"unit": "participant", "generating": own.label, "chosen": chosen}
+            yield {"unit": "participant", "generating": own.label, "chosen": chosen} | {
+                "top": chosen,
+                "tied": "",
+            }

@@ -9,9 +9,11 @@ from matplotlib.figure import Figure
 from ...agents.errors import InputError
 from ...environments.jobs.storage import versions
 from ...scenarios.recovery import CHOICE, Recovery
+from ...scenarios.refitting import sampler_settings
 from ...scenarios.scenario import Refit
 from ..page import Page, Plate, Table
 from ..style import AGENTS, MUTED, panels, styled
+from .power import power_finding, power_parts
 from .whatif import condition_text, scenario_text
 
 MOST_PANELS, MOST_POINTS = 12, 400
@@ -20,6 +22,10 @@ MOST_PANELS, MOST_POINTS = 12, 400
 def _design_keys(result: Recovery) -> list[str]:
     """The varied keys, but for those that only say which rule generates the data."""
     return [key for key in result.scenario.vary if not key.endswith(".rules")]
+
+
+def _share(result: Recovery) -> str:
+    return f"{100 * result.interval:g}%"
 
 
 def _name(row: Any, table: pd.DataFrame) -> str:
@@ -76,7 +82,7 @@ def plot_estimates(result: Recovery) -> Figure:
 
 @styled
 def plot_confusion(result: Recovery) -> Figure:
-    """For each design, how often each rule was chosen when each generated the data."""
+    """For each design, how often each rule came out on top when each generated the data."""
     if result.confusion.empty:
         raise InputError("There was one candidate, so no choice. List several in [recover].")
     keys = _design_keys(result)
@@ -84,7 +90,7 @@ def plot_confusion(result: Recovery) -> Figure:
     side = 2.3 + 0.4 * result.confusion["chosen"].nunique()
     figure, all_axes = panels(len(found), size=(side + 0.3, side))
     for axes, (_, rows) in zip(all_axes, found, strict=True):
-        counts = rows.pivot_table("count", "generating", "chosen", aggfunc="sum")
+        counts = rows.pivot_table("top", "generating", "chosen", aggfunc="sum")
         shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
         axes.imshow(shares, vmin=0, vmax=1, cmap="Blues")
         for (y, x), count in np.ndenumerate(counts.to_numpy()):
@@ -95,14 +101,16 @@ def plot_confusion(result: Recovery) -> Figure:
         first = rows.iloc[0]
         title = condition_text(first, keys).replace(", ", "\n")
         axes.set(title=title, ylabel=f"True rule for '{first['decision']}'")
-        axes.set_xlabel(f"Chosen for the {first['unit']}")
+        axes.set_xlabel(f"Top for the {first['unit']}")
     return figure
 
 
 def _accuracy(confusion: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    right = confusion["count"] * (confusion["generating"] == confusion["chosen"])
-    sums = confusion.assign(right=right).groupby([*keys, "decision", "unit"], sort=False)
-    return sums[["right", "count"]].sum().reset_index()
+    true = confusion["generating"] == confusion["chosen"]
+    hits = {"right": "top", "level": "tied", "simplest": "count"}
+    marked = confusion.assign(**{name: confusion[it] * true for name, it in hits.items()})
+    sums = marked.groupby([*keys, "decision", "unit"], sort=False)
+    return sums[[*hits, "count"]].sum().reset_index()
 
 
 @styled
@@ -120,8 +128,8 @@ def plot_designs(result: Recovery) -> Figure:
         (rows, column, label)
         for rows, column, label in (
             (table, "correlation", "Correlation with the truth"),
-            (table, "coverage", "Coverage of 90% intervals"),
-            (accuracy, "accuracy", "Share of rules chosen rightly"),
+            (table, "coverage", f"Coverage of {_share(result)} intervals"),
+            (accuracy, "accuracy", "Share with the true rule on top"),
         )
         if rows[column].notna().any()
     ]
@@ -138,7 +146,7 @@ def plot_designs(result: Recovery) -> Figure:
             means = own.groupby("y")[column].mean()
             (handles[line],) = axes.plot(means, means.index, **{"marker": "o", "ls": "", **style})
         if column == "coverage":
-            axes.axvline(0.9, color=MUTED, linewidth=0.8)
+            axes.axvline(result.interval, color=MUTED, linewidth=0.8)
         axes.set(xlabel=label, xlim=(min(0, rows[column].min()) - 0.03, 1.03))
         axes.grid(axis="y", color="#EEEEEE")
     all_axes[0].set_yticks(range(len(order)), order)
@@ -161,14 +169,17 @@ def finding(result: Recovery) -> str:
         clauses.append(
             f"people's estimates correlate with their true values at "
             f"{_span(people['correlation'], '.2f')} ({'lowest: ' * (len(people) > 1)}{name}), and "
-            f"90% intervals cover {_span(people['coverage'], '.0%')} of them"
+            f"{_share(result)} intervals cover {_span(people['coverage'], '.0%')} of them"
         )
     elif len(shown):
-        clauses.append(f"90% intervals cover {_span(shown['coverage'], '.0%')} of the true values")
-    for it in _accuracy(_last_design(result, result.confusion), []).itertuples():
         clauses.append(
-            f"the true rule for '{it.decision}' is chosen for {it.right} of {it.count} {it.unit}s"
+            f"{_share(result)} intervals cover {_span(shown['coverage'], '.0%')} of the true values"
         )
+    for it in _accuracy(_last_design(result, result.confusion), []).itertuples():
+        text = f"the true rule for '{it.decision}' is top for {it.right} of {it.count} {it.unit}s"
+        ties = f", ties with the top for {it.level} more, and as the simplest of a tie or alone is "
+        ties += f"chosen for {it.simplest} of {it.count} experiments"
+        clauses.append(text + ties * (it.unit == "experiment"))
     if not clauses:
         return "There was nothing to recover: one candidate, and no true parameter of it."
     where = f" with {condition_text(result.fits.iloc[-1], keys)}" if keys else ""
@@ -178,29 +189,44 @@ def finding(result: Recovery) -> str:
 def page(result: Recovery) -> Page:
     scenario, keys = result.scenario, _design_keys(result)
     settings = scenario.recover or Refit()
-    plates, tables = [], []
+    plates, tables = power_parts(result)
     if len(result.estimates):
         where = f", with {condition_text(result.fits.iloc[-1], keys)}" if keys else ""
-        caption = f"Posterior means and 90% intervals{where}; at most {MOST_POINTS} a panel."
+        caption = (
+            f"Posterior means and {_share(result)} intervals{where}; at most {MOST_POINTS} a panel."
+        )
         plates.append(Plate("estimates", plot_estimates(result), caption))
         caption = (
-            "Bias is the estimate less the truth. Coverage should be near 0.9, and width is the "
-            "intervals' mean. A correlation needs people who differ."
+            f"Bias is the estimate less the truth. Coverage should be near {result.interval:g}, "
+            "and width is the intervals' mean. A correlation needs people who differ."
         )
         rows = result.parameters.drop(columns=["decision", "rank_correlation", "estimates"])
         rows = rows.drop(columns=[key for key in scenario.vary if key not in keys])
         tables.append(Table("Parameters", rows.round(3), caption, "parameters.csv"))
     if len(result.confusion):
-        caption = "How often each candidate was chosen, shaded by its share of the row."
+        caption = "How often each candidate came out on top, shaded by its share of the row."
         plates.append(Plate("confusion", plot_confusion(result), caption))
-        counts = result.confusion.groupby([*keys, *CHOICE, "chosen"], sort=False)["count"].sum()
-        tables.append(Table("Rules", counts.reset_index(), "The same counts.", "confusion.csv"))
-    if keys and plates:
+        groups = result.confusion.groupby([*keys, *CHOICE, "chosen"], sort=False)
+        counts = groups[["top", "tied", "count"]].sum().reset_index()
+        counts = counts.rename(columns={"chosen": "candidate", "count": "chosen"})
+        caption = (
+            "How often each candidate had the highest elpd, was within two standard errors of it, "
+            "and was chosen as the simplest of those."
+        )
+        tables.append(Table("Rules", counts, caption, "confusion.csv"))
+    if keys and (len(result.estimates) or len(result.confusion)):
         plates.append(Plate("designs", plot_designs(result), "Recovery in each design."))
+    written = sampler_settings(settings)
+    sampling = ", ".join(f"{name} {it}" for name, it in written.items())
+    sampling = sampling or "sampled until their convergence checks passed"
+    power = (
+        " Power is the share of experiments in which an effect's interval excluded 0, and a true "
+        "effect is the difference between typical people."
+    ) * bool(len(result.effects))
     passed = int(result.fits["converged"].sum())
     return Page(
         title="Recovery study",
-        finding=finding(result),
+        finding=" ".join(filter(None, [power_finding(result), finding(result)])),
         verdict=f"{passed} of {len(result.fits)} fits passed the convergence checks. Real people "
         "follow no rule exactly, so expect a real experiment to do less well.",
         warnings=result.warnings,
@@ -208,18 +234,19 @@ def page(result: Recovery) -> Page:
         tables=tables,
         repeat={
             "seed": scenario.seed,
+            "interval": result.interval,
             "scenario": scenario_text(scenario),
             "priors": settings.priors or "the defaults",
-            "versions": versions("pymc", "nutpie", "arviz"),
+            "versions": versions("numba", "pymc", "nutpie", "arviz"),
         },
         methods=(
             f"We simulated {scenario.replicates} experiments in each condition with "
             f"mesa-reciprocity {versions()['mesa-reciprocity']}, and fitted each with hierarchical "
-            f"Bayesian models ({settings.chains} chains of {settings.draws} draws, after "
-            f"{settings.tune} for tuning). Estimates are posterior means with equal-tailed 90% "
-            "intervals. Correlations were taken within each experiment and averaged. A "
+            f"Bayesian models ({sampling}). Estimates are posterior means with equal-tailed "
+            f"{_share(result)} intervals.{power} "
+            "Correlations were taken within each experiment and averaged. A "
             "population's true value is the median of its people. Where all followed one rule, we "
-            "chose the simplest candidate within two standard errors of the best by PSIS-LOO; "
+            "ranked the candidates by PSIS-LOO, with ties within two standard errors; "
             "where they followed several, we took each person's likeliest rule in a mixture."
         ),
     )

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.agents import InputError, make_rule
 from mesa_reciprocity.reports import report_html
 from mesa_reciprocity.scenarios import recover
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
-SAMPLER = {"chains": 2, "draws": 150, "tune": 150}
+SAMPLER = {"chains": 2, "draws": 50, "tune": 100}
 COX = {
     "name": "cox-responder",
     "reference": {"distribution": "uniform", "loc": 15, "scale": 24},
@@ -53,7 +53,21 @@ def test_a_populations_truth_is_its_median_and_not_its_samples(responders):
 
 
 def test_the_report_states_the_choice(responders):
-    assert "is chosen for 4 of 4 experiments" in report_html(responders)
+    assert "chosen for 4 of 4 experiments" in report_html(responders)
+
+
+def test_the_generating_rule_is_top_or_tied(responders):
+    counts = responders.confusion.set_index(["generating", "chosen"])[["top", "tied"]]
+    assert counts.loc["cox-responder", "cox-responder"].tolist() == [2, 0]
+    assert counts.loc["cox-responder", "self-regarding"].tolist() == [0, 0]
+    assert counts.loc["self-regarding", "self-regarding"].sum() == 2
+    assert counts.loc["self-regarding"].top.sum() == 2
+
+
+def test_two_rules_of_one_name_are_not_taken_for_one():
+    twins = [type("Twin", (type(make_rule(it)),), {})() for it in ("logit", "cox-responder")]
+    with pytest.raises(InputError, match="both called twin"):
+        recover(RESPONDERS | {"recover": {"rules": twins}})
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Ranking and checking rules on people's logs: the figures in docs/comparing-and-checking.md.
+"""Ranking and checking rules on people's logs: the figures in docs/validation.md.
 
 Set RECIPROCITY_FITS to a folder to keep the fits there, and to reuse those that it holds.
 """
@@ -14,7 +14,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning"),
 ]
 
-SAMPLER = {"chains": 2, "draws": 400, "tune": 400, "cores": 1, "seed": 1, "progress": False}
+SAMPLER = {"cores": 1, "seed": 1, "progress": False}
 
 
 @pytest.fixture
@@ -24,7 +24,9 @@ def fitted(tmp_path):
         if not folder.exists():
             fit(log, rules, **SAMPLER | settings).save(folder)
         found = load_fit(folder)
-        print(f"\n{name}: {found.diagnostics}", flush=True)
+        shown = {it: found.diagnostics[it] for it in ("sweeps", "max_r_hat", "min_ess")}
+        print(f"\n{name}: {shown}", flush=True)
+        assert found.diagnostics["converged"], found.warnings
         return found
 
     return fitted
@@ -49,12 +51,18 @@ def test_a_mixture_with_cure_on_li_et_al(data, fitted):
         data / "li2022.csv", columns=columns | {"action": "implemented"}, yes=["1"]
     ).log
     rules = ["cure", "allc", "alld", "tft", "gtft", "grim", "wsls"]
-    mixture = fitted("li2022", log, rules, by="treatment", draws=1000)
+    mixture = fitted("li2022", log, rules, by="treatment")
     show(mixture.population.query("parameter in ('share', 'lapse', 'tolerance')"))
+    shares = mixture.population.query("parameter == 'share'").set_index("rule")
+    assert shares.groupby("treatment")["mean"].idxmax().tolist() == ["cure", "cure"]
     for players in ("fitted", "new"):
         free = checked(mixture, players=players).overall.query("mode == 'free running'")
         people = free.set_index("treatment").people
         assert people[["no_error", "error"]].tolist() == pytest.approx([0.733, 0.627], abs=5e-4)
+        # The agents match the people with errors, and fall short of them without: a misfit.
+        agents = free.set_index("treatment")
+        assert agents.low["error"] < people["error"] < agents.high["error"]
+        assert agents.high["no_error"] < people["no_error"]
 
 
 @pytest.fixture
@@ -71,7 +79,7 @@ def test_five_responders_are_ranked(responders, fitted):
     print(*comparison.warnings, sep="\n")
     # Acceptance rises steeply with the offer, and these two cannot fall below a half or see it.
     assert set(comparison.table.fit.iloc[-2:]) == {"logit", "roth-erev"}
-    checked(fits[comparison.best])
+    checked(fits[comparison.top])
 
 
 def test_the_reference_point_by_kind_of_proposer(responders, fitted):

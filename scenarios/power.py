@@ -1,0 +1,56 @@
+"""How often a recovery study's experiments detect each effect, and how many people that takes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+
+WANTED_POWER = 0.8
+CONTRAST = ["decision", "rule", "parameter", "level", "baseline"]
+POWER = ["power", "power_se", "power_low", "power_high"]
+MEASURES = ["participants", "true", "mean", "bias", "width", "coverage", *POWER, "experiments"]
+
+
+def effects_table(found: pd.DataFrame, keys: Sequence[str], interval: float) -> pd.DataFrame:
+    """From a row per experiment and contrast, a row per condition and contrast."""
+    rows = []
+    for names, own in found.groupby([*keys, *CONTRAST], sort=False):
+        count, known = len(own), own[own["true"].notna()]
+        detected = binomtest(int(((own["low"] > 0) | (own["high"] < 0)).sum()), count)
+        power = detected.statistic
+        rows.append(
+            (
+                *names,
+                round(own["participants"].mean()),
+                known["true"].mean(),
+                own["mean"].mean(),
+                (known["mean"] - known["true"]).mean(),
+                (own["high"] - own["low"]).mean(),
+                known["true"].between(known["low"], known["high"]).mean(),
+                power,
+                np.sqrt(power * (1 - power) / count),
+                *detected.proportion_ci(interval, method="wilson"),
+                count,
+            )
+        )
+    return pd.DataFrame(rows, columns=[*keys, *CONTRAST, *MEASURES])
+
+
+def beside_size(keys: Sequence[str]) -> list[str]:
+    """The varied keys that do not set the number of people."""
+    return [it for it in keys if it.rpartition(".")[2] not in ("size", "count")]
+
+
+def sizes_table(effects: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """For each effect that is not 0, the fewest simulated participants that gave enough power.
+
+    Where none did, `reached` is false, and the row is that of the most.
+    """
+    rest, rows = beside_size(keys), []
+    real = effects[effects["true"] != 0].sort_values("participants", kind="stable")
+    for _, own in real.groupby([*rest, *CONTRAST], sort=False):
+        enough = own[own["power"] >= WANTED_POWER]
+        rows.append(enough.index[0] if len(enough) else own.index[-1])
+    table = effects.loc[sorted(rows), [*rest, *CONTRAST, "true", "participants", *POWER]]
+    return table.assign(reached=table["power"] >= WANTED_POWER).reset_index(drop=True)
