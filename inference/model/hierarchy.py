@@ -77,7 +77,10 @@ class Hierarchy:
         rights, changes, poolings = map(self._by_key, (written, priors, each))
         for key in self.estimated:
             # With one fit for each person, they share nothing, not even the lapse.
-            shared = self.estimated[key].name == "lapse" and settings["method"] != "ml"
+            name, owners = self.estimated[key].name, self.estimated[key].rules
+            declared = rules[owners[0]].parameters()[name] if owners else None
+            shared = name == "lapse" or getattr(declared, "shared", False)
+            shared = shared and settings["method"] != "ml"
             default = "complete" if shared else usual
             self._add(key, rights.get(key), changes.get(key, {}), poolings.get(key, default))
         for component in self.components:
