@@ -27,7 +27,8 @@ def page(fit: Fit) -> Page:
         shown = fit.contrasts.loc[asked["row"]]
         caption = (
             "Each level minus its baseline, on the parameter's own scale. A level with `minus` in "
-            "it is itself a difference, so its row is an interaction."
+            "it is itself a difference, so its row is an interaction. A number's levels are its "
+            "mean, and one standard deviation more."
         ) + " p_positive is the share of draws above 0." * bool(has_intervals)
         tables.append(Table("Effects", _shown(shown), caption, "contrasts.csv"))
     caption = (

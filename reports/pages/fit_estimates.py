@@ -25,15 +25,15 @@ def plot_effects(fit: Fit) -> Figure:
         for name, rows in foremost(effects(fit)).groupby("panel", sort=False)
     ][:MAX_PANELS]
     heights = [1.5 + len(rows) for _, rows in groups]
-    size = 7.5, 0.4 + 0.4 * float(np.mean(heights))
+    size = 4.7, 0.3 + 0.55 * float(np.mean(heights))
     figure, axes = panels(len(groups), columns=1, size=size, height_ratios=heights)
     for axis, (name, rows) in zip(axes, groups, strict=True):
         y = np.arange(len(rows))
         axis.axvline(0, color=MUTED, lw=0.8)
         axis.hlines(y, rows["low"], rows["high"], color=AGENTS)
         axis.plot(rows["mean"], y, "o", color=AGENTS)
-        axis.set_yticks(y, [fill(it, 50) for it in rows["label"]])
-        axis.set(xlabel=f"difference in {name}", ylim=(len(rows) - 0.4, -0.6))
+        axis.set_yticks(y, [fill(it, 26) for it in rows["label"]])
+        axis.set(xlabel=fill(f"difference in {name}", 32), ylim=(len(rows) - 0.4, -0.6))
     return figure
 
 

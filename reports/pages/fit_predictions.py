@@ -47,7 +47,7 @@ def splits(fit: Fit, key: str | None = None) -> list[Split]:
             parts = [alone[it.term] for it in family if it.term in alone]
             if len(parts) == 1 or np.prod([len(it.labels) for it in parts]) <= MAX_POINTS:
                 found.append(_crossed(parts))
-    return [it for it in {it.title: it for it in found}.values() if len(it.labels) > 1]
+    return [it for it in {tuple(it.labels): it for it in found}.values() if len(it.labels) > 1]
 
 
 def _of_factor(fit: Fit, factor: Factor) -> Split:
@@ -193,7 +193,8 @@ def plot_memberships(fit: Fit) -> Figure:
         raise InputError("This fit has one rule, which everyone follows. Fit several for shares.")
     people = fit._estimated or fit._drawn
     chances = np.column_stack([people.following([it]).mean(axis=0) for it in range(len(labels))])
-    first, groups = fit._model.sample.first_rows, []
+    first = fit._model.sample.first_rows
+    groups: list[tuple[str, Floats]] = []
     for split in splits(fit, "share"):
         level = split.rows[first]
         if len(groups) + len(split.labels) <= 12:
