@@ -30,6 +30,8 @@ class Contributor:
 
 
 class FreeRider:
+    played = 0
+
     def chance(self, amount, endowment):
         return float(amount == 0)
 

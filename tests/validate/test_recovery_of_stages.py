@@ -4,8 +4,10 @@ import pytest
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit
 
+pytestmark = pytest.mark.validate
+
 GAME = "public-goods:r=1.6,endowment=12|30,punishment=3,review=0.3"
-# Each parameter's true value, and about three standard errors.
+# Each parameter's true value, and how far off its estimate may be.
 TRUTH = {
     "conditional-contributor": {
         "first": (8, 0.6),
