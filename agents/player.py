@@ -74,7 +74,7 @@ class Player:
         """The probability of yes, or an array with one per amount."""
         seat = self._partners.seat(partner)
         try:
-            return self._chance(self._values, seat, **situation)
+            return self._chance(self._values, seat, situation)
         except DECLINED:
             pass
         return self._chances(seat, situation)
@@ -84,10 +84,7 @@ class Player:
         # Spelt out, since a call costs as much as a simple rule.
         seat = self._by_id.get(id(partner)) or self._partners.seat(partner)
         try:
-            if situation:
-                chance = self._chance(self._values, seat, **situation)
-            else:
-                chance = self._chance(self._values, seat)
+            chance = self._chance(self._values, seat, situation)
         except DECLINED:
             chance = None
         if chance is not None:
@@ -104,7 +101,7 @@ class Player:
         seat = self._by_id.get(id(partner)) or self._partners.seat(partner)
         known = seat.situation | outcome if seat.situation else outcome
         try:
-            return self._learn(self._values, seat, **known)
+            return self._learn(self._values, seat, known)
         except DECLINED:
             pass
         for name in outcome.keys() - self._valid if not self._varying else ():
@@ -149,11 +146,6 @@ class Player:
                     held.earlier = held.state
                 held.state = None
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("_values", ()):
-            raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
-        return self._values[name]
-
     def __setattr__(self, name: str, value: Any) -> None:
         if "_rule" in vars(self) and name in self._rule.settings():
             self._set_parameter(name, value)
@@ -184,6 +176,8 @@ class Player:
         fixed = {
             k: float(np.ravel(it)[0]) for k, it in casting.values.items() if k not in self._varying
         }
+        for name in self._rule.parameters() if "_rule" in vars(self) else ():
+            vars(self).pop(name, None)
         rule = self._rule = casting.rule.with_values(**fixed)
         self._reads, self._valid = rule.reads(), set(field_names(rule))
         self._kind: Any = None
@@ -196,6 +190,7 @@ class Player:
             for name in rule.parameters()
             if name not in self._varying
         }
+        vars(self).update(self.parameters)
         self._partners = Partners()
         self._prepare()
 
@@ -214,7 +209,7 @@ class Player:
         if not isinstance(number := parameters[name].parse(value, rule.name), float):
             raise InputError(f"{name} must be a number, not {value!r}.")
         self._rule = rule.with_values(**{name: number}, given=rule.given | {name: number})
-        self._values[name] = number
+        self._values[name] = vars(self)[name] = number
         if name == "lapse":
             self._prepare()
 

@@ -1,12 +1,11 @@
 """A yes-or-no rule's steps for one `Player`, as Python on floats made from the rule's own text.
 
-Each takes the player's values, one partner's `Seat`, and the fields as keywords. It changes nothing
+Each takes the player's values, one partner's `Seat`, and the given fields. It changes nothing
 before all is computed, so after any of `DECLINED` the general path can do the step, or explain.
 """
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
-from keyword import iskeyword
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -49,7 +48,7 @@ class Steps(NamedTuple):
     learn: Callable[..., None]
 
 
-def _decline(*arguments: Any, **fields: Any) -> Any:
+def _decline(*arguments: Any) -> Any:
     raise TypeError
 
 
@@ -98,13 +97,20 @@ def _steps(kind: _Kind) -> Steps:
     except (TypeError, AttributeError):
         return NO_STEPS
     scope: dict[str, Any] = SCOPE | writer.tables
+    scope["check"] = partial(_check, dict.fromkeys(writer.names) | writer.highest)
     exec(writer.text, scope)
     return Steps(scope["chance"], scope["learn"])
 
 
+def _check(highest: dict[str, Any], given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        if (end := highest[name]) is not None and not 0 <= value <= end:
+            raise ValueError
+
+
 class _Writer:
     def __init__(self, rule: Rule) -> None:
-        self.names = [it for it in field_names(rule) if it.isidentifier() and not iskeyword(it)]
+        self.names = [it for it in field_names(rule) if it.isidentifier()]
         self.highest, self.script = highest_values(rule), Script()
         varied = [name for name in rule.parameters() if name != "lapse" or rule.lapse != 0]
         self.parameters = {name: variable(f"rule_{name}") for name in varied}
@@ -120,34 +126,38 @@ class _Writer:
         )
         checks_game = type(rule).check_game is not Rule.check_game
         opening = [
-            f"if {checks_game} or _seat.earlier is not None: raise TypeError",
+            "raise TypeError" if checks_game else "if _seat.earlier is not None: raise TypeError",
             *self._storing(first, reads.start, opening=True),
         ]
-        before = [*self._checks(), "if _seat.state is None:", *_indented(opening), *self._loads()]
+        before = ["if _seat.state is None:", *_indented(opening), *self._loads()]
         (chance,) = self.script.entries(rule.probabilities(self.state, fields))
         choosing = [*self._computing([chance], reads.choose), f"return {chance}"]
         after = rule.learn(self.state, fields, fields)
-        learning = self._storing(after, reads.learn_situation | reads.learn_outcome)
+        needed = reads.learn_situation | reads.learn_outcome
+        learning = self._storing(after, needed)
         learning.append("_seat.own = _seat.situation = None")
         learning += ["_seat.round += 1"] if "round" in reads.all else []
-        head = f"(_values, _seat, /, {', '.join(f'{it}=None' for it in self.names)}):"
-        own = "if own is None: own = _seat.own"
         self.tables = self.script.tables
         self.text = "\n".join(
             [
-                f"def chance{head}",
-                *_indented([*before, *choosing]),
-                f"def learn{head}",
-                *_indented([*before, own, *learning]),
+                "def chance(_values, _seat, _given):",
+                *_indented([*self._taking(reads.start | reads.choose), *before, *choosing]),
+                "def learn(_values, _seat, _given):",
+                *_indented([*self._taking(reads.start | needed), *before, *learning]),
             ]
         )
 
-    def _checks(self) -> list[str]:
-        return [
-            f"if {name} is not None and not 0 <= {name} <= {highest}: raise ValueError"
-            for name, highest in self.highest.items()
-            if name in self.names
-        ]
+    def _taking(self, fields: frozenset[str]) -> list[str]:
+        """The fields that the step reads are checked in line, and any others by a call."""
+        lines = ["_left = len(_given)"]
+        for name in sorted(fields):
+            lines += [f"given_{name} = _given.get({name!r})", f"if given_{name} is not None:"]
+            lines.append("    _left -= 1")
+            if name in self.highest:
+                lines.append(
+                    f"    if not 0 <= given_{name} <= {self.highest[name]}: raise ValueError"
+                )
+        return [*lines, "if _left: check(_given)"]
 
     def _loads(self) -> list[str]:
         places = {name: _grouped(names_of(it), it) for name, it in self.state._asdict().items()}
@@ -159,8 +169,8 @@ class _Writer:
         used = " ".join([*lines, *map(str, results)])
         loads = [f"rule_{it} = _values[{it!r}]" for it in self.parameters if f"rule_{it}" in used]
         for name in sorted(fields):
-            known = "_seat.round" if name == "round" else f"_values['field', {name!r}]"
-            term, value = self.fields[name], f"({known} if {name} is None else {name})"
+            known = f"_seat.{name}" if name in ("round", "own") else f"_values['field', {name!r}]"
+            term, value = self.fields[name], f"({known} if given_{name} is None else given_{name})"
             convert = f"map(float, {value})" if term.length else f"float{value}"
             loads.append(f"{_grouped(names_of(term), term)} = {convert}")
         return loads + lines

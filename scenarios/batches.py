@@ -137,7 +137,7 @@ class Job:
             sessions=self.sessions(batch),
         )
         last = self.lasts[batch.condition]
-        tally = Tally(engine, last)
+        tally = Tally(engine, last, links=any(it.rewires for it in self.designs))
         session = batch.condition * self.replicates + batch.first + 1
         recorder = LogRecorder(engine, first_session=session)
         portrait = _Portrait(engine, last) if batch[:2] == (self.drawn, 0) else None

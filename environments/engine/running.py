@@ -82,7 +82,7 @@ def tallied(engine: Engine, tally: Tally, hurry: bool) -> Iterator[Round | Stret
     for played in engine:
         tally.add(played)
         yield played
-        while hurry:
+        while hurry and not tally.links:
             left = int(engine.lengths[:, engine.match - 1].min()) - engine.round
             if left < 1:
                 break

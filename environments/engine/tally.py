@@ -47,13 +47,14 @@ class Tally:
 
     A decision's statistics average its moves. `payoff` averages the players who played, and
     `gini` compares their mean payoffs. Where groups can change, `share` is a group's share. Where
-    links can, `degree` is a player's links, and `isolated` the share of players who have none.
+    links can, or with `links`, `degree` is a player's links, and `isolated` the share of players
+    who have none.
     """
 
-    def __init__(self, engine: Engine, last: int | None = None) -> None:
+    def __init__(self, engine: Engine, last: int | None = None, links: bool = False) -> None:
         if last is not None:
             check_whole("last", last, 1)
-        self.engine = engine
+        self.engine, self.links = engine, links or engine.design.rewires
         self._to_go = engine.lengths.sum(axis=1)
         self._last = last or int(self._to_go.max())
         # Per record: its match, its first round, and for how many rounds it holds.
@@ -92,7 +93,7 @@ class Tally:
         if engine.design.regroups:
             members = self._members * engine.playing[:, None]
             sums["share"] = members, members.sum(axis=1, keepdims=True)
-        if engine.design.rewires:
+        if self.links:
             present = self._members * engine.playing[:, None]
             sums |= {"degree": (self._degrees, present)}
             sums |= {"isolated": (present - self._players_active, present)}
@@ -131,7 +132,7 @@ class Tally:
         self._active = played.active.astype(float)
         self._players_active = players.sums(self._active)
         self._members = players.sums(engine.roster.present.astype(float))
-        if engine.design.rewires:
+        if self.links:
             self._degrees = players.sums(degrees(played).astype(float))
 
     def _settle_earnings(self) -> None:
@@ -142,13 +143,22 @@ class Tally:
                 self._earned += np.bincount(ties.player, waiting, ties.players)
                 waiting[:] = 0
 
-    def _stacked(self, statistic: str) -> Floats:
-        """(sums, counts) × rounds × replicates × (the groups, then all)."""
+    def _stacked(self, statistic: str, summed: bool = False) -> Floats:
+        """(sums, counts) × records × replicates × (the groups, then all).
+
+        If `summed`, a whole stretch is one record.
+        """
         groups = len(self.engine.roster.group_names)
-        records = sum(map(len, self._clock))
+        records = len(self._clock) if summed else sum(map(len, self._clock))
         values, at = np.zeros((2, records, self.engine.replicates, groups + 1)), 0
         for clock, (sums, counts) in zip(self._clock, self._sums[statistic], strict=True):
-            span, at = slice(at, at + len(clock)), at + len(clock)
+            if summed and sums.ndim == 3:
+                lengths = clock[:, 2].astype(float)
+                sums, counts = (
+                    np.einsum("t,trg->rg", lengths, it) if it.ndim == 3 else it * lengths.sum()
+                    for it in (sums, counts)
+                )
+            span = slice(at, at := at + (1 if summed else len(clock)))
             values[0, span, :, : sums.shape[-1]] = sums
             values[1, span, :, : groups if statistic == "share" else sums.shape[-1]] = counts
         for group in range(groups if statistic != "share" else 0):
@@ -207,10 +217,9 @@ class Tally:
     def totals(self) -> pd.DataFrame:
         """`replicate` (from 0), `players`, `statistic` and `value`, over the last rounds."""
         self._settle_earnings()
-        counted = np.repeat(self._counted, list(map(len, self._clock)), axis=0)
-        weights = (counted * np.concatenate(self._clock)[:, 2:]).astype(float)
+        counted = np.array(self._counted)[..., None]
         means = {
-            name: np.divide(*np.einsum("ktrg,tr->krg", self._stacked(name), weights))
+            name: np.divide(*(self._stacked(name, summed=True) * counted).sum(axis=1))
             for name in self._sums
         }
         payoffs = (self._earned / self._played).reshape(-1, self.engine.size)

@@ -1,5 +1,9 @@
 """Weights, summed payoffs, playing oneself, and the processes that follow them."""
 
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -143,3 +147,15 @@ def test_one_group_drops_defectors_and_the_isolated_are_counted():
 def test_what_would_mean_nothing_is_refused(game, message):
     with pytest.raises(InputError, match=message):
         run(Design(game, "ring:size=6", "tft"))
+
+
+def test_nowak_and_mays_lattice_round_by_round():
+    code = Path(__file__).parents[3] / "benchmarks" / "gallery.py"
+    gallery = SimpleNamespace(**runpy.run_path(str(code)))
+    game = gallery.scenario("nowak-may")["game"]
+    players, lattice = {"allc": 0.9, "alld": 0.1}, "lattice:size=400,degree=8"
+    log = run(Design(game, lattice, players, rounds=25, dynamics=BestNeighbour()), seed=1).log
+    ours = log.assign(site=log.participant.astype(int)).sort_values(["round", "site"]).action
+    ours = ours.to_numpy().reshape(25, 20, 20)
+    assert np.array_equal(ours, gallery.plain_nowak_may(ours[0], 1.85, 25))
+    assert not np.array_equal(ours[3], ours[0])
