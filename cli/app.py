@@ -18,6 +18,7 @@ VERBS = {
     "score": "score",
     "compare": "compare",
     "check": "check",
+    "forecast": "forecast",
     "events": "events",
     "recover": "recover",
     "payoffs": "payoffs",

@@ -1,20 +1,71 @@
 """`reciprocity check`"""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from .common import (
+    Decorator,
     allow_code,
     deliver,
     existing_file,
     existing_folder,
+    given,
     output,
     scenario_files,
     seed,
+    together,
     warn_unused,
 )
+
+replay_options = together(
+    click.option(
+        "--other-role",
+        metavar="FIT|RULE",
+        multiple=True,
+        help="Who makes another of the game's decisions. Repeat it for several.",
+    ),
+    click.option(
+        "--replicates",
+        type=click.IntRange(20),
+        default=200,
+        show_default=True,
+        help="How often the experiment is repeated.",
+    ),
+    click.option(
+        "--interval",
+        type=float,
+        default=0.9,
+        show_default=True,
+        help="The share that intervals hold.",
+    ),
+)
+
+
+def other_log(text: str) -> Decorator:
+    return together(
+        click.option("--log", type=click.Path(exists=True, path_type=Path), help=text),
+        click.option("--game", metavar="GAME", help="The game of --log.  [default: the fit's]"),
+    )
+
+
+def read_other_log(settings: dict[str, Any]) -> None:
+    from ..inference.readers import import_log
+
+    if settings["log"]:
+        settings["log"] = import_log(settings["log"], game=settings["game"]).log
+
+
+def fit_folders(roles: Sequence[str]) -> list[Path]:
+    return [Path(it) for it in roles if Path(it).is_dir()]
+
+
+def loaded_roles(roles: Sequence[str], allow_code: bool) -> list[Any]:
+    from ..inference.posterior.results import load_fit
+
+    return [load_fit(it, allow_code=allow_code) if Path(it).is_dir() else it for it in roles]
 
 
 @click.command("check")
@@ -22,11 +73,7 @@ from .common import (
 @click.option(
     "--scenario", type=existing_file, help="The experiment's design, where the log lacks it."
 )
-@click.option(
-    "--other-role",
-    metavar="FIT|RULE",
-    help="Who makes the game's other decision.  [default: the recorded moves]",
-)
+@other_log("Compare the agents with this log's people, whom the fit never saw.")
 @click.option(
     "--players",
     type=click.Choice(["fitted", "new"]),
@@ -36,20 +83,14 @@ from .common import (
 )
 @click.option("--by", metavar="COLUMN", help="Check each value apart.  [default: the fit's --by]")
 @click.option("--where", metavar="QUERY", help="Compare only these of the people's moves.")
-@click.option(
-    "--replicates",
-    type=click.IntRange(20),
-    default=200,
-    show_default=True,
-    help="How often the experiment is repeated.",
-)
+@replay_options
 @seed
 @allow_code
 @output("check")
 def command(
     fit: Path,
     scenario: Path | None,
-    other_role: str | None,
+    other_role: tuple[str, ...],
     allow_code: bool,
     out: Path,
     overwrite: bool,
@@ -59,12 +100,13 @@ def command(
     from ..inference.checks.checking import check
     from ..inference.posterior.results import load_fit
 
-    other_fit = other_role is not None and Path(other_role).is_dir()
-
     def compute() -> Any:
-        other: Any = other_role
-        if other_role and other_fit:
-            other = load_fit(other_role, allow_code=allow_code)
+        other = loaded_roles(other_role, allow_code)
+        if settings["log"]:
+            if given("players") and settings["players"] == "fitted":
+                warn_unused("with --log, whose people the fit does not know", "players")
+            settings["players"] = "new"
+        read_other_log(settings)
         loaded, design = load_fit(fit, allow_code=allow_code), None
         if scenario:
             design, scenario_seed = _design(scenario, fit, settings["players"], allow_code)
@@ -73,7 +115,7 @@ def command(
         return check(loaded, design=design, other_role=other, **settings)
 
     inputs = scenario_files(scenario)["inputs"] if scenario else []
-    inputs += [Path(other_role)] if other_role and other_fit else []
+    inputs += fit_folders(other_role)
     deliver(compute, out, overwrite, inputs=inputs)
 
 

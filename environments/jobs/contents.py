@@ -45,6 +45,7 @@ _USUAL_FILES = {
     "score": "summary.csv scores.csv",
     "compare": "comparison.csv participants.csv",
     "check": "overall.csv tests.csv statistics.csv",
+    "forecast": "errors.csv forecasts.csv courses.csv conditions.csv forecast.json",
     "recover": "parameters.csv estimates.csv fits.csv",
     "payoffs": "payoff.csv",
     "events": "trials.csv",

@@ -4,22 +4,27 @@ import secrets
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from ...agents.decisions import Decision
 from ...agents.errors import InputError, ResultWarning, unknown
-from ...agents.registry import RuleSpec
 from ...environments.design.design import Design
+from ...environments.games import GameSpec
 from ...environments.jobs.result import Result
 from ...environments.jobs.storage import versions
 from ...environments.logs.replay import Replay
-from ..likelihood.preparing import RowFilter, select_rows
+from ..likelihood.preparing import Log, RowFilter, open_log
+from ..likelihood.preparing import select_rows
 from ..posterior.results import Fit
 from .design import MissingDesign
-from .moves import OneStep, Rerun, ScenarioRun, people_moves
+from .moves import OneStep, Rerun, ScenarioRun, people_moves, predicted_moves
+from .other_people import OtherPeople, doubts_about, replay_of
+from .seating import Role, listed, other_roles
 from .statistics import KEYS, Statistics, discrepancies, side_by_side
 
 ONE_STEP, FREE = "one step", "free running"
@@ -27,6 +32,8 @@ FEWEST_REPLICATES = 20
 # A statistic whose p falls below this is a misfit.
 LEVEL = 0.05
 MOST_POPULATIONS = 50
+# Carries a row's place in its log through a replay's sorting.
+PLACE = "place in the log"
 
 
 @dataclass(repr=False)
@@ -40,6 +47,8 @@ class Check(Result):
     # How the design was replayed.
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    # Supplies the report's words.
+    _decision: Decision | None = None
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -55,54 +64,69 @@ def check(
     fit: Fit,
     *,
     design: Design | None = None,
-    other_role: Fit | RuleSpec | None = None,
+    other_role: Role | Sequence[Role] | None = None,
     players: Literal["fitted", "new"] = "fitted",
     by: str | None = None,
     where: RowFilter | None = None,
     replicates: int = 200,
     seed: int | None = None,
+    log: Log | None = None,
+    game: GameSpec | None = None,
+    interval: float = 0.9,
 ) -> Check:
     """Compare the people with replicates of their experiment, each from one posterior draw.
 
     One step ahead, each move is drawn given the history that the person really had. Running free,
     agents make their own history, in the design that the log shows or else in `design`, where the
-    groups that hold a fit are compared. `other_role` makes the other decision of a game with two.
+    groups that hold a fit are compared. `other_role` makes the game's other decisions, with a fit
+    or rule for each. With `log`, the people are that log's, who played `game` if not the fit's,
+    and the agents are always new.
     """
     if not isinstance(fit, Fit):
         raise InputError(f"check takes a Fit, not {type(fit).__name__}. Use load_fit(folder).")
     if players not in ("fitted", "new"):
         raise unknown("kind of players", players, ("fitted", "new"))
-    if replicates < FEWEST_REPLICATES:
-        raise InputError(f"A 90% interval needs {FEWEST_REPLICATES} replicates or more.")
-    if design is not None and other_role is not None:
+    check_sizes(replicates, interval)
+    if design is not None and listed(other_role):
         raise InputError("A scenario names all its players. Drop --other-role.")
+    if game is not None and log is None:
+        raise InputError("--game describes another log. Give that with --log, or drop --game.")
     by = by or fit.settings["by"]
     seed = secrets.randbits(32) if seed is None else seed
-    streams = np.random.SeedSequence(seed).spawn(2)
-    wanted = np.ones(len(fit.scored), dtype=bool)
-    if where is not None:
-        wanted = select_rows(fit.replay.log, where, "--where")
-    if not (wanted & fit.scored).any():
+    *streams, pairing = np.random.SeedSequence(seed).spawn(3)
+    replay, scored, draw, doubts = fit.replay, fit.scored, partial(predicted_moves, fit), []
+    if log is not None:
+        table = open_log(log)
+        replay = replay_of(fit, table.assign(**{PLACE: np.arange(len(table))}), game)
+        others = OtherPeople(fit, replay)
+        scored, draw, doubts = others.scored, partial(others.moves), doubts_about(fit, replay)
+    wanted = np.ones(len(scored), dtype=bool)
+    if where is not None and log is None:
+        wanted = fit._record.rows(where, "--where")[: len(scored)]
+    elif where is not None:
+        wanted = select_rows(table, where, "--where")[replay.log[PLACE]]
+    if not (wanted & scored).any():
         raise InputError("--where leaves none of the fitted moves. Widen it.")
-    people = people_moves(fit.replay, _populations(fit, by))
-    doubts = []
+    people = people_moves(replay, _populations(replay.log, by))
     if not fit.settings["prior_only"] and not fit.diagnostics["converged"]:
         doubts.append("The fit did not converge, so these agents may be wrong. See its report.")
     free: Rerun | ScenarioRun | None = None
     notes: list[str] = []
     if design is not None:
-        free = ScenarioRun(fit, people, wanted, design, by)
+        free = ScenarioRun(fit, replay, people, wanted, design, by)
         doubts += free.warnings
     else:
+        roles, rng = other_roles(fit, replay.game, listed(other_role)), np.random.default_rng(pairing)
+        seated = players if log is None else None
         try:
-            free = Rerun(fit, people, wanted & fit.scored, players, other_role)
+            free = Rerun(fit, replay, people, wanted & scored, roles, seated, rng)
             notes = free.notes
-            doubts += _noise_doubts(fit.replay)
+            doubts += _noise_doubts(replay)
         except MissingDesign as error:
             doubts.append(f"The agents could not run free. {error}")
-    modes = {ONE_STEP: OneStep(fit, people, wanted & fit.scored), FREE: free}
+    modes = {ONE_STEP: OneStep(draw, people, wanted & scored, fit.decision.yes_or_no), FREE: free}
     found = {
-        mode: _compared(fit, moves.people, moves.replicates(replicates, stream))
+        mode: _compared(fit, moves.people, moves.replicates(replicates, stream), interval)
         for (mode, moves), stream in zip(modes.items(), streams, strict=True)
         if moves is not None
     }
@@ -113,7 +137,10 @@ def check(
         "method": "prior" if fit.settings["prior_only"] else fit.settings["method"],
         "data": fit.data_digest,
         "design": None if free is None else "the log's" if design is None else "a scenario's",
-        "players": players if design is None else None,
+        "players": None if design else players if log is None else "new",
+        "people": "the fit's" if log is None else "another log's",
+        "game": None if game is None else replay.game.label,
+        "interval": interval,
         "by": by,
         "where": where if isinstance(where, str | None) else "rows chosen in Python",
         "replicates": replicates,
@@ -124,13 +151,19 @@ def check(
     tests["misfit"] = tests.p < LEVEL
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
-    return Check(statistics, tests, settings, notes, doubts)
+    return Check(statistics, tests, settings, notes, doubts, fit.decision)
 
 
-def _populations(fit: Fit, by: str | None) -> Any:
+def check_sizes(replicates: int, interval: float) -> None:
+    if not 0 < interval < 1:
+        raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
+    if replicates < (fewest := max(FEWEST_REPLICATES, round(2 / (1 - interval)))):
+        raise InputError(f"A {100 * interval:g}% interval needs {fewest} replicates or more.")
+
+
+def _populations(log: pd.DataFrame, by: str | None) -> Any:
     if by is None:
         return ""
-    log = fit.replay.log
     if by not in log:
         raise unknown("column", by, log.columns, "among those that the fit used")
     if by in (*KEYS[1:], "mode", "n", "people", "mean", "low", "high", "p", "misfit"):
@@ -157,11 +190,11 @@ def _noise_doubts(replay: Replay) -> list[str]:
 
 
 def _compared(
-    fit: Fit, people: pd.DataFrame, batches: Iterator[pd.DataFrame]
+    fit: Fit, people: pd.DataFrame, batches: Iterator[pd.DataFrame], interval: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     statistics = Statistics(people, fit.decision)
     agents = pd.concat(map(statistics.of, batches), axis=1, ignore_index=True)
-    return side_by_side(statistics, agents), discrepancies(statistics, agents)
+    return side_by_side(statistics, agents, interval), discrepancies(statistics, agents)
 
 
 def _joined(tables: Mapping[str, pd.DataFrame], by: str | None) -> pd.DataFrame:

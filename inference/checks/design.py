@@ -1,6 +1,6 @@
 """Rebuilding an experiment's design from its log, so that agents can take the people's seats."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from ...agents.parameters import Real
 from ...agents.rule import NoState, Rule
 from ...environments.design.design import Design, Group
 from ...environments.design.structures import Timetable
+from ...environments.engine.engine import Engine, Seed
+from ...environments.engine.play import Play
 from ...environments.logs.replay import Replay
 
 # Terms of our own. The spaces keep them apart from a formula's columns.
@@ -53,22 +55,26 @@ class _RecordedMoves:
 class Experiment:
     """Who met whom in each round of a log, on what terms, with all sessions side by side.
 
-    `players` fills the seats of those who made the replay's decision. Without `other_role`, those
-    who made the game's other decision repeat their recorded moves. Each move that the `design`
-    plays has, in its situation's `ROW`, the row of `replay.log` that it stands for.
+    `players` makes the replay's decision, and `others` the game's other decisions, by name. In a
+    game of two roles and two decisions, the other role may instead repeat its recorded moves. Each
+    move that the `design` plays has, in its situation's `ROW`, the row of `replay.log` that it
+    stands for.
     """
 
     def __init__(
         self,
         replay: Replay,
         players: Seating,
-        other_role: Seating | None = None,
+        others: Mapping[str, Seating] | None = None,
         covariates: Iterable[str] = (),
     ) -> None:
         self._replay, self._game = replay, replay.game
         self._decision, self._other = replay.decision, replay.game.counterpart(replay.decision)
-        self._second = self._decision != self._game.decisions[0]
-        self._recorded = self._other != self._decision and other_role is None
+        self._role = self._game.stage(self._decision).by
+        self._second = self._role != self._game.stages[0].by
+        self._seatings = {self._decision.name: players, **(others or {})}
+        self._recorded = self._other.name not in self._seatings
+        self._require_rules()
         ties = replay.play.ties
         self._row = np.arange(len(replay.log)) if ties.row is None else ties.row
         # What a reader must know about how the design was rebuilt.
@@ -82,13 +88,34 @@ class Experiment:
         self.replayed = np.bincount(links.row, minlength=len(replay.log)) == ties.links_per_row
         self._require_most(named=bool((them >= 0).any()))
         timetable, rounds = self._timetable(links, terms, len(seats))
-        groups = self._groups(seats, holders, players, other_role)
-        self.design = Design(self._game, timetable, groups, rounds=rounds)
+        self.design = Design(self._game, timetable, self._groups(seats, holders), rounds=rounds)
+
+    def plays(self, replicates: int, seed: Seed) -> Iterator[tuple[Indices, Indices, Play]]:
+        """Round by round: each move's replicate, the row that it stands for, and their play."""
+        engine = Engine(self.design, replicates=replicates, seed=seed)
+        for played in engine:
+            play = played.plays[self._decision]
+            yield play.ties.player // engine.size, play.situation[ROW], play
+
+    def _require_rules(self) -> None:
+        game = self._game
+        if game.stages[-1].rewires:
+            raise MissingDesign(
+                "Players choose their partners in this game, so the log's cannot be replayed. "
+                "Describe the first round's network in a scenario, and check with --scenario."
+            )
+        lacking = [it.name for it in game.decisions if it.name not in self._seatings]
+        if lacking and not (self._recorded and len(game.decisions) == 2):
+            raise MissingDesign(
+                f"Somebody must also decide '{lacking[0]}'. Give a fit or rule for it with "
+                "--other-role."
+            )
 
     def _terms(self, covariates: Iterable[str]) -> dict[str, Any]:
         """Per link, all that the experiment dealt, and nothing that the play carries along."""
         game, log, play = self._game, self._replay.log, self._replay.play
         dealt = set(game.term_names(game.decisions[0])) - set(game.opening())
+        dealt = {name for name in dealt if name in play.terms}
         terms = {name: play.terms[name] for name in (*dealt, *game.columns().values())}
         for name in (*covariates, "match", "round"):
             terms[name] = log[name].to_numpy()[self._row]
@@ -161,6 +188,8 @@ class Experiment:
 
     def _require_most(self, named: bool) -> None:
         made = ~np.isnan(self._replay.action) | ~np.isnan(self._replay.intended)
+        # A forecast hides all of the moves.
+        made |= not made.any()
         lost = int((made & ~self.replayed).sum())
         if lost > MOST_LOST * made.sum():
             cause = "The log does not say who met whom"
@@ -192,28 +221,28 @@ class Experiment:
             meetings[when] = edges, {name: _whole(name, it[link]) for name, it in terms.items()}
         return Timetable(range(size), meetings), links.groupby("match")["round"].max().tolist()
 
-    def _groups(
-        self, seats: list[Any], holders: Any, players: Seating, other_role: Seating | None
-    ) -> dict[str, Group]:
+    def _groups(self, seats: list[Any], holders: Any) -> dict[str, Group]:
         deciders, answerers = holders
-        if self._other == self._decision:
-            # Partners without rows have no links left, but every seat needs a rule.
-            roles = {"people": (deciders, True, False), "absent": (~deciders, False, True)}
-            other_role = None
-        else:
-            roles = {
-                "people": (deciders & ~answerers, True, False),
-                "both roles": (deciders & answerers, True, True),
-                "other role": (~deciders, False, True),
-            }
+        own = [it.decision for it in self._game.stages if it.by == self._role]
+        rest = [it for it in self._game.decisions if it not in own]
+        roles = {
+            "people": (deciders & ~(answerers & bool(rest)), own),
+            "both roles": (deciders & answerers & bool(rest), own + rest),
+            "other role": (~deciders & bool(rest), rest),
+        }
         groups = {}
-        for name, (members, decides, answers) in roles.items():
+        for name, (members, decisions) in roles.items():
             nodes = np.flatnonzero(members).tolist()
             if ids := [seats[node] for node in nodes]:
-                rules = [players(ids)] if decides else []
-                if answers:
-                    rules.append(other_role(ids) if other_role else _RecordedMoves(self._other))
+                rules = [
+                    self._seatings[it.name](ids) if it.name in self._seatings else _RecordedMoves(it)
+                    for it in decisions
+                ]
                 groups[name] = Group(rules, nodes=nodes)
+        if not rest and not deciders.all():
+            # Partners without rows have no links left, but every seat needs a rule.
+            nodes = np.flatnonzero(~deciders).tolist()
+            groups["absent"] = Group([_RecordedMoves(it) for it in own], nodes=nodes)
         return groups
 
 

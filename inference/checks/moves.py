@@ -1,6 +1,6 @@
 """The moves that a check compares: the people's, and those of agents in their place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,16 +8,16 @@ import pandas as pd
 
 from ...agents.casting import Floats
 from ...agents.errors import InputError
-from ...agents.registry import RuleSpec, make_rule
 from ...environments.design.design import Design
 from ...environments.engine.engine import Engine
-from ...environments.logs.columns import COLUMNS
-from ...environments.logs.replay import PAYOFF_FIELDS, Replay
+from ...environments.logs.replay import Replay
 from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
 from ..posterior.results import Fit
-from .design import ROW, Experiment, MissingDesign, Seating
-from .statistics import seen_in, with_history
+from .design import MissingDesign
+from .pairing import ORIGIN, names_nobody, paired_at_random
+from .seating import experiment_of, same_fit
+from .statistics import OF_GAME, seen_in, with_history
 
 # Replicates are handled side by side, in batches of about so many moves.
 BATCH_MOVES = 400_000
@@ -63,26 +63,34 @@ def _repeated(moves: pd.DataFrame, replicates: int) -> pd.DataFrame:
     return copies.assign(replicate=np.repeat(np.arange(replicates), len(moves)))
 
 
+def predicted_moves(fit: Fit, count: int, seed: Seed) -> Floats:
+    """Replicates × the fit's own rows."""
+    parts: list[Floats] = []
+    # A fit may hold fewer draws than that. Without a bootstrap, it holds one.
+    seeds = iter(seed.generate_state(count).tolist())
+    while (left := count - sum(map(len, parts))) > 0:
+        parts.append(fit.predict(draws=left, seed=next(seeds)).simulated)
+    return np.concatenate(parts)
+
+
 class OneStep:
     """Each move drawn anew, given the history that the person had."""
 
-    def __init__(self, fit: Fit, people: pd.DataFrame, counted: Any) -> None:
-        self._fit, self.people = fit, _only(people, counted)
+    def __init__(
+        self, draw: Callable[[int, Seed], Floats], people: pd.DataFrame, counted: Any, flips: bool
+    ) -> None:
+        # The game's own statistics need a whole round, and here only single moves are drawn.
+        people = people.loc[:, ~people.columns.str.startswith(OF_GAME)]
+        self._draw, self.people, self._flips = draw, _only(people, counted), flips
 
     def replicates(self, count: int, seed: Seed) -> Iterator[pd.DataFrame]:
-        people = self.people
-        parts: list[Floats] = []
-        # A fit may hold fewer draws than that. Without a bootstrap, it holds one.
-        seeds = iter(seed.generate_state(count).tolist())
-        while (left := count - sum(map(len, parts))) > 0:
-            parts.append(self._fit.predict(draws=left, seed=next(seeds)).simulated)
-        drawn = np.concatenate(parts)
+        people, drawn = self.people, self._draw(count, seed)
         for batch in batches(len(drawn), len(people)):
             moves = _repeated(people, len(batch))
             choice = drawn[batch][:, people.index].ravel()
             # The moves that noise changed are changed again. An unknown action stays unknown.
             change = moves.action - moves.choice
-            action = abs(choice - change.abs()) if self._fit.decision.yes_or_no else choice + change
+            action = abs(choice - change.abs()) if self._flips else choice + change
             yield moves.assign(choice=choice, action=action)
 
 
@@ -92,28 +100,25 @@ class Rerun:
     def __init__(
         self,
         fit: Fit,
+        replay: Replay,
         people: pd.DataFrame,
         counted: Any,
-        players: str,
-        other_role: Fit | RuleSpec | None,
+        roles: Mapping[str, Any],
+        players: str | None,
+        rng: np.random.Generator,
     ) -> None:
-        self._replay = replay = fit.replay
-        other = _other_role(fit, other_role, players)
-        reads = set().union(*(rule.reads().all for rule in fit.rules))
-        if not replay.knows_payoffs and reads & PAYOFF_FIELDS:
-            raise MissingDesign(
-                "The log holds the payoffs that were earned, not those that other moves would "
-                "earn. Fit with --game, or give a --scenario."
-            )
-        experiment = Experiment(
-            replay,
-            lambda ids: fit.players(players, participants=ids),
-            other,
-            _covariates_of_links(replay),
-        )
-        self._design, self._all = experiment.design, people
-        self._counted = counted & experiment.replayed
-        self.people, self.notes = _only(people, self._counted), experiment.notes
+        self._replay, self._all, self.notes = replay, people, []
+        self._origin = np.arange(len(people))
+        # One match without named partners may as well have been played against a computer.
+        unpaired = names_nobody(replay) and (replay.log.groupby(PERSON).match.nunique() > 1).any()
+        if unpaired and (roles or len(replay.game.decisions) == 1):
+            apart = [*filter(None, [fit.settings["by"]])]
+            replay, self.notes = paired_at_random(replay, rng, apart)
+            self._origin = replay.log[ORIGIN].to_numpy()
+        self._experiment = experiment = experiment_of(fit, replay, roles, players)
+        replayed = np.isin(np.arange(len(people)), self._origin[experiment.replayed])
+        self._counted = counted & replayed
+        self.people, self.notes = _only(people, self._counted), self.notes + experiment.notes
         if self.people.empty:
             raise MissingDesign("The log lacks the other side of these moves. Give a --scenario.")
 
@@ -123,13 +128,16 @@ class Rerun:
             yield self._play(len(batch), stream)
 
     def _play(self, count: int, seed: Seed) -> pd.DataFrame:
-        engine, rows = Engine(self._design, replicates=count, seed=seed), len(self._all)
-        seen: dict[str, Any] = {}
-        for played in engine:
-            play = played.plays[self._replay.decision]
-            at = play.ties.player // engine.size * rows + play.situation[ROW]
+        rows, seen = len(self._all), dict[str, Any]()
+        for replicate, row, play in self._experiment.plays(count, seed):
+            # Stand-ins write to a spare place at the end.
+            at = np.where(self._origin[row] < 0, -1, replicate * rows + self._origin[row])
             for name, values in (seen_in(play) | {"choice": play.intended}).items():
-                seen.setdefault(name, np.full(count * rows, np.nan))[at] = values
+                if name not in seen:
+                    kind = float if values.dtype.kind == "f" else object
+                    seen[name] = np.full(count * rows + 1, np.nan, kind)
+                seen[name][at] = values
+        seen = {name: it[:-1] for name, it in seen.items()}
         # What the log does not show of the people is hidden for the agents too.
         unintended = np.tile(np.isnan(self._replay.intended), count)
         seen["choice"] = np.where(unintended, seen["action"], seen["choice"])
@@ -139,51 +147,30 @@ class Rerun:
         return _only(moves, np.tile(self._counted, count))
 
 
-def _covariates_of_links(replay: Replay) -> list[str]:
-    """Those that differ between a person's partners. Fitted players carry the others themselves."""
-    turns = replay.log.groupby([*PERSON, "match", "round"])
-    return [it for it in replay.log if it not in COLUMNS and turns[it].nunique().max() > 1]
-
-
-def _other_role(fit: Fit, source: Fit | RuleSpec | None, players: str) -> Seating | None:
-    other = fit.replay.game.counterpart(fit.decision)
-    if source is None:
-        return None
-    if other == fit.decision:
-        raise InputError(f"This fit's {fit.replay.game.name} has one role. Drop --other-role.")
-    if not isinstance(source, Fit):
-        rule = make_rule(source).serving(other)
-        return lambda _: rule
-    if source.decision != other:
-        raise InputError(
-            f"The other role decides '{other}', and that fit is of '{source.decision}'. "
-            "Give another."
-        )
-    fitted = set(source.people[PERSON].itertuples(index=False, name=None))
-    # A fit of other people still says what such people are like.
-    return lambda ids: (
-        source.players(players, participants=ids)
-        if fitted.issuperset(ids)
-        else source.players("new")
-    )
-
-
 class ScenarioRun:
     """Agents in a design that the user describes. The groups that hold the fit are compared."""
 
     def __init__(
-        self, fit: Fit, people: pd.DataFrame, counted: Any, design: Design, by: str | None
+        self,
+        fit: Fit,
+        replay: Replay,
+        people: pd.DataFrame,
+        counted: Any,
+        design: Design,
+        by: str | None,
     ) -> None:
-        self._decision, self._design, self._by = fit.decision, design, by
-        sources = [rules.get(fit.decision) for rules in design.rules.values()]
-        self._groups = [n for n, it in enumerate(sources) if getattr(it, "label", "") == fit.label]
+        self._decision = next((it for it in design.game.decisions if fit.serves(it)), fit.decision)
+        self._design, self._by = design, by
+        sources = [rules.get(self._decision) for rules in design.rules.values()]
+        fits = [getattr(it, "fit", it) for it in sources]
+        self._groups = [n for n, it in enumerate(fits) if isinstance(it, Fit) and same_fit(it, fit)]
         if not self._groups:
             raise InputError(
                 f"No players of the scenario take their '{fit.decision}' rule from this fit. Give "
                 'a group rules = [{ fit = "FOLDER" }], or in Python, fit.players("new").'
             )
-        self._threads = _several_partners(fit.replay)
-        self._intended = not np.isnan(fit.replay.intended).all()
+        self._threads = _several_partners(replay)
+        self._intended = not np.isnan(replay.intended).all()
         # A scenario counts matches from 1, and a log may hold only the later ones.
         people = people.assign(match=people.groupby("person").match.rank(method="dense"))
         self._populations = people.population[counted].unique()

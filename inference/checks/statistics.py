@@ -7,32 +7,33 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Floats
-from ...agents.decisions import Decision
+from ...agents.decisions import Decision, Stimulus
 from ...environments.engine.play import Play
-from ...environments.games.ultimatum import choice_set_label
 
 KEYS = ["population", "statistic", "after", "level"]
 PERCENTILES = np.arange(5, 100, 10)
 # More distinct values than this are binned.
-MOST_LEVELS = {"round": 60, "match": 60, "offer": 21, "others": 9}
-# What no and yes are called.
-MOVES = {
-    "cooperate": ("defecting", "cooperating"),
-    "accept": ("rejecting", "accepting"),
-    "propose": ("a selfish offer", "a generous offer"),
-}
+MOST_LEVELS = {"round": 60, "match": 60, "stimulus": 21, "others": 9}
+# In place of a last move or a level, for a statistic that has none.
+NONE = -np.inf
+# Begins the column of a statistic that the game defines.
+OF_GAME = "game: "
 
 
-def seen_in(play: Play) -> dict[str, Floats]:
+def main_stimulus(decision: Decision) -> Stimulus | None:
+    return next(iter(decision.stimuli), None)
+
+
+def seen_in(play: Play) -> dict[str, Any]:
     """What each mover did and met, in a round of the engine or in a whole log."""
-    unknown = np.full(len(play.own), np.nan)
-    situation, outcome = play.situation, play.outcome
-    amounts = {
-        name: situation[name] + np.zeros(len(unknown)) if name in situation else unknown
-        for name in ("offer", "generous", "selfish")
-    }
-    others = outcome.others if "others" in outcome else unknown
-    return amounts | {"action": play.own, "others": others}
+    unknown, outcome = np.full(len(play.own), np.nan), play.outcome
+    seen = {"action": play.own, "others": outcome.others if "others" in outcome else unknown}
+    stimulus = main_stimulus(play.decision)
+    seen["stimulus"] = stimulus.values(play.situation, len(unknown)) if stimulus else unknown
+    # The game's first statistic is the move itself.
+    further = list(play.game.statistics(play).items())[1:]
+    taken = [it.name for it in play.decision.stimuli]
+    return seen | {OF_GAME + name: it() for name, it in further if name not in taken}
 
 
 def with_history(moves: pd.DataFrame) -> pd.DataFrame:
@@ -41,7 +42,7 @@ def with_history(moves: pd.DataFrame) -> pd.DataFrame:
     The rows of one replicate, thread and match must be in the order of their rounds.
     """
     threads = moves.groupby(["replicate", "thread", "match"], sort=False)
-    return moves.assign(**threads[["action", "others", "offer"]].shift().add_prefix("last_"))
+    return moves.assign(**threads[["action", "others", "stimulus"]].shift().add_prefix("last_"))
 
 
 class Statistics:
@@ -58,10 +59,14 @@ class Statistics:
             .unique()
             .tolist()
         )
-        found = {it: np.unique(people[it].dropna().round(6)).astype(float) for it in MOST_LEVELS}
-        self._coarse = {it: len(found[it]) > most for it, most in MOST_LEVELS.items()}
+        self._stimulus = main_stimulus(decision)
+        most = MOST_LEVELS.copy()
+        if self._stimulus and self._stimulus.is_category:
+            del most["stimulus"]
+        found = {it: np.unique(people[it].dropna().round(6)).astype(float) for it in most}
+        self._coarse = {it: len(found[it]) > most[it] for it in most}
         self._levels = {
-            kind: _spaced(values, MOST_LEVELS[kind]) if self._coarse[kind] else values
+            kind: _spaced(values, most[kind]) if self._coarse[kind] else values
             for kind, values in found.items()
         }
         values, counts = self._tables(people)
@@ -84,37 +89,38 @@ class Statistics:
         return whole["mean"], whole["size"]
 
     def _definitions(self, moves: pd.DataFrame) -> Iterator[tuple[str, Any, Any, Any, Any]]:
-        """Each statistic is the mean of a value, by my own last move and a level. −1 is neither."""
+        """Each statistic is the mean of a value, by my own last move and a level."""
         choice, last = moves.choice, moves.last_action
-        yield "overall", moves, moves.action, -1, -1
+        yield "overall", moves, moves.action, NONE, NONE
         if self._noisy:
-            yield "intended", moves, choice.where(moves.population.isin(self._noisy)), -1, -1
+            yield "intended", moves, choice.where(moves.population.isin(self._noisy)), NONE, NONE
         for clock in ("round", "match"):
             if len(self._levels[clock]) > 1:
-                yield clock, moves, choice, -1, self._binned(moves[clock], clock)
-        yield "switching", moves, (choice != last).where(last.notna()).astype(float), -1, -1
-        if self.decision.name == "accept":
-            yield "offer", moves, choice, -1, self._binned(moves.offer, "offer")
-            yield "response", moves, choice, last, self._binned(moves.last_offer, "offer")
-        elif self.decision.yes_or_no:
-            yield "response", moves, choice, last, self._binned(moves.last_others, "others")
+                yield clock, moves, choice, NONE, self._binned(moves[clock], clock)
+        yield "switching", moves, (choice != last).where(last.notna()).astype(float), NONE, NONE
+        stimulus, measured = self._stimulus, "stimulus" in self._levels
+        if stimulus:
+            level = self._binned(moves.stimulus, "stimulus") if measured else moves.stimulus
+            yield stimulus.name, moves, choice, NONE, level
+        if not self.decision.yes_or_no:
+            yield "response", moves, choice - last, NONE, self._binned(moves.last_others, "others")
+        elif stimulus and measured:
+            yield "response", moves, choice, last, self._binned(moves.last_stimulus, "stimulus")
         else:
-            yield "response", moves, choice - last, -1, self._binned(moves.last_others, "others")
-        if self.decision.name == "propose":
-            # Complex numbers sort and group as pairs.
-            sets = moves.generous.round(6) + 1j * moves.selfish.round(6)
-            yield "choice_set", moves, choice, -1, sets
+            yield "response", moves, choice, last, self._binned(moves.last_others, "others")
+        for name in moves.columns[moves.columns.str.startswith(OF_GAME)]:
+            yield name.removeprefix(OF_GAME), moves, moves[name], NONE, NONE
         yield from self._across_people(moves)
 
     def _across_people(self, moves: pd.DataFrame) -> Iterator[tuple[str, Any, Any, Any, Any]]:
         persons = moves.groupby(["replicate", "population", "person"]).choice
         each = persons.agg(["mean", "min", "max"]).reset_index()
-        yield "constant", each, (each["min"] == each["max"]).astype(float), -1, -1
+        yield "constant", each, (each["min"] == each["max"]).astype(float), NONE, NONE
         means = each.groupby(["replicate", "population"])["mean"]
-        yield "spread", each, means.transform("std"), -1, -1
+        yield "spread", each, means.transform("std"), NONE, NONE
         quantiles = means.quantile(PERCENTILES / 100).rename_axis(index={None: "share"})
         ranked = each.merge(quantiles.rename("value").reset_index())
-        yield "percentile", ranked, ranked.value, -1, (100 * ranked.share).round()
+        yield "percentile", ranked, ranked.value, NONE, (100 * ranked.share).round()
 
     def _binned(self, values: pd.Series, kind: str) -> Floats:
         levels = self._levels[kind]
@@ -126,13 +132,10 @@ class Statistics:
         return np.where(abs(values - nearest) <= reach + 1e-6, nearest, np.nan)
 
     def _labelled(self, table: pd.DataFrame, statistic: str) -> pd.DataFrame:
-        no, yes = MOVES.get(self.decision.name, ("no", "yes"))
-        moves = {-1: "", 0: no, 1: yes}
+        moves = {NONE: "", 0: self.decision.words[0], 1: self.decision.words[1]}
 
         def text(level: Any) -> str:
-            if isinstance(level, complex):
-                return choice_set_label(level.real, level.imag)
-            return "" if level == -1 else f"{level:.6g}"
+            return level if isinstance(level, str) else "" if level == NONE else f"{level:.6g}"
 
         keys = [
             (group, statistic, moves[after], text(level)) for group, after, level in table.index
@@ -146,15 +149,17 @@ def _spaced(values: Floats, count: int) -> Floats:
     return np.unique(spaced.round(0 if values[-1] - values[0] >= count else 3))
 
 
-def side_by_side(statistics: Statistics, agents: pd.DataFrame) -> pd.DataFrame:
-    """People beside the agents' mean and 90% interval, with the two-sided tail probability."""
+def side_by_side(
+    statistics: Statistics, agents: pd.DataFrame, interval: float = 0.9
+) -> pd.DataFrame:
+    """People beside the agents' mean and interval, with the two-sided tail probability."""
     people = statistics.people
     met = agents.notna().sum(axis=1)
     tails = [
         agents.ge(people - 1e-9, axis=0).sum(axis=1),
         agents.le(people + 1e-9, axis=0).sum(axis=1),
     ]
-    low, high = agents.quantile([0.05, 0.95], axis=1).to_numpy()
+    low, high = agents.quantile([(1 - interval) / 2, (1 + interval) / 2], axis=1).to_numpy()
     columns = {
         "n": statistics.counts.astype(int),
         "people": people,

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ...agents.decisions import DECISIONS, Decision
 from ...agents.errors import unknown
 from ...inference.checks.checking import FREE, LEVEL, ONE_STEP, Check
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
 
 MOST_POPULATIONS = 8
-MEASURES = {"cooperate": "cooperation", "accept": "acceptance", "propose": "generosity"}
 TITLES = {ONE_STEP: "one step ahead", FREE: "running free"}
 # Each statistic in a sentence.
 NAMES = {
@@ -22,26 +22,29 @@ NAMES = {
     "match": "the course over matches",
     "switching": "how often they change their move",
     "response": "the response to the last round",
-    "offer": "acceptance by offer",
-    "choice_set": "generosity by choice set",
     "constant": "the share who never vary",
     "spread": "the spread across people",
     "percentile": "the distribution across people",
 }
-LEVELS = {
-    "round": "round",
-    "match": "match",
-    "offer": "offer (% of the pie)",
-    "choice_set": "choice set (the responder's %)",
-    "percentile": "percentile of people",
-}
-LAST_ROUND = {
-    "cooperate": "share of partners who cooperated last round",
-    "accept": "last round's offer (% of the pie)",
-    "propose": "whether the last offer was accepted",
-    "offer": "share of last round's offers accepted",
-    "threshold": "share of last round's offers accepted",
-}
+LEVELS = {"round": "round", "match": "match", "percentile": "percentile of people"}
+
+
+def _decision(check: Check) -> Decision:
+    name = check.settings["decision"]
+    return check._decision or DECISIONS.get(name, Decision(name, check.settings["options"]))
+
+
+def _names(check: Check) -> dict[str, str]:
+    """Each of the check's statistics in a sentence."""
+    stimuli = {it.name: it.name.replace("_", " ") for it in _decision(check).stimuli}
+    return {
+        it: f"{_measure(check)} by {stimuli[it]}" if it in stimuli else NAMES.get(it, f"`{it}`")
+        for it in check.statistics.statistic.unique()
+    }
+
+
+def _held(check: Check) -> str:
+    return f"{100 * check.settings.get('interval', 0.9):g}%"
 
 
 def _yes_or_no(check: Check) -> bool:
@@ -49,8 +52,10 @@ def _yes_or_no(check: Check) -> bool:
 
 
 def _measure(check: Check) -> str:
-    decision = check.settings["decision"]
-    return MEASURES.get(decision, "share of yes" if _yes_or_no(check) else f"mean {decision}")
+    decision = _decision(check)
+    if decision.yes_or_no:
+        return decision.measure if decision.measure != decision.name else "share of yes"
+    return f"mean {decision.measure}"
 
 
 def _populations(check: Check, table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -62,7 +67,7 @@ def _populations(check: Check, table: pd.DataFrame) -> list[tuple[str, pd.DataFr
 
 @styled
 def plot_check(check: Check, statistic: str = "round") -> Figure:
-    """People against the agents' mean and 90% interval, at each level of a statistic."""
+    """People against the agents' mean and interval, at each level of a statistic."""
     levelled = check.statistics[check.statistics.level != ""]
     if statistic not in set(levelled.statistic):
         raise unknown("statistic with levels", statistic, set(levelled.statistic))
@@ -71,21 +76,20 @@ def plot_check(check: Check, statistic: str = "round") -> Figure:
     figure, axes = panels(
         len(populations) * len(modes), columns=len(modes), size=(4.4, 2.9), sharey=True
     )
-    series = sorted(set(table.after))
+    series, decision = sorted(set(table.after)), _decision(check)
+    titles = LEVELS | {it.name: it.title for it in decision.stimuli}
+    named = any(it.name == statistic and it.is_category for it in decision.stimuli)
     for number, axis in enumerate(axes):
         (title, rows), mode = populations[number // len(modes)], modes[number % len(modes)]
         for after, line in rows[rows["mode"] == mode].groupby("after"):
             colour = COLOURS[series.index(after)] if after else None
-            _draw(axis, line, colour, f", after {after}" if after else "")
-        last_round = LAST_ROUND.get(check.settings["decision"], "the others' last move")
-        axis.set_xlabel(LEVELS.get(statistic, last_round))
+            _draw(axis, line, colour, f", after {after}" if after else "", named)
+        axis.set_xlabel(titles.get(statistic, decision.last_round))
         axis.set_title(f"{title}: {TITLES[mode]}" if title else TITLES[mode].capitalize())
         if not number % len(modes):
             change = statistic == "response" and not _yes_or_no(check)
-            axis.set_ylabel(
-                f"change in {check.settings['decision']}" if change else _measure(check)
-            )
-        if statistic != "choice_set" and table.level.nunique() <= 5:
+            axis.set_ylabel(f"change in {decision.measure}" if change else _measure(check))
+        if not named and table.level.nunique() <= 5:
             axis.set_xticks(table.level.astype(float).unique())
             axis.margins(x=0.6 / table.level.nunique())
         elif statistic in ("round", "match"):
@@ -99,8 +103,7 @@ def plot_check(check: Check, statistic: str = "round") -> Figure:
     return figure
 
 
-def _draw(axis: Any, rows: pd.DataFrame, colour: str | None, suffix: str) -> None:
-    named = rows.statistic.iloc[0] == "choice_set"
+def _draw(axis: Any, rows: pd.DataFrame, colour: str | None, suffix: str, named: bool) -> None:
     x = rows.level if named else rows.level.astype(float)
     shade, label = colour or AGENTS, f"agents{suffix}"
     if named or len(rows) <= 5:
@@ -123,7 +126,7 @@ def _finding(check: Check) -> str:
         sentences.append(
             f"{f'With {title}, the' if title else 'The'} people's {_measure(check)} is "
             f"{shown(row.people)}, and the agents', {TITLES[row['mode']]}, {shown(row['mean'])} "
-            f"(90% interval {shown(row.low)} to {shown(row.high)})."
+            f"({_held(check)} interval {shown(row.low)} to {shown(row.high)})."
         )
     if len(populations) > 3:
         sentences.append(f"The table has the other {len(populations) - 3} groups.")
@@ -135,7 +138,7 @@ def _finding(check: Check) -> str:
 def _verdict(check: Check) -> str:
     sentences = []
     for mode, tests in check.tests.groupby("mode", sort=False):
-        missed = [it for name, it in NAMES.items() if name in set(tests.statistic[tests.misfit])]
+        missed = [it for k, it in _names(check).items() if k in set(tests.statistic[tests.misfit])]
         if not missed:
             found = "cannot be told from the people on these statistics"
         elif len(missed) == tests.statistic.nunique():
@@ -161,6 +164,8 @@ def _methods(check: Check) -> str:
         None: "agents played the design that a scenario describes",
     }[settings["players"]]
     caveat = " The data were used both to fit and to check, so these p are lenient."
+    if settings.get("people") == "another log's":
+        caveat = " The people are not those who were fitted, so every agent is a new person."
     free = f" Running free, {seats}, and made their own history." if settings["design"] else ""
     return (
         f"The experiment was replicated {settings['replicates']} times, each from {draw}. One step "
@@ -172,15 +177,15 @@ def _methods(check: Check) -> str:
 
 
 def page(check: Check) -> Page:
-    statistics = check.statistics
+    statistics, names = check.statistics, _names(check)
     count = len(_populations(check, statistics))
     shown = f" The first {MOST_POPULATIONS} groups are shown." if count > MOST_POPULATIONS else ""
     plates = [
         Plate(
             name,
             plot_check(check, name),
-            f"{NAMES[name][0].upper()}{NAMES[name][1:]}. Dots are the people; shading holds 90% "
-            f"of the simulated experiments.{shown}",
+            f"{names[name][0].upper()}{names[name][1:]}. Dots are the people; shading holds "
+            f"{_held(check)} of the simulated experiments.{shown}",
         )
         for name in statistics.statistic[statistics.level != ""].unique()
     ]
@@ -189,7 +194,7 @@ def page(check: Check) -> Page:
     keys = [name for name in (check.settings["by"], "statistic") if name]
     tests = check.tests.assign(
         p=[f"{p:.3f}{' misfit' * bool(p < LEVEL)}" for p in check.tests.p.to_numpy(np.float64)],
-        statistic=check.tests.statistic.map(NAMES),
+        statistic=check.tests.statistic.map(names).str.replace("`", ""),
     ).pivot_table("p", keys, "mode", aggfunc="first", sort=False)
     return Page(
         title=f"{kind} check of {' + '.join(check.settings['rules'])}",

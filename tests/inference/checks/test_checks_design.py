@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents import make_rule
 from mesa_reciprocity.environments import Design, Group, run
-from mesa_reciprocity.environments.engine.engine import Engine
 from mesa_reciprocity.environments.logs.replay import Replay
-from mesa_reciprocity.inference.checks.design import ROW, Experiment, MissingDesign
+from mesa_reciprocity.inference.checks.design import Experiment, MissingDesign
 
 ROLES = {"proposers": Group("coin:decision=propose", share=0.5), "rest": Group("minimum-offer")}
 
@@ -20,12 +19,11 @@ def replayed(log, rule, decision, game=None, other=None):
     """The experiment, the log's actions, and those of two replicates of the rebuilt design."""
     replay = Replay(log, decision, game)
     rule = make_rule(rule).serving(replay.decision)
-    experiment = Experiment(replay, lambda ids: rule, other and (lambda ids: other))
-    engine = Engine(experiment.design, replicates=2, seed=0)
+    others = other and {replay.game.counterpart(replay.decision).name: lambda ids: other}
+    experiment = Experiment(replay, lambda ids: rule, others)
     actions = np.full((2, len(replay.log)), np.nan)
-    for played in engine:
-        play = played.plays[replay.decision]
-        actions[play.ties.player // engine.size, play.situation[ROW]] = play.own
+    for replicate, row, play in experiment.plays(2, seed=0):
+        actions[replicate, row] = play.own
     return experiment, replay.action, actions
 
 

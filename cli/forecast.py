@@ -1,0 +1,37 @@
+"""`reciprocity forecast`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .check import fit_folders, loaded_roles, other_log, read_other_log, replay_options
+from .common import allow_code, deliver, existing_folder, output, pool, seed
+
+
+@click.command("forecast")
+@click.argument("fits", nargs=-1, required=True, type=existing_folder, metavar="FIT...")
+@click.option("--leave-out", metavar="COLUMN", help="Refit without each value, and forecast it.")
+@click.option(
+    "--folds", type=click.IntRange(2), help="Leave out so many sets of values.  [default: each one]"
+)
+@other_log("Another log to forecast. With --leave-out, the fitted log, for its other columns.")
+@click.option("--by", metavar="COLUMN", help="Report each value apart.  [default: --leave-out]")
+@replay_options
+@seed
+@pool
+@allow_code
+@output("forecast")
+def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any) -> None:
+    """Forecast conditions that a fit never saw, and score the result."""
+    from ..environments.jobs.pool import parts_folder
+    from ..inference.forecasting.forecasting import forecast
+
+    roles = settings.pop("other_role")
+
+    def compute() -> Any:
+        read_other_log(settings)
+        others = loaded_roles(roles, settings["allow_code"])
+        return forecast(fits, other_role=others, parts=parts_folder(out), progress=True, **settings)
+
+    deliver(compute, out, overwrite, inputs=fit_folders(roles))

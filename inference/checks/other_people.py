@@ -1,0 +1,104 @@
+"""A fit's agents beside the people of a log that it never saw."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.casting import Casting, Floats, Indices, Seats, Varying
+from ...agents.decisions import Fields, take
+from ...agents.errors import InputError
+from ...environments.games import GameSpec
+from ...environments.logs.replay import Replay
+from ..likelihood.arrays import Cells
+from ..likelihood.preparing import PERSON
+from ..likelihood.scorer import Scorer, scored_moves
+from ..model.formulas import is_numeric
+from ..posterior.participants import sample_among
+from ..posterior.results import Fit
+from .seating import covariates_of, newcomers
+
+
+def replay_of(fit: Fit, log: pd.DataFrame, game: GameSpec | None = None) -> Replay:
+    """A log in the fit's own game, unless another is named."""
+    return Replay(log, fit.decision.name, fit._record.game if game is None else game)
+
+
+def doubts_about(fit: Fit, replay: Replay) -> list[str]:
+    """Signs that another log is not what it is taken for."""
+    game, log, doubts = replay.game, replay.log, []
+    for name, value in game.given.items():
+        stated = isinstance(value, float) and name in log and is_numeric(log[name])
+        if stated and not np.allclose(log[name].dropna(), value):
+            doubts.append(
+                f"The agents play with {name}={value:g}, and the log's column `{name}` has other "
+                f"values. If that is the setting, give --game with {name}=@{name}."
+            )
+    if len(replay.contradictions) and replay.knows_payoffs:
+        doubts.append(
+            f"{len(replay.contradictions):,} of the log's payoffs contradict {game.label}, which "
+            "the agents play. Give the log's own game with --game."
+        )
+    if seen := len(np.intersect1d(_session_digests(fit.replay), _session_digests(replay))):
+        doubts.append(
+            f"{seen} of this log's sessions were fitted too, so they are no test of the fit. "
+            "Drop them from the log, or forecast with --leave-out."
+        )
+    return doubts
+
+
+def _session_digests(replay: Replay) -> Any:
+    moves = replay.log[["participant", "match", "round"]].assign(move=scored_moves(replay))
+    return pd.util.hash_pandas_object(moves, index=False).groupby(replay.log.session).sum()
+
+
+class OtherPeople:
+    """New people from a fit, each choosing after the history that one of a log's people had."""
+
+    def __init__(self, fit: Fit, replay: Replay) -> None:
+        self._replay, log = replay, replay.log
+        self._person, ids = pd.MultiIndex.from_frame(log[PERSON]).factorize()
+        self._source, self._size = newcomers(fit, replay, ids.tolist()), len(ids)
+        self._scorers: dict[Any, Scorer] = {}
+        columns = {it: log[it].to_numpy() for it in covariates_of(fit) if it in log}
+        fields = {it: lambda it=it: replay.situation[it] for it in replay.situation}
+        self._situation = Fields(columns | fields)
+        scorers = [Scorer(replay, it.serving(replay.decision)) for it in fit.rules]
+        self.scored = np.all([it.chooses for it in scorers], axis=0)
+        self.scored &= ~np.isnan(scored_moves(replay))
+        if not self.scored.any():
+            raise InputError(f"The log has no '{fit.decision}' move to compare. Check its actions.")
+
+    def moves(self, count: int, seed: np.random.SeedSequence) -> Floats:
+        """Replicates × the log's rows."""
+        replay, rng = self._replay, np.random.default_rng(seed)
+        game = replay.game
+        settings = Fields({} if game.columns() else game.setting_fields())
+        drawn = np.full((count, len(replay.log)), np.nan)
+        for moves in drawn:
+            seats = Seats(np.zeros(self._size, np.intp), rng.random(1), rng, str, settings)
+            for casting in self._source.cast(replay.decision, seats):
+                rows = np.flatnonzero(np.isin(self._person, casting.seats) & self.scored)
+                if len(rows):
+                    moves[rows] = self._drawn(casting, rows, rng)
+        return drawn
+
+    def _drawn(self, casting: Casting, rows: Indices, rng: np.random.Generator) -> Any:
+        replay, rule = self._replay, casting.rule
+        # Rows of other castings' people borrow values, and are not read.
+        member = np.searchsorted(casting.seats, self._person).clip(max=len(casting.seats) - 1)
+        values = {
+            name: it.value(member, self._situation) if isinstance(it, Varying) else it[member]
+            for name, it in casting.values.items()
+        }
+        if rule.label not in self._scorers:
+            self._scorers[rule.label] = Scorer(replay, rule, values.keys() - {"lapse"})  # type: ignore[arg-type]
+        scorer, every = self._scorers[rule.label], np.arange(len(member))
+        state = scorer.state({it: Cells(values[it], every) for it in scorer.varied}, rows)
+        chooser = scorer.rule.with_values(**{name: it[rows] for name, it in values.items()})
+        chances = chooser.probabilities(state, take(self._situation, rows))
+        if not replay.decision.yes_or_no:
+            shape = (1, replay.decision.options, len(rows))
+            return sample_among(np.broadcast_to(chances, shape), rng)[0]
+        flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)[rows]
+        return rng.random(len(rows)) < flip + (1 - 2 * flip) * chances

@@ -1,0 +1,167 @@
+"""Who takes the seats of a logged experiment: a fit's own people, or new ones like them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.errors import InputError
+from ...agents.registry import RuleSpec, make_rule
+from ...environments.games import Game
+from ...environments.logs.columns import COLUMNS
+from ...environments.logs.replay import PAYOFF_FIELDS, Replay
+from ..likelihood.preparing import PERSON
+from ..model.formulas import is_numeric, text_of
+from ..posterior.players import FitPlayers
+from ..posterior.results import Fit
+from .design import Experiment, MissingDesign, Seating
+from .pairing import STAND_IN
+
+type Role = Fit | RuleSpec
+
+
+def same_fit(one: Fit, other: Fit) -> bool:
+    """Whether two objects hold one fit, as when it is loaded twice. A label does not tell."""
+    if one is other:
+        return True
+    if len({(it.label, it.data_digest, it.game.label) for it in (one, other)}) > 1:
+        return False
+    mine, theirs = (it.population[["mean", "low", "high"]].to_numpy(float) for it in (one, other))
+    return mine.shape == theirs.shape and np.allclose(mine, theirs, equal_nan=True)
+
+
+def listed(roles: Role | Sequence[Role] | None) -> list[Role]:
+    return [] if roles is None else list(roles) if isinstance(roles, list | tuple) else [roles]
+
+
+def other_roles(fit: Fit, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
+    """The fit or rule for each of the game's other decisions that has one, by its name."""
+    left = [it for it in game.decisions if it.name != fit.decision.name]
+    if roles and not left:
+        raise InputError(f"This fit's {game.name} has one role. Drop --other-role.")
+    sources = [it if isinstance(it, Fit) else make_rule(it) for it in roles]
+    found = {}
+    # One that could serve several decisions takes what the others leave.
+    for source in sorted(sources, key=lambda it: sum(map(it.serves, left))):
+        served = [it for it in left if source.serves(it) and it.name not in found]
+        if not served:
+            wanted = "' or '".join(map(str, left))
+            raise InputError(
+                f"The other role decides '{wanted}', and {source.label} is for another decision, "
+                "or is a second for the same. Give one fit or rule for each."
+            )
+        found[served[0].name] = source if isinstance(source, Fit) else source.serving(served[0])
+    return found
+
+
+def experiment_of(
+    fit: Fit, replay: Replay, roles: Mapping[str, Any], players: str | None = None
+) -> Experiment:
+    """The replay's design, with a fit's agents in it.
+
+    `players` is `fitted` or `new` for people whom the fit knows. Without it, they are newcomers.
+    """
+    reads = set().union(*(rule.reads().all for rule in fit.rules))
+    if not replay.knows_payoffs and reads & PAYOFF_FIELDS:
+        raise MissingDesign(
+            "The log holds the payoffs that were earned, not those that other moves would "
+            "earn. Fit with --game, or give a --scenario."
+        )
+    seatings = {name: _seating(it, replay, players) for name, it in roles.items()}
+    # Fitted players carry the covariates that are the same toward all of a round's partners.
+    unit = [*PERSON, "match", "round"] if players else PERSON
+    log = replay.log
+    carried = {it for each in (fit, *roles.values()) for it in covariates_of(each) if it in log}
+    carried -= {*COLUMNS} - (set() if players else {"partner", "group"})
+    varying = [it for it in sorted(carried) if log.groupby(unit)[it].nunique().max() > 1]
+    return Experiment(replay, _seating(fit, replay, players), seatings, varying)
+
+
+def covariates_of(source: Any) -> list[str]:
+    """The columns that a fit's formulas and populations need."""
+    if not isinstance(source, Fit):
+        return []
+    return [name for name in source._model.sample.frame if name not in PERSON]
+
+
+def _seating(source: Any, replay: Replay, players: str | None) -> Seating:
+    if not isinstance(source, Fit):
+        return lambda _: source
+    if players is None:
+        return lambda ids: newcomers(source, replay, ids)
+    known = set(source.people[PERSON].itertuples(index=False, name=None))
+
+    def seating(ids: list[tuple[str, str]]) -> FitPlayers:
+        real = [it for it in ids if not it[1].startswith(STAND_IN)]
+        if real and known.issuperset(real):
+            # A stand-in is a second copy of someone in the session.
+            seats = _first_rows(source.people, ids)[PERSON].itertuples(index=False, name=None)
+            return source.players(players, participants=list(seats))
+        # A fit of other people still says what such people are like.
+        by = source.settings["by"]
+        if by in replay.log and set(replay.log[by].map(text_of)) <= set(source.people[by]):
+            return source.players("new", participants=_namesakes(source, replay, ids))
+        return source.players("new")
+
+    return seating
+
+
+def _namesakes(fit: Fit, replay: Replay, ids: Sequence[tuple[str, str]]) -> list[Any]:
+    """For each seat, one of the fit's people who has its `by` value."""
+    by, rng = fit.settings["by"], np.random.default_rng(0)
+    pools = dict(iter(fit.people.groupby(by)))
+    values = _first_rows(replay.log, ids)[by].map(text_of)
+    return [tuple(pools[it][PERSON].iloc[rng.integers(len(pools[it]))]) for it in values]
+
+
+def newcomers(fit: Fit, replay: Replay, ids: Sequence[tuple[str, str]]) -> FitPlayers:
+    """New people from a fit's population, each with the covariates of one seat of any log."""
+    source, names = fit.players("new"), covariates_of(fit)
+    frame = replay.log.assign(**replay.covariates(names))
+    for name in names:
+        if name in source.dealt and name not in frame:
+            frame[name] = np.nan
+        elif name not in source.dealt:
+            frame[name] = _usable(name, frame, source, fit)
+    people = _first_rows(frame[list(dict.fromkeys([*PERSON, *names]))], ids)
+    population = np.zeros(len(people), dtype=np.intp)
+    if source.by:
+        numbers = dict(zip(source.between[source.by].map(text_of), source.population, strict=True))
+        population = people[source.by].map(text_of).map(numbers).to_numpy(np.intp)
+    source.within = [it for it in names if frame.groupby(PERSON)[it].nunique().max() > 1]
+    source.between, source.population = people, population
+    source.listed, source.donors = True, np.arange(len(people))
+    return source
+
+
+def _usable(name: str, frame: pd.DataFrame, source: FitPlayers, fit: Fit) -> pd.Series:
+    """A covariate of another log, if the fit can tell what it means."""
+    if name not in frame or frame[name].isna().all():
+        raise InputError(f"{fit.label} depends on `{name}`, which this log lacks. Add the column.")
+    column, seen = frame[name], fit._model.sample.frame[name]
+    terms = [it.formula.common for it in source.lines.values()]
+    terms = [it for it in terms if name in it.variables]
+    categorical = name == source.by or any(name in it.coded or not is_numeric(seen) for it in terms)
+    unseen = set(map(text_of, column.dropna().unique().tolist()))
+    unseen -= set(map(text_of, seen.unique().tolist()))
+    if categorical and unseen:
+        raise InputError(
+            f"{fit.label} has an estimate for each `{name}` that it saw, and none for "
+            f"{min(unseen)}. Fit without it, or with a number that describes it, such as a payoff."
+        )
+    if terms and is_numeric(seen) and not is_numeric(column):
+        raise InputError(f"`{name}` held numbers when it was fitted. Give it numbers here too.")
+    person = [frame[it] for it in PERSON]
+    column = column.groupby(person).ffill().groupby(person).bfill()
+    if column.isna().any():
+        raise InputError(f"`{name}` is empty for some participants. Fill it in, or drop them.")
+    return column
+
+
+def _first_rows(log: pd.DataFrame, ids: Sequence[tuple[str, str]]) -> pd.DataFrame:
+    """Each seat's first row. A seat without rows takes its session's first."""
+    people, sessions = log.drop_duplicates(PERSON), log.drop_duplicates("session")
+    own = pd.MultiIndex.from_frame(people[PERSON]).get_indexer(ids)
+    spare = len(people) + pd.Index(sessions.session).get_indexer([it for it, _ in ids])
+    return pd.concat([people, sessions]).iloc[np.where(own < 0, spare, own)].reset_index(drop=True)

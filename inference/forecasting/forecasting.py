@@ -1,0 +1,224 @@
+"""Would a fit have foretold a condition that it never saw?"""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.errors import ResultWarning
+from ...environments.games import GameSpec
+from ...environments.jobs.pool import Checkpoint, map_parts
+from ...environments.jobs.result import Result
+from ...environments.jobs.storage import versions
+from ..checks.checking import check_sizes
+from ..checks.seating import Role, listed
+from ..comparison.ranking import describe
+from ..likelihood.preparing import Log
+from ..posterior.results import Fit
+from . import track_record
+from .conditions import CONDITION
+from .errors import UNIT, Entry, Played, baseline_entries, error_in, fit_entry
+from .folds import FEWEST_CONDITIONS
+from .plan import FITTED, OTHER, FitSource, Plan, named_fits
+from .replaying import Part
+
+type Done = Mapping[Part, Mapping[str, Any]]
+
+
+@dataclass(repr=False)
+class Forecast(Result):
+    """`forecasts` sets each fit and baseline beside the people, and `errors` ranks them."""
+
+    kind = "forecast"
+    errors: pd.DataFrame
+    forecasts: pd.DataFrame
+    # The same by round and by match.
+    courses: pd.DataFrame
+    # The settings of each condition that was forecast.
+    conditions: pd.DataFrame
+    settings: dict[str, Any]
+    # How the designs were replayed.
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    _records: dict[str, Any] = field(default_factory=dict)
+    _checkpoint: Checkpoint | None = None
+    _inputs: Sequence[Path] = ()
+
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        names = ("errors", "forecasts", "courses", "conditions")
+        return {name: getattr(self, name) for name in names}
+
+    def track_record(self, fit: Fit) -> track_record.TrackRecord:
+        """What this forecast found out about one of its fits."""
+        return track_record.record_of(self._records, fit, "This forecast")
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        text = json.dumps(self._records | {"settings": self.settings}, indent=2, ensure_ascii=False)
+        (folder / track_record.FILE).write_text(text + "\n", encoding="utf-8")
+
+    def saved(self) -> None:
+        if self._checkpoint:
+            self._checkpoint.clear()
+
+
+def forecast(
+    fits: FitSource | Sequence[FitSource] | Mapping[str, FitSource],
+    *,
+    leave_out: str | None = None,
+    log: Log | None = None,
+    by: str | None = None,
+    folds: int | None = None,
+    game: GameSpec | None = None,
+    other_role: Role | Sequence[Role] | None = None,
+    replicates: int = 200,
+    interval: float = 0.9,
+    seed: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    parts: Path | str | None = None,
+    allow_code: bool = False,
+    progress: bool = False,
+) -> Forecast:
+    """Replay designs that the fits have not seen with new people, and score the result.
+
+    With `leave_out`, each fit is refitted without each value of that column, or each of `folds`
+    sets of them, and `log` supplies columns that the fits lack. Without it, `log` is another
+    experiment, of `game` if not the fits' own. `by` is the column to report by. Finished refits are
+    kept in the folder `parts`, so that an interrupted run resumes.
+    """
+    check_sizes(replicates, interval)
+    named = named_fits(fits, allow_code)
+    plan = Plan(named, leave_out, log, by, folds, game, listed(other_role))
+    kept = Checkpoint(parts, [plan.description(), replicates], seed=seed)
+    forecaster, work = plan.forecaster(replicates, kept.seed), plan.parts()
+    label = "Forecasting" if progress else None
+    pool = {"workers": workers, "scheduler": scheduler, "checkpoint": kept, "label": label}
+    done = dict(zip(work, map_parts(forecaster, work, small=plan.small, **pool), strict=True))
+    entries, records, terms = _entries(plan, done, interval)
+    column = plan.by or "log"
+    settings = {
+        "fits": {name: describe(fit) for name, fit in named.items()},
+        "other_role": {name: it.label for name, it in plan.roles.items()} or None,
+        "decision": plan.first.decision.name,
+        "options": plan.first.decision.options,
+        "leave_out": leave_out,
+        "by": column,
+        "folds": len(plan.folds) if leave_out else None,
+        "regression": terms,
+        "replicates": replicates,
+        "interval": interval,
+        "data": plan.first.data_digest,
+        "seed": kept.seed,
+        "versions": versions("pandas"),
+    }
+    errors = pd.DataFrame(
+        {"fit": name, "statistic": statistic} | it.errors()
+        for (name, statistic), it in entries.items()
+    )
+    order = errors.groupby("statistic", sort=False).ngroup()
+    errors = errors.iloc[np.lexsort([errors.mae, order])].reset_index(drop=True)
+    forecasts = _stacked({key: it.forecasts.reset_index() for key, it in entries.items()}, column)
+    courses = _stacked({key: it.courses() for key, it in entries.items()}, column)
+    conditions = plan.settings_by_value(next(iter(named)), plan.target)
+    conditions = conditions.drop(columns=column, errors="ignore").rename_axis(column).reset_index()
+    outer = [it for part, it in done.items() if not part.inner]
+    notes = _notes(outer, plan)
+    doubts = plan.doubts + _doubts(done)
+    for text in doubts:
+        warnings.warn(text, ResultWarning, stacklevel=2)
+    written = {"format": track_record.FORMAT, "by": column, "fits": records}
+    sources = [*(fits.values() if isinstance(fits, Mapping) else listed(fits)), log]
+    inputs = [Path(it) for it in sources if isinstance(it, str | Path)]
+    tables = errors, forecasts, courses, conditions
+    return Forecast(*tables, settings, notes, doubts, written, kept, inputs)
+
+
+def _entries(
+    plan: Plan, done: Done, interval: float
+) -> tuple[dict[tuple[str, str], Entry], dict[str, Any], list[str]]:
+    """Every forecast by fit and statistic, each fit's track record, and the regression's terms."""
+    entries: dict[tuple[str, str], Entry] = {}
+    records = {name: _blank_record(plan, name) for name in plan.fits}
+    terms: list[str] = []
+    for statistic in plan.observed[plan.target].moves:
+        for name, record in records.items():
+            entry, error, misses = _fit_entry(plan, done, name, statistic, interval)
+            entries[name, statistic] = entry
+            record["mae"][statistic] = float((misses.people - misses["mean"]).abs().mean())
+            if error and error.conditions >= FEWEST_CONDITIONS:
+                record["errors"][statistic] = error._asdict()
+        folds = [it.left_out if plan.target == FITTED else None for it in plan.folds]
+        logs = plan.observed[FITTED], plan.observed[plan.target]
+        if statistic in logs[0].moves:
+            for name, it, used in baseline_entries(*logs, entry.rows, statistic, folds, interval):
+                entries[name, statistic] = it
+                terms += used
+    return entries, records, list(dict.fromkeys(terms))
+
+
+def _fit_entry(
+    plan: Plan, done: Done, name: str, statistic: str, interval: float
+) -> tuple[Entry, track_record.Error | None, pd.DataFrame]:
+    """A fit's forecast, and the error and table of all its trials on unseen conditions."""
+    outer = [done[plan.outer_part(name, fold)] for fold in plan.folds]
+    played = Played(outer, statistic, plan.observed[plan.target])
+    tables = {
+        part: Played([it], statistic, plan.observed[FITTED]).table(UNIT)
+        for part, it in done.items()
+        if part.inner and part.fit == name and statistic in plan.observed[FITTED].moves
+    }
+    errors: dict[int, track_record.Error | None] = {}
+    for fold, result in zip(plan.folds, outer, strict=True):
+        parts = [(plan.inner_part(name, trial), trial.tested) for trial in fold.inner]
+        inner = [
+            tables[part][tables[part].index.isin(tested, level=CONDITION)]
+            for part, tested in parts
+            if part in tables
+        ]
+        bounds = result["bounds"][result["statistics"].tolist().index(statistic)]
+        errors |= dict.fromkeys(fold.left_out, error_in(inner, plan.bounds(statistic, bounds)))
+    trials = [played.table(UNIT), *(inner if plan.target == OTHER else ())]
+    overall = error_in(trials, plan.bounds(statistic, played.bounds))
+    return fit_entry(played, errors, interval), overall, pd.concat(trials)
+
+
+def _blank_record(plan: Plan, name: str) -> dict[str, Any]:
+    logs = [plan.target, *([FITTED] if plan.target == OTHER and plan.folds[0].inner else [])]
+    settings = pd.concat([plan.settings_by_value(name, it) for it in logs]).dropna(axis=1)
+    return {
+        "model": track_record.model_digest(plan.fits[name]),
+        "conditions": sum(int(plan.observed[it].rows[CONDITION].nunique()) for it in logs),
+        "mae": {},
+        "errors": {},
+        "settings": settings.set_axis(settings.index.map(str)).to_dict("split"),
+    }
+
+
+def _stacked(tables: Mapping[tuple[str, str], pd.DataFrame], column: str) -> pd.DataFrame:
+    table = pd.concat(tables, names=["fit", "statistic"]).reset_index(["fit", "statistic"])
+    table.insert(0, column, table.pop("value"))
+    return table.sort_values(column, kind="stable", ignore_index=True)
+
+
+def _notes(outer: Sequence[Mapping[str, Any]], plan: Plan) -> list[str]:
+    # Each part counts the moves that it lost. They are counted once for all, below.
+    notes = [note for it in outer for note in it["notes"].tolist() if "Left out" not in note]
+    played = np.unique(np.concatenate([it["rows"] for it in outer]))
+    if lost := len(plan.observed[plan.target].rows) - len(played):
+        notes.append(f"Left out on both sides: {lost:,} moves whose other side is unknown.")
+    return list(dict.fromkeys(notes))
+
+
+def _doubts(done: Done) -> list[str]:
+    failed = [it.fit for it in done if not it.inner and not done[it]["converged"]]
+    return [
+        f"{name} did not converge in {failed.count(name)} of the fits that forecast, so its "
+        "agents may be wrong. See its own report, and fit it with more --draws or --starts."
+        for name in dict.fromkeys(failed)
+    ]

@@ -1,0 +1,245 @@
+"""From a forecast's arguments to the work that it needs, refusing what cannot be done."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...agents.errors import InputError
+from ...environments.games import Game, GameSpec, make_game
+from ...environments.logs.replay import Replay
+from ..checks.other_people import doubts_about, replay_of
+from ..checks.seating import Role, covariates_of, listed, other_roles
+from ..comparison.ranking import describe
+from ..likelihood.preparing import PERSON, Log, open_log
+from ..posterior.results import Fit, load_fit
+from . import conditions
+from .baselines import MEAN, REGRESSION
+from .conditions import CONDITION, PLAYED, Observed
+from .folds import FEWEST_CONDITIONS, Fold, Trial, in_order, inner_trials, nested_folds
+from .replaying import Forecaster, Part
+from .track_record import model_digest
+
+type FitSource = Fit | Path | str
+
+# The two logs that a forecast can replay.
+FITTED, OTHER = "fitted", "other"
+MOST_FOLDS = 100
+# Fewer rows than this, over all parts, are done sooner than workers start.
+SMALL = 50_000
+_TAKEN = ("fit", "statistic", "people", "mean", "low", "high", "interval", "clock", "level", "n")
+
+
+def named_fits(
+    fits: FitSource | Sequence[FitSource] | Mapping[str, FitSource], allow_code: bool
+) -> dict[str, Fit]:
+    """Each fit by its folder's name, or by its rules, or else by whatever tells it apart."""
+    sources: list[Any] = list(fits.values()) if isinstance(fits, Mapping) else listed(fits)
+    loaded = [it if isinstance(it, Fit) else load_fit(it, allow_code=allow_code) for it in sources]
+    choices = [
+        (" + ".join(rule.label for rule in fit.rules), describe(fit))
+        if isinstance(source, Fit)
+        else (Path(source).resolve().name, str(source))
+        for source, fit in zip(sources, loaded, strict=True)
+    ]
+    for names in [tuple(map(str, fits))] if isinstance(fits, Mapping) else zip(*choices, strict=True):
+        if names and len({*names, MEAN, REGRESSION}) == len(names) + 2:
+            return dict(zip(names, loaded, strict=True))
+    raise InputError(
+        f"Give one fit or more, each with a name of its own, and none called '{REGRESSION}'. "
+        "Rename a folder, or in Python, name them in a dict."
+    )
+
+
+class Plan:
+    """The logs, conditions and folds of a forecast. `target` names the log that is forecast."""
+
+    def __init__(
+        self,
+        fits: Mapping[str, Fit],
+        leave_out: str | None,
+        log: Log | None,
+        by: str | None,
+        folds: int | None,
+        game: GameSpec | None,
+        roles: Sequence[Role],
+    ) -> None:
+        _check_arguments(leave_out, log, by, folds, game)
+        self.fits, self.first = fits, next(iter(fits.values()))
+        self.target, self.by = FITTED if leave_out else OTHER, by or leave_out
+        self.doubts: list[str] = []
+        given = None if log is None else open_log(log)
+        self.games: dict[tuple[str, str], Game | None] = {
+            (name, FITTED): fit._record.game for name, fit in fits.items()
+        }
+        played = self.first.game if game is None else make_game(game)
+        self.roles = other_roles(self.first, played, roles)
+        self._refitted = [it for it in (*fits.values(), *self.roles.values()) if isinstance(it, Fit)]
+        self._check_fits(leave_out)
+        fitted = conditions.with_columns(self.first.log, [it.log for it in self._refitted])
+        if leave_out:
+            self.column: str | None = leave_out
+            self.logs = {FITTED: self._own_log(fitted, given, leave_out)}
+        else:
+            assert given is not None
+            if by:
+                conditions.check_column(given, by, "--by", "")
+            self.column = by if by in fitted and fitted[by].notna().all() else None
+            self.logs = {
+                FITTED: conditions.marked(fitted, self.column, self.column),
+                OTHER: conditions.marked(given, by, by),
+            }
+            for name in fits:
+                self.games[name, OTHER] = self.games[name, FITTED] if game is None else played
+        self._settings: dict[tuple[str, str], pd.DataFrame] = {}
+        self.observed = {it: self._observe(it) for it in self.logs}
+        self.folds = self._folds(folds)
+        self.small = len(self.parts()) * len(fitted) < SMALL
+
+    def forecaster(self, replicates: int, seed: int) -> Forecaster:
+        designs = {name: conditions.hidden(it) for name, it in self.logs.items()}
+        widened = bool(self.folds[0].inner)
+        shared = self.fits, self.roles, designs, self.games, self.column
+        return Forecaster(*shared, replicates, widened, seed)
+
+    def parts(self) -> list[Part]:
+        outer = [self.outer_part(name, fold) for fold in self.folds for name in self.fits]
+        trials = [it for fold in self.folds for it in fold.inner]
+        inner = [self.inner_part(name, it) for it in trials for name in self.fits]
+        return list(dict.fromkeys([*outer, *inner]))
+
+    def outer_part(self, fit: str, fold: Fold) -> Part:
+        if self.target == OTHER:
+            return Part(fit, frozenset(), OTHER, None, inner=False)
+        return Part(fit, fold.left_out, FITTED, fold.left_out, inner=False)
+
+    def inner_part(self, fit: str, trial: Trial) -> Part:
+        alike = [it for fold in self.folds for it in fold.inner if it.unseen == trial.unseen]
+        tested = frozenset().union(*(it.tested for it in alike))
+        return Part(fit, trial.unseen, FITTED, tested, inner=True)
+
+    def description(self) -> list[Any]:
+        """All that decides the parts' results, but for the seed and the replicates."""
+        fits = [[model_digest(it), it.settings, it.population.to_csv()] for it in self._refitted]
+        logs = [int(pd.util.hash_pandas_object(it).sum()) for it in self.logs.values()]
+        games = [it and it.label for it in self.games.values()]
+        parts = [[it.fit, sorted(it.unseen), it.log, it.inner] for it in self.parts()]
+        return [fits, [it.label for it in self.roles.values()], logs, games, parts]
+
+    def settings_by_value(self, fit: str, log: str) -> pd.DataFrame:
+        return self._settings[fit, log].groupby(self.observed[log].rows.value).mean()
+
+    def bounds(self, statistic: str, played: Any) -> tuple[float, float]:
+        """A statistic's range: the decision's options, or else what single agents did."""
+        if statistic != self.observed[self.target].moves.columns[0]:
+            return played
+        return 0.0, max(self.first.decision.options - 1.0, played[1])
+
+    def _check_fits(self, leave_out: str | None) -> None:
+        first_name = next(iter(self.fits))
+        for name, fit in self.fits.items():
+            moves = (it.replay.log[[*PERSON, "match", "round", "action"]] for it in (fit, self.first))
+            if fit.decision != self.first.decision or not pd.DataFrame.equals(*moves):
+                raise InputError(
+                    f"{first_name} and {name} are fits of different logs or decisions, so they "
+                    "cannot be ranked. Forecast with each apart."
+                )
+        for fit in self._refitted:
+            fit.players("new")
+            if fit.settings["prior_only"]:
+                raise InputError(f"{fit.label} holds its prior alone. Forecast with a real fit.")
+            for name in set(covariates_of(fit)) & set(PLAYED):
+                raise InputError(
+                    f"{fit.label} has `{name}` in a formula, and a forecast may read none of the "
+                    "recorded moves. Let the rule read it instead."
+                )
+            if leave_out and leave_out == fit.settings["by"]:
+                raise InputError(
+                    f"{fit.label} has a population for each `{leave_out}`, and so none for one "
+                    f"that is left out. Fit without --by {leave_out}."
+                )
+
+    def _own_log(self, fitted: pd.DataFrame, given: pd.DataFrame | None, name: str) -> pd.DataFrame:
+        cure = "A fit keeps only some columns: give its log with --log."
+        if given is not None:
+            known = conditions.aligned(given.assign(found=True), fitted, ["found"]).found.notna()
+            if not known.all():
+                raise InputError(
+                    f"--log lacks {(~known).sum():,} of the fitted rows. With --leave-out it must "
+                    "be the fitted log. To forecast another, drop --leave-out and give --by."
+                )
+            fitted, cure = conditions.with_columns(fitted, [given]), ""
+        for option, column in (("--leave-out", name), ("--by", self.by)):
+            conditions.check_column(fitted, str(column), option, cure)
+        conditions.check_apart(fitted, name, self.first.game.has_partners)
+        return conditions.marked(fitted, name, self.by)
+
+    def _observe(self, which: str) -> Observed:
+        by = self.by if which == self.target else self.column
+        covariates = {it for fit in self._refitted for it in covariates_of(fit)}
+        found: dict[Any, Observed] = {}
+        for name, fit in self.fits.items():
+            game = self.games[name, which]
+            if (key := game and game.label) not in found:
+                replay = replay_of(fit, self.logs[which], game)
+                found[key] = Observed.of(replay, by, covariates)
+                self._doubt(fit, replay, which)
+            self._settings[name, which] = found[key].settings
+        first, *more = found.values()
+        # The regression may use whatever any fit knows.
+        settings = pd.concat([it.settings for it in (first, *more)], axis=1)
+        return Observed(first.rows, first.moves, settings.loc[:, ~settings.columns.duplicated()])
+
+    def _doubt(self, fit: Fit, replay: Replay, which: str) -> None:
+        doubts = doubts_about(fit, replay) if which == OTHER else []
+        flipped = np.abs(replay.intended - replay.action) > 0
+        if which == self.target and "noise" not in replay.game.given and flipped.any():
+            doubts.append(
+                f"Noise changed {flipped.sum():,} of the log's moves, and the agents play without "
+                "any, since the game names none. Give it noise=0.1, or noise=@COLUMN."
+            )
+        self.doubts += [it for it in doubts if it not in self.doubts]
+
+    def _folds(self, count: int | None) -> list[Fold]:
+        fitted = self.observed[FITTED]
+        order = in_order(fitted.settings.groupby(fitted.rows[CONDITION]).mean())
+        if len(order) < FEWEST_CONDITIONS:
+            has = f"{len(order)} of `{self.column}`" if self.column else "no such column"
+            self.doubts.append(
+                "The intervals hold chance only, and not the error of the model, so they are too "
+                f"narrow. That needs {FEWEST_CONDITIONS} conditions (see --by), and the fitted log "
+                f"has {has}."
+            )
+        if self.target == OTHER:
+            everything = frozenset(self.observed[OTHER].rows[CONDITION].tolist())
+            if inner := inner_trials(order):
+                conditions.check_apart(self.logs[FITTED], str(self.column), self.first.game.has_partners)
+            return [Fold(everything, inner)]
+        if len(order) < max(2, count or 2):
+            raise InputError(
+                f"`{self.column}` has {len(order)} values in the fitted log, too few for "
+                f"{count or 2} folds. Leave out another column{', or lower --folds' * bool(count)}."
+            )
+        if (count := count or len(order)) > MOST_FOLDS:
+            raise InputError(f"That would be {count:,} refits of each fit. Give --folds 5.")
+        return nested_folds(order, count)
+
+
+def _check_arguments(
+    leave_out: str | None, log: Log | None, by: str | None, folds: int | None, game: Any
+) -> None:
+    if not leave_out and log is None:
+        raise InputError(
+            "Say what to forecast: --leave-out COLUMN for conditions of the fitted log, or "
+            "--log OTHER --by COLUMN for another log."
+        )
+    if folds is not None and not leave_out:
+        raise InputError("--folds deals out the values of --leave-out. Give that, or drop --folds.")
+    if folds is not None and folds < 2:
+        raise InputError(f"folds is {folds}. Give 2 or more.")
+    if game is not None and leave_out:
+        raise InputError("With --leave-out, each fit plays its own game. Drop --game.")
+    if (by or leave_out) in _TAKEN:
+        raise InputError(f"The forecast has a column `{by or leave_out}` of its own. Rename yours.")
