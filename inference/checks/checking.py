@@ -18,8 +18,7 @@ from ...environments.games import GameSpec
 from ...environments.jobs.result import Result
 from ...environments.jobs.storage import versions
 from ...environments.logs.replay import Replay
-from ..likelihood.preparing import Log, RowFilter, open_log
-from ..likelihood.preparing import select_rows
+from ..likelihood.preparing import Log, RowFilter, open_log, select_rows
 from ..posterior.results import Fit
 from .design import MissingDesign
 from .moves import OneStep, Rerun, ScenarioRun, people_moves, predicted_moves
@@ -116,7 +115,10 @@ def check(
         free = ScenarioRun(fit, replay, people, wanted, design, by)
         doubts += free.warnings
     else:
-        roles, rng = other_roles(fit, replay.game, listed(other_role)), np.random.default_rng(pairing)
+        roles, rng = (
+            other_roles(fit, replay.game, listed(other_role)),
+            np.random.default_rng(pairing),
+        )
         seated = players if log is None else None
         try:
             free = Rerun(fit, replay, people, wanted & scored, roles, seated, rng)

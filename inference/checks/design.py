@@ -99,11 +99,6 @@ class Experiment:
 
     def _require_rules(self) -> None:
         game = self._game
-        if game.stages[-1].rewires:
-            raise MissingDesign(
-                "Players choose their partners in this game, so the log's cannot be replayed. "
-                "Describe the first round's network in a scenario, and check with --scenario."
-            )
         lacking = [it.name for it in game.decisions if it.name not in self._seatings]
         if lacking and not (self._recorded and len(game.decisions) == 2):
             raise MissingDesign(
@@ -235,7 +230,9 @@ class Experiment:
             nodes = np.flatnonzero(members).tolist()
             if ids := [seats[node] for node in nodes]:
                 rules = [
-                    self._seatings[it.name](ids) if it.name in self._seatings else _RecordedMoves(it)
+                    self._seatings[it.name](ids)
+                    if it.name in self._seatings
+                    else _RecordedMoves(it)
                     for it in decisions
                 ]
                 groups[name] = Group(rules, nodes=nodes)

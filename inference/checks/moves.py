@@ -15,6 +15,7 @@ from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
 from ..posterior.results import Fit
 from .design import MissingDesign
+from .networks import ChosenNetworks
 from .pairing import ORIGIN, names_nobody, paired_at_random
 from .seating import experiment_of, same_fit
 from .statistics import OF_GAME, seen_in, with_history
@@ -128,6 +129,8 @@ class Rerun:
             yield self._play(len(batch), stream)
 
     def _play(self, count: int, seed: Seed) -> pd.DataFrame:
+        if isinstance(self._experiment, ChosenNetworks):
+            return self._experiment.moves(count, seed, self._all, self._counted)
         rows, seen = len(self._all), dict[str, Any]()
         for replicate, row, play in self._experiment.plays(count, seed):
             # Stand-ins write to a spare place at the end.

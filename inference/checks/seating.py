@@ -16,6 +16,7 @@ from ..model.formulas import is_numeric, text_of
 from ..posterior.players import FitPlayers
 from ..posterior.results import Fit
 from .design import Experiment, MissingDesign, Seating
+from .networks import ChosenNetworks
 from .pairing import STAND_IN
 
 type Role = Fit | RuleSpec
@@ -57,7 +58,7 @@ def other_roles(fit: Fit, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
 
 def experiment_of(
     fit: Fit, replay: Replay, roles: Mapping[str, Any], players: str | None = None
-) -> Experiment:
+) -> Experiment | ChosenNetworks:
     """The replay's design, with a fit's agents in it.
 
     `players` is `fitted` or `new` for people whom the fit knows. Without it, they are newcomers.
@@ -69,6 +70,8 @@ def experiment_of(
             "earn. Fit with --game, or give a --scenario."
         )
     seatings = {name: _seating(it, replay, players) for name, it in roles.items()}
+    if replay.game.stages[-1].rewires:
+        return ChosenNetworks(replay, [_seating(fit, replay, players), *seatings.values()])
     # Fitted players carry the covariates that are the same toward all of a round's partners.
     unit = [*PERSON, "match", "round"] if players else PERSON
     log = replay.log

@@ -125,6 +125,7 @@ def _settings(replay: Replay, covariates: Collection[str]) -> pd.DataFrame:
     found["matches"] = people["match"].transform("nunique")
     played = matches["round"].nunique().groupby(PERSON).mean()
     found["rounds"] = played.reindex(pd.MultiIndex.from_frame(log[PERSON])).to_numpy()
-    turns = pd.Series(replay.play.coplayers).groupby([matches.ngroup(), log["round"]])
-    found["coplayers"] = turns.transform("sum", min_count=1)
+    if not game.stages[-1].rewires:
+        turns = pd.Series(replay.play.coplayers).groupby([matches.ngroup(), log["round"]])
+        found["coplayers"] = turns.transform("sum", min_count=1)
     return pd.DataFrame(found, dtype=float).replace([np.inf, -np.inf], np.nan).dropna(axis=1)

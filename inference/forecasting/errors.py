@@ -22,7 +22,9 @@ UNIT = [CONDITION, "value"]
 class Played:
     """One statistic of some parts' agents, beside the people whose rows they played."""
 
-    def __init__(self, parts: Sequence[Mapping[str, Any]], statistic: str, people: Observed) -> None:
+    def __init__(
+        self, parts: Sequence[Mapping[str, Any]], statistic: str, people: Observed
+    ) -> None:
         at = parts[0]["statistics"].tolist().index(statistic)
         cells, rows = (np.concatenate([it[name] for it in parts]) for name in ("cells", "rows"))
         sums, counts = np.concatenate([it["by_cell"][:, at] for it in parts], axis=-1)

@@ -44,7 +44,9 @@ def named_fits(
         else (Path(source).resolve().name, str(source))
         for source, fit in zip(sources, loaded, strict=True)
     ]
-    for names in [tuple(map(str, fits))] if isinstance(fits, Mapping) else zip(*choices, strict=True):
+    for names in (
+        [tuple(map(str, fits))] if isinstance(fits, Mapping) else zip(*choices, strict=True)
+    ):
         if names and len({*names, MEAN, REGRESSION}) == len(names) + 2:
             return dict(zip(names, loaded, strict=True))
     raise InputError(
@@ -76,7 +78,9 @@ class Plan:
         }
         played = self.first.game if game is None else make_game(game)
         self.roles = other_roles(self.first, played, roles)
-        self._refitted = [it for it in (*fits.values(), *self.roles.values()) if isinstance(it, Fit)]
+        self._refitted = [
+            it for it in (*fits.values(), *self.roles.values()) if isinstance(it, Fit)
+        ]
         self._check_fits(leave_out)
         fitted = conditions.with_columns(self.first.log, [it.log for it in self._refitted])
         if leave_out:
@@ -140,7 +144,9 @@ class Plan:
     def _check_fits(self, leave_out: str | None) -> None:
         first_name = next(iter(self.fits))
         for name, fit in self.fits.items():
-            moves = (it.replay.log[[*PERSON, "match", "round", "action"]] for it in (fit, self.first))
+            moves = (
+                it.replay.log[[*PERSON, "match", "round", "action"]] for it in (fit, self.first)
+            )
             if fit.decision != self.first.decision or not pd.DataFrame.equals(*moves):
                 raise InputError(
                     f"{first_name} and {name} are fits of different logs or decisions, so they "
@@ -215,7 +221,9 @@ class Plan:
         if self.target == OTHER:
             everything = frozenset(self.observed[OTHER].rows[CONDITION].tolist())
             if inner := inner_trials(order):
-                conditions.check_apart(self.logs[FITTED], str(self.column), self.first.game.has_partners)
+                conditions.check_apart(
+                    self.logs[FITTED], str(self.column), self.first.game.has_partners
+                )
             return [Fold(everything, inner)]
         if len(order) < max(2, count or 2):
             raise InputError(

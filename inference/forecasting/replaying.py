@@ -13,6 +13,7 @@ from ...environments.games import Game
 from ...environments.logs.replay import Replay
 from ..checks.checking import PLACE
 from ..checks.design import Experiment, MissingDesign
+from ..checks.networks import ChosenNetworks
 from ..checks.pairing import ORIGIN, names_nobody, paired_at_random
 from ..checks.seating import experiment_of
 from ..likelihood.preparing import PERSON
@@ -67,7 +68,7 @@ class Forecaster:
                 name: self._refitted(it, part, seed) if isinstance(it, Fit) else it
                 for name, it in self.roles.items()
             }
-            replay, experiment, notes = self.staged(fit, roles, part, pairing)
+            replay, experiment, notes = self._staged(fit, roles, part, pairing)
             counted = experiment.replayed & (replay.log.get(ORIGIN, 0) >= np.zeros(len(replay.log)))
             if part.tested is not None:
                 counted &= replay.log[CONDITION].isin(part.tested)
@@ -77,9 +78,9 @@ class Forecaster:
         converged = all(it.diagnostics["converged"] for it in refits)
         return played | {"notes": np.array(notes, dtype=str), "converged": np.array(converged)}
 
-    def staged(
+    def _staged(
         self, fit: Fit, roles: Mapping[str, Any], part: Part, seed: np.random.SeedSequence
-    ) -> tuple[Replay, Experiment, list[str]]:
+    ) -> tuple[Replay, Experiment | ChosenNetworks, list[str]]:
         log = self.designs[part.log]
         if part.tested is not None:
             tested = log[CONDITION].isin(part.tested)
@@ -109,7 +110,9 @@ class Forecaster:
             return fit
         fitted, column = self.designs[part.log], str(self.column)
         unseen = fitted[column][fitted[CONDITION].isin(part.unseen)].unique()
-        values = fit.log[column] if column in fit.log else aligned(fitted, fit.log, [column])[column]
+        values = (
+            fit.log[column] if column in fit.log else aligned(fitted, fit.log, [column])[column]
+        )
         kept = ~values.isin(unseen).to_numpy()
         if kept.all():
             return fit
@@ -127,7 +130,11 @@ class Forecaster:
 
 
 def _played(
-    experiment: Experiment, replay: Replay, counted: Any, count: int, seed: np.random.SeedSequence
+    experiment: Experiment | ChosenNetworks,
+    replay: Replay,
+    counted: Any,
+    count: int,
+    seed: np.random.SeedSequence,
 ) -> dict[str, Any]:
     """Sums and counts: by statistic, replicate and cell, and by statistic and row."""
     log = replay.log

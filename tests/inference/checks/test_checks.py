@@ -149,3 +149,32 @@ def test_only_the_fits_players_in_a_design_are_compared():
     assert found.statistics.query("level == '20'").eval("high - low").iloc[-1] > 0.1
     with pytest.raises(InputError, match="from this fit"):
         check(fitted, design=Design("dilemma", "pairs", "tft"))
+
+
+def test_two_fits_of_one_rule_are_told_apart(tmp_path):
+    log = simulated("allc")
+    keen, idle = believed(log, "allc", 0.2), believed(log, "allc", 0.9)
+    keen.save(tmp_path / "keen")
+    players = {"a": Group(load_fit(tmp_path / "keen"), share=0.5), "b": Group(idle.players())}
+    design = Design("dilemma", "pairs:size=40", players, rounds=20)
+    found = [check(it, design=design, replicates=20, seed=0) for it in (keen, idle)]
+    means = [overall(it)["mean"]["free running"] for it in found]
+    assert means == pytest.approx([0.9, 0.55], abs=0.02)
+
+
+def test_a_mask_finds_its_rows_by_their_index():
+    log = simulated("tft:lapse=0.4").sample(frac=1, random_state=0)
+    fitted, early = believed(log, "tft"), log["round"] <= 3
+    for other in (None, log):
+        found = check(fitted, log=other, where=early[::-1], replicates=20, seed=0)
+        assert found.overall.people.tolist() == pytest.approx([log.action[early].mean()] * 2)
+
+
+def test_other_people_are_predicted_from_their_own_history():
+    fitted = believed(simulated("allc"), "tft")
+    found = check(fitted, log=simulated("alld"), replicates=60, interval=0.5, seed=0)
+    ahead, free = (overall(found).loc[it] for it in ("one step", "free running"))
+    assert ahead["mean"] == pytest.approx((0.9 + 19 * 0.1) / 20, abs=0.01)
+    assert ahead.high - ahead.low == pytest.approx(1.35 * (0.09 / 800) ** 0.5, abs=0.005)
+    assert free["mean"] == pytest.approx(0.5 + 2 * (1 - 0.8**20) / 20, abs=0.02)
+    assert "50% interval" in report_html(found)
