@@ -28,6 +28,8 @@ class Player:
     same `world`, a number in [0, 1), come from the same posterior draw, as a population should.
     """
 
+    _rule: Rule
+
     def __init__(
         self,
         rule: Any,
