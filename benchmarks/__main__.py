@@ -6,6 +6,7 @@ import click
 
 ROWS = {
     "simulation": ("simulation", ["on_a_graph", "replicates"]),
+    "everyday": ("everyday", ["sweep", "model_with_log", "own_model", "fermi", "linking"]),
     "commands": ("simulation", ["commands"]),
     "scaling": ("simulation", ["scaling"]),
     "reading": ("reading", ["reading"]),

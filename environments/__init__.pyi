@@ -13,6 +13,7 @@ from .evolution import DeathBirth as DeathBirth
 from .evolution import Evolution as Evolution
 from .evolution import Fermi as Fermi
 from .evolution import Fixation as Fixation
+from .evolution import Proportional as Proportional
 from .evolution import fixation as fixation
 from .evolution import fixation_probability as fixation_probability
 from .evolution import invasion_threshold as invasion_threshold

@@ -4,6 +4,8 @@ from .comparison.ranking import Comparison as Comparison
 from .comparison.ranking import compare as compare
 from .estimation.fitting import fit as fit
 from .estimation.fitting import pymc_model as pymc_model
+from .forecasting.forecasting import Forecast as Forecast
+from .forecasting.forecasting import forecast as forecast
 from .imaging.dyads import DyadCorrelation as DyadCorrelation
 from .imaging.dyads import intra_dyad_correlation as intra_dyad_correlation
 from .imaging.dyads import label_volumes as label_volumes

@@ -12,6 +12,7 @@ from .pages.fit import plot_participants as plot_participants
 from .pages.fit import plot_population as plot_population
 from .pages.fit import plot_predictions as plot_predictions
 from .pages.fixation import plot_fixation as plot_fixation
+from .pages.forecast import plot_forecast as plot_forecast
 from .pages.power import plot_power as plot_power
 from .pages.recovery import plot_confusion as plot_confusion
 from .pages.recovery import plot_designs as plot_designs

@@ -1,22 +1,17 @@
 """A rule's likelihood as a compiled loop over each participant's rows."""
 
-import hashlib
-import sys
 import warnings
 from collections.abc import Mapping
-from functools import cache
-from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any, NamedTuple
 
 import numpy as np
-from filelock import FileLock
-from platformdirs import user_cache_path
 
 from ...agents.casting import Floats, Indices
 from ...agents.errors import ResultWarning
 from ...agents.ops import Value, logistic, where
 from ...agents.rule import State, with_lapse
 from ...agents.tracing import Term, as_term
+from ...environments.jobs.machine_code import compiled_module
 from .arrays import NUMPY, Arrays, Cells, distinct
 from .loop_source import LoopSource
 from .scorer import Scorer
@@ -63,7 +58,7 @@ class Loop:
             table,
             self._source.constants,
         )
-        self.function = _compiled(self._source.text)
+        self.function = compiled_module(self._source.text).loop
         self._work_size = self._source.work_size
         del self._source
 
@@ -154,18 +149,3 @@ def loop_of(scorer: Scorer, *arguments: Any) -> Loop | PlainLoop:
             stacklevel=2,
         )
         return PlainLoop(scorer, *arguments)
-
-
-@cache
-def _compiled(text: str) -> Any:
-    """Numba keeps machine code beside a source file, so the text becomes one, named by its hash."""
-    name = f"reciprocity_loop_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
-    file = user_cache_path("mesa-reciprocity", ensure_exists=True) / f"{name}.py"
-    with FileLock(file.with_name("lock")):
-        if not file.is_file() or file.read_text(encoding="utf-8") != text:
-            file.write_text(text, encoding="utf-8")
-    spec = spec_from_file_location(name, file)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.loop

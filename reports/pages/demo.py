@@ -60,8 +60,9 @@ def page(result: Demo) -> Page:
         f"values lie in their 90% intervals). New people drawn from it then play on a network. "
         f"{future.finding}",
         verdict=f"The fit {'converged' if diagnostics['converged'] else 'did not converge'} "
-        f"(R-hat at most {diagnostics['max_r_hat']:.3f}, {diagnostics['min_ess']:,.0f} "
-        f"effective draws or more). {future.verdict} Each step's own report is in fit/ and whatif/.",
+        f"(R-hat at most {diagnostics['max_r_hat']:.3f}, and "
+        f"{diagnostics['min_ess']:,.0f} effective draws or more). {future.verdict} "
+        "Each step's own report is in fit/ and whatif/.",
         warnings=result.warnings,
         plates=[
             Plate("loop", plot_loop(result), caption),

@@ -59,6 +59,7 @@ KEYS = [
     f'interventions.rules = "allc" < {CHANGE}',
     "rewiring.chance = 0.9",
     "rewiring.rewire = false < rewiring.chance = 0.9",
+    'rewiring.players = "a" < rewiring.chance = 0.9',
     'evolution.process = "death-birth"',
     'recover.rules = "tft"',
     f'recover.decision = "accept" < {BOTH_ROLES}',
@@ -74,6 +75,7 @@ KEYS = [
 
 PROPOSERS = BOTH_ROLES.replace('"ultimatum"', '{name = "ultimatum"}')
 GROUPS = 'game.name = "public-goods"; structure = "groups:size=12"'
+LINKING = 'game.name = "donation"; game.moves = "one"; game.review = 0.5; game.noise = 0.2; players.a.rules = ["tft", "linker"]; players.b.rules = ["tft", "linker"]'
 MUTATING = "evolution.mutation = 0.5"
 SIMULATED = 'players.b.rules = "roth-erev"; evolution.games = 20; evolution.horizon = 10'
 # Each is tried in one kind, and must change its result. Games' numbers need no line.
@@ -86,6 +88,11 @@ KEYS_OF = {
         f"game.shuffle = false < {PROPOSERS}",
         f'game.pie = 60 < {PROPOSERS}; game.choice_sets = "50/5"',
         'game.offers = [9] < game = {name = "ultimatum", offers = [40]}; structure = "pairs:size=4"; players.a.rules = "logit"; players.b.rules = "logit"',
+        "game.summed = true",
+        'game.self_play = true < game.moves = "one"',
+        'game.weighted = true < structure = {file = "net.csv"}',
+        f"game.reputation_rounds = 3 < {LINKING}",
+        f'game.points = 4 < {GROUPS}; game.endowment = 20; game.punishment = 3; players.a.rules = "random"; players.b.rules = "random"',
         "structure.size = 10",
         "structure.degree = 2",
         'structure.members = 3 < structure.name = "groups"',
@@ -124,6 +131,8 @@ KEYS_OF = {
 }  # fmt: skip
 # These change how a result is reached and not the result, or the lines above show them by rule.
 SHOWN_OTHERWISE = {"evolution.shortcut", "fit.fit", "fit.players", "fit.given"}
+# Each of these needs files of its own, and has its test in tests/scenarios.
+SHOWN_OTHERWISE |= {"dynamics", "players.agent", "track_record"}
 # Each must draw a warning that it has no effect.
 IDLE = [
     "rematch = true",

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents import ResultWarning
 from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.environments.jobs.machine_code import compiled_module
 from mesa_reciprocity.inference import fit, log_likelihood
-from mesa_reciprocity.inference.likelihood import loops, symbolic
+from mesa_reciprocity.inference.likelihood import symbolic
 from scipy import stats
 from scipy.special import expit, logit, softmax
 
@@ -59,7 +60,7 @@ def test_the_posterior_is_exact_and_a_second_log_compiles_nothing(sampler):
     compiled = []
     for heads in ([1, 3, 4, 4, 6, 7, 9, 12], [12, 12, 11, 12, 9, 12, 10, 8]):
         result = coins(heads, draws=2000 if sampler == "nuts" else 1000, sampler=sampler)
-        compiled.append((symbolic.compilations, loops._compiled.cache_info().misses))
+        compiled.append((symbolic.compilations, compiled_module.cache_info().misses))
         found = [*result.population["mean"], result.participants["mean"][0]]
         np.testing.assert_allclose(found, exact_posterior(heads), atol=0.006)
     assert compiled[0] == compiled[1]
