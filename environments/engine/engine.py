@@ -154,7 +154,8 @@ class Engine(Controls):
         self, game: Game, layouts: dict[Decision, Layout], review: Review | None
     ) -> dict[Decision, Play]:
         plays: dict[Decision, Play] = {}
-        before, after = self._reputations, {}
+        before: dict[str, Reputations] = self._reputations
+        after: dict[str, Reputations] = {}
         for (decision, layout), (reputed, fresh) in zip(
             layouts.items(), self._reputed, strict=True
         ):
@@ -173,7 +174,7 @@ class Engine(Controls):
                 after[decision.name] = before[decision.name].after(
                     play.ties, play.own, play.largest
                 )
-        self._reputations = after
+        self._reputations: dict[str, Reputations] = after
         for decision, play in plays.items():
             play.witness(plays)
             other = plays[game.counterpart(decision)].own

@@ -163,7 +163,7 @@ class Play:
         return Fields(self.outcome_fields(), "outcome field", self._outcome)
 
     def situation_fields(self) -> dict[str, Any]:
-        fields = {name: partial(self._setting, name) for name in self._game_fields}
+        fields: dict[str, Any] = {name: partial(self._setting, name) for name in self._game_fields}
         if self.game.has_partners:
             fields.setdefault("reputation", self._reputation)
         fields |= {name: partial(self._term, name) for name in self.terms}

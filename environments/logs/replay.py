@@ -302,7 +302,9 @@ class Replay:
         decision, ties = play.decision, play.ties
         at = slice(None) if ties.row is None else ties.row
         for sight, rows in ties.sights.items():
-            found = gather(plays[sight.decision].own if sight.decision in plays else [], rows)
+            found = gather(
+                plays[sight.decision].own if sight.decision in plays else np.empty(0), rows
+            )
             recorded = self._amounts(decision, sight.name)[at]
             play.know(sight.name, np.where(np.isnan(found), recorded, found))
         if decision.limit:
