@@ -34,6 +34,8 @@ def command(names: tuple[str, ...]) -> None:
 
 
 def _fitted(setting: Any) -> str:
+    from ..agents.rules.amounts import Amount
+
     over = getattr(setting, "fit_over", None)
     if over is None:
         return "" if getattr(setting, "fitted", True) else ", fitted if freed"
@@ -41,6 +43,7 @@ def _fitted(setting: Any) -> str:
         values = "the game's payoffs"
     elif hasattr(setting, "prior"):
         values = f"[{over[0]:g}, {over[1]:g}]"
+        values += " per cent of the largest amount" * isinstance(setting, Amount)
     else:
         values = "|".join(map(str, over))
     return f", fitted{'' if setting.fitted else ', if freed,'} over {values}"
