@@ -71,7 +71,7 @@ def dropouts(
         f"Players dropped out, as they had no partner: on average {missed * size:,.1f} of "
         f"{size:,.0f} ({missed:.1%}) in each round that counts"
         + f" ({some(counts)})" * (len(groups) > 1)
-        + f", and {absent:,.1f} in all of those rounds."
+        + f", and {absent:,.1f} played in none of those rounds."
     )
     if condition.values:
         text += f" That is with {condition.label}"

@@ -103,7 +103,7 @@ def _rules(condition: Condition, group: str, brief: bool = False) -> str:
         else _named(it).partition(":")[0]
         if brief
         else _named(it)
-        for it in {id(it): it for it in condition.design.rules[group].values()}.values()
+        for it in condition.groups[group].rules
     )
 
 
