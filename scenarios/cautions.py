@@ -135,8 +135,11 @@ def _moves_a_formula(key: str, conditions: Sequence[Condition]) -> bool:
 
 
 def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
-    if any(condition.scenario.evolution is not None for condition in conditions):
-        return
+    for scenario in (it.scenario for it in conditions):
+        # Selection and users' own code may read what no rule does.
+        agents = any(it.agent is not None for it in scenario.players.values())
+        if scenario.evolution is not None or scenario.dynamics or agents:
+            return
     keys = list(conditions[0].values)
     keys += [
         f"interventions.{number}.game.{key}"

@@ -65,7 +65,7 @@ def heat_map_plates(result: WhatIf) -> list[Plate]:
         return []
     caption = "Each cell is a condition's mean. A blank one has no value."
     main = main_statistic(result)
-    maps = {"heat_map": (None, "all")}
+    maps: dict[str, tuple[str | None, str | None]] = {"heat_map": (None, "all")}
     if len(result.conditions[0].groups) > 1:
         maps["heat_map_by_group"] = (main, None)
     return [

@@ -84,7 +84,9 @@ def _forest(result: WhatIf, table: pd.DataFrame, players: str | None, label: Any
     if "forecast_low" in table and table["forecast_low"].notna().any():
         styles["with the track record"] = {"linewidth": 1, "linestyle": ":"}
     several = len(colours) > 1
-    key = [(name, {"color": it, "marker": "o", "linestyle": ""}) for name, it in colours.items()]
+    key: list[tuple[str, Any]] = [
+        (name, {"color": it, "marker": "o", "linestyle": ""}) for name, it in colours.items()
+    ]
     key = key * several + [
         (f"{name} ({per_cent(result)})", style | {"color": MUTED if several else COLOURS[0]})
         for name, style in styles.items()
