@@ -30,7 +30,8 @@ def test_it_follows_its_equations_in_any_units(structure):
     log = run(design, seed=0, probabilities=True).log
     assert 0.2 < log.action.mean() < 0.8
     for _, rows in log.groupby("participant"):
-        assert rows.p.tolist() == pytest.approx(by_the_equations(rows, 40, 12, 50, 25))
+        chances = rows.p_simulated.where(rows.action == 1, 1 - rows.p_simulated)
+        assert chances.tolist() == pytest.approx(by_the_equations(rows, 40, 12, 50, 25))
 
 
 @pytest.mark.parametrize(

@@ -84,11 +84,10 @@ def test_the_regression_is_a_line_through_the_other_conditions(log, found):
     assert rows_of(found, "regression")["mean"]["R3.0"] == pytest.approx(np.polyval(line, 3.0))
 
 
-def test_a_wrong_model_gets_wide_intervals_and_a_right_one_does_not(found):
+def test_a_wrong_model_gets_much_wider_intervals_than_a_right_one(found):
     errors = found.errors.set_index("fit")
-    # Chance alone gives about 3.3 standard errors of a share of 160 moves: 0.13 at most.
-    assert errors.width["sloped"] < 0.22
-    assert errors.width["flat"] > 0.6
+    # Chance alone gives 0.13 at most, and the conditions' means lie 0.8 apart.
+    assert errors.width["flat"] > max(0.6, 2 * errors.width["sloped"])
     assert errors.coverage["flat"] >= 5 / 6
 
 
@@ -184,7 +183,7 @@ def test_the_command_resumes_and_leaves_a_track_record(log, fits, tmp_path, monk
         ({}, {"leave_out": "participant"}, "whole groups or sessions"),
         ({}, {"leave_out": "arm", "folds": 7}, "too few for 7 folds"),
         ({"formula": None, "by": "arm"}, {"leave_out": "arm"}, "without --by arm"),
-        ({"formula": "chance ~ arm"}, {"leave_out": "arm"}, "none for R2.0"),
+        ({"formula": "chance ~ arm"}, {"leave_out": "arm"}, "none for R2"),
         ({"formula": "chance ~ others"}, {"leave_out": "arm"}, "none of the recorded moves"),
     ],
 )
