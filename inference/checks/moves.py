@@ -108,7 +108,8 @@ class Rerun:
         players: str | None,
         rng: np.random.Generator,
     ) -> None:
-        self._replay, self._all, self.notes = replay, people, []
+        self._replay, self._all = replay, people
+        self.notes: list[str] = []
         self._origin = np.arange(len(people))
         # One match without named partners may as well have been played against a computer.
         unpaired = names_nobody(replay) and (replay.log.groupby(PERSON).match.nunique() > 1).any()

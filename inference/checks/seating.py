@@ -32,8 +32,9 @@ def same_fit(one: Fit, other: Fit) -> bool:
     return mine.shape == theirs.shape and np.allclose(mine, theirs, equal_nan=True)
 
 
-def listed(roles: Role | Sequence[Role] | None) -> list[Role]:
-    return [] if roles is None else list(roles) if isinstance(roles, list | tuple) else [roles]
+def listed(items: Any) -> list[Any]:
+    """None, one, or several, as a list."""
+    return [] if items is None else list(items) if isinstance(items, list | tuple) else [items]
 
 
 def other_roles(fit: Fit, game: Game, roles: Sequence[Role]) -> dict[str, Any]:

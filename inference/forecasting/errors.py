@@ -115,7 +115,8 @@ def fit_entry(played: Played, errors: Mapping[int, Error | None], interval: floa
         if len(found) == len(conditions):
             sd = float(np.sqrt(np.mean([it.sd**2 for it in found])))
             error = min(found, key=lambda it: it.conditions)._replace(sd=sd)
-            low, high = error.widened(*table.loc[value, ["mean", "low", "high"]], interval)
+            mean, low, high = table.loc[value, ["mean", "low", "high"]]
+            low, high = error.widened(mean, low, high, interval)
             table.loc[value, ["low", "high", "interval"]] = low, high, WITH_ERROR
     return Entry(table.drop(columns="chance"), played.rows)
 
@@ -136,7 +137,7 @@ def baseline_entries(
     shared = [it for it in training.settings if it in tested.settings]
     enough = training.rows[CONDITION].nunique() >= FEWEST_CONDITIONS
     for name, fitted in ((MEAN, line_through), (REGRESSION, best_line)):
-        parts, terms = [], []
+        parts, terms = [], list[str]()
         for fold in folds:
             seen = known if fold is None else known[~known[CONDITION].isin(fold)]
             part = rows if fold is None else rows[rows[CONDITION].isin(fold)]
@@ -155,7 +156,7 @@ def baseline_entries(
             parts.append(part.assign(**forecast, total=mean + _course(seen, part), weight=1.0))
         whole = pd.concat(parts)
         table = whole.groupby("value")[["people", "mean", "low", "high"]].mean()
-        table["interval"] = np.where(table.low.isna(), None, WITH_ERROR)
+        table["interval"] = pd.Series(WITH_ERROR, table.index).where(table.low.notna())
         yield name, Entry(table, whole), list(dict.fromkeys(terms))
 
 

@@ -98,7 +98,12 @@ def forecast(
     kept = Checkpoint(parts, [plan.description(), replicates], seed=seed)
     forecaster, work = plan.forecaster(replicates, kept.seed), plan.parts()
     label = "Forecasting" if progress else None
-    pool = {"workers": workers, "scheduler": scheduler, "checkpoint": kept, "label": label}
+    pool: dict[str, Any] = {
+        "workers": workers,
+        "scheduler": scheduler,
+        "checkpoint": kept,
+        "label": label,
+    }
     done = dict(zip(work, map_parts(forecaster, work, small=plan.small, **pool), strict=True))
     entries, records, terms = _entries(plan, done, interval)
     column = plan.by or "log"

@@ -89,7 +89,7 @@ class Forecaster:
                 tested = log.session.isin(log.session[tested])
             log = log[tested]
         replay = Replay(log, fit.decision.name, self.games[part.fit, part.log])
-        game, notes = replay.game, []
+        game, notes = replay.game, list[str]()
         other = game.counterpart(replay.decision)
         answers = game.sequential and replay.decision != game.decisions[0]
         if other.name not in (replay.decision.name, *roles):
