@@ -96,7 +96,7 @@ class Study:
         fits = {}
         for rules in rule_sets:
             name = " + ".join(rule.label for rule in rules)
-            options = shared | sampler | self.settings_for(rules)
+            options: dict[str, Any] = shared | sampler | self.settings_for(rules)
             fits[name] = fit(rules=rules, seed=seed, cores=1, progress=False, **options)
             shown = ("converged", "divergences", "max_r_hat", "min_ess")
             yield "fits", {"fit": name} | {key: fits[name].diagnostics[key] for key in shown}

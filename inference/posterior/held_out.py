@@ -111,7 +111,7 @@ class _Integrands:
         self._likelihood, self._model = likelihood, likelihood.model
         self._variables, self._unseen, self._known = variables, unseen, known
         shape = len(likelihood.keys), len(likelihood.first)
-        points = max(8, min(1000, 10 * BATCH // np.prod(shape)))
+        points = max(8, min(1000, 10 * BATCH // (shape[0] * shape[1])))
         self._linear = np.zeros((points, *shape))
         self._out = np.zeros((len(self._model.components), points, len(self._model.people)))
 

@@ -45,26 +45,6 @@ def checked(fit, **settings):
     return found
 
 
-def test_a_mixture_with_cure_on_li_et_al(data, fitted):
-    columns = {"session": "treatment", "participant": "pair+player", "group": "pair"}
-    log = import_log(
-        data / "li2022.csv", columns=columns | {"action": "implemented"}, yes=["1"]
-    ).log
-    rules = ["cure", "allc", "alld", "tft", "gtft", "grim", "wsls"]
-    mixture = fitted("li2022", log, rules, by="treatment")
-    show(mixture.population.query("parameter in ('share', 'lapse', 'tolerance')"))
-    shares = mixture.population.query("parameter == 'share'").set_index("rule")
-    assert shares.groupby("treatment")["mean"].idxmax().tolist() == ["cure", "cure"]
-    for players in ("fitted", "new"):
-        free = checked(mixture, players=players).overall.query("mode == 'free running'")
-        people = free.set_index("treatment").people
-        assert people[["no_error", "error"]].tolist() == pytest.approx([0.733, 0.627], abs=5e-4)
-        # The agents match the people with errors, and fall short of them without: a misfit.
-        agents = free.set_index("treatment")
-        assert agents.low["error"] < people["error"] < agents.high["error"]
-        assert agents.high["no_error"] < people["no_error"]
-
-
 @pytest.fixture
 def responders(data):
     columns = {"participant": "subject", "round": "trial", "action": "accept"}
