@@ -42,7 +42,7 @@ def find_clusters(model: Hierarchy, cluster: str | None, log: pd.DataFrame) -> C
     if cluster not in ("auto", "participant"):
         met = _sets(people, log, surely=True)[scored]
         if len(distinct(met, numbers[scored])[0]) > len(np.unique(met)):
-            doubts.append(_parted(cluster, len(np.unique(met)), scored.sum()))
+            doubts.append(_parted(cluster, len(np.unique(met)), int(scored.sum())))
     if cluster is not None:
         doubts += _repeated_ids(people, numbers, cluster)
         doubts += _too_few(model, numbers, scored, cluster)

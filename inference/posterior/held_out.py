@@ -48,7 +48,7 @@ def densities(
     logs, errors = np.zeros((2, len(counts)))
     if (plain := (mask | seen) & ~open_ended[model.sample.person]).any():
         logs, errors = log_mean(_each_draw(model, plain, variables) - known)
-    if len(people := np.flatnonzero(open_ended & (counts > 0))):
+    if people := np.flatnonzero(open_ended & (counts > 0)).tolist():
         both = copy(model)
         both.scored = mask | seen
         with compiled_likelihood(both, cores=1) as likelihood:
