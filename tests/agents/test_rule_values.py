@@ -157,7 +157,7 @@ def test_a_player_remembers_each_partner_until_the_match_ends():
 
 @pytest.mark.parametrize("name", sorted(set(list_rules()) - {"memory-n", "automaton", "axelrod"}))
 def test_a_rule_is_rebuilt_from_its_table(name):
-    rule = make_rule(name if name == "random" else f"{name}:lapse=0.125")
+    rule = make_rule(f"{name}:lapse=0.125" if "lapse" in list_rules()[name].parameters() else name)
     assert make_rule(rule.to_table()).label == rule.label
 
 

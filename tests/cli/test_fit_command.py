@@ -47,7 +47,7 @@ def test_a_mixture_is_saved_with_its_report(reciprocity, tmp_path):
     pointwise = load_fit(tmp_path / "fit").held_out_log_likelihood(
         "round > 0", new_participants=True
     )
-    assert record["format"] == 1
+    assert record["format"] == 2
     assert record["log_likelihood"] == pytest.approx(pointwise["log_likelihood"].sum())
     assert "AIC" in (tmp_path / "fit" / "report.html").read_text()
     again = reciprocity(*rules, "--out", "fit")
@@ -74,5 +74,7 @@ def test_a_wrong_name_exits_with_one_message(reciprocity, tmp_path):
 
 def test_the_command_has_the_functions_defaults():
     defaults = {name: it.default for name, it in inspect.signature(fit).parameters.items()}
-    numeric = [it for it in command.params if it.name in defaults and it.show_default]
-    assert len(numeric) == 7 and all(it.default == defaults[it.name] for it in numeric)
+    shared = [it for it in command.params if it.name in defaults and not it.multiple]
+    options = {it.name: it.to_info_dict()["default"] for it in shared}
+    assert {"method", "draws", "interval"} <= options.keys()
+    assert options == {name: defaults[name] for name in options}

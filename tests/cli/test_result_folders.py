@@ -28,7 +28,7 @@ def folder(tmp_path, monkeypatch):
 
 
 class Unillustrated:
-    plates, finding = (), ""
+    plates, tables, finding = (), (), ""
 
     def html(self, command):
         return "A report."

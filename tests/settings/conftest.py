@@ -45,7 +45,7 @@ class Reached(BaseException):
 
 
 class Unillustrated:
-    plates, finding = (), ""
+    plates, tables, finding = (), (), ""
 
     def html(self, command):
         return ""

@@ -74,7 +74,7 @@ def test_it_agrees_with_nuts(rules, options):
     options = options | {"seed": 1, "progress": False}
     ours, nuts = (
         fit(log, rules, draws=2500, **options),
-        fit(log, rules, target_accept=0.97, **options),
+        fit(log, rules, target_accept=0.995, **options),
     )
     assert ours.diagnostics["converged"] and nuts.diagnostics["converged"]
     drawn = [
