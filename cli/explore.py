@@ -49,7 +49,7 @@ def command(
 
     from ..reports.explorer.model import try_out
     from ..reports.explorer.server import serve
-    from ..reports.explorer.setups import opening_setup
+    from ..reports.explorer.opening import opening_setup
 
     setup = opening_setup(
         game=game, rules=rules, fits=fits, network=network, seed=seed, allow_code=allow_code

@@ -1,129 +1,121 @@
 """The explorer's page: Mesa's SolaraViz, with the set-up and a player's details around it."""
 
-from collections.abc import Callable, Hashable
-from io import BytesIO
+from collections.abc import Callable
 from pathlib import Path
-from threading import Lock
+from threading import Condition
 
 import solara
-from matplotlib.figure import Figure
 from mesa.visualization import SolaraViz
 from mesa.visualization.utils import update_counter
-from reacton.core import get_render_context
 
-from ...agents.errors import InputError
 from . import server
-from .controls import GameCard, PlayersCard
-from .model import ExplorerModel, describe_player, network_figure, series_figure, try_out
+from .controls import GameCard, Groups, RunCard
+from .editing import Editing, Place
+from .model import ExplorerModel
 from .setups import Setup
+from .views import Figures, Inspector
 
 TITLE = "Reciprocity explorer"
+TABS = ("Players", "Inspect")
+# In seconds. A page that has closed never catches up.
+LONGEST_WAIT = 10
 
-# Solara keeps these apart for each browser tab.
-colouring = solara.reactive("")
-inspected = solara.reactive(None)
-# Matplotlib's settings are global, and each tab draws in its own thread.
-drawing = Lock()
-
-
-def _player(model: ExplorerModel) -> Hashable:
-    labels = {str(label): label for label in model.positions}
-    return labels.get(inspected.value, next(iter(model.positions)))
+# By browser session, so that a reload finds the set-up as it was left.
+kept: dict[str, Editing] = {}
 
 
-def _colouring(model: ExplorerModel) -> str:
-    return colouring.value if colouring.value in model.colourings else model.colourings[0]
+class Pace:
+    """Holds play back until the page shows the last round.
 
+    Solara redraws until nothing has changed. If play ran ahead, a control that is used during
+    play would never finish its update.
+    """
 
-def _picture(model: ExplorerModel, draw: Callable[[], Figure], name: str) -> None:
-    update_counter.get()
-    image = BytesIO()
-    with model.lock, drawing:
-        draw().savefig(image, format="png", dpi=110)
-    solara.Image(image.getvalue(), classes=["figure", name])
+    def __init__(self) -> None:
+        self._shown, self._news = 0, Condition()
 
+    def show(self, update: int) -> None:
+        with self._news:
+            self._shown = max(self._shown, update)
+            self._news.notify_all()
 
-@solara.component
-def Network(model: ExplorerModel) -> None:
-    _picture(model, lambda: network_figure(model, _colouring(model), _player(model)), "network")
-
-
-@solara.component
-def Series(model: ExplorerModel) -> None:
-    _picture(model, lambda: series_figure(model), "series")
+    def wait(self) -> None:
+        update = update_counter.peek()
+        with self._news:
+            self._news.wait_for(lambda: self._shown >= update, LONGEST_WAIT)
+        self.show(update)
 
 
 @solara.component
-def Inspector(model: ExplorerModel) -> None:
-    update_counter.get()
-    player = _player(model)
-    with model.lock:
-        tables = describe_player(model, player)
-    with solara.Card("Inspect", margin=0, classes=["inspector"]):
-        with solara.Row(gap="12px", style="max-width: 480px"):
-            solara.Select("Player", list(map(str, model.positions)), str(player), inspected.set)
-            solara.Select(
-                "Colour the network by", model.colourings, _colouring(model), colouring.set
+def Progress(model: ExplorerModel, pace: Pace) -> None:
+    update = update_counter.get()
+    # Effects run once the page is up to date.
+    solara.use_effect(lambda: pace.show(update), [update])
+    text = model.when(len(model.clock)).capitalize() if model.clock else "No round played yet"
+    ending = "" if model.running else ": the run is over. Reset it, or change the set-up."
+    solara.Text(text + ending, classes=["progress"])
+
+
+@solara.component
+def Messages(editing: Editing) -> None:
+    with solara.Div(classes=["messages"]):
+        if editing.problems:
+            solara.Error(
+                "The figures show the last set-up that could be played. The message in red, beside "
+                "its field, says what to mend.",
+                dense=True,
             )
-        with solara.Row(gap="0", classes=["tables"]):
-            for title, table in tables.items():
-                with solara.Column(gap="0"):
-                    solara.Text(title, classes=["subtitle-1"])
-                    solara.HTML(unsafe_innerHTML=table.to_html(index=False, border=0, na_rep=""))
-
-
-@solara.component
-def Saver(setup: Setup, broken: bool) -> None:
-    rounds = solara.use_reactive(100)
-    try:
-        text, problem = setup.scenario(rounds.value).to_toml(), ""
-    except InputError as error:
-        text, problem = "", str(error)
-    with solara.Card("Save the set-up"):
-        with solara.Row(gap="12px", style="align-items: center; margin-bottom: 8px"):
-            solara.InputInt("Rounds", rounds, classes=["narrow"])
-            if not (problem or broken):
-                with solara.FileDownload(text, "scenario.toml", mime_type="application/toml"):
-                    solara.Button("Save scenario", color="primary")
-        advice = "Mend the set-up first." if broken else "Then: reciprocity simulate scenario.toml"
-        solara.Text(problem or advice)
+        if editing.notice:
+            solara.Info(editing.notice, dense=True)
+        for warning in editing.valid.rehearsed[1]:
+            solara.Warning(warning, dense=True)
 
 
 @solara.component
 def Page() -> None:
-    # The controls show `draft`. The model plays the last set-up that was valid.
-    draft, valid = solara.use_reactive(server.opening), solara.use_reactive(server.opening)
-    problem = solara.use_reactive("")
-    warnings = solara.use_reactive(solara.use_memo(lambda: try_out(server.opening), []))
-    arguments = {"setup": valid.peek, "rendering": get_render_context().thread_lock}
+    session, opening = solara.get_session_id(), Editing(server.opening, server.opening)
+    editing = solara.use_reactive(solara.use_memo(lambda: kept.get(session, opening), []))
+    pace = solara.use_memo(Pace, [])
+    arguments = solara.use_memo(
+        lambda: {"setup": lambda: editing.peek().valid, "wait": pace.wait}, []
+    )
     model = solara.use_reactive(solara.use_memo(lambda: ExplorerModel(**arguments), []))
+    tab, finished_runs = solara.use_reactive(0), solara.use_reactive(0)
 
-    def change(edit: Callable[[Setup], Setup]) -> None:
-        setup = edit(draft.value)
-        if setup == draft.value:
-            return
-        draft.set(setup)
-        try:
-            warnings.set(try_out(setup))
-        except InputError as error:
-            problem.set(f"{error} The figures still show the last valid set-up.")
-        else:
-            problem.set("")
-            valid.set(setup)
+    def show(now: Editing) -> None:
+        before = editing.peek()
+        kept[session] = editing.value = now
+        if now.valid is not before.valid:
+            ended = not model.peek().running
             model.set(ExplorerModel(**arguments))
+            finished_runs.value += ended
+        if any(isinstance(it, tuple) for it in now.problems.keys() - before.problems.keys()):
+            tab.set(TABS.index("Players"))
+
+    def change(place: Place, edit: Callable[[Setup], Setup]) -> None:
+        now = editing.peek()
+        show(now.changed(edit(now.draft), place))
 
     # An effect returns what to call when the page closes.
     solara.use_effect(lambda: model.value.abandon, [model.value])
     solara.Title(TITLE)
     solara.Style(Path(__file__).parents[1] / "templates" / "explorer.css")
-    with solara.Column(classes=["explorer"]):
-        SolaraViz(model, components=[Network, Series], model_params=arguments, name=TITLE)
-        with solara.Sidebar(), solara.Column(classes=["below-controls"], gap="0"):
-            GameCard(draft.value, change)
-            Saver(valid.value, bool(problem.value))
-        if problem.value:
-            solara.Error(problem.value)
-        for warning in warnings.value:
-            solara.Warning(warning)
-        PlayersCard(draft.value, change)
-        Inspector(model.value)
+    with solara.Div(classes=["explorer"]):
+        with solara.Div():
+            # Its Play button stays disabled after a run has ended, unless it is made anew.
+            viz = SolaraViz(model, components=[], model_params=arguments, name=TITLE)
+            viz.key(f"controls {finished_runs.value}")
+        with solara.Sidebar(), solara.Div(classes=["below-controls"]):
+            Progress(model.value, pace)
+            GameCard(editing.value, change)
+            RunCard(editing.value, change, lambda: show(opening))
+        Figures(model.value, lambda: tab.set(TABS.index("Inspect")))
+        Messages(editing.value)
+        with solara.v.Tabs(v_model=tab.value, on_v_model=tab.set, height=36):
+            for name in TABS:
+                solara.v.Tab(children=[name])
+        with solara.Div(classes=["players"], style={"display": "none" if tab.value else "block"}):
+            Groups(editing.value, change)
+        with solara.Div():
+            if tab.value:
+                Inspector(model.value)

@@ -5,28 +5,32 @@ from dataclasses import replace
 from typing import Any
 
 import solara
+from jinja2 import Template
 
 from ...agents.decisions import Decision
 from ...environments.design.placement import PLACES
-from .setups import MAX_GROUPS, NO_RULE, Choice, Entry, Setup
+from . import server
+from .editing import Editing, Place
+from .fields import Menu, Problem, Share, Text
+from .meanings import entry_settings, entry_summary
+from .menus import NO_RULE, Choice, Entry, as_number
+from .setups import MAX_GROUPS, Setup
 
 # Takes an edit, and not its result: during play, the set-up that a control was drawn from may be
 # several edits old.
-type Change = Callable[[Callable[[Setup], Setup]], None]
+type Change = Callable[[Place, Callable[[Setup], Setup]], None]
 
-# Squares, so that every size suits a lattice, and even, so that it suits pairs and groups of 4.
-SIZES = [side**2 for side in (4, 6, 8, 10, 12, 16, 20, 30)]
-
-
-def _hint(entry: Entry) -> str:
-    if "fit" in entry.table:
-        return "The fit's covariates, if it has any: column=value"
-    defaults = [
-        f"{name}={parameter.default:g}"
-        for name, parameter in entry.thing.parameters().items()
-        if name not in ("noise", "lapse")
-    ]
-    return f"Defaults: {', '.join(defaults)}" if defaults else ""
+# The sizes are squares, to suit a lattice, and even, to suit pairs and groups of 4.
+COUNTS = {
+    "size": [side**2 for side in (4, 6, 8, 10, 12, 16, 20, 30)],
+    "degree": list(range(1, 9)),
+    "members": list(range(2, 9)),
+}
+_SETTINGS = Template(
+    "{% for typed, meaning in settings %}<div><code>{{ typed }}</code> {{ meaning }}</div>"
+    "{% else %}It has no settings.{% endfor %}",
+    autoescape=True,
+)
 
 
 @solara.component
@@ -34,100 +38,152 @@ def Chooser(
     label: str,
     choice: Choice,
     menu: dict[str, Entry | None],
-    change: Callable[[Choice], None],
+    problem: str,
+    choose: Callable[[str], None],
+    set_values: Callable[[str], None],
 ) -> None:
-    """A menu, and beside it the settings of what is chosen."""
+    """A menu, the settings of what is chosen, and what both mean."""
     entry = menu[choice.name]
-    with solara.Row(gap="12px", classes=["even"]):
-        solara.Select(label, list(menu), choice.name, lambda name: change(Choice(name)))
-        solara.InputText(
-            "Settings",
-            choice.values,
-            lambda values: change(replace(choice, values=values)),
-            disabled=entry is None,
-            message=_hint(entry) if entry else "",
-        )
+    about = {name: entry_summary(it) if it else "Others do this." for name, it in menu.items()}
+    items = [{"value": name, "text": name, "about": about[name]} for name in menu]
+    settings = entry_settings(entry) if entry else []
+    with solara.Div(classes=["chooser"]):
+        with solara.Div(classes=["fields"]):
+            Menu(label, items, choice.name, choose)
+            Text("Settings", choice.values, set_values, wrong=bool(problem), disabled=not entry)
+        Problem(text=problem)
+        with solara.v.Html(tag="details", class_="about"):
+            solara.v.Html(tag="summary", children=[about[choice.name] or "Its settings"])
+            solara.HTML(unsafe_innerHTML=_SETTINGS.render(settings=settings))
+
+
+def _setter(change: Change, key: str, place: str = "", read: Any = None) -> Callable[[Any], None]:
+    def commit(value: Any) -> None:
+        change(place or key, lambda now: replace(now, **{key: read(value) if read else value}))
+
+    return commit
 
 
 @solara.component
-def GameCard(setup: Setup, change: Change) -> None:
-    def setter(key: str) -> Callable[[Any], None]:
-        return lambda value: change(lambda now: replace(now, **{key: value}))
-
-    def choose_game(game: Choice) -> None:
-        change(lambda now: now.with_game(game))
-
+def GameCard(editing: Editing, change: Change) -> None:
+    setup, problems = editing.draft, editing.problems
+    game = setup.readable_game
     with solara.Card("Game and network"):
-        Chooser("Game", setup.game, setup.menus.games, choose_game)
-        solara.SliderFloat(
-            f"Noise {setup.noise * setup.noisy:.2f}",
-            setup.noise * setup.noisy,
-            min=0,
-            max=0.5,
-            step=0.01,
-            on_value=setter("noise"),
-            thumb_label=False,
-            disabled=not setup.noisy,
+        Chooser(
+            "Game",
+            setup.game,
+            setup.menus.games,
+            problems.get("game", ""),
+            lambda name: change("game", lambda now: now.with_game(now.recalled(name))),
+            lambda text: change("game", lambda now: now.with_game(Choice(now.game.name, text))),
         )
-        solara.Select("Network", list(setup.menus.structures), setup.structure, setter("structure"))
-        with solara.Row(gap="12px", classes=["even"]):
-            for key, values in (("size", SIZES), ("degree", list(range(1, 9)))):
-                if key in setup.structure_keys:
-                    solara.Select(key.title(), values, getattr(setup, key), setter(key))
-            solara.InputInt("Seed", setup.seed, setter("seed"))
+        noise = setup.noise * setup.noisy
+        Share("Noise", noise, 0.5, _setter(change, "noise"), disabled=not setup.noisy)
+        Problem(text=problems.get("noise", ""))
+        with solara.Div(classes=["fields", "network"]):
+            networks, choose = list(setup.menus.structures), _setter(change, "structure", "network")
+            Menu("Network", networks, setup.structure, choose, disabled=not game.has_partners)
+            for key in setup.structure_keys:
+                count = getattr(setup, key) or getattr(game, "group_size", 4)
+                counts = sorted({*COUNTS[key], count, getattr(server.opening, key) or count})
+                Menu(key.title(), counts, count, _setter(change, key, "network"))
+        Problem(text=problems.get("network", ""))
 
 
 @solara.component
-def GroupRow(setup: Setup, index: int, change: Change) -> None:
-    group, decisions = setup.groups[index], setup.decisions
+def RunCard(editing: Editing, change: Change, start_over: Callable[[], None]) -> None:
+    setup, problems = editing.draft, editing.problems
+    with solara.Card("Run"):
+        for keys in (("seed", "rounds"), ("matches", "continuation")):
+            with solara.Div(classes=["fields"]):
+                for key in keys:
+                    commit = _setter(change, key, read=as_number)
+                    Text(key.title(), getattr(setup, key), commit, wrong=key in problems)
+            Problem(text=" ".join(problems[key] for key in keys if key in problems))
+        partners = [
+            {"value": False, "text": "the same partners"},
+            {"value": True, "text": "new partners"},
+        ]
+        commit = _setter(change, "rematch", "matches")
+        Menu("A new match has", partners, setup.rematch, commit, disabled=setup.matches == 1)
+        with solara.Div(classes=["buttons"]):
+            solara.Button("Start over", on_click=start_over, outlined=True)
+            if problems:
+                solara.Button("Save scenario", disabled=True)
+            else:
+                text = editing.valid.scenario().to_toml()
+                with solara.FileDownload(text, "scenario.toml", mime_type="application/toml"):
+                    solara.Button("Save scenario", color="primary")
+        advice = (
+            "Mend the set-up first." if problems else "Then: reciprocity simulate scenario.toml"
+        )
+        solara.Text(advice, classes=["about"])
 
-    def update(**values: Any) -> None:
-        change(lambda now: now.with_players(index, **values))
 
-    def chooser(decision: Decision) -> Callable[[Choice], None]:
-        return lambda choice: change(lambda now: now.with_rule(index, decision, choice))
+@solara.component
+def RuleChooser(editing: Editing, index: int, decision: Decision, change: Change) -> None:
+    setup, place = editing.draft, (index, decision.name)
+    choice = setup.groups[index].rules[decision.name]
+    names = setup.menus.rules_for(decision)
+    # Only a game with roles has players who leave a decision to others.
+    optional = [NO_RULE.name] if setup.readable_game.stage(decision).by else []
+    menu = {name: setup.menus.rules.get(name) for name in (*optional, *names, choice.name)}
+
+    def choose(name: str) -> None:
+        change(place, lambda now: now.with_rule(index, decision, Choice(name)))
+
+    def set_values(text: str) -> None:
+        change(place, lambda now: now.with_rule(index, decision, Choice(choice.name, text)))
+
+    label = f"{decision.name.title()} rule" if setup.decisions[1:] else "Rule"
+    Chooser(label, choice, menu, editing.problems.get(place, ""), choose, set_values)
+
+
+@solara.component
+def GroupRow(editing: Editing, index: int, change: Change) -> None:
+    setup, place = editing.draft, (index, "seats")
+    group, playing = setup.groups[index], list(setup.group_names)
+
+    def setter(key: str) -> Callable[[Any], None]:
+        return lambda value: change(place, lambda now: now.with_players(index, **{key: value}))
 
     def remove() -> None:
-        change(lambda now: now.without_group(index))
+        change("players", lambda now: now.without_group(index))
 
-    with solara.Row(gap="16px", classes=["group"]):
-        with solara.Column(gap="0", style="flex: 3"):
-            for seat, decision in enumerate(decisions):
-                menu = {name: setup.menus.rules[name] for name in setup.menus.rules_for(decision)}
-                optional = {NO_RULE: None} if decisions[1:] else {}
-                label = f"{decision.name.title()} rule" if decisions[1:] else "Rule"
-                Chooser(label, group.rules[seat], optional | menu, chooser(decision))
-        with solara.Row(gap="12px", style="flex: 2; align-items: center"):
-            if index == 0:
-                rest = 1 - sum(other.share for other in setup.groups[1:])
-                solara.Text(f"The rest: {max(rest, 0):.0%} of the players")
-            else:
-                solara.SliderInt(
-                    f"Share {group.share:.0%}",
-                    round(100 * group.share),
-                    min=0,
-                    max=100,
-                    on_value=lambda share: update(share=share / 100),
-                    thumb_label=False,
-                )
-                solara.Select(
-                    "Place",
-                    sorted(PLACES),
-                    group.place,
-                    lambda place: update(place=place),
-                    classes=["narrow"],
-                )
-                solara.Button("Remove", on_click=remove, text=True)
+    with solara.Div(classes=["group"]):
+        with solara.Div():
+            for decision in setup.decisions:
+                RuleChooser(editing, index, decision, change).key(f"{index} {decision}")
+        with solara.Div():
+            with solara.Div(classes=["seats"]):
+                if index not in playing:
+                    solara.Text("Sits out: it has no rule for this game.")
+                elif index == playing[0]:
+                    rest = 1 - sum(setup.groups[other].share for other in playing[1:])
+                    solara.Text(f"The rest: {max(rest, 0):.0%} of the players")
+                else:
+                    Share("Share", group.share, 1, setter("share"))
+                    Menu("Place", sorted(PLACES), group.place, setter("place"))
+                solara.Button(
+                    icon_name="mdi-close",
+                    icon=True,
+                    on_click=remove,
+                    disabled=len(setup.groups) == 1,
+                    attributes={"aria-label": "Remove", "title": "Remove this group"},
+                ).key(f"remove {index}")
+            Problem(text=editing.problems.get(place, "")).key(f"problem {index}")
 
 
 @solara.component
-def PlayersCard(setup: Setup, change: Change) -> None:
-    with solara.Card("Players", margin=0):
-        for index in range(len(setup.groups)):
-            GroupRow(setup, index, change)
-        solara.Button(
-            "Add a group",
-            on_click=lambda: change(Setup.with_group),
-            disabled=len(setup.groups) >= MAX_GROUPS,
-            outlined=True,
-        )
+def Groups(editing: Editing, change: Change) -> None:
+    count = len(editing.draft.groups)
+    with solara.Div():
+        for index in range(count):
+            GroupRow(editing, index, change)
+    solara.Button(
+        "Add a group",
+        on_click=lambda: change("players", Setup.with_group),
+        disabled=count >= MAX_GROUPS,
+        outlined=True,
+    )
+    Problem(text=editing.problems.get("players", ""))

@@ -1,45 +1,30 @@
-"""The model that the explorer plays, and what it shows of it."""
+"""The model that the explorer plays."""
 
-import warnings
 from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any
 
 import networkx as nx
 import numpy as np
-import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from ...agents.errors import InputError, ResultWarning
+from ...agents.errors import InputError
 from ...agents.mesa_agent import ReciprocityAgent
 from ...environments.engine.tally import Tally
 from ...environments.model.model import ReciprocityModel
-from ..network import MAX_LINKS, MAX_NODES, drawable, network_layout, plot_network
-from ..style import COLOURS, MUTED, panels, styled
+from ...scenarios.batches import noting
+from ..network import MAX_LINKS, MAX_NODES, drawable, network_layout
 from .setups import Setup
-
-LONGEST_RUN = 10_000
-ENTRIES_SHOWN = 6
-# What a player's mean move is called, and its usual range.
-MOVES = {
-    "cooperate": ("cooperation", (0, 1)),
-    "accept": ("acceptance", (0, 1)),
-    "propose": ("generosity", (0, 1)),
-    "offer": ("offer", (0, 50)),
-    "threshold": ("threshold", (0, 50)),
-}
 
 
 class ExplorerModel(ReciprocityModel):
     """SolaraViz resets with the first arguments, so `setup` is a function that gives today's.
 
-    `rendering` is the lock that the page holds while it updates.
+    `wait` is called before each round, and returns once the page has caught up.
     """
 
-    def __init__(self, setup: Callable[[], Setup], rendering: Any = None) -> None:
+    def __init__(self, setup: Callable[[], Setup], wait: Callable[[], Any] = lambda: None) -> None:
         self.setup = setup()
-        design = self.setup.design(LONGEST_RUN)
+        design = self.setup.rehearsed[0]
         super().__init__(design, rng=self.setup.seed, log=False, compiled=False)
         if not drawable(self.graph):
             raise InputError(
@@ -47,29 +32,66 @@ class ExplorerModel(ReciprocityModel):
                 "a smaller network, or use `reciprocity simulate`."
             )
         self.tally = Tally(self.engine)
-        layout = nx.circular_layout if design.structure.mixed else network_layout
-        self.positions = layout(self.graph)
-        self.moves = {MOVES.get(it.name, (it.name,))[0]: it.name for it in self.game.decisions}
+        self.labels = list(design.structure.labels)
+        self.moves = {it.measure: it for it in self.game.decisions}
+        # Each round so far, as (match, round).
+        self.clock: list[tuple[int, int]] = []
+        # For two players, how many rounds had been played when they last met; 0 if they never have.
+        self.last_met = np.zeros((len(self.labels),) * 2, dtype=np.int32)
+        # Links that players choose soon stop following the first layout.
+        rewires = self.game.stages[-1].rewires and self.setup.structure != "lattice"
+        layout = nx.circular_layout if design.structure.mixed or rewires else network_layout
+        self.positions = layout(self.network())
         # Play goes on in a thread while the page draws.
         self.lock = Lock()
-        self._rendering = rendering or Lock()
+        self._wait = wait
         self._abandoned = False
 
     def step(self) -> None:
-        # Solara redraws until nothing has changed. Unless play waits for that, a control that is
-        # used during play never finishes its update.
-        with self._rendering:
-            pass
-        with self.lock:
-            super().step()
-            assert self.view.played is not None
-            self.tally.add(self.view.played)
+        self._wait()
+        # SolaraViz plays all the rounds of a picture, even past the end.
+        if self.running:
+            with self.lock:
+                self._play()
         if self._abandoned:
             self.running = False
+
+    def _play(self) -> None:
+        super().step()
+        played = self.view.played
+        assert played is not None
+        self.tally.add(played)
+        self.clock.append((played.match, played.round))
+        for play in played.plays.values():
+            if self.game.has_partners and not play.stage.rewires:
+                self.last_met[play.ties.link_player, play.ties.partner] = len(self.clock)
 
     def abandon(self) -> None:
         """End the run at the next step. SolaraViz would play on after its tab has closed."""
         self._abandoned = True
+
+    def network(self) -> nx.Graph:
+        """The links as they stand. Without fixed links, the meetings of the last round."""
+        if self.design.fixed_links:
+            return self.graph
+        graph = nx.empty_graph(self.labels)
+        if self.clock:
+            ends = np.argwhere(self.last_met == len(self.clock))
+            graph.add_edges_from((self.labels[one], self.labels[other]) for one, other in ends)
+        return graph
+
+    def when(self, rounds: int) -> str:
+        """The name of the round with which this many had been played."""
+        match, round_ = self.clock[rounds - 1]
+        return f"match {match}, round {round_}" if self.setup.matches > 1 else f"round {round_}"
+
+    def node_names(self) -> dict[Hashable, str]:
+        degrees = dict(self.network().degree)
+        linked = self.design.fixed_links or (self.game.has_partners and self.clock)
+        return {
+            it.label: f"{it.label} · {it.group}" + f" · degree {degrees[it.label]}" * bool(linked)
+            for it in map(self.agent, self.labels)
+        }
 
     @property
     def colourings(self) -> list[str]:
@@ -79,97 +101,11 @@ class ExplorerModel(ReciprocityModel):
         """A player's group, or their payoff or mean move in the last round."""
         if colouring not in self.moves:
             return getattr(agent, colouring)
-        return agent.action if len(self.moves) == 1 else agent.action[self.moves[colouring]]
+        return agent.action if len(self.moves) == 1 else agent.action[self.moves[colouring].name]
 
 
 def try_out(setup: Setup) -> list[str]:
-    """Play a round, so that a set-up that cannot be played fails now. Returns its warnings."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ResultWarning)
-        ExplorerModel(lambda: setup).step()
-    return list(dict.fromkeys(str(it.message) for it in caught if it.category is ResultWarning))
-
-
-def network_figure(model: ExplorerModel, colouring: str, player: Hashable | None) -> Figure:
-    """Before the first round there is no behaviour to show, so it shows the groups."""
-    colouring = colouring if model.view.played else "group"
-    values = {agent.label: model.value(agent, colouring) for agent in model.agents}
-    limits = None
-    if colouring in model.moves:
-        usual = dict(MOVES.values()).get(colouring, (0, 1))
-        limits = 0, np.nanmax([usual[1], *values.values()])
-    return plot_network(
-        model.graph,
-        values,
-        colouring if colouring == "group" else f"{colouring} in round {model.engine.round}",
-        limits=limits,
-        positions=model.positions,
-        highlight=player,
-    )
-
-
-@styled
-def series_figure(model: ExplorerModel) -> Figure:
-    statistics = list(model.statistics)
-    size = (5.6, 4.6 / len(statistics))
-    figure, axes = panels(len(statistics), columns=1, size=size, sharex=True)
-    groups = sorted({agent.group for agent in model.agents})
-    colours = dict(zip(groups, COLOURS, strict=False)) | ({"all": "black"} if groups[1:] else {})
-    rounds = model.tally.rounds() if model.view.played else None
-    limits = dict(MOVES.values())
-    for panel, statistic in zip(axes, statistics, strict=True):
-        for name, colour in colours.items():
-            points: Any = ([], [])
-            if rounds is not None:
-                rows = rounds[(rounds.players == name) & (rounds.statistic == statistic)]
-                points = rows["round"], rows.value
-            style = {"linestyle": "--", "linewidth": 1} if name == "all" else {"linewidth": 1.6}
-            panel.plot(
-                *points, color=colour, marker=".", markevery=[-1] * len(points[0][:1]), **style
-            )
-        panel.set_ylabel(statistic)
-        if limits.get(statistic) == (0, 1):
-            panel.set_ylim(-0.04, 1.04)
-        elif rounds is None:
-            panel.set_yticks([])
-    if rounds is None:
-        figure.text(0.55, 0.7, "Step or play to begin", ha="center", color=MUTED)
-    axes[-1].set(xlabel="round", xlim=(0, max(20, 1.03 * model.engine.round)))
-    axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.legend(
-        axes[0].lines,
-        colours,
-        loc="outside upper center",
-        ncols=4 if len("".join(colours)) < 40 else 2,
-    )
-    return figure
-
-
-def _text(value: Any) -> str:
-    if np.ndim(value):
-        entries = [_text(entry) for entry in np.ravel(value)[:ENTRIES_SHOWN]]
-        rest = f", … ({np.size(value)} in all)" if np.size(value) > ENTRIES_SHOWN else ""
-        return ", ".join(entries) + rest
-    if isinstance(value, float):
-        return "–" if np.isnan(value) else f"{value:.4g}"
-    return str(value)
-
-
-def describe_player(model: ExplorerModel, label: Hashable) -> dict[str, pd.DataFrame]:
-    """Tables, by title, of a player's last round, parameters and state."""
-    agent = model.agent(label)
-    rules = {f"{decision} rule": rule.name for decision, rule in agent.rules.items()}
-    last = {name: _text(model.value(agent, name)) for name in (*model.moves, "payoff")}
-    parameters = {name: _text(value) for name, value in agent.parameters.items()}
-    states = [
-        {"partner": "all" if partner is None else str(partner)}
-        | {name: _text(value) for name, value in state.items()}
-        for partner, state in agent.state.items()
-        if state
-    ]
-    tables = {
-        "Last round": pd.DataFrame([{"group": agent.group} | last]),
-        "Rules and parameters": pd.DataFrame([rules | parameters]),
-        "State": pd.DataFrame(states),
-    }
-    return {title: table for title, table in tables.items() if not table.empty}
+    """Fail now if the set-up cannot be played or drawn. Returns its warnings."""
+    with noting([]):
+        ExplorerModel(lambda: setup)
+    return setup.rehearsed[1]

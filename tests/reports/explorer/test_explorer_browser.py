@@ -1,35 +1,40 @@
-"""The explorer, driven in headless Chromium against a server that the test starts."""
+"""The explorer, driven by mouse and keyboard in headless Chromium. All share one server and tab."""
 
 import re
 import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pandas as pd
 import pytest
+from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.inference import fit
+from mesa_reciprocity.scenarios import simulate
 from playwright.sync_api import expect, sync_playwright
 
 COMMAND = str(Path(sys.executable).with_name("reciprocity"))
 PATIENCE = 60_000
-# The addresses of the images change with every drawing, so compare their pixels.
-PIXELS = """image => {
-    const canvas = new OffscreenCanvas(image.naturalWidth || 1, image.naturalHeight || 1);
-    const context = canvas.getContext("2d");
-    context.drawImage(image, 0, 0);
-    const bytes = context.getImageData(0, 0, canvas.width, canvas.height).data;
-    return image.complete ? bytes.reduce((hash, byte) => (hash * 31 + byte) | 0, 0) : 0;
-}"""
+LAPTOP = {"width": 1280, "height": 800}
+PEOPLE = "pilot (new people)"
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed"),
+    pytest.mark.timeout(400),
+]
 
 
-@pytest.fixture
-def address():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
-    command = [COMMAND, "explore", "--port", "0", "--no-browser"]
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """It opens with a fit of 16 simulated responders, who saw offers of 5, 15 and 25."""
+    folder = tmp_path_factory.mktemp("explorer") / "pilot"
+    log = run(Design("ultimatum:offers=5|15|25", "pairs:size=16", "cox-responder", rounds=6), seed=1)
+    options = {"method": "ml", "starts": 1, "bootstrap": 0, "seed": 1, "progress": False}
+    fit(log.log, "cox-responder", **options).save(folder)
+    command = [COMMAND, "explore", "--fit", folder, "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
@@ -39,8 +44,8 @@ def address():
             server.kill()
 
 
-@pytest.fixture
-def page(address):
+@pytest.fixture(scope="module")
+def tab(address):
     failed = []
 
     def keep_local(route):
@@ -52,79 +57,212 @@ def page(address):
             executable_path=shutil.which("chromium"),
             args=["--disable-background-networking", "--disable-quic"],
         )
-        page = browser.new_page(viewport={"width": 1440, "height": 1300})
+        page = browser.new_page(viewport=LAPTOP)
         page.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
         page.route(lambda url: not url.startswith(address), keep_local)
         page.on("response", lambda response: response.status < 400 or failed.append(response.url))
+        page.on("pageerror", lambda error: failed.append(error.message))
         page.goto(address)
         yield page
         browser.close()
     assert failed == []
 
 
-def figures(page, holds):
-    """Both figures' pixels, once `holds(now, name)` is true of each, as JavaScript."""
-    pixels = {}
-    for name in ("network", "series"):
-        page.locator(f"img.{name}").wait_for()
-        now = f"const now = ({PIXELS})(document.querySelector('img.{name}'))"
-        test = f"() => {{ {now}; return {holds(name)} && now }}"
-        pixels[name] = page.wait_for_function(test, polling=300).json_value()
-    return pixels
+@pytest.fixture
+def page(tab):
+    tab.set_viewport_size(LAPTOP)
+    if button(tab, "❚❚").is_visible() and button(tab, "❚❚").is_enabled():
+        button(tab, "❚❚").click()
+    button(tab, "Start over").click()
+    tab.get_by_role("tab", name="Players").click()
+    expect(key(tab)).to_have_text([PEOPLE])
+    expect(game_settings(tab)).to_have_value(re.compile("^offers=5"))
+    return tab
 
 
-def changed(page, *earlier):
-    return figures(page, lambda name: f"!{[it[name] for it in earlier]}.includes(now)")
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+def field(page, label):
+    return page.get_by_role("textbox", name=label, exact=True)
 
 
-def pick(page, menu, value):
-    page.get_by_role("button", name=re.compile(rf"^{menu}\b")).first.click()
-    page.get_by_role("option", name=value, exact=True).click()
+def game_settings(page):
+    return field(page.locator(".below-controls"), "Settings")
 
 
-def test_play_change_a_setting_inspect_and_save(page, address, tmp_path):
-    opening = changed(page)
-    press(page, "▶")
-    expect(page.get_by_text(re.compile(r"Time: ([3-9]|\d\d)"))).to_be_visible()
-    playing = changed(page, opening)
+def group(page, number):
+    return page.locator(".group").nth(number - 1)
 
-    # Changes made during play take effect, and none is lost.
-    pick(page, "Network", "ring")
-    pick(page, "Size", "16")
-    pick(page, "Rule", "allc")
-    pick(page, "Player", "2")
-    partners = page.locator(".inspector table").last.locator("td:first-child")
-    expect(partners).to_have_text(["1", "3", "4", "16"])
-    press(page, "❚❚")
-    expect(page.get_by_role("button", name="Step")).to_be_enabled()
-    press(page, "Reset")
-    expect(page.get_by_text("Time: 0")).to_be_visible()
-    ring = changed(page, opening, playing)
-    press(page, "Step")
-    expect(page.get_by_text("Time: 1.0")).to_be_visible()
-    changed(page, ring)
 
-    pick(page, "Degree", "3")
-    expect(page.get_by_role("alert").filter(has_text="A ring's degree is even")).to_be_visible()
-    pick(page, "Degree", "2")
-    expect(page.get_by_text("Time: 0")).to_be_visible()
+def key(page):
+    return page.locator(".lines > *")
 
+
+def menu(where, label):
+    return where.locator(f".field.menu:has(label:text-is('{label}'))")
+
+
+def pick(page, label, value, where=None):
+    menu(where or page, label).click()
+    options = page.locator(".menuable__content__active")
+    options.get_by_text(value, exact=True).click()
+    expect(options).to_have_count(0)
+
+
+def retype(page, box, text, enter=True):
+    box.click()
+    page.keyboard.press("Control+a")
+    page.keyboard.type(text + "\n" * enter, delay=20)
+
+
+def progress(page):
+    return page.locator(".progress")
+
+
+def next_picture(page):
+    """Wait for play to draw another round."""
+    expect(progress(page)).not_to_have_text(progress(page).inner_text())
+
+
+def saved(page):
     with page.expect_download() as download:
-        press(page, "Save scenario")
-    download.value.save_as(tmp_path / "scenario.toml")
-    simulate = [COMMAND, "simulate", "scenario.toml", "--out", "out", "--workers", "1"]
-    subprocess.run(simulate, cwd=tmp_path, check=True)
-    assert 'name = "ring"\nsize = 16\ndegree = 2' in (tmp_path / "scenario.toml").read_text()
-    summary = pd.read_csv(tmp_path / "out" / "summary.csv")
-    assert set(summary.players) == {"allc", "wsls", "alld", "all"}
+        button(page, "Save scenario").last.click()
+    return tomllib.loads(download.value.path().read_text())
 
-    # It answers only to this computer's own names.
-    connection = HTTPConnection(urlsplit(address).netloc)
+
+def test_a_fit_opens_in_its_design_and_keeps_its_people(page):
+    leaves = page.get_by_role("alert").filter(has_text="leaves what the log")
+    expect(page.get_by_role("alert").filter(has_text="by maximum likelihood")).to_be_visible()
+    expect(field(page, "Rounds")).to_have_value("6")
+    expect(leaves).to_have_count(0)
+
+    retype(page, game_settings(page), "offers=10|20|30")
+    expect(leaves).to_contain_text("offers of 10 to 30%")
+    expect(key(page)).to_have_text([PEOPLE])
+
+    pick(page, "Game", "dilemma")
+    expect(page.get_by_role("alert").filter(has_text="set aside")).to_contain_text(PEOPLE)
+    expect(key(page)).to_have_text(["cure"])
+    pick(page, "Game", "ultimatum")
+    expect(key(page)).to_have_text([PEOPLE])
+    expect(game_settings(page)).to_have_value("offers=10|20|30")
+
+
+def test_typing_survives_play_and_errors_and_the_set_up_survives_a_reload(page):
+    pick(page, "Game", "dilemma")
+    retype(page, field(page, "Rounds"), "900")
+    expect(page.get_by_role("alert").filter(has_text="set aside")).to_have_count(0)
+    button(page, "▶").click()
+    expect(progress(page)).to_have_text(re.compile(r"Round \d"))
+    before = page.locator("img.series").get_attribute("src")
+    retype(page, field(page, "Seed"), "1", enter=False)
+    for digit in "23456":
+        next_picture(page)
+        page.keyboard.press(digit)
+    assert page.locator("img.series").get_attribute("src") != before
+
+    # The error comes, and later goes, while the next field is being typed in.
+    settings, error = field(group(page, 1), "Settings"), page.get_by_text("Cannot read 'R'")
+    retype(page, game_settings(page), "R", enter=False)
+    retype(page, settings, "toler", enter=False)
+    expect(error).to_be_visible()
+    page.keyboard.type("ance=2")
+    retype(page, game_settings(page), "R=4")
+    page.keyboard.type(",T=")
+    expect(error).to_have_count(0)
+    next_picture(page)
+    page.keyboard.type("6\n")
+    expect(key(page)).to_have_text(["cure: tolerance=2"])
+    button(page, "❚❚").click()
+    expect(button(page, "Step")).to_be_enabled()
+
+    page.reload()
+    expect(field(page, "Seed")).to_have_value("123456")
+    scenario = saved(page)
+    assert (scenario["seed"], scenario["game"]["R"], scenario["game"]["T"]) == (123456, 4, 6)
+    summary = simulate(scenario | {"rounds": 3, "replicates": 2}, workers=1, progress=False).summary
+    assert "cure: tolerance=2" in set(summary.players)
+
+
+def test_shares_can_be_dragged_and_errors_seen_in_a_small_window(page):
+    page.set_viewport_size({"width": 1024, "height": 700})
+    for count in range(2, 7):
+        button(page, "Add a group").click()
+        expect(page.locator(".group")).to_have_count(count)
+    slider = group(page, 2).get_by_role("slider")
+    slider.scroll_into_view_if_needed()
+    box = slider.bounding_box()
+    # A pixel for each per cent, besides the thumb's 16.
+    assert box["width"] >= 116
+    for percent, act in ((10, page.mouse.down), (20, page.mouse.up)):
+        along = 8 + (box["width"] - 16) * percent / 100
+        page.mouse.move(box["x"] + along, box["y"] + box["height"] / 2, steps=5)
+        act()
+    expect(group(page, 2)).to_contain_text("Share 20%")
+    expect(group(page, 1)).to_contain_text("The rest: 40%")
+    page.keyboard.press("ArrowRight")
+    expect(group(page, 1)).to_contain_text("The rest: 39%")
+
+    retype(page, field(group(page, 6), "Settings"), "nonsense=1")
+    error = group(page, 6).get_by_role("alert")
+    expect(error).to_contain_text("nonsense")
+    expect(error).to_be_in_viewport(ratio=0.99)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1024
+
+
+def test_a_node_is_named_under_the_pointer_and_inspected_by_a_click(page):
+    pick(page, "Game", "dilemma")
+    pick(page, "Network", "lattice")
+    expect(page.get_by_role("alert").filter(has_text="set aside")).to_have_count(0)
+    image = page.locator("img.network")
+    image.scroll_into_view_if_needed()
+    # Find the bottom right node of the 4 × 4 lattice by its colour.
+    x, y = image.evaluate("""async image => {
+        await image.decode();
+        const { width, height } = image, context = new OffscreenCanvas(width, height).getContext("2d");
+        context.drawImage(image, 0, 0, width, height);
+        const bytes = context.getImageData(0, 0, width, height).data;
+        let at = width * height - 1;
+        while (bytes[4 * at] > 20 || bytes[4 * at + 2] < 160) at--;
+        return [at % width, Math.floor(at / width)];
+    }""")
+    image.hover(position={"x": x, "y": y})
+    expect(page.get_by_role("tooltip")).to_have_text("16 · cure · degree 4")
+    image.click(position={"x": x, "y": y})
+    expect(menu(page, "Player")).to_contain_text("16 · cure · degree 4")
+    button(page, "Step").click()
+    partners = page.locator(".tables > *", has_text="Partners met").locator("td:first-child")
+    expect(partners).to_have_text(["4", "12", "13", "15"])
+    expect(page.locator(".tables")).to_contain_text("more times the other has defected")
+    pick(page, "Player", "2 · cure · degree 4")
+    expect(partners).to_have_text(["1", "3", "6", "14"])
+
+
+def test_well_mixed_partners_and_playing_on_after_the_end(page):
+    retype(page, game_settings(page), "shuffle=true")
+    pick(page, "Network", "well-mixed")
+    pick(page, "Degree", "1")
+    page.get_by_role("tab", name="Inspect").click()
+    button(page, "Step").click()
+    met = page.locator(".tables > *", has_text="Partners met").locator("tbody tr")
+    expect(met).to_have_text([re.compile("● last round")])
+    assert not re.search("[-−]1", met.inner_text())
+
+    button(page, "▶").click()
+    expect(progress(page)).to_contain_text("Round 6: the run is over")
+    pick(page, "Network", "pairs")
+    expect(progress(page)).to_have_text("No round played yet")
+    button(page, "▶").click()
+    expect(progress(page)).to_contain_text("Round 6")
+    button(page, "Reset").click()
+    expect(progress(page)).to_have_text("No round played yet")
+
+
+def test_it_answers_only_to_this_computers_own_names(address):
+    connection = HTTPConnection(urlsplit(address).netloc, timeout=60)
     connection.request("GET", "/", headers={"Host": "elsewhere.invalid"})
     assert connection.getresponse().status == 400
     connection.close()

@@ -1,22 +1,26 @@
 import socket
 import tomllib
+import warnings
 from dataclasses import replace
 
 import networkx as nx
 import pytest
 from click.testing import CliRunner
-from mesa_reciprocity.agents import COOPERATE, OFFER, THRESHOLD, InputError
+from mesa_reciprocity.agents import ACCEPT, COOPERATE, OFFER, THRESHOLD, Rule, make_rule
+from mesa_reciprocity.agents.decisions import DECISIONS
 from mesa_reciprocity.cli import main
-from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.environments import Design, ReciprocityModel, run
+from mesa_reciprocity.environments.games import usual_game
 from mesa_reciprocity.inference import fit
-from mesa_reciprocity.reports.explorer.model import (
-    ExplorerModel,
-    describe_player,
-    network_figure,
-    series_figure,
-    try_out,
-)
-from mesa_reciprocity.reports.explorer.setups import NO_RULE, Choice, Players, Setup, opening_setup
+from mesa_reciprocity.reports.explorer.editing import Editing
+from mesa_reciprocity.reports.explorer.figures import group_colours, network_figure, series_figure
+from mesa_reciprocity.reports.explorer.inspecting import describe_player
+from mesa_reciprocity.reports.explorer.meanings import state_meanings, summary
+from mesa_reciprocity.reports.explorer.menus import NO_RULE, Choice
+from mesa_reciprocity.reports.explorer.model import ExplorerModel, try_out
+from mesa_reciprocity.reports.explorer.opening import opening_setup
+from mesa_reciprocity.reports.explorer.setups import Players, Setup
+from mesa_reciprocity.scenarios import simulate
 from mesa_reciprocity.scenarios.scenario import load_scenario
 
 SMALL = Setup(size=16)
@@ -39,9 +43,25 @@ def played(setup, rounds=1):
     return model
 
 
-@pytest.mark.parametrize("game", SMALL.menus.games)
+def cooperating(*specs):
+    return tuple(Players({"cooperate": Choice.read(it)}, 1 / len(specs)) for it in specs)
+
+
+def parameter(model, player, name):
+    return describe_player(model, player)["Parameters"].set_index("parameter").value[name]
+
+
+STAGED = [
+    "ultimatum:offers=10|20|30",
+    "dilemma:review=0.5",
+    "public-goods:endowment=20",
+    "public-goods:endowment=10|20,punishment=3,review=0.3",
+]
+
+
+@pytest.mark.parametrize("game", [*SMALL.menus.games, *STAGED])
 def test_every_game_plays_and_is_drawn_with_its_usual_players(game):
-    model = played(SMALL.with_game(Choice(game)).with_group(), 2)
+    model = played(SMALL.with_game(Choice.read(game)).with_group(), 2)
     assert [panel.get_ylabel() for panel in series_figure(model).axes] == list(model.statistics)
     colouring = model.colourings[0]
     assert network_figure(model, colouring, 1).axes[1].get_ylabel() == f"{colouring} in round 2"
@@ -55,24 +75,100 @@ def test_every_network_plays(structure):
 
 def test_the_figures_and_tables_show_what_was_played():
     groups = (
-        Players((Choice("cure", "tolerance=2"),)),
-        Players((Choice("alld"),), 0.5, "alternate"),
+        Players({"cooperate": Choice("cure", "tolerance=2")}),
+        Players({"cooperate": Choice("alld")}, 0.5, "alternate"),
     )
     model = played(replace(SMALL, structure="pairs", noise=0, groups=groups), 5)
-    alld, cure, everyone = series_figure(model).axes[0].lines
+    assert list(group_colours(model)) == ["cure: tolerance=2", "alld"]
+    cure, alld, everyone = series_figure(model).axes[0].lines
     assert cure.get_ydata().tolist() == [1, 1, 1, 0, 0]
     assert alld.get_ydata().tolist() == [0] * 5
     assert everyone.get_ydata().tolist() == [0.5, 0.5, 0.5, 0, 0]
-    player = next(agent.label for agent in model.agents if agent.group == "cure")
-    tables = describe_player(model, player)
-    assert tables["Rules and parameters"].tolerance[0] == "2"
-    assert tables["State"].gap.tolist() == ["3"]
+    player = next(agent.label for agent in model.agents if agent.rule == "cure")
+    assert parameter(model, player, "tolerance") == "2"
+    assert describe_player(model, player)["Partners met"].gap.tolist() == ["3"]
+    assert model.node_names()[player] == f"{player} · cure: tolerance=2 · degree 1"
+
+
+def test_well_mixed_shows_the_partners_of_the_log_and_marks_the_last():
+    setup = replace(SMALL, structure="well-mixed", degree=1, rounds=4)
+    setup = setup.with_game(Choice("ultimatum"))
+    log = ReciprocityModel(setup.rehearsed[0], rng=setup.seed, compiled=False)
+    model = ExplorerModel(lambda: setup)
+    player = next(it.label for it in model.agents if "cox-proposer" in it.group)
+    assert "Partners met" not in describe_player(model, player)
+    for _ in range(4):
+        log.step(), model.step()
+        rows = log.log.query(f"participant == '{player}' and decision == 'propose'")
+        met = describe_player(model, player)["Partners met"].set_index("partner")
+        assert set(met.index) == set(rows.partner)
+        assert met.index[met["last met"] == "● last round"].tolist() == [rows.partner.iloc[-1]]
+        assert list(map(str, model.network()[player])) == [rows.partner.iloc[-1]]
+        for partner, offers in rows.groupby("partner"):
+            made = offers.generous.where(offers.action == 1, offers.selfish)
+            assert met.offers[partner] == ", ".join(f"{it:g}" for it in made[::-1])
+
+
+def test_every_rule_and_every_field_of_its_state_is_explained():
+    variants = ["q-learning:conditioned=true", "automaton:states=C1111", "memory-n:table=1|0|1|0"]
+    rules = [it.thing for it in SMALL.menus.rules.values()] + list(map(make_rule, variants))
+    for rule in rules:
+        assert summary(rule), rule
+        for decision in filter(rule.serves, DECISIONS.values()):
+            if isinstance(rule, Rule):
+                game = usual_game(decision).changed(continuation=0.5)
+                state = rule.serving(decision).start(game.fields(decision))
+                assert set(state._fields) <= set(state_meanings(rule)), rule
+
+
+def test_a_run_ends_at_its_last_round_however_many_steps_follow():
+    model = played(replace(SMALL, rounds=2, matches=2), 7)
+    assert model.clock == [(1, 1), (1, 2), (2, 1), (2, 2)] and not model.running
+    assert series_figure(model).axes[0].lines[0].get_xdata().tolist() == [1, 2, 3, 4]
+
+
+def test_another_game_keeps_the_groups_and_says_what_it_sets_aside():
+    setup = replace(SMALL, groups=cooperating("cure:tolerance=3", "roth-erev:retention=0.5"))
+    setup = setup.with_game(Choice("dilemma", "R=4"))
+    there = Editing(setup, setup).changed(setup.with_game(Choice("ultimatum")), "game")
+    assert list(there.valid.group_names.values()) == [
+        "cox-proposer + cox-responder",
+        "roth-erev: retention=0.5",
+    ]
+    assert "set aside until you choose one that has: cure: tolerance=3." in there.notice
+    back = there.valid.with_game(there.valid.recalled("dilemma"))
+    assert back.scenario() == setup.scenario()
+
+
+def test_a_slip_in_the_games_settings_leaves_the_groups_alone():
+    setup = SMALL.with_game(Choice("ultimatum", "offers=10|20"))
+    slipped = Editing(setup, setup).changed(
+        setup.with_game(Choice("ultimatum", "offers=x")), "game"
+    )
+    assert list(slipped.problems) == ["game"] and not slipped.notice
+    assert slipped.draft.groups == setup.groups
+
+
+def test_a_group_of_proposers_sits_out_while_offers_are_scripted():
+    setup = replace(SMALL, groups=()).with_game(Choice("ultimatum")).with_group().with_group()
+    setup = setup.with_rule(0, ACCEPT, NO_RULE).with_game(Choice("ultimatum", "offers=10"))
+    assert {agent.group for agent in played(setup).agents} == {"always-accept"}
+
+
+def test_a_rule_that_reads_the_continuation_gets_that_of_the_run(tmp_path):
+    (tmp_path / "mine.py").write_text(RULE_FILE.replace("self.chance", "situation.continuation"))
+    setup = replace(SMALL, menus=opening_setup(rules=[f"{tmp_path}/mine.py:Coin"]).menus, noise=0)
+    editing = Editing(setup, setup).changed(replace(setup, groups=cooperating("coin (yours)")), "players")
+    assert "continuation" in editing.problems[0, "cooperate"]
+    editing = editing.changed(replace(editing.draft, rounds=1, continuation=0.999), "rounds")
+    assert not editing.problems and played(editing.valid).statistics["cooperation"] > 0.9
 
 
 @pytest.mark.filterwarnings("ignore:.*players of the same role")
 def test_a_rule_for_any_decision_keeps_to_the_one_it_was_chosen_for():
-    setup = SMALL.with_game(Choice("dual-ultimatum")).with_group().with_players(1, share=0.5)
-    setup = setup.with_rule(0, OFFER, Choice("ewa")).with_rule(0, THRESHOLD, Choice(NO_RULE))
+    setup = replace(SMALL, groups=()).with_game(Choice("dual-ultimatum")).with_group()
+    setup = setup.with_group().with_players(1, share=0.5)
+    setup = setup.with_rule(0, OFFER, Choice("ewa")).with_rule(0, THRESHOLD, NO_RULE)
     assert "players of the same role" in try_out(setup)[0]
     setup = replace(setup, structure="well-mixed")
     held = {tuple(agent.rules) for agent in played(setup).agents if agent.group == "ewa"}
@@ -81,29 +177,40 @@ def test_a_rule_for_any_decision_keeps_to_the_one_it_was_chosen_for():
 
 def test_a_saved_set_up_holds_what_was_chosen():
     setup = replace(SMALL.with_game(Choice("donation", "b=4")), structure="ring", noise=0.1, seed=7)
-    saved = tomllib.loads(setup.with_players(2, place="hubs").scenario(30).to_toml())
+    setup = replace(setup, rounds=30).with_players(2, place="hubs")
+    saved = tomllib.loads(setup.scenario().to_toml())
     assert saved["game"] == {"name": "donation", "b": 4, "noise": 0.1}
     assert saved["structure"] == {"name": "ring", "size": 16, "degree": 4}
     assert saved["players"]["alld"] == {"rules": [{"name": "alld"}], "share": 0.1, "place": "hubs"}
     assert (saved["seed"], saved["rounds"]) == (7, 30)
 
 
+def with_second(values):
+    return SMALL.with_rule(1, COOPERATE, Choice("cure", values))
+
+
 @pytest.mark.parametrize(
-    ("setup", "message"),
+    ("setup", "place", "message"),
     [
-        (replace(SMALL, degree=3), "A lattice has degree 4 or 8"),
-        (SMALL.with_players(1, share=1.0), "add up to"),
-        (SMALL.with_players(0, rules=(Choice("cure", "tolerence=2"),)), "tolerance"),
-        (SMALL.with_players(0, rules=(Choice("cure", "name=alld"),)), "from the menu"),
-        (SMALL.with_players(0, rules=(Choice("cure", "a=mine.py:Mine"),)), "cannot name a file"),
-        (SMALL.with_game(Choice("dilemma", "noise=0.3")), "slider"),
-        (SMALL.with_game(Choice("dilemma", "R")), "Cannot read 'R'"),
-        (replace(SMALL, size=3600), "smaller network"),
+        (replace(SMALL, degree=3), "network", "A lattice has degree 4 or 8"),
+        (SMALL.with_players(1, share=1.0), "edited", "add up to"),
+        (with_second("tolerence=2"), (1, "cooperate"), "tolerance"),
+        (with_second("name=alld"), (1, "cooperate"), "from the menu"),
+        (with_second("a=mine.py:Mine"), (1, "cooperate"), "cannot name a file"),
+        (SMALL.with_game(Choice("dilemma", "noise=0.3")), "game", "slider"),
+        (SMALL.with_game(Choice("dilemma", "R")), "game", "Cannot read 'R'"),
+        (SMALL.with_game(Choice("dilemma", "R=@R")), "game", "read from a log"),
+        (replace(SMALL, size=3600), "edited", "smaller network"),
+        (replace(SMALL, seed="1x"), "seed", "whole number"),
+        (replace(SMALL, continuation="0,9"), "continuation", "as in 0.9"),
+        (replace(SMALL, matches=11), "edited", "up to 10,000 rounds"),
     ],
 )
-def test_a_bad_set_up_is_explained(setup, message):
-    with pytest.raises(InputError, match=message):
-        try_out(setup)
+def test_a_bad_set_up_is_explained_at_its_field(setup, place, message):
+    editing = Editing(SMALL, SMALL).changed(setup, "edited")
+    assert editing.valid is SMALL and message in editing.problems[place]
+    later = editing.changed(replace(setup, noise=0.2), "noise")
+    assert later.problems == editing.problems
 
 
 def test_it_opens_with_the_users_own_rule_and_network(tmp_path, monkeypatch):
@@ -121,7 +228,7 @@ def test_it_opens_with_the_users_own_rule_and_network(tmp_path, monkeypatch):
 
     # The browser saves it elsewhere, so its paths must not be relative.
     (tmp_path / "downloads").mkdir()
-    (saved := tmp_path / "downloads" / "scenario.toml").write_text(setup.scenario(3).to_toml())
+    (saved := tmp_path / "downloads" / "scenario.toml").write_text(setup.scenario().to_toml())
     design = load_scenario(saved, allow_code=True).conditions()[0].design
     assert sorted(design.structure.labels) == list("abcd")
 
@@ -136,14 +243,59 @@ def test_it_opens_with_a_saved_fit_in_the_fits_game(tmp_path):
     for name in ("pilot (new people)", "pilot (participants)"):
         model = played(setup.with_rule(0, COOPERATE, Choice(name)))
         people = [agent.label for agent in model.agents if agent.group == name]
-        shown = describe_player(model, people[0])["Rules and parameters"]
-        assert len(people) == 8 and shown.lapse[0] == f"{fitted.population['mean'][0]:.4g}"
+        lapse = parameter(model, people[0], "lapse")
+        assert len(people) == 8 and lapse == f"{fitted.population['mean'][0]:.4g}"
+
+
+def saved_fit(folder, design, rule, game, **columns):
+    log = run(design, seed=1).log.assign(**columns)
+    options = {"method": "ml", "starts": 1, "bootstrap": 0, "seed": 1, "progress": False}
+    fit(log, rule, game=game, **options).save(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("game", "settings"),
+    [
+        ("ultimatum:offers=5|35|15", "offers=5|35|15|5|35|15,shuffle=false"),
+        ("ultimatum:choice_sets=50/10|30/5", "choice_sets="),
+    ],
+)
+def test_a_fit_opens_with_the_offers_of_its_log(tmp_path, game, settings):
+    rules = ["cox-responder"] + ["cox-proposer"] * ("sets" in game)
+    design = Design(game, "pairs:size=6", rules, rounds=6)
+    setup = opening_setup(fits=[saved_fit(tmp_path / "f", design, "cox-responder", "ultimatum")])
+    assert settings in setup.game.values
+    assert (setup.size, setup.rounds) == (6, 6)
+    assert set(setup.readable_game.script.ravel()) == set(design.game.script.ravel())
+    assert not any("leaves what the log" in it for it in try_out(setup))
+
+    scripted = setup.with_game(Choice("ultimatum", "offers=10|20|90"))
+    assert list(scripted.group_names.values()) == ["f (new people)"]
+    with warnings.catch_warnings(action="ignore"):
+        simulated = simulate(scripted.scenario().changed(replicates=2), workers=1, progress=False)
+    (leaves,) = (it for it in try_out(scripted) if "10 to 90%" in it)
+    assert leaves in simulated.warnings
+    assert opening_setup(fits=[tmp_path / "f"], rules=["self-regarding"]).readable_game.has_partners
+
+
+def test_a_fit_opens_with_the_matches_and_payoffs_of_its_log(tmp_path):
+    schedule = {"rounds": 1, "continuation": 0.5, "matches": 5, "rematch": True}
+    design = Design("dilemma:R=4", "pairs:size=8", "tft:lapse=0.3", **schedule)
+    game = "dilemma:R=@reward,continuation=@delta"
+    setup = opening_setup(
+        fits=[saved_fit(tmp_path / "f", design, "tft", game, reward=4, delta=0.5)]
+    )
+    opened = setup.scenario().to_table()
+    assert opened["structure"] == {"name": "pairs", "size": 8} and opened["game"]["R"] == 4
+    assert {key: opened[key] for key in schedule} == schedule
 
 
 def test_a_rule_chooses_its_game():
     setup = opening_setup(rules=["norm-learning"])
     assert setup.game.name == "ultimatum"
-    assert setup.group_names == ["cox-proposer + norm-learning"]
+    assert setup.group_names == {0: "cox-proposer + norm-learning"}
+    assert "punish" in map(str, played(opening_setup(rules=["punisher"])).game.decisions)
 
 
 def test_the_command_refuses_bad_input_before_serving():
