@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from threading import Condition
+from threading import Condition, get_ident
 
 import solara
 from mesa.visualization import SolaraViz
@@ -11,6 +11,7 @@ from mesa.visualization.utils import update_counter
 from . import server
 from .controls import GameCard, Groups, RunCard
 from .editing import Editing, Place
+from .fields import Receipt
 from .model import ExplorerModel
 from .setups import Setup
 from .views import Figures, Inspector
@@ -25,35 +26,44 @@ kept: dict[str, Editing] = {}
 
 
 class Pace:
-    """Holds play back until the page shows the last round.
+    """Holds play back until the browser says that it shows the last round.
 
     Solara redraws until nothing has changed. If play ran ahead, a control that is used during
     play would never finish its update.
     """
 
     def __init__(self) -> None:
-        self._shown, self._news = 0, Condition()
+        self._shown, self._news = 0.0, Condition()
+        # The thread that hears from the browser, and so cannot wait for it. Step runs there.
+        self._listener = get_ident()
 
-    def show(self, update: int) -> None:
+    def hear(self, update: int) -> None:
+        self._listener = get_ident()
+        self._pass(update)
+
+    def close(self) -> None:
+        self._pass(float("inf"))
+
+    def _pass(self, update: float) -> None:
         with self._news:
             self._shown = max(self._shown, update)
             self._news.notify_all()
 
     def wait(self) -> None:
+        if get_ident() == self._listener:
+            return
         update = update_counter.peek()
         with self._news:
             self._news.wait_for(lambda: self._shown >= update, LONGEST_WAIT)
-        self.show(update)
+        self._pass(update)
 
 
 @solara.component
 def Progress(model: ExplorerModel, pace: Pace) -> None:
     update = update_counter.get()
-    # Effects run once the page is up to date.
-    solara.use_effect(lambda: pace.show(update), [update])
     text = model.when(len(model.clock)).capitalize() if model.clock else "No round played yet"
     ending = "" if model.running else ": the run is over. Reset it, or change the set-up."
-    solara.Text(text + ending, classes=["progress"])
+    Receipt(text=text + ending, update=update, event_shown=pace.hear)
 
 
 @solara.component
@@ -98,6 +108,7 @@ def Page() -> None:
 
     # An effect returns what to call when the page closes.
     solara.use_effect(lambda: model.value.abandon, [model.value])
+    solara.use_effect(lambda: pace.close, [])
     solara.Title(TITLE)
     solara.Style(Path(__file__).parents[1] / "templates" / "explorer.css")
     with solara.Div(classes=["explorer"]):

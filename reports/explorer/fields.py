@@ -35,6 +35,11 @@ def Picture(
     """An image. Each of `places` shows its name under the pointer, and can be clicked."""
 
 
+@solara.component_vue("../templates/explorer_progress.vue")
+def Receipt(text: str, update: int, event_shown: Callable[[int], None]) -> None:
+    """A line of text. The browser sends back the number of each update that has reached it."""
+
+
 def Text(label: str, value: Any, commit: Callable[[str], None], **state: bool) -> None:
     _Field(kind="text", label=label, value=str(value), event_commit=commit, **state)
 

@@ -60,6 +60,13 @@ STATES = {
         "weight": "how many rounds that average rests on, after discounting",
     },
     "bush-mosteller": {"chance": "my chance of yes in the next round"},
+    "irl-sg": {
+        "experience": "what earlier matches add to my log odds of opening with cooperation",
+        "gain": "my normalised payoffs in this match, negated if I opened it by defecting",
+        "opening": "1 if I opened this match by cooperating, and −1 if by defecting",
+        "own": "my last move (1 is cooperating)",
+        "others": "the share of my co-players who cooperated last time",
+    },
     "conditional-contributor": {
         "played": _PLAYED,
         "mine": "my last contribution",
@@ -74,7 +81,9 @@ def summary(thing: Any) -> str:
     described = (it for it in type(thing).__mro__ if it.__doc__)
     if (owner := next(described)) in (Rule, Game):
         return ""
-    return " ".join(inspect.cleandoc(owner.__doc__ or "").partition("\n\n")[0].split())
+    return " ".join(inspect.cleandoc(owner.__doc__ or "").partition("\n\n")[0].split()).replace(
+        "`", ""
+    )
 
 
 def state_meanings(rule: Any) -> dict[str, str]:

@@ -33,7 +33,9 @@ def opening_setup(
     chosen += [_add(menus.rules, spec, make_rule(spec)) for spec in rules]
     sources = [menus.rules[it.name].thing for it in chosen]
     if fits:
-        setup = _as_logged(setup, menus.rules[chosen[0].name].fit, sources, game, needs_partners=bool(network))
+        setup = _as_logged(
+            setup, menus.rules[chosen[0].name].fit, sources, game, needs_partners=bool(network)
+        )
     elif game:
         setup = _with_named_game(setup, game)
     elif chosen:
@@ -74,7 +76,9 @@ def _add_fit(menu: dict[str, Entry], folder: Path, allow_code: bool) -> Choice:
     return Choice(next(iter(added)))
 
 
-def _as_logged(setup: Setup, fit: Any, sources: list[Any], game: str | None, needs_partners: bool) -> Setup:
+def _as_logged(
+    setup: Setup, fit: Any, sources: list[Any], game: str | None, needs_partners: bool
+) -> Setup:
     """The design of the fit's log. A game that is named replaces the log's."""
     settings = logged.logged_settings(fit)
     schedule = logged.logged_schedule(fit, None if game else settings.get("continuation"))

@@ -31,7 +31,7 @@ def _colouring(model: ExplorerModel) -> str:
 
 def _png(figure: Figure) -> str:
     image = BytesIO()
-    figure.savefig(image, format="png", dpi=150)
+    figure.savefig(image, format="png", dpi=130)
     return f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
 
 

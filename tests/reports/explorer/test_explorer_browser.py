@@ -31,7 +31,9 @@ pytestmark = [
 def address(tmp_path_factory):
     """It opens with a fit of 16 simulated responders, who saw offers of 5, 15 and 25."""
     folder = tmp_path_factory.mktemp("explorer") / "pilot"
-    log = run(Design("ultimatum:offers=5|15|25", "pairs:size=16", "cox-responder", rounds=6), seed=1)
+    log = run(
+        Design("ultimatum:offers=5|15|25", "pairs:size=16", "cox-responder", rounds=6), seed=1
+    )
     options = {"method": "ml", "starts": 1, "bootstrap": 0, "seed": 1, "progress": False}
     fit(log.log, "cox-responder", **options).save(folder)
     command = [COMMAND, "explore", "--fit", folder, "--port", "0", "--no-browser"]
@@ -119,7 +121,7 @@ def retype(page, box, text, enter=True):
 
 
 def progress(page):
-    return page.locator(".progress")
+    return page.locator(".round")
 
 
 def next_picture(page):

@@ -158,7 +158,9 @@ def test_a_group_of_proposers_sits_out_while_offers_are_scripted():
 def test_a_rule_that_reads_the_continuation_gets_that_of_the_run(tmp_path):
     (tmp_path / "mine.py").write_text(RULE_FILE.replace("self.chance", "situation.continuation"))
     setup = replace(SMALL, menus=opening_setup(rules=[f"{tmp_path}/mine.py:Coin"]).menus, noise=0)
-    editing = Editing(setup, setup).changed(replace(setup, groups=cooperating("coin (yours)")), "players")
+    editing = Editing(setup, setup).changed(
+        replace(setup, groups=cooperating("coin (yours)")), "players"
+    )
     assert "continuation" in editing.problems[0, "cooperate"]
     editing = editing.changed(replace(editing.draft, rounds=1, continuation=0.999), "rounds")
     assert not editing.problems and played(editing.valid).statistics["cooperation"] > 0.9
@@ -276,7 +278,7 @@ def test_a_fit_opens_with_the_offers_of_its_log(tmp_path, game, settings):
         simulated = simulate(scripted.scenario().changed(replicates=2), workers=1, progress=False)
     (leaves,) = (it for it in try_out(scripted) if "10 to 90%" in it)
     assert leaves in simulated.warnings
-    assert opening_setup(fits=[tmp_path / "f"], rules=["self-regarding"]).readable_game.has_partners
+    assert opening_setup(fits=[tmp_path / "f"], rules=["cox-proposer"]).readable_game.has_partners
 
 
 def test_a_fit_opens_with_the_matches_and_payoffs_of_its_log(tmp_path):
