@@ -224,7 +224,8 @@ def test_a_node_is_named_under_the_pointer_and_inspected_by_a_click(page):
     # Find the bottom right node of the 4 × 4 lattice by its colour.
     x, y = image.evaluate("""async image => {
         await image.decode();
-        const { width, height } = image, context = new OffscreenCanvas(width, height).getContext("2d");
+        const { width, height } = image;
+        const context = new OffscreenCanvas(width, height).getContext("2d");
         context.drawImage(image, 0, 0, width, height);
         const bytes = context.getImageData(0, 0, width, height).data;
         let at = width * height - 1;
