@@ -107,11 +107,17 @@ def menu(where, label):
     return where.locator(f".field.menu:has(label:text-is('{label}'))")
 
 
-def pick(page, label, value, where=None):
-    menu(where or page, label).click()
+def pick(page, label, value):
+    expect(menu(page, label).locator(".v-input--is-disabled")).to_have_count(0)
+    menu(page, label).click()
     options = page.locator(".menuable__content__active")
     options.get_by_text(value, exact=True).click()
     expect(options).to_have_count(0)
+
+
+def play_the_dilemma(page):
+    pick(page, "Game", "dilemma")
+    expect(page.get_by_role("alert").filter(has_text="set aside")).to_be_visible()
 
 
 def retype(page, box, text, enter=True):
@@ -154,7 +160,7 @@ def test_a_fit_opens_in_its_design_and_keeps_its_people(page):
 
 
 def test_typing_survives_play_and_errors_and_the_set_up_survives_a_reload(page):
-    pick(page, "Game", "dilemma")
+    play_the_dilemma(page)
     retype(page, field(page, "Rounds"), "900")
     expect(page.get_by_role("alert").filter(has_text="set aside")).to_have_count(0)
     button(page, "▶").click()
@@ -216,8 +222,9 @@ def test_shares_can_be_dragged_and_errors_seen_in_a_small_window(page):
 
 
 def test_a_node_is_named_under_the_pointer_and_inspected_by_a_click(page):
-    pick(page, "Game", "dilemma")
+    play_the_dilemma(page)
     pick(page, "Network", "lattice")
+    expect(menu(page, "Degree")).to_be_visible()
     expect(page.get_by_role("alert").filter(has_text="set aside")).to_have_count(0)
     image = page.locator("img.network")
     image.scroll_into_view_if_needed()
