@@ -48,8 +48,8 @@ def command(
         raise InputError("The explorer is an extra: in the checkout, pip install '.[explore]'")
 
     from ..reports.explorer.model import try_out
-    from ..reports.explorer.server import serve
     from ..reports.explorer.opening import opening_setup
+    from ..reports.explorer.server import serve
 
     setup = opening_setup(
         game=game, rules=rules, fits=fits, network=network, seed=seed, allow_code=allow_code

@@ -90,7 +90,10 @@ def Page() -> None:
         lambda: {"setup": lambda: editing.peek().valid, "wait": pace.wait}, []
     )
     model = solara.use_reactive(solara.use_memo(lambda: ExplorerModel(**arguments), []))
-    tab, finished_runs = solara.use_reactive(0), solara.use_reactive(0)
+    tab = solara.use_reactive(0)
+    # SolaraViz disables Play for good when a run ends. Leaving it out for one redraw renews it.
+    renewing = solara.use_reactive(False)
+    solara.use_effect(lambda: renewing.set(False), [renewing.value])
 
     def show(now: Editing) -> None:
         before = editing.peek()
@@ -98,7 +101,7 @@ def Page() -> None:
         if now.valid is not before.valid:
             ended = not model.peek().running
             model.set(ExplorerModel(**arguments))
-            finished_runs.value += ended
+            renewing.set(ended)
         if any(isinstance(it, tuple) for it in now.problems.keys() - before.problems.keys()):
             tab.set(TABS.index("Players"))
 
@@ -113,9 +116,8 @@ def Page() -> None:
     solara.Style(Path(__file__).parents[1] / "templates" / "explorer.css")
     with solara.Div(classes=["explorer"]):
         with solara.Div():
-            # Its Play button stays disabled after a run has ended, unless it is made anew.
-            viz = SolaraViz(model, components=[], model_params=arguments, name=TITLE)
-            viz.key(f"controls {finished_runs.value}")
+            if not renewing.value:
+                SolaraViz(model, components=[], model_params=arguments, name=TITLE)
         with solara.Sidebar(), solara.Div(classes=["below-controls"]):
             Progress(model.value, pace)
             GameCard(editing.value, change)

@@ -64,7 +64,7 @@ def _states(model: ExplorerModel, agent: Any) -> dict[Hashable, list[dict[str, s
 
 def _without_padding(state: dict[str, Any]) -> dict[str, Any]:
     """A proposer's window of offers holds −1 where no offer has been made yet."""
-    if np.ndim(offers := state.get("offers")) != 1 or "accepted" not in state:
+    if np.ndim(offers := state.get("offers", 0)) != 1 or "accepted" not in state:
         return state
     made = np.asarray(offers) >= 0
     return state | {name: np.asarray(state[name])[made] for name in ("offers", "accepted")}

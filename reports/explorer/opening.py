@@ -129,7 +129,7 @@ def _with_named_game(setup: Setup, spec: str) -> Setup:
 
 def _seated(setup: Setup, chosen: Sequence[Choice]) -> Setup:
     """Equal groups: the n-th takes the n-th choice for each decision, or else a usual rule."""
-    menus, usual = setup.menus, setup.with_group().groups[0].rules
+    menus, usual = setup.menus, dict(setup.with_group().groups[0].rules)
     serving = {
         decision.name: [it for it in chosen if it.name in menus.rules_for(decision)]
         for decision in setup.decisions
