@@ -191,7 +191,7 @@ def _check_solvable(game: Game, rules: Sequence[Any]) -> None:
         raise InputError("A pair or a group has no links' weights. Drop weighted.")
     if len(game.decisions) > 1:
         raise NotExact(f"{game.name} has two roles")
-    if type(game).deal is not Game.deal or (game.opening() and len(rules) > 2):
+    if game.deals or (game.opening() and len(rules) > 2):
         raise NotExact(f"the terms of {game.name} vary in ways that the chain does not follow")
     decision = game.decisions[0]
     if decision.options ** len(rules) > MAX_PROFILES:
