@@ -77,7 +77,7 @@ class ReciprocityAgent(FixedAgent):
 
     @property
     def payoff(self) -> float:
-        """The last round's payoff, as a mean over links. NaN if it sat out."""
+        """The last round's payoff, over its links as the game counts them. NaN if it sat out."""
         return self.model.view.payoff(self.number)
 
     @property

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from .ops import SLACK, Value
-from .tracing import FORMULAS, Term, as_term
+from .tracing import OPERATIONS, Term, as_term
 
 # A longer vector is better left to NumPy.
 MAX_ENTRIES = 8
 # What the lines may name.
 SCOPE = {"math": math, "np": np, "exp": math.exp, "inf": math.inf, "nan": math.nan}
-_FORMULAS = FORMULAS | {"tanh": "math.tanh({})", "power": "math.pow({}, {})"}
+_FORMULAS = OPERATIONS | {"tanh": "math.tanh({})", "power": "math.pow({}, {})"}
 _FORMULAS |= {"log": "math.log({})", "sqrt": "math.sqrt({})"}
 
 # A number that is known already, or a variable's name.

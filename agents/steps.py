@@ -23,7 +23,7 @@ from .script import SCOPE, Operand, Script, names_of, variable
 from .tracing import Term, as_term
 
 DECLINED = (LookupError, TypeError, ValueError, ArithmeticError)
-AMOUNTS = ("offer", "generous", "selfish", "lowest_offer")
+AMOUNT_FIELDS = ("offer", "generous", "selfish", "lowest_offer")
 
 
 class Seat:
@@ -66,7 +66,7 @@ def field_names(rule: Rule) -> list[str]:
 
 def highest_values(rule: Rule) -> dict[str, int]:
     """For the fields that run from 0 to a known end."""
-    return {"own": rule.options - 1, "others": 1} | dict.fromkeys(AMOUNTS, 100)
+    return {"own": rule.options - 1, "others": 1} | dict.fromkeys(AMOUNT_FIELDS, 100)
 
 
 def steps_of(rule: Rule) -> Steps:

@@ -13,7 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from .ops import Value
 
 # Each elementwise operation as Python on floats, by NumPy's name for it. Truth is 0.0 or 1.0.
-FORMULAS = {
+OPERATIONS = {
     "add": "{} + {}",
     "subtract": "{} - {}",
     "multiply": "{} * {}",
@@ -103,7 +103,7 @@ class Term(NDArrayOperatorsMixin):
         name = ufunc.__name__
         if name == "power" and isinstance(parts[1], int | float) and parts[1] == 2:
             name, parts = "square", parts[:1]
-        if method != "__call__" or name not in FORMULAS:
+        if method != "__call__" or name not in OPERATIONS:
             raise TypeError(f"`{name}` is not among the operations that are compiled")
         return _elementwise(name, parts)
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 PAIRS, ROUNDS = 40, 60
 # The responder's amounts, in per cent: generous, selfish.
-CHOICE_SETS = [[50, 10], [45, 15], [40, 20], [35, 25], [50, 30], [30, 10]]
-RESPONDERS = {
+DEMO_SETS = [[50, 10], [45, 15], [40, 20], [35, 25], [50, 30], [30, 10]]
+DEMO_RESPONDERS = {
     "name": "cox-responder",
     "alpha": {"distribution": "lognorm", "s": 0.4, "scale": 0.3},
     "reference": {"distribution": "normal", "loc": 26, "scale": 8},
@@ -30,11 +30,11 @@ RESPONDERS = {
 EXPERIMENT = {
     "rounds": ROUNDS,
     "replicates": 1,
-    "game": {"name": "ultimatum", "choice_sets": CHOICE_SETS},
+    "game": {"name": "ultimatum", "choice_sets": DEMO_SETS},
     "structure": {"name": "pairs", "size": 2 * PAIRS},
     "players": {
         "proposers": {"rules": "cox-proposer:lapse=0.3", "share": 0.5},
-        "responders": {"rules": [RESPONDERS]},
+        "responders": {"rules": [DEMO_RESPONDERS]},
     },
 }
 WHAT_IF = f"""\
@@ -48,7 +48,7 @@ last = 20
 
 [game]
 name = "ultimatum"
-choice_sets = {CHOICE_SETS}
+choice_sets = {DEMO_SETS}
 
 [structure]
 name = "ring"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..agents.errors import unknown
-from ..environments.jobs.claims import Claim, claim
+from ..environments.jobs.claims import HeldFolder, claim
 from ..environments.jobs.result import Result, inputs_of
 from . import typeset
 from .page import Page
@@ -45,7 +45,7 @@ def save(
 
 
 def save_claimed(
-    result: Result, claimed: Claim, command: str | None, figures: Sequence[str] = ()
+    result: Result, claimed: HeldFolder, command: str | None, figures: Sequence[str] = ()
 ) -> Page:
     failure = None
     with claimed.draft(result.kind, inputs_of(result)) as folder:

@@ -12,7 +12,7 @@ from ..parameters import Discrete, Option, Parameter, Prior, Real
 from ..rule import NoState, Rule
 
 SOURCE = "Han et al. 2018"
-AMOUNTS = OFFER.options
+OFFERS = OFFER.options
 
 
 class Amount(Real):
@@ -53,8 +53,8 @@ def censored_normal(centre: Value, spread: Value, options: int) -> Value:
 
 def from_cumulative(below: Value, up_to: Value) -> Value:
     """Each amount's probability. What lies beyond 0 or 100 goes to that end."""
-    amounts = entries(AMOUNTS)
-    return where(at_most(AMOUNTS - 1, amounts), 1.0, up_to) - where(amounts, below, 0.0)
+    amounts = entries(OFFERS)
+    return where(at_most(OFFERS - 1, amounts), 1.0, up_to) - where(amounts, below, 0.0)
 
 
 class FixedAmount(AmountRule):
@@ -125,7 +125,7 @@ class TrialAndError(Rule):
     def choose(self, state: Trial, situation: Fields) -> Value:
         lowest = state.offer + where(state.direction, 1.0, -self.step)
         highest = state.offer + where(-state.direction, -1.0, self.step)
-        passed = entries(AMOUNTS) - lowest
+        passed = entries(OFFERS) - lowest
         count = highest - lowest + 1
         return from_cumulative(clip(passed / count, 0.0, 1.0), clip((passed + 1) / count, 0.0, 1.0))
 
@@ -186,9 +186,9 @@ class PooledThreshold(Rule):
     def prepare(self) -> None:
         if self.pool is None:
             return
-        if not self.pool or not 0 <= min(self.pool) <= max(self.pool) < AMOUNTS:
+        if not self.pool or not 0 <= min(self.pool) <= max(self.pool) < OFFERS:
             raise InputError(f"The pool of {self.name} must hold whole amounts from 0 to 100.")
-        self.frequencies = np.bincount(self.pool, minlength=AMOUNTS) / len(self.pool)
+        self.frequencies = np.bincount(self.pool, minlength=OFFERS) / len(self.pool)
 
     def free_parameters(self) -> list[str]:
         unused = {"rational", "mean"} if self.pool else set()
@@ -199,13 +199,11 @@ class PooledThreshold(Rule):
             return vector(self.frequencies)
         demanding_mean = (self.mean - 0.5 * self.rational) / maximum(1 - self.rational, 1e-9)
         scale = maximum((demanding_mean - 2) / 2, 0.01)
-        excess = entries(AMOUNTS) - 2
+        excess = entries(OFFERS) - 2
         demanding = from_cumulative(
             gamma_below(excess - 0.5, scale), gamma_below(excess + 0.5, scale)
         )
-        return (
-            self.rational * 0.5 * at_most(entries(AMOUNTS), 1.0) + (1 - self.rational) * demanding
-        )
+        return self.rational * 0.5 * at_most(entries(OFFERS), 1.0) + (1 - self.rational) * demanding
 
 
 class TrackLowest(Rule):

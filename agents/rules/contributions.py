@@ -26,7 +26,7 @@ def _spread(default: float, doc: str) -> Amount:
     return Amount(default, low=0, fit_over=(1, 200), prior=Prior(25), doc=doc)
 
 
-class LastRound(NamedTuple):
+class LastContribution(NamedTuple):
     played: Value
     mine: Value
     others: Value
@@ -80,10 +80,10 @@ class ConditionalContributor(AmountRule):
         unused = set() if self._punishable else {"amends", "defiance"}
         return [name for name in super().free_parameters() if name not in unused]
 
-    def start(self, game: Fields) -> LastRound:
-        return LastRound(0.0, 0.0, 0.0, 0.0)
+    def start(self, game: Fields) -> LastContribution:
+        return LastContribution(0.0, 0.0, 0.0, 0.0)
 
-    def choose(self, state: LastRound, situation: Fields) -> Value:
+    def choose(self, state: LastContribution, situation: Fields) -> Value:
         lead = state.mine - state.others
         per_point = where(at_most(0.0, lead), -self.defiance, self.amends)
         aim = (
@@ -98,9 +98,11 @@ class ConditionalContributor(AmountRule):
         repeats = where(state.played, self.repeat, 0.0)
         return repeats * one_hot(state.mine, self.options) + (1 - repeats) * anew
 
-    def learn(self, state: LastRound, situation: Fields, outcome: Fields) -> LastRound:
+    def learn(
+        self, state: LastContribution, situation: Fields, outcome: Fields
+    ) -> LastContribution:
         received = outcome.received if self._punishable else 0.0
-        return LastRound(state.played + 1, outcome.own, outcome.others, received)
+        return LastContribution(state.played + 1, outcome.own, outcome.others, received)
 
 
 class Punisher(AmountRule):

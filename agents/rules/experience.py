@@ -11,7 +11,7 @@ from ..parameters import Prior, Real
 from ..rule import Rule
 
 
-class Experience(NamedTuple):
+class Openings(NamedTuple):
     # What earlier matches add to the log odds of opening with cooperation.
     experience: Value
     # The latest match's normalised payoffs so far, negated if I opened it by defecting.
@@ -58,27 +58,29 @@ class IrlSg(Rule):
                 "Give a game in which R is above P, and T above S."
             )
 
-    def start(self, game: Fields) -> Experience:
-        return Experience(0.0, 0.0, 0.0, 0.0, 0.0)
+    def start(self, game: Fields) -> Openings:
+        return Openings(0.0, 0.0, 0.0, 0.0, 0.0)
 
-    def choose(self, state: Experience, situation: Fields) -> Value:
-        first = logistic(self.intercept + self.slope * situation.delta + self._updated(state))
+    def choose(self, state: Openings, situation: Fields) -> Value:
+        experience = _updated(state, self.retention, self.rate)
+        first = logistic(self.intercept + self.slope * situation.delta + experience)
         after_c = self.cd + (self.cc - self.cd) * state.others
         after_d = self.dd + (self.dc - self.dd) * state.others
         return where(state.opening * state.opening, where(state.own, after_c, after_d), first)
 
-    def learn(self, state: Experience, situation: Fields, outcome: Fields) -> Experience:
+    def learn(self, state: Openings, situation: Fields, outcome: Fields) -> Openings:
         begun = state.opening * state.opening
         opening = where(begun, state.opening, 2 * outcome.own - 1)
         earned = (outcome.payoff - situation.P) / (situation.R - situation.P)
-        return Experience(
-            where(begun, state.experience, self._updated(state)),
+        return Openings(
+            where(begun, state.experience, _updated(state, self.retention, self.rate)),
             begun * state.gain + opening * earned,
             opening,
             outcome.own,
             outcome.others,
         )
 
-    def _updated(self, state: Experience) -> Value:
-        """The experience once the last match has been taken in."""
-        return self.retention * state.experience + self.rate * state.gain
+
+def _updated(state: Openings, retention: Value, rate: Value) -> Value:
+    """The experience once the last match has been taken in."""
+    return retention * state.experience + rate * state.gain

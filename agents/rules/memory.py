@@ -97,7 +97,7 @@ class GroupMemoryOne(AnswersLastRound):
         return where(state.played, answer, self.first)
 
 
-class Histories(NamedTuple):
+class RecentMoves(NamedTuple):
     own: Value
     other: Value
 
@@ -131,14 +131,14 @@ class MemoryN(Rule):
             )
         _check_probabilities(self.name, self.chances)
 
-    def start(self, game: Fields) -> Histories:
-        return Histories(0.0, 0.0)
+    def start(self, game: Fields) -> RecentMoves:
+        return RecentMoves(0.0, 0.0)
 
-    def choose(self, state: Histories, situation: Fields) -> Value:
+    def choose(self, state: RecentMoves, situation: Fields) -> Value:
         return lookup(self.chances, state.own * self.histories + state.other)
 
-    def learn(self, state: Histories, situation: Fields, outcome: Fields) -> Histories:
-        return Histories(
+    def learn(self, state: RecentMoves, situation: Fields, outcome: Fields) -> RecentMoves:
+        return RecentMoves(
             modulo(2 * state.own + 1 - outcome.own, self.histories),
             modulo(2 * state.other + 1 - mostly_cooperated(outcome.others), self.histories),
         )

@@ -14,7 +14,7 @@ from ..logs.cells import covariate, numbers, shown, text
 from ..logs.columns import SUMMARY, FilePlaces, check_ids, loose_ids, plain_ids, point_decimals
 from ..logs.tables import (
     TOP_ROWS,
-    Table,
+    TextTable,
     check_file,
     is_text,
     name_key,
@@ -92,7 +92,7 @@ def _relabelled(graph: nx.Graph, labels: dict[Any, str], kind: str, path: Path) 
     return nx.relabel_nodes(graph, labels)
 
 
-def _edge_table(path: Path) -> Table:
+def _edge_table(path: Path) -> TextTable:
     """The file's rows, with the columns `source` and `target`."""
     if is_text(path):
         # Comments become empty rows, so that the others keep their numbers.
@@ -125,7 +125,7 @@ def _edge_table(path: Path) -> Table:
     return table
 
 
-def _headless(path: Path, content: str) -> Table:
+def _headless(path: Path, content: str) -> TextTable:
     content = re.sub(r" \{'weight': ([^,{}]+)\}$", r" \1", content, flags=re.MULTILINE)
     last = content.strip().rpartition("\n")[2]
     separator = next((it for it in "\t;," if it in last), " ")
@@ -165,7 +165,7 @@ def _headless(path: Path, content: str) -> Table:
             f"{path}, row {frame.index[0]}: {shown(separator.join(first))} may be a header or a "
             f"link. {_HEADER}"
         )
-    return Table(path, frame, separator=separator)
+    return TextTable(path, frame, separator=separator)
 
 
 def _count_links(cells: pd.DataFrame) -> int:
@@ -175,7 +175,7 @@ def _count_links(cells: pd.DataFrame) -> int:
     return len(pd.concat([first, second], axis=1).drop_duplicates())
 
 
-def _from_edges(table: Table) -> nx.Graph:
+def _from_edges(table: TextTable) -> nx.Graph:
     """A link that is listed in both directions is one link. A row with one end adds a node."""
     if len(table.cells) > MAX_LINKS and _count_links(table.cells) > MAX_LINKS:
         raise InputError(f"{table.path} has more than {MAX_LINKS:,} links, the limit.")

@@ -16,7 +16,7 @@ LONG_PIECE = 2_000
 TEXT = pa.large_string()
 
 
-class _Cast:
+class _Movers:
     """Who moved in a stage, and toward whom. It serves for as long as that stays the same."""
 
     def __init__(self, play: Play, group: Indices) -> None:
@@ -50,15 +50,15 @@ class LogRecorder:
 
     def __init__(self, engine: Engine, *, first_session: int = 1, probabilities: bool = False):
         self.engine, self.first_session, self.probabilities = engine, first_session, probabilities
-        self._parts: list[tuple[_Cast, dict[str, Any]]] = []
-        self._casts: dict[str, tuple[Any, Any, _Cast]] = {}
+        self._parts: list[tuple[_Movers, dict[str, Any]]] = []
+        self._casts: dict[str, tuple[Any, Any, _Movers]] = {}
         self.rows = 0
 
     def add(self, played: Round) -> None:
         for decision, play in played.plays.items():
             ties, group, cast = self._casts.get(decision.name, (None, None, None))
             if cast is None or ties is not play.ties or group is not played.group:
-                cast = _Cast(play, played.group)
+                cast = _Movers(play, played.group)
                 self._casts[decision.name] = play.ties, played.group, cast
             # Moves are whole numbers, which take less memory until the table is made.
             small = np.min_scalar_type(decision.options)

@@ -60,7 +60,7 @@ def learn(moves, all_moves, other_row, paid, weight, met, starts, cells, sums, {
 """
 # One integer counts how often a row met each pair of moves, in a quarter of its bits for each.
 _BITS = 16
-MAX_ROUNDS = 2 ** (_BITS - 1) - 1
+MAX_STRETCH = 2 ** (_BITS - 1) - 1
 
 
 def is_plain_matrix(engine: Engine) -> bool:
@@ -105,7 +105,7 @@ def play_steadily(engine: Engine, played: Round, rounds: int) -> Stretch | None:
     if engine.dynamics or not is_plain_matrix(engine):
         return None
     (play,), (layout,) = played.plays.values(), engine.layouts().values()
-    ties, (cell, shape), rounds = play.ties, cells_of(engine), min(rounds, MAX_ROUNDS)
+    ties, (cell, shape), rounds = play.ties, cells_of(engine), min(rounds, MAX_STRETCH)
     if ties.row is not None:
         return None
     try:
@@ -125,7 +125,7 @@ def play_steadily(engine: Engine, played: Round, rounds: int) -> Stretch | None:
             it.loops.learn(moves[it.span], moves, *rows, *it.runs, sums[step], *it.arguments)
     engine.pass_rounds(rounds)
 
-    times = [(met >> _BITS * it) & MAX_ROUNDS for it in range(4)]
+    times = [(met >> _BITS * it) & MAX_STRETCH for it in range(4)]
     earned = weight * sum(count * it for count, it in zip(times, paid.ravel(), strict=True))
     yes, payoffs = sums.reshape(rounds, 2, *shape).swapaxes(0, 1)
     players = GroupSums(cell, shape)

@@ -14,7 +14,7 @@ from .checking import Strength, Whole, checked
 from .results import Fixation
 from .spaces import matrix_of
 
-MAX_RULES = 300
+MAX_PAIRWISE_RULES = 300
 # Exact payoffs that differ by less, relative to their size, are equal.
 TIE = 1e-11
 
@@ -59,8 +59,8 @@ def fixation(
     **conditions: Any,
 ) -> Fixation:
     """`fixation_probability` and `invasion_threshold` for every pair of rules, or of a matrix."""
-    if not 2 <= len(getattr(rules, "payoff", rules)) <= MAX_RULES:
-        raise InputError(f"Fixation probabilities are found among 2 to {MAX_RULES} rules.")
+    if not 2 <= len(getattr(rules, "payoff", rules)) <= MAX_PAIRWISE_RULES:
+        raise InputError(f"Fixation probabilities are found among 2 to {MAX_PAIRWISE_RULES} rules.")
     matrix = matrix_of(rules, conditions)
     names, payoff = matrix.payoff.index, matrix.payoff.to_numpy()
     logs = _log_fixation(payoff, size, selection, fitness)

@@ -8,7 +8,7 @@ from ...agents.casting import Floats, Indices
 from .encounter import Encounter, NotExact
 from .finite import Reach
 
-MAX_STATES = 12_000
+MAX_TIMED_STATES = 12_000
 # A state this unlikely is not followed, and a round this unlikely is not played.
 NEGLIGIBLE = 1e-17
 
@@ -66,8 +66,8 @@ class TimedChain:
 
     def _follow(self, waiting: Indices, chances: Floats, members: Indices) -> Floats:
         self.reach.follow(waiting)
-        if len(self.reach.states) > MAX_STATES:
-            raise NotExact(f"the rules reach over {MAX_STATES:,} states")
+        if len(self.reach.states) > MAX_TIMED_STATES:
+            raise NotExact(f"the rules reach over {MAX_TIMED_STATES:,} states")
         if not len(new := self.reach.states[chances.shape[1] :]):
             return chances
         return np.concatenate(

@@ -59,7 +59,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 
 
 @dataclass(frozen=True)
-class Claim:
+class HeldFolder:
     """A folder that only this run may write to."""
 
     path: Path
@@ -118,9 +118,9 @@ def claim(
     names: Collection[str] = (),
     inputs: Iterable[Path] = (),
     rescue: bool = False,
-) -> Iterator[Claim]:
+) -> Iterator[HeldFolder]:
     """Hold a folder for a result that has the files `names`, among others."""
-    claimed = Claim(Path(os.path.realpath(path)), overwrite, list(inputs), rescue)
+    claimed = HeldFolder(Path(os.path.realpath(path)), overwrite, list(inputs), rescue)
     with reserved(claimed.path):
         claimed.check(kind, names)
         yield claimed

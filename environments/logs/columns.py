@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...agents.decisions import DECISIONS
 from .cells import NUMBER, Places, by_value, covariate, is_unknown, to_numbers
-from .tables import Table
+from .tables import TextTable
 
 ID_COLUMNS = ("session", "participant", "partner", "group")
 COUNTS = ("match", "round")
@@ -29,7 +29,7 @@ SUMMARY = re.compile(r"(grand )?(totals?|sums?|means?|averages?|sd)\W*", re.IGNO
 class FilePlaces(Places):
     """Names the file, row and column of a cell of `stack(tables)`."""
 
-    def __init__(self, tables: Sequence[Table]) -> None:
+    def __init__(self, tables: Sequence[TextTable]) -> None:
         self.tables = tables
 
     def row(self, label: Any) -> str:
@@ -40,12 +40,12 @@ class FilePlaces(Places):
         return f"{self.row(label)}, column '{header}'"
 
 
-def stack(tables: Sequence[Table]) -> pd.DataFrame:
+def stack(tables: Sequence[TextTable]) -> pd.DataFrame:
     parts = [it.cells.set_axis(it.cells.index + at * TABLE_STRIDE) for at, it in enumerate(tables)]
     return pd.concat(parts).astype("str")
 
 
-def point_decimals(table: Table, skip: Collection[str], decimal: str | None = None) -> None:
+def point_decimals(table: TextTable, skip: Collection[str], decimal: str | None = None) -> None:
     """Write numbers with a decimal point. 1,234 is refused unless something shows what it is."""
     marked = {}
     for name, cells in table.cells.items():
@@ -89,7 +89,7 @@ def point_decimals(table: Table, skip: Collection[str], decimal: str | None = No
             table.cells[name] = plain.where(cells.isin(values), cells)
 
 
-def _without_spaces(table: Table, name: str, values: pd.Series) -> pd.Series:
+def _without_spaces(table: TextTable, name: str, values: pd.Series) -> pd.Series:
     """In a column of numbers, write 1 250,5 and 1'250.5 without the marks between thousands."""
     gap = "[ \u00a0\u2009\u202f'\u2019]"
     spaced = values.str.fullmatch(f"[-+]?[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+(?:[.,][0-9]+)?")
@@ -115,7 +115,7 @@ def _is_decimal(values: pd.Series, mark: str) -> pd.Series:
     return values.str.fullmatch(decimal) & ~values.str.fullmatch(thousands)
 
 
-def leave_out_footer(table: Table) -> None:
+def leave_out_footer(table: TextTable) -> None:
     """Totals and remarks below the data. A row like them among the data is an error, later."""
     tail = table.cells.tail(50)
     count = 0

@@ -32,7 +32,7 @@ type Rows = list[list[str]]
 
 
 @dataclass
-class Table:
+class TextTable:
     """Trimmed text, NaN where empty, indexed by the row numbers that a spreadsheet would show."""
 
     path: Path
@@ -110,7 +110,7 @@ def has_encoding(path: Path) -> bool:
 
 def read_tables(
     path: Path, expected: Collection[str], encoding: str | None = None, *, twins: bool = False
-) -> list[Table]:
+) -> list[TextTable]:
     """The file's table, or one per sheet. The header is the row with most `expected` names.
 
     Two columns of one name are refused, unless `twins`.
@@ -183,7 +183,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         return frame.astype({name: "str" for name in frame if frame[name].dtype == object})
 
 
-def parse_text(path: Path, content: str, wanted: Collection[str], twins: bool = False) -> Table:
+def parse_text(path: Path, content: str, wanted: Collection[str], twins: bool = False) -> TextTable:
     """Delimited text. The separator is the one under which a row looks most like a header."""
     _check_size(path, 0, content.count("\n"))
     head = "\n".join(content.split("\n", 4 * TOP_ROWS)[: 4 * TOP_ROWS])
@@ -298,7 +298,7 @@ def _swallowing(grid: pd.DataFrame, body: str, separator: str) -> Iterator[int]:
 
 def named_table(
     path: Path, header: list[str], grid: pd.DataFrame, sheet: str | None = None, twins: bool = False
-) -> Table:
+) -> TextTable:
     """The grid under its header, without empty rows, empty nameless columns or repeated headers."""
     columns: dict[str, pd.Series] = {}
     keys: dict[str, str] = {}
@@ -320,7 +320,7 @@ def named_table(
         columns[name] = cells
     columns = {shared.get(name, [name])[0]: cells for name, cells in columns.items()}
     frame = pd.DataFrame(columns, index=grid.index)
-    table = Table(path, frame[frame.notna().any(axis=1)], sheet)
+    table = TextTable(path, frame[frame.notna().any(axis=1)], sheet)
     table.twins = {name_key(name): names for name, names in shared.items()}
     repeats = np.full(len(table.cells), len(columns) > 1)
     for name in list(columns)[-2:]:
@@ -336,7 +336,7 @@ def _composed(cells: pd.Series) -> pd.Series:
     return cells if cells.dropna().str.isascii().all() else cells.str.normalize("NFC")
 
 
-def _note_title(table: Table, above: Rows) -> None:
+def _note_title(table: TextTable, above: Rows) -> None:
     rows = [number for number, cells in enumerate(above, 1) if "".join(cells).strip()]
     if rows:
         table.left_out["above the header"] = rows

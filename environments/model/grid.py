@@ -15,7 +15,7 @@ from ..design.structures import FromGraph, Timetable, checked_weights
 from ..engine.engine import Engine
 
 
-class Seat(Cell):
+class NodeCell(Cell):
     """A node's cell. Its connections are links, and its player stays in it."""
 
     __slots__ = ("grid",)
@@ -59,7 +59,7 @@ class PlayedNetwork(Network):
         self._added: dict[frozenset[int], tuple[int, int]] = {}
         self._removed: list[tuple[int, int]] = []
         self._link_data: tuple[Any, list[Any]] = None, []
-        super().__init__(graph.copy(as_view=True), random=random, cell_klass=Seat, layout=None)
+        super().__init__(graph.copy(as_view=True), random=random, cell_klass=NodeCell, layout=None)
 
     def add_connection(self, cell1: Cell, cell2: Cell) -> None:
         self.link(self.numbers[cell1.coordinate], self.numbers[cell2.coordinate])
@@ -103,7 +103,7 @@ class PlayedNetwork(Network):
             self.numbers[label] = len(self._labels)
             self._labels.append(label)
             self._graph.add_node(label)
-            cell = Seat(label, random=self.random)
+            cell = NodeCell(label, random=self.random)
             cell.grid = self
             super(Network, self).add_cell(cell)
         Cell.add_agent(self[label], agent)

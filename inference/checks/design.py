@@ -31,7 +31,7 @@ class MissingDesign(InputError):
     """The log does not say enough for agents to replay it."""
 
 
-class Recorded(Rule):
+class RecordedRole(Rule):
     """The other role, making the moves that the log holds whatever the agents do."""
 
     move = Real(0.0)
@@ -49,7 +49,7 @@ class _RecordedMoves:
 
     def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
         move = Varying(lambda _, situation: situation[MOVE])
-        return [Casting(Recorded().serving(decision), np.arange(len(seats)), {"move": move})]
+        return [Casting(RecordedRole().serving(decision), np.arange(len(seats)), {"move": move})]
 
 
 class Experiment:

@@ -10,7 +10,7 @@ from ...agents.casting import Floats
 MEAN, REGRESSION = "mean of the others", "regression"
 
 
-class Line(NamedTuple):
+class Regression(NamedTuple):
     """A least-squares fit to the means of conditions. With no `terms`, it is their mean."""
 
     terms: tuple[str, ...]
@@ -22,19 +22,21 @@ class Line(NamedTuple):
         return _matrix(settings, self.terms) @ self.coefficients
 
 
-def line_through(settings: pd.DataFrame, means: pd.Series, terms: tuple[str, ...] = ()) -> Line:
+def line_through(
+    settings: pd.DataFrame, means: pd.Series, terms: tuple[str, ...] = ()
+) -> Regression:
     matrix, values = _matrix(settings, terms), means.to_numpy()
     inverse = np.linalg.pinv(matrix)
     coefficients = inverse @ values
     slack = 1 - np.einsum("ij,ji->i", matrix, inverse)
     if slack.min() < 1e-8:
         # One mean alone decides a coefficient, so nothing tests it.
-        return Line(terms, coefficients, np.inf)
+        return Regression(terms, coefficients, np.inf)
     errors = (values - matrix @ coefficients) / slack
-    return Line(terms, coefficients, float(np.sqrt(np.mean(errors**2))))
+    return Regression(terms, coefficients, float(np.sqrt(np.mean(errors**2))))
 
 
-def best_line(settings: pd.DataFrame, means: pd.Series) -> Line:
+def best_line(settings: pd.DataFrame, means: pd.Series) -> Regression:
     """The setting that predicts left-out means best, and then others while they help."""
     varying = [it for it in settings if np.ptp(settings[it]) > 1e-9]
     best = line_through(settings, means)

@@ -16,7 +16,7 @@ from .track_record import Error
 CHANCE, WITH_ERROR = "chance only", "chance and error"
 CLOCKS = ("round", "match")
 # What a baseline or an error is computed from: the rows of one condition and reported value.
-UNIT = [CONDITION, "value"]
+CONDITION_VALUE = [CONDITION, "value"]
 
 
 class Played:
@@ -56,7 +56,7 @@ class Played:
 
 
 def error_in(tables: Sequence[pd.DataFrame], bounds: Any) -> Error | None:
-    """From tables by `UNIT`, of conditions that their fits had not seen."""
+    """From tables by `CONDITION_VALUE`, of conditions that their fits had not seen."""
     known = [it.dropna(subset=["people", "mean"]) for it in tables]
     if not (conditions := sum(len(it.index.unique(CONDITION)) for it in known)):
         return None
@@ -66,7 +66,7 @@ def error_in(tables: Sequence[pd.DataFrame], bounds: Any) -> Error | None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Forecasted:
     """One fit's or baseline's forecast of one statistic."""
 
     # By reported value: `people`, `mean`, `low`, `high` and `interval`.
@@ -107,7 +107,7 @@ def _means(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"n": groups.people.count(), "people": groups.people.mean(), "mean": mean})
 
 
-def fit_entry(played: Played, errors: Mapping[int, Error | None], interval: float) -> Entry:
+def fit_entry(played: Played, errors: Mapping[int, Error | None], interval: float) -> Forecasted:
     """`errors` has, for each condition, what an inner leave-out without it found."""
     table = played.table(["value"], interval).assign(interval=CHANCE)
     for value, conditions in played.rows.groupby("value")[CONDITION].unique().items():
@@ -118,7 +118,7 @@ def fit_entry(played: Played, errors: Mapping[int, Error | None], interval: floa
             mean, low, high = table.loc[value, ["mean", "low", "high"]]
             low, high = error.widened(mean, low, high, interval)
             table.loc[value, ["low", "high", "interval"]] = low, high, WITH_ERROR
-    return Entry(table.drop(columns="chance"), played.rows)
+    return Forecasted(table.drop(columns="chance"), played.rows)
 
 
 def baseline_entries(
@@ -128,7 +128,7 @@ def baseline_entries(
     statistic: str,
     folds: Sequence[Conditions | None],
     interval: float,
-) -> Iterator[tuple[str, Entry, list[str]]]:
+) -> Iterator[tuple[str, Forecasted, list[str]]]:
     """Each baseline's forecast of `rows`, and the settings that it used.
 
     A fold is left out of `training`. None stands for all rows, and leaves nothing out.
@@ -141,11 +141,13 @@ def baseline_entries(
         for fold in folds:
             seen = known if fold is None else known[~known[CONDITION].isin(fold)]
             part = rows if fold is None else rows[rows[CONDITION].isin(fold)]
-            units = [seen[it] for it in UNIT]
+            units = [seen[it] for it in CONDITION_VALUE]
             settings = training.settings.loc[seen.index, shared].groupby(units).mean()
             line = fitted(settings, seen.people.groupby(units).mean())
             terms += line.terms
-            there = tested.settings.loc[part.index, shared].groupby([part[it] for it in UNIT])
+            there = tested.settings.loc[part.index, shared].groupby(
+                [part[it] for it in CONDITION_VALUE]
+            )
             bounds = seen.people.min(), seen.people.max()
             mean = line.at(there.transform("mean")).clip(*bounds)
             spare = max(seen[CONDITION].nunique() - 1, 1)
@@ -157,15 +159,15 @@ def baseline_entries(
         whole = pd.concat(parts)
         table = whole.groupby("value")[["people", "mean", "low", "high"]].mean()
         table["interval"] = pd.Series(WITH_ERROR, table.index).where(table.low.notna())
-        yield name, Entry(table, whole), list(dict.fromkeys(terms))
+        yield name, Forecasted(table, whole), list(dict.fromkeys(terms))
 
 
 def _course(seen: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
     """How far from their condition's mean the people seen were in each row's round and match."""
-    left = seen.people - seen.groupby(UNIT).people.transform("mean")
+    left = seen.people - seen.groupby(CONDITION_VALUE).people.transform("mean")
     course = pd.Series(0.0, rows.index)
     for clock in CLOCKS:
         effects = left.groupby(seen[clock]).mean()
         left = left - seen[clock].map(effects)
         course += np.interp(rows[clock], effects.index, effects)
-    return course - course.groupby([rows[it] for it in UNIT]).transform("mean")
+    return course - course.groupby([rows[it] for it in CONDITION_VALUE]).transform("mean")

@@ -22,7 +22,7 @@ from ..likelihood.preparing import Log
 from ..posterior.results import Fit
 from . import track_record
 from .conditions import CONDITION
-from .errors import UNIT, Entry, Played, baseline_entries, error_in, fit_entry
+from .errors import CONDITION_VALUE, Forecasted, Played, baseline_entries, error_in, fit_entry
 from .folds import FEWEST_CONDITIONS
 from .plan import FITTED, OTHER, FitSource, Plan, named_fits
 from .replaying import Part
@@ -146,9 +146,9 @@ def forecast(
 
 def _entries(
     plan: Plan, done: Done, interval: float
-) -> tuple[dict[tuple[str, str], Entry], dict[str, Any], list[str]]:
+) -> tuple[dict[tuple[str, str], Forecasted], dict[str, Any], list[str]]:
     """Every forecast by fit and statistic, each fit's track record, and the regression's terms."""
-    entries: dict[tuple[str, str], Entry] = {}
+    entries: dict[tuple[str, str], Forecasted] = {}
     records = {name: _blank_record(plan, name) for name in plan.fits}
     terms: list[str] = []
     for statistic in plan.observed[plan.target].moves:
@@ -169,12 +169,12 @@ def _entries(
 
 def _fit_entry(
     plan: Plan, done: Done, name: str, statistic: str, interval: float
-) -> tuple[Entry, track_record.Error | None, pd.DataFrame]:
+) -> tuple[Forecasted, track_record.Error | None, pd.DataFrame]:
     """A fit's forecast, and the error and table of all its trials on unseen conditions."""
     outer = [done[plan.outer_part(name, fold)] for fold in plan.folds]
     played = Played(outer, statistic, plan.observed[plan.target])
     tables = {
-        part: Played([it], statistic, plan.observed[FITTED]).table(UNIT)
+        part: Played([it], statistic, plan.observed[FITTED]).table(CONDITION_VALUE)
         for part, it in done.items()
         if part.inner and part.fit == name and statistic in plan.observed[FITTED].moves
     }
@@ -188,7 +188,7 @@ def _fit_entry(
         ]
         bounds = result["bounds"][result["statistics"].tolist().index(statistic)]
         errors |= dict.fromkeys(fold.left_out, error_in(inner, plan.bounds(statistic, bounds)))
-    trials = [played.table(UNIT), *(inner if plan.target == OTHER else ())]
+    trials = [played.table(CONDITION_VALUE), *(inner if plan.target == OTHER else ())]
     overall = error_in(trials, plan.bounds(statistic, played.bounds))
     return fit_entry(played, errors, interval), overall, pd.concat(trials)
 

@@ -20,7 +20,7 @@ from ...environments.logs.replay import Replay
 from .preparing import PERSON, Log, RowFilter, check_numbers, open_log, rules_for, select_rows
 from .scorer import Scorer, scored_moves
 
-COUNTS = ["correct", "decisions", "expected"]
+TALLIES = ["correct", "decisions", "expected"]
 
 
 @dataclass(repr=False)
@@ -39,7 +39,7 @@ class Scores(Result):
         table = self.scores.assign(
             participants=1, all_correct=self.scores.correct == self.scores.decisions
         )
-        sums = table.groupby([*by, "rule"], sort=False)[["participants", "all_correct", *COUNTS]]
+        sums = table.groupby([*by, "rule"], sort=False)[["participants", "all_correct", *TALLIES]]
         summary = sums.sum().reset_index()
         summary["share_correct"] = summary.correct / summary.decisions
         order = {"ascending": [*(True for _ in by), False], "kind": "stable", "ignore_index": True}
@@ -69,7 +69,7 @@ def score(
     _check_rules(chosen)
     if by is not None and by not in table:
         raise unknown("column", by, table.columns, "in --by")
-    if by in ("rule", "participants", *COUNTS):
+    if by in ("rule", "participants", *TALLIES):
         raise InputError(f"The scores have a column `{by}` of their own. Rename the log's.")
     # Carried as a column, since the replay sorts the rows.
     wanted = "scored row"
@@ -90,8 +90,8 @@ def score(
             raise InputError(f"No move is left for {rule.label} to predict. Check the filters.")
         if unscored := int((counted & ~known).sum()):
             doubts.append(f"{rule.label} lacks what it needs for {unscored:,} moves: not counted.")
-        counts = moves.join(replay.log[keys])[known].groupby(keys, sort=False)[COUNTS].sum()
-        tables.append(counts.reset_index().assign(rule=rule.label)[[*keys, "rule", *COUNTS]])
+        counts = moves.join(replay.log[keys])[known].groupby(keys, sort=False)[TALLIES].sum()
+        tables.append(counts.reset_index().assign(rule=rule.label)[[*keys, "rule", *TALLIES]])
     settings = {
         "decision": replay.decision.name,
         "game": None if game is None else replay.game.label,

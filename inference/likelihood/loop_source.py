@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...agents.casting import Floats
-from ...agents.tracing import FORMULAS, Term, as_term
+from ...agents.tracing import OPERATIONS, Term, as_term
 
 # Points of the parameter space that are scored side by side, in one vector register.
 WIDTH = 4
@@ -19,7 +19,7 @@ MAX_UNROLLED = 8
 RESERVED = 4
 TEMPLATE = Path(__file__).with_name("templates") / "loop.txt"
 RANGE = "low{0}, span{0} = ranges[{0}, 0], ranges[{0}, 1]"
-LINK = "{1} = low{0} + span{0} / (1.0 + exp(-{1}))"
+INVERSE_LINK = "{1} = low{0} + span{0} / (1.0 + exp(-{1}))"
 
 # An entry of a vector: a number, or the name of a variable that holds one. None for a scalar.
 type Entry = int | str | None
@@ -53,7 +53,9 @@ class LoopSource:
             work_rows=self.work_size // WIDTH,
             parameters=parameters,
             ranges=_block(1, (RANGE.format(n) for n in range(parameters))),
-            links=_block(6, (LINK.format(n, _work(RESERVED + n, 0)) for n in range(parameters))),
+            links=_block(
+                6, (INVERSE_LINK.format(n, _work(RESERVED + n, 0)) for n in range(parameters))
+            ),
             first_parameter=RESERVED,
             first_state=WIDTH * self._first_state,
             seat_size=self.seat_size,
@@ -118,10 +120,10 @@ class LoopSource:
                 older = self._value(first, self._named(f"max({entry} - 1, 0)"))
                 return self._named(f"{older} if {entry} > 0 else {self._value(rest[0], None)}")
         parts = [self._value(it, entry) for it in term.parts]
-        return self._named(FORMULAS[term.operation].format(*parts))
+        return self._named(OPERATIONS[term.operation].format(*parts))
 
     def _reduced(self, vector: Term, operation: str) -> str:
-        formula = FORMULAS[operation]
+        formula = OPERATIONS[operation]
         if vector.length <= MAX_UNROLLED:
             result = self._value(vector, 0)
             for number in range(1, vector.length):

@@ -25,7 +25,7 @@ from .record import Findings, Record
 
 FORMAT = 2
 # The column of log.parquet that holds `Record.labels`.
-LABEL = "_label"
+ROW_LABEL = "_label"
 
 
 def moves_digest(model: Hierarchy) -> str:
@@ -40,7 +40,7 @@ def write_record(record: Record, folder: Path) -> None:
     log = record.log.reset_index(drop=True).assign(**{SCORED: record.rows(model.scored, SCORED)})
     # Labels of mixed kinds would not come back from the file as they are.
     if record.labels is not None and record.labels.dtype != object:
-        log[LABEL] = record.labels
+        log[ROW_LABEL] = record.labels
     log.to_parquet(folder / "log.parquet", index=False)
     written = {"format": FORMAT, "settings": record.settings, "priors": model.priors()}
     written |= asdict(record.findings) | {"n_parameters": model.n_parameters}
@@ -80,7 +80,7 @@ def _read(folder: Path, allow_code: bool) -> Record:
         raise changed
     settings = _complete(written)
     log = pd.read_parquet(folder / "log.parquet")
-    labels = pd.Index(log.pop(LABEL)).rename(None) if LABEL in log else None
+    labels = pd.Index(log.pop(ROW_LABEL)).rename(None) if ROW_LABEL in log else None
     code: dict[str, Any] = {"allow_code": allow_code, "folder": folder}
     game = make_game(settings["game"], **code) if settings["game"] else None
     rules = [make_rule(it, **code) for it in settings["rules"]]

@@ -7,7 +7,7 @@ import pandas as pd
 from ...environments.logs.cells import TRUTHS, by_value, is_unknown, lower
 from ...environments.logs.columns import TABLE_STRIDE
 from ...environments.logs.partners import WHEN, links, with_partners
-from ...environments.logs.tables import Table, name_key
+from ...environments.logs.tables import TextTable, name_key
 from .account import counted
 from .coding import matching
 from .columns import among, need_column, plain_values
@@ -22,7 +22,7 @@ _REASONS = {
 }
 
 
-def mark_missed(table: Table, missed_where: Mapping[str, list[str]]) -> None:
+def mark_missed(table: TextTable, missed_where: Mapping[str, list[str]]) -> None:
     def plain(values: pd.Series) -> pd.Series:
         truths = {word: f"{code:.0f}" for word, code in TRUTHS.items()}
         return lower(values).map(truths).astype("str").fillna(values.str.replace(",", "."))
@@ -71,13 +71,15 @@ def _flags(cells: pd.DataFrame, options: Options) -> Iterator[tuple[str, pd.Seri
             yield kind, among(cells[names[column]].astype("str"), values)
 
 
-def _list_rows(rows: pd.Index, kind: str, tables: list[Table]) -> None:
+def _list_rows(rows: pd.Index, kind: str, tables: list[TextTable]) -> None:
     reason = f"{_REASONS[kind]} (--include {kind} keeps them)"
     for label in rows:
         tables[label // TABLE_STRIDE].left_out.setdefault(reason, []).append(label % TABLE_STRIDE)
 
 
-def without_trial_runs(cells: pd.DataFrame, tables: list[Table], options: Options) -> pd.DataFrame:
+def without_trial_runs(
+    cells: pd.DataFrame, tables: list[TextTable], options: Options
+) -> pd.DataFrame:
     """Without oTree's sessions in which nobody real played, whose values may be anything."""
     flags = dict(_flags(cells, options))
     if not flags:
@@ -93,7 +95,7 @@ def without_trial_runs(cells: pd.DataFrame, tables: list[Table], options: Option
 
 
 def without_bystanders(
-    log: pd.DataFrame, tables: list[Table], options: Options, notes: list[str]
+    log: pd.DataFrame, tables: list[TextTable], options: Options, notes: list[str]
 ) -> pd.DataFrame:
     """Without oTree's remaining bots and no-shows. Those who met one keep what it did."""
     flags = list(_flags(log, options))

@@ -10,7 +10,7 @@ import pandas as pd
 from ...agents.errors import InputError
 from ...environments.logs.cells import WORDS, by_value, is_unknown, numbers, to_numbers
 from ...environments.logs.columns import FilePlaces, point_decimals
-from ...environments.logs.tables import Table
+from ...environments.logs.tables import TextTable
 from .columns import find_column, given_sources, keep_rows, need_column, source_cells
 from .options import Options
 
@@ -29,7 +29,7 @@ def entities(path: Path) -> dict[str, str]:
     return dict(re.findall(f"(?:^|_)([a-z]+)-({LABEL})", path.name))
 
 
-def is_bids(table: Table) -> bool:
+def is_bids(table: TextTable) -> bool:
     return "sub" in entities(table.path) and bool(find_column(table, "onset"))
 
 
@@ -38,7 +38,7 @@ def is_behavioural(path: Path) -> bool:
     return "sub" in entities(path) and path.stem.endswith("_beh")
 
 
-def keep_names(tables: list[Table]) -> None:
+def keep_names(tables: list[TextTable]) -> None:
     """Add the files' paths, unless the log's participant, `ses` and `run` tell them all."""
     names, plain = [], True
     for table in tables:
@@ -54,7 +54,7 @@ def keep_names(tables: list[Table]) -> None:
             table.cells[OWN_NAME] = pd.Series(name, table.cells.index, dtype="str")
 
 
-def check_tasks(tables: list[Table]) -> None:
+def check_tasks(tables: list[TextTable]) -> None:
     tasks = sorted({entities(table.path).get("task", "") for table in tables})
     if len(tasks) > 1:
         raise InputError(
@@ -63,7 +63,7 @@ def check_tasks(tables: list[Table]) -> None:
         )
 
 
-def bids_trials(table: Table, options: Options, doubts: list[str]) -> None:
+def bids_trials(table: TextTable, options: Options, doubts: list[str]) -> None:
     """Keep one row per trial, in time order, with its `action`."""
     named = entities(table.path)
     if "sub" not in named:
@@ -131,7 +131,7 @@ def bids_trials(table: Table, options: Options, doubts: list[str]) -> None:
     table.cells = table.cells.loc[onset[table.cells.index].sort_values().index].assign(**labels)
 
 
-def _trial_numbers(table: Table) -> pd.Series:
+def _trial_numbers(table: TextTable) -> pd.Series:
     """The file's own, if each row has another, and else the rows' numbers."""
     if column := find_column(table, "trial"):
         own = to_numbers(table.cells[column])

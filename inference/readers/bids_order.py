@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from ...agents.errors import InputError, unknown
-from ...environments.logs.tables import Table, read_tables
+from ...environments.logs.tables import TextTable, read_tables
 from .bids import entities
 from .columns import find_column, given_sources, source_names
 from .options import Options
 
 
-def in_time_order(tables: list[Table], options: Options, doubts: list[str]) -> list[Table]:
+def in_time_order(tables: list[TextTable], options: Options, doubts: list[str]) -> list[TextTable]:
     """Each participant's files: as --order says, else by `acq_time`, else by their numbers."""
     order = [it.strip().rpartition("-")[2] for text in options.order for it in text.split(",")]
     labels = {
@@ -26,7 +26,7 @@ def in_time_order(tables: list[Table], options: Options, doubts: list[str]) -> l
     }
     for label in (it for it in order if it not in labels):
         raise unknown("label", label, labels, "in --order")
-    people: dict[str, dict[str, list[Table]]] = defaultdict(lambda: defaultdict(list))
+    people: dict[str, dict[str, list[TextTable]]] = defaultdict(lambda: defaultdict(list))
     for table in tables:
         named = entities(table.path)
         people[named.get("sub", "")][named.get("ses", "")].append(table)
@@ -55,7 +55,7 @@ def _first_telling(candidates: Iterator[list[Any]]) -> list[Any] | None:
     return next((it for it in candidates if None not in it and len(set(it)) == len(it)), None)
 
 
-def _visit_keys(visits: dict[str, list[Table]], order: list[str]) -> Iterator[list[Any]]:
+def _visit_keys(visits: dict[str, list[TextTable]], order: list[str]) -> Iterator[list[Any]]:
     yield [order.index(it) if it in order else None for it in visits]
     yield [_recorded(files[0].path, ("sub",), "sessions") for files in visits.values()]
     yield [
@@ -67,7 +67,7 @@ def _visit_keys(visits: dict[str, list[Table]], order: list[str]) -> Iterator[li
         yield [int(it[0]) if (it := re.search("[0-9]+$", name)) else None for name in visits]
 
 
-def _run_keys(files: list[Table], order: list[str]) -> Iterator[list[Any]]:
+def _run_keys(files: list[TextTable], order: list[str]) -> Iterator[list[Any]]:
     named = [entities(it.path) for it in files]
     runs = [int(it["run"]) if it.get("run", "").isdecimal() else None for it in named]
     ranks = [
@@ -103,7 +103,7 @@ def _recorded(path: Path, keys: tuple[str, ...], suffix: str) -> pd.Timestamp | 
     return None if pd.isna(first) else first
 
 
-def _ask(files: list[Table], level: str, options: Options, doubts: list[str]) -> None:
+def _ask(files: list[TextTable], level: str, options: Options, doubts: list[str]) -> None:
     """The order is needed where rounds count on from file to file."""
     given = given_sources(options)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from ...agents.errors import InputError, unknown
 from ...environments.logs.cells import by_value, lower, text, to_numbers
 from ...environments.logs.columns import COLUMNS, plain_ids
-from ...environments.logs.tables import Table, name_key
+from ...environments.logs.tables import TextTable, name_key
 from .options import Options
 
 # The previous round's moves, as stratEst's files have them.
@@ -36,14 +36,14 @@ def source_names(source: str) -> list[str]:
     return [source, *source.partition("~")[0].split("+")]
 
 
-def find_column(table: Table, name: str) -> str | None:
+def find_column(table: TextTable, name: str) -> str | None:
     if name in table.cells:
         return name
     keys = {name_key(it): it for it in table.cells}
     return keys.get(name_key(name)) or keys.get(name_key(name).removeprefix("player."))
 
 
-def need_column(table: Table, name: str) -> str:
+def need_column(table: TextTable, name: str) -> str:
     found = find_column(table, name.strip())
     if found is None and name_key(name) in table.twins:
         raise twins_error(table, name_key(name))
@@ -52,7 +52,7 @@ def need_column(table: Table, name: str) -> str:
     return found
 
 
-def twins_error(table: Table, key: str) -> InputError:
+def twins_error(table: TextTable, key: str) -> InputError:
     first, second, *_ = table.twins[key]
     target = key if key in TARGETS else "NAME"
     return InputError(
@@ -61,7 +61,7 @@ def twins_error(table: Table, key: str) -> InputError:
     )
 
 
-def check_twins(table: Table, meaningful: Collection[str], options: Options) -> None:
+def check_twins(table: TextTable, meaningful: Collection[str], options: Options) -> None:
     """Ask which of two columns is meant, where their name has a meaning and no option says."""
     given = given_sources(options)
     named = {name_key(it) for source in given.values() for it in source_names(source)}
@@ -85,7 +85,7 @@ def among(cells: pd.Series, values: list[str]) -> pd.Series:
     return plain_values(cells).isin(wanted) | (cells.isna() & ("" in values))
 
 
-def keep_rows(table: Table, keep: Mapping[str, list[str]]) -> None:
+def keep_rows(table: TextTable, keep: Mapping[str, list[str]]) -> None:
     for name, values in keep.items():
         column = need_column(table, name)
         table.leave_out(
@@ -93,14 +93,14 @@ def keep_rows(table: Table, keep: Mapping[str, list[str]]) -> None:
         )
 
 
-def kept_rows(table: Table, keep: Mapping[str, list[str]]) -> pd.DataFrame:
+def kept_rows(table: TextTable, keep: Mapping[str, list[str]]) -> pd.DataFrame:
     """The cells that `keep_rows` would leave."""
     copy = replace(table, left_out={})
     keep_rows(copy, keep)
     return copy.cells
 
 
-def source_cells(table: Table, source: str) -> pd.Series:
+def source_cells(table: TextTable, source: str) -> pd.Series:
     """The cells of `name`, `one+other`, `name~pattern`, `@file`, `@folder` or `@sheet`."""
     if found := find_column(table, source):
         return table.cells[found]
@@ -140,7 +140,9 @@ def _extract(values: pd.Series, pattern: str) -> pd.Series:
     return text(pd.Series([it and it[min(compiled.groups, 1)] for it in found], dtype="str"))
 
 
-def chosen_sources(table: Table, defaults: Mapping[str, str], options: Options) -> dict[str, str]:
+def chosen_sources(
+    table: TextTable, defaults: Mapping[str, str], options: Options
+) -> dict[str, str]:
     """Each target's source: the user's, else the layout's, else the column of its own name."""
     given = given_sources(options)
     taken = {find_column(table, source) for source in given.values() if source}
@@ -172,7 +174,7 @@ def _is_free(target: str, column: str, taken: set[str | None]) -> bool:
     )
 
 
-def map_columns(table: Table, sources: Mapping[str, str], options: Options) -> None:
+def map_columns(table: TextTable, sources: Mapping[str, str], options: Options) -> None:
     """Give the table the log's columns. Those that are left are its covariates."""
     mapped = {
         it: source_cells(table, source) for it, source in sources.items() if source != "@order"
@@ -194,7 +196,7 @@ def map_columns(table: Table, sources: Mapping[str, str], options: Options) -> N
     table.cells = pd.DataFrame(mapped, index=table.cells.index)
 
 
-def mark_missing(table: Table, missing: list[str]) -> list[str]:
+def mark_missing(table: TextTable, missing: list[str]) -> list[str]:
     """Empty the cells that hold `VALUE`, or `COLUMN=VALUE`. Return the columns that had any."""
     changed = []
     for name in table.cells.columns.difference(["session", "participant", "match", "round"]):

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...agents.errors import InputError, unknown
 from ...environments.limits import MAX_FILE_BYTES, MAX_LOG_ROWS
 from ...environments.logs.columns import ID_COLUMNS, REQUIRED, leave_out_footer, point_decimals
-from ...environments.logs.tables import Table, check_file, has_encoding, name_key, read_tables
+from ...environments.logs.tables import TextTable, check_file, has_encoding, name_key, read_tables
 from .absences import mark_missed
 from .account import counted
 from .bids import check_tasks, keep_names
@@ -41,14 +41,14 @@ _MEANINGFUL = set(map(name_key, (*TARGETS, *HEADER_NAMES)))
 
 @dataclass
 class Reading:
-    tables: list[Table]
+    tables: list[TextTable]
     layout: str
     # Where each of the log's columns came from.
     sources: dict[str, str]
     notes: list[str]
     doubts: list[str]
     # Tables of which every row is left out.
-    unread: list[Table]
+    unread: list[TextTable]
 
 
 def _bids_files(folder: Path, suffix: str) -> list[Path]:
@@ -165,13 +165,13 @@ def read_files(paths: list[Path], options: Options) -> Reading:
     return Reading(tables, layout, used, notes, doubts, unread)
 
 
-def no_decisions(tables: list[Table]) -> InputError:
+def no_decisions(tables: list[TextTable]) -> InputError:
     reasons = {reason for table in tables for reason in table.left_out}
     why = f" Rows were left out: {'; '.join(sorted(reasons))}." if reasons else ""
     return InputError(f"{tables[0].source} has no decisions.{why} Check the file.")
 
 
-def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, str]]:
+def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[TextTable, str]]:
     """The file's tables, each with its layout."""
     if options.format == "ztree" or (
         not options.format and ztree_separator(path, options.encoding)
@@ -201,7 +201,7 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[Table, s
     return [(table, options.format or recognise(table, options)) for table in tables]
 
 
-def _require(table: Table, sources: dict[str, str], options: Options) -> None:
+def _require(table: TextTable, sources: dict[str, str], options: Options) -> None:
     for name in REQUIRED:
         if name not in sources and name not in options.constants:
             columns = ", ".join(table.cells.columns[:40]) + ", ..." * (table.cells.shape[1] > 40)
@@ -217,7 +217,7 @@ def _require(table: Table, sources: dict[str, str], options: Options) -> None:
 
 
 def _ask_about_rounds(
-    table: Table, layout: str, sources: dict[str, str], doubts: list[str]
+    table: TextTable, layout: str, sources: dict[str, str], doubts: list[str]
 ) -> None:
     """With one row each, @order gives everyone a single round, though there may be more."""
     if sources.get("round") != "@order" or layout not in ("table", "qualtrics"):
@@ -235,7 +235,7 @@ def _ask_about_rounds(
         doubts.append(question)
 
 
-def _check_labels(tables: list[Table], layout: str, options: Options) -> None:
+def _check_labels(tables: list[TextTable], layout: str, options: Options) -> None:
     """Files that are told apart by their names must have different ones."""
     sources = "".join(options.columns.values())
     if "@folder" in sources or not (layout == "bids" or "@file" in sources or "@sheet" in sources):
@@ -252,14 +252,14 @@ def _check_labels(tables: list[Table], layout: str, options: Options) -> None:
             )
 
 
-def _check_missing(tables: list[Table], missing: list[str]) -> None:
+def _check_missing(tables: list[TextTable], missing: list[str]) -> None:
     columns = {it for table in tables for it in (*table.cells, *table.headers.values())}
     for column in filter(None, (item.rpartition("=")[0] for item in missing)):
         if name_key(column) not in map(name_key, columns):
             raise unknown("column", column, columns, "in --missing")
 
 
-def _check_alike(tables: list[Table]) -> None:
+def _check_alike(tables: list[TextTable]) -> None:
     """Spell each covariate one way. A log's column that one file lacks may be misspelt there."""
     spelling: dict[str, str] = {}
     for table in tables:

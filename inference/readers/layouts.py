@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ...agents.errors import InputError
 from ...environments.logs.cells import to_numbers
-from ...environments.logs.tables import Table, name_key
+from ...environments.logs.tables import TextTable, name_key
 from .bids import bids_trials, is_behavioural, is_bids
 from .columns import find_column, given_sources, kept_rows, target_name
 from .options import Options
@@ -16,7 +16,7 @@ from .shapes import round_patterns, split_rounds
 _ROW_ORDER = "row_order"
 
 
-def _find_loosely(table: Table, name: str) -> str | None:
+def _find_loosely(table: TextTable, name: str) -> str | None:
     bare = {name_key(it).replace("_", ""): it for it in table.cells}
     return find_column(table, name) or bare.get(name_key(name).replace("_", ""))
 
@@ -28,7 +28,7 @@ class ExportLayout:
     columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
     ignores_underscores: bool = False
 
-    def defaults(self, table: Table) -> dict[str, str]:
+    def defaults(self, table: TextTable) -> dict[str, str]:
         find = _find_loosely if self.ignores_underscores else find_column
         return {
             target: next(filter(None, (find(table, it) for it in names)), names[-1])
@@ -88,7 +88,7 @@ HEADER_NAMES = {"onset", "duration", "trial_type", "participant.id_in_session", 
 }
 
 
-def recognise(table: Table, options: Options) -> str:
+def recognise(table: TextTable, options: Options) -> str:
     def has(*names: str) -> bool:
         return all(find_column(table, name) for name in names)
 
@@ -125,8 +125,8 @@ def check_layout_options(layout: str, source: str, options: Options) -> None:
 
 
 def long_tables(
-    table: Table, layout: str, options: Options, notes: list[str], doubts: list[str]
-) -> list[Table]:
+    table: TextTable, layout: str, options: Options, notes: list[str], doubts: list[str]
+) -> list[TextTable]:
     """The table as one or more with a row per decision."""
     if layout == "otree":
         return otree_rounds(table, options, notes)
@@ -141,7 +141,7 @@ def long_tables(
     return split_rounds(table, options, notes) if round_patterns(options) else [table]
 
 
-def _number_restarts(table: Table, options: Options, notes: list[str]) -> None:
+def _number_restarts(table: TextTable, options: Options, notes: list[str]) -> None:
     """hBayesDM goes by the rows' order, so its files may count trials anew in each block."""
     found = LAYOUTS["hbayesdm"].defaults(table)
     person, trial = (find_column(table, found[it]) for it in ("participant", "round"))
@@ -163,7 +163,7 @@ def _number_restarts(table: Table, options: Options, notes: list[str]) -> None:
         notes.append(f"'{trial}' starts again, so rounds follow the rows' order, as in hBayesDM.")
 
 
-def _ask_about_input(table: Table, options: Options) -> None:
+def _ask_about_input(table: TextTable, options: Options) -> None:
     """stratEst's `input` joins the previous round's two moves, as in cd."""
     column = find_column(table, "input")
     named = ("others", "other.choice", "other_choice", "last.other", "last_other", "last_others")

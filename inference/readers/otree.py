@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...agents.errors import InputError, unknown
 from ...environments.logs.cells import NUMBER
-from ...environments.logs.tables import Table, name_key
+from ...environments.logs.tables import TextTable, name_key
 from .columns import find_column, given_sources, source_names
 from .options import Options
 
@@ -19,11 +19,11 @@ _GROUP = "group.id_in_subsession"
 type Rounds = dict[int, dict[str, str]]
 
 
-def is_otree(table: Table) -> bool:
+def is_otree(table: TextTable) -> bool:
     return bool(find_column(table, "participant.code"))
 
 
-def otree_rounds(table: Table, options: Options, notes: list[str]) -> list[Table]:
+def otree_rounds(table: TextTable, options: Options, notes: list[str]) -> list[TextTable]:
     if seat := find_column(table, "participant.id_in_session"):
         stray = ~table.cells[seat].str.fullmatch(f"{NUMBER}|[0-9]+,0")
         codes = table.cells[find_column(table, "participant.code") or seat]
@@ -51,7 +51,7 @@ def otree_rounds(table: Table, options: Options, notes: list[str]) -> list[Table
         notes.append(f"Only round {grouped[0]} names the groups. They are taken to stay the same.")
         for columns in rounds.values():
             columns[_GROUP] = rounds[grouped[0]][_GROUP]
-    parts: list[Table] = []
+    parts: list[TextTable] = []
     for number, columns in rounds.items():
         own = table.cells[list(columns.values())].set_axis(list(columns), axis=1)
         own = own.reindex(columns=fields).assign(**{"subsession.round_number": str(number)})
@@ -65,7 +65,7 @@ def _short(field: str) -> str:
     return re.sub(r"^player\.", "", field.lower())
 
 
-def _choose_app(table: Table, apps: dict[str, Rounds], options: Options) -> str:
+def _choose_app(table: TextTable, apps: dict[str, Rounds], options: Options) -> str:
     if options.app:
         if options.app.lower() not in apps:
             raise unknown("app", options.app, apps, f"in {table.source}")

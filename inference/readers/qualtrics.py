@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from ...environments.logs.tables import Table
+from ...environments.logs.tables import TextTable
 from .columns import among, find_column
 
 
-def _header_rows(table: Table) -> int:
+def _header_rows(table: TextTable) -> int:
     """How many rows below the columns' names describe them."""
     top = table.cells.head(2)
     for count in (2, 1):
@@ -16,11 +16,11 @@ def _header_rows(table: Table) -> int:
     return int(bool(ids) and among(top[ids].head(1), ["Response ID"]).any())
 
 
-def is_qualtrics(table: Table) -> bool:
+def is_qualtrics(table: TextTable) -> bool:
     return _header_rows(table) > 0
 
 
-def qualtrics_responses(table: Table, keep_previews: bool) -> None:
+def qualtrics_responses(table: TextTable, keep_previews: bool) -> None:
     below_names = pd.RangeIndex(len(table.cells)) < _header_rows(table)
     table.leave_out(below_names, "Qualtrics' description of the columns")
     trials = {

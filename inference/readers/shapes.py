@@ -10,7 +10,7 @@ import pandas as pd
 from ...agents.errors import InputError
 from ...environments.logs.cells import shown
 from ...environments.logs.partners import WHEN
-from ...environments.logs.tables import Table, name_key
+from ...environments.logs.tables import TextTable, name_key
 from .account import counted
 from .columns import find_column, given_sources, source_names, target_name
 from .options import Options
@@ -33,7 +33,7 @@ def likely_names(options: Options) -> set[str]:
     return {_SLOT.sub(str(number), it) for it in round_patterns(options) for number in range(100)}
 
 
-def _numbered(table: Table, pattern: str) -> dict[Numbers, str]:
+def _numbered(table: TextTable, pattern: str) -> dict[Numbers, str]:
     slots = _SLOT.findall(pattern)
     if len({it for it, *_ in slots}) < len(slots):
         raise InputError(f"'{pattern}' has {{round}} or {{match}} twice. Write each once.")
@@ -61,7 +61,7 @@ def _numbered(table: Table, pattern: str) -> dict[Numbers, str]:
     return found
 
 
-def split_rounds(table: Table, options: Options, notes: list[str]) -> list[Table]:
+def split_rounds(table: TextTable, options: Options, notes: list[str]) -> list[TextTable]:
     """A table for each round, in which a pattern's column has the pattern as its name."""
     given = given_sources(options)
     columns = {it: _numbered(table, it) for it in round_patterns(options)}
@@ -83,7 +83,7 @@ def split_rounds(table: Table, options: Options, notes: list[str]) -> list[Table
     played = table.cells[names].notna().any(axis=1)
     table.leave_out(~played, "with no decision in any round")
     shared = table.cells.drop(columns=[it for own in columns.values() for it in own.values()])
-    parts: list[Table] = []
+    parts: list[TextTable] = []
     for match, number in sorted(columns[action]):
         headers = {
             pattern: own[key]
@@ -99,7 +99,7 @@ def split_rounds(table: Table, options: Options, notes: list[str]) -> list[Table
     return parts
 
 
-def rounds_hint(table: Table, action: str | None) -> str:
+def rounds_hint(table: TextTable, action: str | None) -> str:
     """How to read numbered columns as rounds: those like `action`, or else the most numerous."""
     families = defaultdict(list)
     for name in table.cells:
@@ -117,7 +117,7 @@ def rounds_hint(table: Table, action: str | None) -> str:
     return f"Are {listed} one column per round? Then give --column 'action={pattern}'."
 
 
-def both_sides(table: Table) -> list[Table]:
+def both_sides(table: TextTable) -> list[TextTable]:
     """A table of pairs from each side. In the second, `partner_NAME` and `NAME` change places."""
     for name in ("partner", "others"):
         if name not in table.cells:

@@ -16,7 +16,7 @@ from ...environments.logs.columns import (
     point_decimals,
     settle_cells,
 )
-from ...environments.logs.tables import Table, name_key, read_tables
+from ...environments.logs.tables import TextTable, name_key, read_tables
 from .columns import find_column, mark_missing, source_cells, source_names
 from .options import Options
 
@@ -75,7 +75,7 @@ def add_scores(
     return log.merge(scores, "left", list(keys)).set_axis(log.index)
 
 
-def _ids(table: Table, key: str, source: str | None) -> pd.Series | None:
+def _ids(table: TextTable, key: str, source: str | None) -> pd.Series | None:
     if column := find_column(table, key):
         return table.cells[column]
     if key == "participant" and (column := find_column(table, "participant_id")):

@@ -14,7 +14,7 @@ from ...environments.logs.cells import to_numbers
 from ...environments.logs.columns import plain_ids
 from ...environments.logs.tables import (
     TOP_ROWS,
-    Table,
+    TextTable,
     is_text,
     name_key,
     named_table,
@@ -52,12 +52,12 @@ def ztree_separator(path: Path, encoding: str | None) -> str | None:
     return found[1] if found else None
 
 
-def is_ztree_sheet(table: Table) -> bool:
+def is_ztree_sheet(table: TextTable) -> bool:
     """Whether this is z-Tree's text, saved again as a workbook and read as one table."""
     return bool(table.sheet and _START.match("\t".join(table.cells.columns[:3])))
 
 
-def ztree_tables(path: Path, options: Options, notes: list[str]) -> list[Table]:
+def ztree_tables(path: Path, options: Options, notes: list[str]) -> list[TextTable]:
     """The table that holds the decisions: one for each header that the file has for it."""
     separator = ztree_separator(path, options.encoding) or "\t"
     lines = _lines(path, separator, options.encoding)
@@ -140,7 +140,7 @@ def _choose_table(
     )
 
 
-def _read_table(path: Path, lines: Lines, name: str, separator: str) -> list[Table]:
+def _read_table(path: Path, lines: Lines, name: str, separator: str) -> list[TextTable]:
     blocks: dict[tuple[str, ...], dict[int, list[str]]] = defaultdict(dict)
     header: tuple[str, ...] = ()
     for number, (cells, width) in lines.items():
@@ -165,7 +165,7 @@ def _read_table(path: Path, lines: Lines, name: str, separator: str) -> list[Tab
     return tables
 
 
-def _add_subjects(table: Table, subjects: list[Table], who: str) -> None:
+def _add_subjects(table: TextTable, subjects: list[TextTable], who: str) -> None:
     """Give each row its maker's group, profit and other variables of that period."""
     if not subjects or not (maker := find_column(table, who)):
         return

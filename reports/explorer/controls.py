@@ -21,7 +21,7 @@ from .setups import MAX_GROUPS, Setup
 type Change = Callable[[Place, Callable[[Setup], Setup]], None]
 
 # The sizes are squares, to suit a lattice, and even, to suit pairs and groups of 4.
-COUNTS = {
+COUNT_FIELDS = {
     "size": [side**2 for side in (4, 6, 8, 10, 12, 16, 20, 30)],
     "degree": list(range(1, 9)),
     "members": list(range(2, 9)),
@@ -85,7 +85,7 @@ def GameCard(editing: Editing, change: Change) -> None:
             Menu("Network", networks, setup.structure, choose, disabled=not game.has_partners)
             for key in setup.structure_keys:
                 count = getattr(setup, key) or getattr(game, "group_size", 4)
-                counts = sorted({*COUNTS[key], count, getattr(server.opening, key) or count})
+                counts = sorted({*COUNT_FIELDS[key], count, getattr(server.opening, key) or count})
                 Menu(key.title(), counts, count, _setter(change, key, "network"))
         Problem(text=problems.get("network", ""))
 

@@ -13,7 +13,7 @@ from ...environments import games
 from ...environments.design import structures
 from . import logged
 from .menus import Choice, Entry, Menus
-from .setups import MAX_GROUPS, Players, Setup
+from .setups import MAX_GROUPS, GroupSetup, Setup
 
 
 def opening_setup(
@@ -147,4 +147,4 @@ def _seated(setup: Setup, chosen: Sequence[Choice]) -> Setup:
         usual | {name: it[index] for name, it in serving.items() if index < len(it)}
         for index in range(count)
     ]
-    return replace(setup, groups=tuple(Players(it, round(1 / count, 2)) for it in rules))
+    return replace(setup, groups=tuple(GroupSetup(it, round(1 / count, 2)) for it in rules))

@@ -32,7 +32,7 @@ USUAL_RULES = {
 
 
 @dataclass(frozen=True)
-class Players:
+class GroupSetup:
     """A group, with a choice for each decision by name. It keeps those of earlier games too."""
 
     rules: Mapping[str, Choice]
@@ -55,10 +55,10 @@ class Setup:
     matches: Any = 1
     continuation: Any = 0
     rematch: bool = False
-    groups: tuple[Players, ...] = (
-        Players({"cooperate": Choice("cure")}),
-        Players({"cooperate": Choice("wsls")}, 0.3),
-        Players({"cooperate": Choice("alld")}, 0.1),
+    groups: tuple[GroupSetup, ...] = (
+        GroupSetup({"cooperate": Choice("cure")}),
+        GroupSetup({"cooperate": Choice("wsls")}, 0.3),
+        GroupSetup({"cooperate": Choice("alld")}, 0.1),
     )
     seed: Any = 1
     # By game, its last settings that could be read.
@@ -91,7 +91,7 @@ class Setup:
     def recalled(self, game: str) -> Choice:
         return Choice(game, self.settings.get(game, ""))
 
-    def held(self, group: Players) -> dict[Decision, Choice]:
+    def held(self, group: GroupSetup) -> dict[Decision, Choice]:
         """The group's choices for this game. One that has none sits out."""
         choices = {it: group.rules.get(it.name, NO_RULE) for it in self.decisions}
         return {decision: it for decision, it in choices.items() if it != NO_RULE}
@@ -122,7 +122,9 @@ class Setup:
     def with_group(self) -> Self:
         if len(self.groups) >= MAX_GROUPS:
             return self
-        return replace(self, groups=(*self.groups, Players({}, 0.1)))._completed(len(self.groups))
+        return replace(self, groups=(*self.groups, GroupSetup({}, 0.1)))._completed(
+            len(self.groups)
+        )
 
     def without_group(self, index: int) -> Self:
         groups = self.groups[:index] + self.groups[index + 1 :]

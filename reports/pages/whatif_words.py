@@ -14,7 +14,7 @@ from ...scenarios.departures import some
 from ...scenarios.sweep import WhatIf
 from .measures import main_statistic
 
-PLACES = {
+PLACE_WORDS = {
     "pairs": "in pairs",
     "groups": "in groups",
     "ring": "on a ring",
@@ -86,7 +86,7 @@ def _place(condition: Condition) -> str:
     if "file" in table:
         return f"on the network {Path(table['file']).name}"
     name = table["name"]
-    return PLACES.get(name, f"on a{'n' * (name[0] in 'aeiou')} {name} network")
+    return PLACE_WORDS.get(name, f"on a{'n' * (name[0] in 'aeiou')} {name} network")
 
 
 def _named(part: Any) -> str:

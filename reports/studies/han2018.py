@@ -23,7 +23,7 @@ from .han2018_sessions import (
     single_role,
 )
 
-PROPOSERS = ("trial-and-error", "best-response")
+PROPOSER_RULES = ("trial-and-error", "best-response")
 TRACKERS = [f"track-lowest:rate={up},retreat={down}" for up in (0.1, 1) for down in (1, 0.1)]
 # How near counts as agreeing: in points of the pie, and in percentage points of choices.
 POINTS, PERCENTAGE_POINTS = 4, 10
@@ -39,7 +39,7 @@ def reproduce(*, quick: bool = False, seed: int = 1) -> Reproduction:
     plays: Plays = {}
     for structure in STRUCTURES:
         thresholds = pool(DUAL_ROLE.loc[structure])
-        for proposer in PROPOSERS:
+        for proposer in PROPOSER_RULES:
             plays[proposer, structure] = play(structure, [proposer, thresholds], sessions, seed)
         plays["imitate", structure] = play(structure, "imitate", sessions, seed)
     measures = _measures(plays)
@@ -101,7 +101,7 @@ def _gaps(plays: Plays, sessions: int, seed: int) -> pd.DataFrame:
     rows = []
     responders = {"the ring's pool for both": pool(DUAL_ROLE.loc["ring"])}
     responders |= {tracker: tracker for tracker in TRACKERS}
-    for proposer in PROPOSERS:
+    for proposer in PROPOSER_RULES:
         own = [_late_offers(plays[proposer, structure]) for structure in STRUCTURES]
         rows.append(_gap(proposer, "each structure's own pool", *own))
         for name, responder in responders.items():
@@ -127,7 +127,7 @@ def _gap(proposer: str, responder: str, ring: pd.Series, mixed: pd.Series) -> di
 
 def _roles(measures: pd.DataFrame, sessions: int, seed: int) -> pd.DataFrame:
     rows = []
-    for proposer, structure in product(PROPOSERS, STRUCTURES):
+    for proposer, structure in product(PROPOSER_RULES, STRUCTURES):
         row = {"proposer": proposer, "structure": structure}
         row["dual"] = measures.offer[proposer, structure]
         for name, people in (("single", SINGLE_ROLE), ("single_with_dual_pool", DUAL_ROLE)):
@@ -160,7 +160,7 @@ def _offer_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
             POINTS,
             "Given this structure's threshold pool.",
         )
-        for proposer, structure in product(PROPOSERS, STRUCTURES)
+        for proposer, structure in product(PROPOSER_RULES, STRUCTURES)
     ]
     courses = [plays["trial-and-error", it].groupby("round").offer.mean() for it in STRUCTURES]
     early = [course[1] - course[20] for course in courses]

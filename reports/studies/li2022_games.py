@@ -18,7 +18,7 @@ BENEFITS = (1.2, 1.5, 1.8, 2.0, 2.1, 2.4, 3.0)
 FACTORS = (1.2, 1.4, 1.5, 1.6, 2.0, 3.0)
 
 
-class LastRound(NamedTuple):
+class LastMoves(NamedTuple):
     own: Any
     cooperators: Any
 
@@ -32,15 +32,15 @@ class FourPlayerRule(Rule):
     decision = COOPERATE
     table = Real(0.0, low=0, high=255, fitted=False)
 
-    def start(self, game: Any) -> LastRound:
-        return LastRound(1.0, 3.0)
+    def start(self, game: Any) -> LastMoves:
+        return LastMoves(1.0, 3.0)
 
-    def choose(self, state: LastRound, situation: Any) -> Any:
+    def choose(self, state: LastMoves, situation: Any) -> Any:
         place = 2 ** (4 * state.own + state.cooperators)
         return ops.at_most(place, ops.modulo(self.table, 2 * place))
 
-    def learn(self, state: LastRound, situation: Any, outcome: Any) -> LastRound:
-        return LastRound(outcome.own, 3 * outcome.others)
+    def learn(self, state: LastMoves, situation: Any, outcome: Any) -> LastMoves:
+        return LastMoves(outcome.own, 3 * outcome.others)
 
 
 def outcome(payoff: pd.DataFrame, cooperation: Any, generations: int, seed: int) -> dict[str, Any]:

@@ -92,7 +92,7 @@ KEYS_OF = {
         'game.self_play = true < game.moves = "one"',
         'game.weighted = true < structure = {file = "net.csv"}',
         f"game.reputation_rounds = 3 < {LINKING}",
-        f'game.points = 4 < {GROUPS}; game.endowment = 20; game.punishment = 3; players.a.rules = "random"; players.b.rules = "random"',
+        f'game.points = 4 < {GROUPS}; game.noise = 0; game.endowment = 20; game.punishment = 3; players.a.rules = "random"; players.b.rules = "random"',
         "structure.size = 10",
         "structure.degree = 2",
         'structure.members = 3 < structure.name = "groups"',

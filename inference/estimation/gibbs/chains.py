@@ -12,7 +12,7 @@ from .coordinates import Coordinates, Dimension, Line
 type Personal = Mapping[Dimension, Floats]
 
 
-class Reach(NamedTuple):
+class Affected(NamedTuple):
     """What has to be computed again when some numbers change."""
 
     lines: Sequence[Line]
@@ -20,7 +20,7 @@ class Reach(NamedTuple):
     shares: bool
 
 
-class Scores(NamedTuple):
+class ChainScores(NamedTuple):
     # Chains × parameters × cells.
     linear: Floats
     # Components × chains × people: log-likelihoods, and the logs of the shares.
@@ -46,14 +46,16 @@ class Chains:
         )
         linear = np.empty((count, len(space.lines), len(likelihood.person)))
         blank = np.empty((len(self.model.components), *self.shape))
-        self.scores = Scores(linear, blank, 0.0, blank[0])
-        everything = Reach(list(space.lines.values()), range(len(blank)), bool(self.model.shares))
+        self.scores = ChainScores(linear, blank, 0.0, blank[0])
+        everything = Affected(
+            list(space.lines.values()), range(len(blank)), bool(self.model.shares)
+        )
         self.scores = self.tried(everything)
 
-    def reach(self, keys: Any) -> Reach:
+    def reach(self, keys: Any) -> Affected:
         lines = [it for key, it in self.space.lines.items() if key in keys]
         components = self.likelihood.touched_by(it.key for it in lines)
-        return Reach(lines, components, any(key in self.model.shares for key in keys))
+        return Affected(lines, components, any(key in self.model.shares for key in keys))
 
     def sd(self, dimension: Dimension, shared: Floats | None = None) -> Floats:
         return np.exp((self.shared if shared is None else shared)[:, dimension.log_sd])
@@ -62,8 +64,8 @@ class Chains:
         return self.sd(dimension) * self.rng.standard_normal(self.shape)
 
     def tried(
-        self, reach: Reach, shared: Floats | None = None, effects: Personal | None = None
-    ) -> Scores:
+        self, reach: Affected, shared: Floats | None = None, effects: Personal | None = None
+    ) -> ChainScores:
         """The scores with these shared numbers, and these effects in place of the present ones."""
         shared, effects = self.shared if shared is None else shared, effects or {}
         linear, by_component, weights, _ = self.scores
@@ -77,12 +79,12 @@ class Chains:
                 linear[:, line.number] = values
         self.likelihood.fill(by_component, linear, reach.components)
         if not self.model.shares:
-            return Scores(linear, by_component, weights, by_component[0])
+            return ChainScores(linear, by_component, weights, by_component[0])
         if reach.shares:
             weights = self.model.log_weights(self.space.variables(shared)).transpose(1, 0, 2)
-        return Scores(linear, by_component, weights, log_sum(by_component + weights))
+        return ChainScores(linear, by_component, weights, log_sum(by_component + weights))
 
-    def settle(self, reach: Reach, tried: Scores, effects: Personal, accepted: Any) -> None:
+    def settle(self, reach: Affected, tried: ChainScores, effects: Personal, accepted: Any) -> None:
         """Take the tried scores and effects for the accepted chains × people."""
         for dimension, values in effects.items():
             self.effects[dimension] = np.where(accepted, values, self.effects[dimension])
@@ -94,7 +96,7 @@ class Chains:
         if self.model.shares:
             by_component = np.where(accepted, tried.by_component, by_component)
             weights = np.where(accepted, tried.weights, weights) if reach.shares else weights
-        self.scores = Scores(
+        self.scores = ChainScores(
             linear, by_component if self.model.shares else total[None], weights, total
         )
 

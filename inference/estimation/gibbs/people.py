@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from ....agents.casting import Floats
-from .chains import Chains, Personal, Reach
+from .chains import Affected, Chains, Personal
 from .coordinates import Dimension, Line
 
 # How many of a chain's warm-up draws the leaps are made from.
@@ -97,7 +97,7 @@ class PersonMoves:
             self.reach, dict(zip((it.dimension for it in self.evidence), steps, strict=True))
         )
 
-    def _shift(self, reach: Reach, steps: Personal) -> None:
+    def _shift(self, reach: Affected, steps: Personal) -> None:
         chains, moved, prior = self.chains, {}, np.zeros(1)
         for dimension, step in steps.items():
             now = chains.effects[dimension]
@@ -116,7 +116,7 @@ class PersonMoves:
         # The prior is the proposal, so the two cancel.
         self._try(self.reach, moved, 0.0)
 
-    def _try(self, reach: Reach, moved: Personal, log_prior_ratio: Floats | float) -> None:
+    def _try(self, reach: Affected, moved: Personal, log_prior_ratio: Floats | float) -> None:
         chains = self.chains
         tried = chains.tried(reach, effects=moved)
         accepted = chains.accepts(tried.total - chains.scores.total + log_prior_ratio)

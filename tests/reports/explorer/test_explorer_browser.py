@@ -223,10 +223,12 @@ def test_shares_can_be_dragged_and_errors_seen_in_a_small_window(page):
 
 def test_a_node_is_named_under_the_pointer_and_inspected_by_a_click(page):
     play_the_dilemma(page)
-    pick(page, "Network", "lattice")
-    expect(menu(page, "Degree")).to_be_visible()
-    expect(page.get_by_role("alert").filter(has_text="set aside")).to_have_count(0)
+    expect(key(page)).to_have_text(["cure"])
     image = page.locator("img.network")
+    pairs = image.get_attribute("src")
+    pick(page, "Network", "lattice")
+    expect(image).not_to_have_attribute("src", pairs)
+    expect(page.get_by_role("alert").filter(has_text="set aside")).to_have_count(0)
     image.scroll_into_view_if_needed()
     # Find the bottom right node of the 4 × 4 lattice by its colour.
     x, y = image.evaluate("""async image => {

@@ -19,7 +19,7 @@ from mesa_reciprocity.reports.explorer.meanings import state_meanings, summary
 from mesa_reciprocity.reports.explorer.menus import NO_RULE, Choice
 from mesa_reciprocity.reports.explorer.model import ExplorerModel, try_out
 from mesa_reciprocity.reports.explorer.opening import opening_setup
-from mesa_reciprocity.reports.explorer.setups import Players, Setup
+from mesa_reciprocity.reports.explorer.setups import GroupSetup, Setup
 from mesa_reciprocity.scenarios import simulate
 from mesa_reciprocity.scenarios.scenario import load_scenario
 
@@ -44,7 +44,7 @@ def played(setup, rounds=1):
 
 
 def cooperating(*specs):
-    return tuple(Players({"cooperate": Choice.read(it)}, 1 / len(specs)) for it in specs)
+    return tuple(GroupSetup({"cooperate": Choice.read(it)}, 1 / len(specs)) for it in specs)
 
 
 def parameter(model, player, name):
@@ -75,8 +75,8 @@ def test_every_network_plays(structure):
 
 def test_the_figures_and_tables_show_what_was_played():
     groups = (
-        Players({"cooperate": Choice("cure", "tolerance=2")}),
-        Players({"cooperate": Choice("alld")}, 0.5, "alternate"),
+        GroupSetup({"cooperate": Choice("cure", "tolerance=2")}),
+        GroupSetup({"cooperate": Choice("alld")}, 0.5, "alternate"),
     )
     model = played(replace(SMALL, structure="pairs", noise=0, groups=groups), 5)
     assert list(group_colours(model)) == ["cure: tolerance=2", "alld"]
