@@ -94,8 +94,14 @@ def own_model(rounds: int = 1000) -> list[Row]:
         return lambda: lambda: work(mind(model), mesa.Agent(model))
 
     minds = (lambda model: Player("cure", rng=model.rng), lambda model: lean.Cure())
+
+    def in_turns(kind: Callable[[Any], Callable[[], Work]]) -> Any:
+        """So that a slow spell of the machine falls on both."""
+        runs = [[per_move(timed(kind(it), 1), 100 * rounds) for it in minds] for _ in range(15)]
+        return np.median(runs, axis=0)
+
     return [
-        beside(work, *(per_move(timed(kind(it), 7), 100 * rounds) for it in minds), "≥ 0.2")
+        beside(work, *in_turns(kind), "≥ 0.2")
         for work, kind in (
             ("Player.choose and learn in a Mesa model; plain Python", village),
             ("the two calls alone; plain Python", calls),
@@ -103,7 +109,11 @@ def own_model(rounds: int = 1000) -> list[Row]:
     ]
 
 
-def fermi(side: int = 50, sweeps: int = 200) -> list[Row]:
+def fermi() -> list[Row]:
+    return [it for sweeps in (200, 2000) for it in _fermi(sweeps)]
+
+
+def _fermi(sweeps: int, side: int = 50) -> list[Row]:
     """The weak dilemma at T = 1.02, where cooperators and defectors live side by side."""
     game, players, count = "dilemma:R=1,S=0,T=1.02,P=0", {"allc": 0.5, "alld": 0.5}, side**2
 

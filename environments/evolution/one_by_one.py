@@ -98,7 +98,7 @@ def play_one_by_one(
         rounds,
         engine.size if settings.revising == "sweep" else 1,
         engine.rng,
-        (paid, float(game.own_games), float(settings.selection)),
+        (tuple(map(tuple, paid.astype(float))), float(game.own_games), float(settings.selection)),
         (able, bounds, peers.listed, peers.first, peers.count, peers.place, reach),
         (start, ties.partner[order], weight[order], strength),
         (kind, move, cell, origin, helped, compared, scale, rows),

@@ -6,16 +6,16 @@ from typing import Any
 import numba
 import numpy as np
 
-_inlined = numba.njit(inline="always")
+
+# It takes numbers only: counting references to arrays would cost more than the sums.
+@numba.njit(inline="always")
+def _earnings(move: int, helped: float, strength: float, paid: Any, alone: float) -> float:
+    against_d, against_c = paid[1] if move else paid[0]
+    own = against_c if move else against_d
+    return against_c * helped + against_d * (strength - helped) + alone * own
 
 
-@_inlined
-def _earnings(player: int, move: int, helped: Any, strength: Any, paid: Any, alone: float) -> float:
-    met = paid[move, 1] * helped[player] + paid[move, 0] * (strength[player] - helped[player])
-    return met + alone * paid[move, move]
-
-
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def revise(
     rounds: int,
     per_round: int,
@@ -62,20 +62,20 @@ def revise(
                 model = listed[at]
                 if kind[model] == kind[me] or strength[model] == 0:
                     continue
-                mine = _earnings(me, move[me], helped, strength, paid, alone)
-                theirs = _earnings(model, move[model], helped, strength, paid, alone)
+                mine = _earnings(move[me], helped[me], strength[me], paid, alone)
+                theirs = _earnings(move[model], helped[model], strength[model], paid, alone)
                 lead = theirs * compared[model] - mine * compared[me]
                 if chance >= 1 / (1 + math.exp(-selection * lead)):
                     continue
                 step = move[model] - move[me]
                 for link in range(start[me], start[me + 1] if step else 0):
                     other = neighbour[link]
-                    before = _earnings(other, move[other], helped, strength, paid, alone)
+                    before = _earnings(move[other], helped[other], strength[other], paid, alone)
                     earned[other] += before * scale[other] * (done - since[other])
                     yes[other] += move[other] * (done - since[other])
                     since[other] = done
                     helped[other] += step * weight[link]
-                    after = _earnings(other, move[other], helped, strength, paid, alone)
+                    after = _earnings(move[other], helped[other], strength[other], paid, alone)
                     sums[group[other], 0] += (after - before) * scale[other]
                 earned[me] += mine * scale[me] * (done - since[me])
                 yes[me] += move[me] * (done - since[me])
@@ -84,7 +84,7 @@ def revise(
                     if sign == 1:
                         kind[me], move[me] = kind[model], move[model]
                         group[me], origin[me] = group[model], origin[model]
-                        mine = _earnings(me, move[me], helped, strength, paid, alone)
+                        mine = _earnings(move[me], helped[me], strength[me], paid, alone)
                     sums[group[me], 0] += sign * mine * scale[me]
                     sums[group[me], 1] += sign * move[me] * rows[me]
                     sums[group[me], 2] += sign * rows[me]
@@ -92,7 +92,7 @@ def revise(
                     sums[group[me], 4] += sign
                 changed = True
     for me in np.flatnonzero(strength):
-        mine = _earnings(me, move[me], helped, strength, paid, alone)
+        mine = _earnings(move[me], helped[me], strength[me], paid, alone)
         earned[me] += mine * scale[me] * (done - since[me])
         yes[me] += move[me] * (done - since[me])
     return done, recorded

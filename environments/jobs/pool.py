@@ -16,7 +16,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from ...agents.errors import InputError
@@ -153,8 +153,14 @@ def map_parts[Part](
 
 def _call(function: Any, number: int, part: Any) -> tuple[int, Any]:
     # One BLAS thread everywhere, so that sums come out the same on any worker.
-    with _ONE_AT_A_TIME, threadpool_limits(1):
+    with _ONE_AT_A_TIME, _thread_pools(len(sys.modules)).limit(limits=1):
         return number, function(part)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can bring another."""
+    return ThreadpoolController()
 
 
 @lru_cache(maxsize=1)

@@ -13,7 +13,7 @@ type Conditions = frozenset[int]
 
 
 @dataclass(frozen=True)
-class Refit:
+class InnerFold:
     """A fit without the conditions `unseen`, which forecasts those `tested`."""
 
     unseen: Conditions
@@ -25,7 +25,7 @@ class Fold:
     """Conditions that are forecast, and the inner trials whose errors widen their intervals."""
 
     left_out: Conditions
-    inner: tuple[Refit, ...]
+    inner: tuple[InnerFold, ...]
 
 
 def in_order(settings: pd.DataFrame) -> list[int]:
@@ -40,10 +40,10 @@ def dealt(conditions: list[int], count: int) -> list[Conditions]:
     return [frozenset(conditions[it::count]) for it in range(min(count, len(conditions)))]
 
 
-def inner_trials(conditions: list[int]) -> tuple[Refit, ...]:
+def inner_trials(conditions: list[int]) -> tuple[InnerFold, ...]:
     """A leave-out among all of these conditions."""
     blocks = dealt(conditions, MOST_BLOCKS) if len(conditions) >= FEWEST_CONDITIONS else []
-    return tuple(Refit(it, it) for it in blocks)
+    return tuple(InnerFold(it, it) for it in blocks)
 
 
 def nested_folds(conditions: list[int], count: int) -> list[Fold]:
@@ -62,5 +62,5 @@ def nested_folds(conditions: list[int], count: int) -> list[Fold]:
         others = [it for it in blocks if it and it != own]
         if len(outer) < MOST_BLOCKS - 1:
             others = dealt([it for it in conditions if it not in own], MOST_BLOCKS - 1)
-        folds.append(Fold(left_out, tuple(Refit(own | it, it) for it in others)))
+        folds.append(Fold(left_out, tuple(InnerFold(own | it, it) for it in others)))
     return folds

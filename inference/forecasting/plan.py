@@ -18,7 +18,7 @@ from ..posterior.results import Fit, load_fit
 from . import conditions
 from .baselines import MEAN, REGRESSION
 from .conditions import CONDITION, PLAYED, Observed
-from .folds import FEWEST_CONDITIONS, Fold, Refit, in_order, inner_trials, nested_folds
+from .folds import FEWEST_CONDITIONS, Fold, InnerFold, in_order, inner_trials, nested_folds
 from .replaying import Forecaster, Part
 from .track_record import model_digest
 
@@ -119,7 +119,7 @@ class Plan:
             return Part(fit, frozenset(), OTHER, None, inner=False)
         return Part(fit, fold.left_out, FITTED, fold.left_out, inner=False)
 
-    def inner_part(self, fit: str, trial: Refit) -> Part:
+    def inner_part(self, fit: str, trial: InnerFold) -> Part:
         alike = [it for fold in self.folds for it in fold.inner if it.unseen == trial.unseen]
         tested = frozenset().union(*(it.tested for it in alike))
         return Part(fit, trial.unseen, FITTED, tested, inner=True)
