@@ -45,6 +45,7 @@ class Configurable:
         return {name: found for name in names if isinstance(found := getattr(cls, name), Setting)}
 
     @classmethod
+    @cache
     def parameters(cls) -> dict[str, Parameter]:
         return {name: it for name, it in cls.settings().items() if isinstance(it, Parameter)}
 

@@ -202,9 +202,23 @@ class Fields:
 
 def take(fields: Fields, rows: Any) -> Fields:
     """The same fields for some of the players. Values that all share stay as they are."""
+    return Fields(_Selection(fields, rows), fields._kind)  # type: ignore[arg-type]
 
-    def selected(name: str) -> Any:
-        value = fields[name]
-        return value[..., rows] if getattr(value, "ndim", 0) else value
 
-    return Fields({name: partial(selected, name) for name in fields}, fields._kind)
+class _Selection:
+    """It costs nothing for the fields that are never read, which are most."""
+
+    __slots__ = ("fields", "rows")
+
+    def __init__(self, fields: Fields, rows: Any) -> None:
+        self.fields, self.rows = fields, rows
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.fields[name]
+        return value[..., self.rows] if getattr(value, "ndim", 0) else value
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.fields._values
+
+    def __iter__(self) -> Any:
+        return iter(self.fields)
