@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.casting import Floats, Indices
-from ...agents.errors import check_whole
+from ...agents.errors import InputError, check_whole
 from .engine import Engine
 from .play import Round, Ties
 
@@ -55,6 +55,8 @@ class Tally:
         if last is not None:
             check_whole("last", last, 1)
         self.engine, self.links = engine, links or engine.design.rewires
+        self._own = {"payoff", "gini"} | ({"degree", "isolated"} if self.links else set())
+        self._own |= {"share"} if engine.design.regroups else set()
         self._to_go = engine.lengths.sum(axis=1)
         self._last = last or int(self._to_go.max())
         # Per record: its match, its first round, and for how many rounds it holds.
@@ -81,6 +83,11 @@ class Tally:
             played.plays.values(), self._cells, self._waiting, strict=True
         ):
             for name, values in play.game.statistics(play).items():
+                if name in self._own:
+                    raise InputError(
+                        f"The game reports '{name}', and this run has a statistic of that name "
+                        "already. Rename the decision, or its statistic in `Game.statistics`."
+                    )
                 sums[name] = cells.sums(values()), cells.counts
             weighted = play.outcome.payoff * play.row_weight
             payoffs += cells.sums(weighted)
@@ -149,6 +156,7 @@ class Tally:
         If `summed`, a whole stretch is one record.
         """
         groups = len(self.engine.roster.group_names)
+        of_groups = statistic == "share" and statistic in self._own
         records = len(self._clock) if summed else sum(map(len, self._clock))
         values, at = np.zeros((2, records, self.engine.replicates, groups + 1)), 0
         for clock, (sums, counts) in zip(self._clock, self._sums[statistic], strict=True):
@@ -160,8 +168,8 @@ class Tally:
                 )
             span = slice(at, at := at + (1 if summed else len(clock)))
             values[0, span, :, : sums.shape[-1]] = sums
-            values[1, span, :, : groups if statistic == "share" else sums.shape[-1]] = counts
-        for group in range(groups if statistic != "share" else 0):
+            values[1, span, :, : groups if of_groups else sums.shape[-1]] = counts
+        for group in range(0 if of_groups else groups):
             values[..., -1] += values[..., group]
         return values
 

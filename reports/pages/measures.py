@@ -27,6 +27,16 @@ def main_statistic(result: WhatIf) -> str:
     return next((it for it in preferred if it in names), names[0])
 
 
+def axis_label(result: WhatIf, statistic: str) -> str:
+    """A user's decision may bear the name of one of our statistics, such as `share`."""
+    game = result.conditions[0].game
+    if statistic in ("share", "degree", "isolated") and any(
+        it.name == statistic for it in game.decisions
+    ):
+        return f"Mean choice of '{statistic}'"
+    return LABELS.get(statistic, statistic)
+
+
 def limits(result: WhatIf, statistic: str) -> tuple[float, float] | None:
     """The ends of a share's colour scale, so that a colour means the same in every report."""
     decisions = [it for each in result.conditions for it in each.game.decisions if it.yes_or_no]

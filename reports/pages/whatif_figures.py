@@ -13,7 +13,7 @@ from ...agents.errors import InputError
 from ...scenarios.sweep import WhatIf
 from ..network import network_layout, plot_network
 from ..style import COLOURS, MUTED, panels, styled
-from .measures import LABELS, limits, main_statistic
+from .measures import LABELS, axis_label, limits, main_statistic
 from .whatif_words import as_experiments, change_text, condition_text, groups_of, per_cent, rows_of
 
 ROWS_DRAWN, LINES_DRAWN, GROUPS_DRAWN, PANELS = 24, 12, 5, 9
@@ -74,7 +74,7 @@ def _forest(result: WhatIf, table: pd.DataFrame, players: str | None, label: Any
             draw_intervals(axes, rows, rows["label"].map(order.index).astype(float) + shift, colour)
         for between in range(1, len(order) * (len(colours) > 1)):
             axes.axhline(between - 0.5, color="#E4E4E4", linewidth=0.6)
-        axes.set_xlabel(f"Change in {name}" if changes else LABELS.get(name, name))
+        axes.set_xlabel(f"Change in {name}" if changes else axis_label(result, name))
         axes.locator_params(axis="x", nbins=4)
     all_axes[0].set_yticks(range(len(order)), order)
     all_axes[0].set_ylim(len(order) - 0.5, -0.5)
@@ -145,7 +145,7 @@ def plot_rounds(result: WhatIf, players: str | None = "all") -> Figure:
             axes.plot(np.arange(len(places)) + 1, means, label=label, **style)
         several = table["match"].max() > 1
         axes.set(xlabel="Round, through all matches" if several else "Round", title=group or "")
-        axes.set(ylabel=LABELS.get(name, name))
+        axes.set(ylabel=axis_label(result, name))
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if keys or split:
         _legend(figure, list(all_axes[0].lines), [it[0] for it in lines])
@@ -158,7 +158,8 @@ def network_figures(result: WhatIf) -> dict[str, Figure]:
     graph, condition = result.network
     decision, positions = condition.game.shown, network_layout(graph)
     behaviour, groups = (nx.get_node_attributes(graph, it) for it in ("behaviour", "players"))
-    label = LABELS.get(decision.measure, f"Mean choice of '{decision}'")
+    known = decision.measure in LABELS
+    label = axis_label(result, decision.measure) if known else f"Mean choice of '{decision}'"
     ends = limits(result, decision.measure) or (0, decision.options - 1)
     figures = {"network": plot_network(graph, behaviour, label, limits=ends, positions=positions)}
     if len(set(groups.values())) > 1:
