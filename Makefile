@@ -19,7 +19,7 @@ test: $(READY)
 	$(BIN)/pytest -m 'not validate' -n 2
 
 validate: $(READY)
-	$(BIN)/pytest -m validate -s
+	$(BIN)/pytest -m validate -n 2 --dist worksteal -rA
 
 lint: $(READY)
 	$(BIN)/ruff check .
