@@ -13,6 +13,7 @@ from mesa_reciprocity.reports import report_html
 from mesa_reciprocity.scenarios import simulate
 
 STORED = Path(__file__).parent / "fixtures" / "format-1"
+SECOND = STORED.with_name("format-2")
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
@@ -56,3 +57,43 @@ def test_import_options():
         ["007", 8, 1],
         ["007", 2, 0],
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "decisions"),
+    [
+        ("log.csv", {"contribute": 40, "punish": 120}),
+        ("log.parquet", {"contribute": 40, "punish": 120}),
+        ("links.csv", {"cooperate": 30, "link": 47}),
+    ],
+)
+def test_logs_with_stages(name, decisions):
+    log = read_log(SECOND / name)
+    assert log["decision"].value_counts().to_dict() == decisions
+    stored = pd.read_csv((SECOND / name).with_suffix(".csv")).select_dtypes("number")
+    np.testing.assert_allclose(log[stored.columns].astype(float), stored)
+
+
+@pytest.mark.parametrize("name", ["fit", "fit-ml", "fit-stages"])
+def test_fits_of_format_2_give_the_tables_that_they_were_saved_with(name):
+    fit = load_fit(SECOND / name)
+    for table in ("population", "participants", "trials"):
+        assert_same_numbers(getattr(fit, table), SECOND / name / f"{table}.csv")
+    assert "To repeat it" in report_html(fit)
+
+
+def test_a_track_record_widens_a_scenarios_interval():
+    summary = simulate(SECOND / "scenario.toml", progress=False).summary
+    row = summary.set_index("statistic").loc["cooperation"]
+    assert row.forecast_high - row.forecast_low > row.high - row.low
+
+
+def test_a_scenario_with_stages():
+    summary = simulate(SECOND / "stages.toml", progress=False).summary
+    assert summary.set_index("statistic").loc["punishment", "mean"] > 0
+
+
+def test_import_options_for_pairs_and_timeouts():
+    log = import_log(SECOND / "export.csv", options=SECOND / "options.toml").log
+    assert log["participant"].tolist() == ["007"] * 3 + ["008"] * 3
+    np.testing.assert_array_equal(log["action"].astype(float), [1, 0, np.nan, 0, 1, np.nan])
