@@ -48,9 +48,13 @@ def plot_forecast(forecast: Forecast, statistic: str | None = None) -> Figure:
         axis.plot(span, span, "-", color=MUTED, lw=0.7)
         axis.vlines(rows.people, rows.low, rows.high, color=colour, alpha=0.3, lw=1.5)
         axis.plot(rows.people, rows["mean"], "o", color=colour)
-        if len(rows) <= MOST_NAMED:
+        # A condition stands at the same place across in every panel, so one panel names them.
+        if not number and len(rows) <= MOST_NAMED:
             for name, *at in rows[[forecast.settings["by"], "people", "mean"]].to_numpy():
-                axis.annotate(str(name), at, (4, 3), textcoords="offset points", fontsize=7)
+                side = 1 if at[1] < (low + high) / 2 else -1
+                upright = {"rotation": 90, "ha": "right", "va": "bottom" if side > 0 else "top"}
+                offset = {"xytext": (0, 5 * side), "textcoords": "offset points"}
+                axis.annotate(str(name), at, fontsize=7, **offset, **upright)
         axis.set(xlim=span, ylim=span, aspect="equal", xlabel=f"the people's {statistic}")
         axis.set_title(f"{row.fit}\nmean absolute error {row.mae:.3f}")
         if not number % columns:
