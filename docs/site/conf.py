@@ -1,5 +1,8 @@
 """Sphinx's settings for `make docs`."""
 
+from pygments.lexers.special import TextLexer
+from sphinx.highlighting import lexers
+
 project = html_title = "mesa-reciprocity"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 html_theme = "furo"
@@ -9,3 +12,4 @@ myst_heading_anchors = 3
 default_role = "code"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
+lexers["csv"] = TextLexer()

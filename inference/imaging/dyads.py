@@ -46,7 +46,7 @@ class DyadCorrelation:
         """Per region, the two-sided paired t test of z in `condition` against z in `baseline`.
 
         `low` and `high` bound the mean difference at 90%. `p_fwe` holds the family-wise error
-        over all regions, by the largest |t| when the dyads' differences change sign.
+        over all regions, by the largest absolute t when the dyads' differences change sign.
         """
         if condition == baseline or baseline is None:
             raise InputError(f"A contrast needs two conditions. Give one besides '{condition}'.")
