@@ -16,7 +16,7 @@ demo: $(READY)
 	$(BIN)/reciprocity demo --out results/demo --overwrite
 
 test: $(READY)
-	$(BIN)/pytest -m 'not validate' -n 2
+	$(BIN)/pytest -m 'not validate' -n 2 --dist worksteal
 
 validate: $(READY)
 	$(BIN)/pytest -m validate -n 2 --dist worksteal -rA

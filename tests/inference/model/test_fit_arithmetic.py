@@ -123,8 +123,11 @@ def test_the_pymc_model_has_the_plain_likelihood(log, mixture):
 @pytest.mark.parametrize(
     ("game", "players", "rule"),
     [
-        ("dilemma:noise=0.1", "tft", "ewa"),
-        ("dilemma:noise=0.1", "tft", "q-learning:conditioned=true"),
+        # Each of these two compiles for half a minute.
+        pytest.param("dilemma:noise=0.1", "tft", "ewa", marks=pytest.mark.validate),
+        pytest.param(
+            "dilemma:noise=0.1", "tft", "q-learning:conditioned=true", marks=pytest.mark.validate
+        ),
         ("dilemma:noise=0.1", "tft", "bush-mosteller:across_matches=true"),
         ("dual-ultimatum", ["trial-and-error", "pooled-threshold"], "roth-erev:decision=offer"),
         ("dual-ultimatum", ["trial-and-error", "pooled-threshold"], "track-lowest"),
