@@ -52,13 +52,24 @@ PUBLISHED = {
 CASES = [(decision, truth) for decision, truths in PUBLISHED.items() for truth in truths]
 
 
-def candidates(log, decision, seed):
+# Roth-Erev has a ridge on these people's log, and a default fit samples it for a quarter of an
+# hour or more.
+DRAWS = {("accept", "self-regarding", "roth-erev"): 1000}
+
+
+def candidates(log, decision, truth, seed):
     rules = {"cox": COX[decision], "self-regarding": "self-regarding", "roth-erev": "roth-erev"}
     formulas = {"cox": ["reference ~ (1|choice_set)"]}
     with warnings.catch_warnings(action="ignore", category=ResultWarning):
         return {
             name: fit(
-                log, rule, decision=decision, formulas=formulas.get(name, []), seed=seed, **SAMPLER
+                log,
+                rule,
+                decision=decision,
+                formulas=formulas.get(name, []),
+                draws=DRAWS.get((decision, truth, name)),
+                seed=seed,
+                **SAMPLER,
             )
             for name, rule in rules.items()
         }
@@ -74,7 +85,7 @@ def test_the_generating_rule_is_top_or_tied_in_nine_runs_of_ten(decision, truth)
     design = Design("ultimatum", "pairs:size=38", players, rounds=120)
     chosen, top, level = [], 0, 0
     for seed in range(RUNS):
-        fits = candidates(run(design, seed=seed).log, decision, seed)
+        fits = candidates(run(design, seed=seed).log, decision, truth, seed)
         comparison = compare(fits)
         chosen.append(comparison.best)
         top += comparison.top == truth
