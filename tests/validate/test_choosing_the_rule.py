@@ -52,9 +52,8 @@ PUBLISHED = {
 CASES = [(decision, truth) for decision, truths in PUBLISHED.items() for truth in truths]
 
 
-# Roth-Erev has a ridge on these people's log, and a default fit samples it for a quarter of an
-# hour or more.
-DRAWS = {("accept", "self-regarding", "roth-erev"): 1000}
+# Roth-Erev describes these logs badly, and a default fit of each can take ten minutes or more.
+DRAWS = {("accept", "self-regarding", "roth-erev"): 1000, ("propose", "cox", "roth-erev"): 1000}
 
 
 def candidates(log, decision, truth, seed):
