@@ -1,4 +1,4 @@
-FOLDERS := agents environments inference scenarios reports cli
+FOLDERS := runtime agents environments inference scenarios reports cli
 BIN := $(CURDIR)/.venv/bin
 READY := .venv/ready
 
@@ -27,9 +27,10 @@ lint: $(READY)
 
 # mypy needs the package's name on disk.
 typecheck: $(READY)
-	mkdir -p .venv/typed
-	ln -sfn $(CURDIR) .venv/typed/mesa_reciprocity
-	cd .venv/typed && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml $(FOLDERS:%=-p mesa_reciprocity.%)
+	rm -rf .venv/typed/mesa_reciprocity
+	mkdir -p .venv/typed/mesa_reciprocity
+	ln -s $(CURDIR)/api/__init__.py* $(FOLDERS:%=$(CURDIR)/%) .venv/typed/mesa_reciprocity
+	cd .venv/typed && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p mesa_reciprocity
 
 bench: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'

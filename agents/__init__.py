@@ -5,4 +5,7 @@ The public names are listed in `__init__.pyi`, and each is imported on first use
 
 import lazy_loader
 
+from ..runtime.errors import InputError, ResultWarning
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ += ["InputError", "ResultWarning"]

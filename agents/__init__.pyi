@@ -1,9 +1,11 @@
+import mesa_reciprocity.runtime.errors as _errors
+
 from . import ops as ops
 from . import rules as rules
-from .casting import Casting as Casting
-from .casting import RuleSource as RuleSource
-from .casting import Seats as Seats
-from .casting import Varying as Varying
+from .assignment import Assignment as Assignment
+from .assignment import RuleSource as RuleSource
+from .assignment import Seats as Seats
+from .assignment import Varying as Varying
 from .decisions import ACCEPT as ACCEPT
 from .decisions import CONTRIBUTE as CONTRIBUTE
 from .decisions import COOPERATE as COOPERATE
@@ -14,8 +16,6 @@ from .decisions import PUNISH as PUNISH
 from .decisions import THRESHOLD as THRESHOLD
 from .decisions import Decision as Decision
 from .decisions import Fields as Fields
-from .errors import InputError as InputError
-from .errors import ResultWarning as ResultWarning
 from .mesa_agent import ReciprocityAgent as ReciprocityAgent
 from .parameters import Discrete as Discrete
 from .parameters import Option as Option
@@ -26,3 +26,6 @@ from .python_player import PythonPlayer as PythonPlayer
 from .registry import list_rules as list_rules
 from .registry import make_rule as make_rule
 from .rule import Rule as Rule
+
+InputError = _errors.InputError
+ResultWarning = _errors.ResultWarning

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
-from .errors import InputError, ResultWarning, unknown
+from ..runtime.errors import InputError, ResultWarning, unknown
 from .parameters import Column, Distribution, Option, Parameter, Setting
 
 # For a copy that shows a running player's rule or game: what passes on or refuses an assignment.
@@ -47,11 +47,15 @@ class Configurable:
     @classmethod
     @cache
     def parameters(cls) -> dict[str, Parameter]:
-        return {name: it for name, it in cls.settings().items() if isinstance(it, Parameter)}
+        return {
+            name: setting
+            for name, setting in cls.settings().items()
+            if isinstance(setting, Parameter)
+        }
 
     @classmethod
     def option_names(cls) -> list[str]:
-        return [name for name, it in cls.settings().items() if isinstance(it, Option)]
+        return [name for name, setting in cls.settings().items() if isinstance(setting, Option)]
 
     def with_values(self, **values: Any) -> Self:
         """A copy whose parameters read as these numbers, arrays or variables. Not checked."""

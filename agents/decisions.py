@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import unknown
+from ..runtime.errors import unknown
 
 # Facts of the game, given to `start` and repeated in every situation.
 GAME_FIELDS = ("mean_payoff", "lowest_payoff", "highest_payoff")
@@ -46,16 +46,18 @@ class Stimulus:
         return len(self.fields) > 1
 
     def label(self, values: Iterable[float]) -> str:
-        return "/".join(f"{round(it, 6):g}" for it in values)
+        return "/".join(f"{round(value, 6):g}" for value in values)
 
     def values(self, situation: "Fields", rows: int) -> Any:
         """Each row's number, or its category's label. What is unknown is NaN, or None."""
-        known = (situation[it] if it in situation else np.nan for it in self.fields)  # noqa: SIM401
-        columns = np.column_stack([np.broadcast_to(it, rows) for it in known]).astype(float)
+        known = (situation[name] if name in situation else np.nan for name in self.fields)  # noqa: SIM401
+        columns = np.column_stack([np.broadcast_to(name, rows) for name in known]).astype(float)
         if not self.is_category:
             return columns[:, 0]
         kinds, kind = np.unique(np.nan_to_num(columns, nan=np.inf), axis=0, return_inverse=True)
-        return np.array([self.label(it) if np.isfinite(it).all() else None for it in kinds])[kind]
+        return np.array([self.label(kind) if np.isfinite(kind).all() else None for kind in kinds])[
+            kind
+        ]
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,8 @@ LINK = Decision(
 )
 
 DECISIONS = {
-    it.name: it for it in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD, CONTRIBUTE, PUNISH, LINK)
+    decision.name: decision
+    for decision in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD, CONTRIBUTE, PUNISH, LINK)
 }
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from mesa.discrete_space import FixedAgent
 
+from ..runtime.errors import InputError
 from .decisions import Fields
-from .errors import InputError
 
 
 class ReciprocityAgent(FixedAgent):
@@ -20,7 +20,7 @@ class ReciprocityAgent(FixedAgent):
     def __init__(self, model: Any, number: int | None = None) -> None:
         # It runs again when the agent takes over another group's class.
         if "model" not in vars(self):
-            model._crowd.admit(self, number)
+            model._registry.admit(self, number)
             super().__setattr__("number", number)
             super().__init__(model)
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from .errors import InputError, unknown
+from ..runtime.errors import InputError, unknown
 
 FIT = "fit"
 

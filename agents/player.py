@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .casting import RuleSource, Seats, Varying, cast
+from ..runtime.errors import InputError, ResultWarning, unknown
+from .assignment import RuleSource, Seats, Varying, assign
 from .decisions import DECISIONS, GAME_FIELDS, Decision, Fields, find_decision
-from .errors import InputError, ResultWarning, unknown
-from .live import WriteThrough, readable
 from .partners import Partners
 from .registry import make_rule
 from .rule import Rule, State, spread_state
 from .steps import DECLINED, NO_STEPS, Seat, field_names, highest_values, standard_fields, steps_of
+from .write_through import WriteThrough, readable
 
 
 class Player:
@@ -130,7 +130,9 @@ class Player:
             self._store(seat, state)
 
         fields = self._state(seat)._asdict()
-        return WriteThrough({name: readable(it[..., 0]) for name, it in fields.items()}, assign)
+        return WriteThrough(
+            {name: readable(value[..., 0]) for name, value in fields.items()}, assign
+        )
 
     def forget(self, partner: Hashable = None) -> None:
         """Drop all memory of this partner, who is a stranger when next met."""
@@ -158,35 +160,47 @@ class Player:
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: it for k, it in vars(self).items() if k not in ("_chance", "_learn", "_by_id")}
+        return {
+            k: value for k, value in vars(self).items() if k not in ("_chance", "_learn", "_by_id")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._prepare()
 
     def _take(self, source: Any) -> None:
-        game, worlds = self._game, np.array([self._world])
+        game, draw_keys = self._game, np.array([self._world])
         if game and game.columns():
             raise InputError(f"A Player reads no log. Give {min(game.columns())} a number.")
         fields = game.fields(self._decision) if game else Fields({})
         settings = Fields(game.setting_fields() if game else {})
-        seats = Seats(np.zeros(1, np.intp), worlds, self.rng, _no_node, settings)
-        casting = next(it for it in cast(source, self._decision, seats) if len(it.seats))
-        if not isinstance(casting.rule, Rule):
-            raise InputError(f"{casting.rule.name} is ordinary Python already. Call it directly.")
-        self._varying = {k: it for k, it in casting.values.items() if isinstance(it, Varying)}
+        seats = Seats(np.zeros(1, np.intp), draw_keys, self.rng, _no_node, settings)
+        assignment = next(
+            assignment
+            for assignment in assign(source, self._decision, seats)
+            if len(assignment.seats)
+        )
+        if not isinstance(assignment.rule, Rule):
+            raise InputError(
+                f"{assignment.rule.name} is ordinary Python already. Call it directly."
+            )
+        self._varying = {
+            k: value for k, value in assignment.values.items() if isinstance(value, Varying)
+        }
         fixed = {
-            k: float(np.ravel(it)[0]) for k, it in casting.values.items() if k not in self._varying
+            k: float(np.ravel(value)[0])
+            for k, value in assignment.values.items()
+            if k not in self._varying
         }
         for name in self._rule.parameters() if "_rule" in vars(self) else ():
             vars(self).pop(name, None)
-        rule = self._rule = casting.rule.with_values(**fixed)
+        rule = self._rule = assignment.rule.with_values(**fixed)
         self._reads, self._valid = rule.reads(), set(field_names(rule))
         self._kind: Any = None
         self._facts = {name: fields[name] for name in fields} | {"match": 1}
         self._valid |= self._facts.keys()
         # What the steps read: the parameters, ("field", name), and personal ("state", name).
-        self._values: dict[Any, Any] = {("field", name): it for name, it in self._facts.items()}
+        self._values: dict[Any, Any] = {("field", name): fact for name, fact in self._facts.items()}
         self._values |= {
             name: float(getattr(rule, name))
             for name in rule.parameters()
@@ -230,7 +244,7 @@ class Player:
         )
         member = np.zeros(1, dtype=np.intp)
         rule = self._rule.with_values(
-            **{k: it.value(member, situation) for k, it in self._varying.items()}
+            **{k: varying.value(member, situation) for k, varying in self._varying.items()}
         )
         if rule.contexts:
             seat.by_context = seat.by_context or {}
@@ -248,10 +262,12 @@ class Player:
 
     def _state(self, seat: Seat) -> State:
         fields = zip(self._kind._fields, seat.state, strict=True)
-        return _as_arrays(self._kind, [self._values.get(("state", k), it) for k, it in fields])
+        return _as_arrays(
+            self._kind, [self._values.get(("state", k), value) for k, value in fields]
+        )
 
     def _store(self, seat: Seat, state: State, opening: bool = False) -> None:
-        seat.state = tuple(it[..., 0].tolist() for it in spread_state(state, 1))
+        seat.state = tuple(field[..., 0].tolist() for field in spread_state(state, 1))
         for name, value in zip(state._fields, seat.state, strict=True):
             if name in self._rule.personal and not (opening and ("state", name) in self._values):
                 self._values["state", name] = value
@@ -268,12 +284,15 @@ class Player:
             if not (isinstance(given[name], Real | np.bool_) and 0 <= given[name] <= highest[name]):
                 raise InputError(f"{name} is {given[name]!r}. Give 0 to {highest[name]}.")
         arrays = {name: np.asarray(value)[..., None] for name, value in given.items()}
-        values = {k: it.astype(float) if it.dtype.kind in "biu" else it for k, it in arrays.items()}
+        values = {
+            k: array.astype(float) if array.dtype.kind in "biu" else array
+            for k, array in arrays.items()
+        }
         return Fields({name: partial(missing, name) for name in needed} | values)
 
 
 def _as_arrays(kind: Any, fields: Any) -> State:
-    return kind(*(np.array(it)[..., None] for it in fields))
+    return kind(*(np.array(name)[..., None] for name in fields))
 
 
 def _source(rule: Any) -> Any:
@@ -295,7 +314,7 @@ def _decision_of(
     candidates = [own] if isinstance(own, Decision) else among or DECISIONS.values()
     served = [decision for decision in candidates if source.serves(decision)]
     if len(served) != 1:
-        choices = " or ".join(f"'{it}'" for it in served or candidates)
+        choices = " or ".join(f"'{rule}'" for rule in served or candidates)
         raise InputError(f"Say which decision this player makes: decision={choices}.")
     return served[0]
 

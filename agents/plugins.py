@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from .errors import InputError, unknown
+from ..runtime.errors import InputError, unknown
 
 
 def names_code(name: str) -> bool:

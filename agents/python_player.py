@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.errors import InputError, unknown
 from .decisions import COOPERATE, Fields
-from .errors import InputError, unknown
 from .parameters import Option
 from .rule import Chooser
 
@@ -44,8 +44,8 @@ class Axelrod(PythonPlayer):
 
     def __init__(self, *, decision: Any = None, **values: Any) -> None:
         """Keys other than the rule's own are the strategy's arguments."""
-        own = {key: it for key, it in values.items() if key in self.settings()}
-        self._arguments = {key: _plain(it) for key, it in values.items() if key not in own}
+        own = {key: value for key, value in values.items() if key in self.settings()}
+        self._arguments = {key: _plain(value) for key, value in values.items() if key not in own}
         super().__init__(decision=decision, **own)
         self.given |= self._arguments
 
@@ -60,8 +60,12 @@ class Axelrod(PythonPlayer):
         self._blank, self._game = axelrod.Player, axelrod.Game
         strategy = self.strategy
         if isinstance(strategy, str):
-            known = {k: it for k, it in vars(axelrod).items() if is_axelrod(it) and k != "Player"}
-            known |= {it.__name__: it for it in axelrod.all_strategies}
+            known = {
+                k: value
+                for k, value in vars(axelrod).items()
+                if is_axelrod(value) and k != "Player"
+            }
+            known |= {strategy.__name__: strategy for strategy in axelrod.all_strategies}
             if strategy not in known:
                 raise unknown("Axelrod strategy", strategy, known)
             strategy = known[strategy]
@@ -87,7 +91,7 @@ class Axelrod(PythonPlayer):
     def start(self, game: Fields, rng: np.random.Generator) -> None:
         self._player, self._opponent = self._template.clone(), self._blank()
         self._player.set_seed(int(rng.integers(2**32)))
-        payoffs = [game[it] for it in "RSTP" if it in game]
+        payoffs = [game[letter] for letter in "RSTP" if letter in game]
         self._player.set_match_attributes(
             # As Axelrod's own matches say that the end is unknown.
             length=int(game.rounds_left) + 1 if "rounds_left" in game else float("inf"),

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..runtime.errors import InputError
 from . import rules
 from .configurable import parse_spec
-from .errors import InputError
 from .plugins import find, installed
 from .python_player import Axelrod, is_axelrod
 from .rule import Chooser

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..runtime.errors import InputError, unknown
 from .configurable import Configurable
 from .decisions import (
     GAME_FIELDS,
@@ -17,7 +18,6 @@ from .decisions import (
     Fields,
     find_decision,
 )
-from .errors import InputError, unknown
 from .ops import Value, at_most, entries, equal, total
 from .parameters import FIT, Option, Parameter, Prior, Real
 
@@ -207,7 +207,10 @@ class Rule(Chooser):
             return _AnyFields(names, partial(read, into=into))
 
         rule = self.with_values(
-            **{name: np.full(2, float(it.default)) for name, it in self.parameters().items()}
+            **{
+                name: np.full(2, float(parameter.default))
+                for name, parameter in self.parameters().items()
+            }
         )
         try:
             with np.errstate(all="ignore"):
@@ -229,7 +232,7 @@ class Rule(Chooser):
                 f"{self.name} cannot run on many players at once ({error}). Use ops.where and "
                 "ops.at_most in place of `if`, or subclass PythonPlayer, which cannot be fitted."
             ) from error
-        scalar = all(np.ndim(it) < 2 for it in (*state, chances)) and seen[3].isdisjoint(
+        scalar = all(np.ndim(value) < 2 for value in (*state, chances)) and seen[3].isdisjoint(
             VECTOR_FIELDS
         )
         start, choose, before, after = map(frozenset, seen)

@@ -26,7 +26,7 @@ def variable(name: str, length: int = 0) -> Term:
 
 
 def names_of(term: Term) -> list[str]:
-    return [f"{term.content}_{it}" for it in range(term.length)] or [term.content]
+    return [f"{term.content}_{entry}" for entry in range(term.length)] or [term.content]
 
 
 class Script:
@@ -88,7 +88,7 @@ class Script:
                 return result
             case "push":
                 return self._operand(first, entry - 1) if entry else self._operand(rest[0], 0)
-        return self._applied(term.operation, *(self._operand(it, entry) for it in term.parts))
+        return self._applied(term.operation, *(self._operand(part, entry) for part in term.parts))
 
     def _applied(self, operation: str, *parts: Operand) -> Operand:
         match operation, *parts:
@@ -106,8 +106,10 @@ class Script:
                 return other
             case ("add", 0.0, other) | ("add" | "subtract", other, 0.0):
                 return other
-        text = _FORMULAS[operation].format(*(f"({it})" if "-" in str(it) else it for it in parts))
-        if all(isinstance(it, float) for it in parts):
+        text = _FORMULAS[operation].format(
+            *(f"({part})" if "-" in str(part) else part for part in parts)
+        )
+        if all(isinstance(part, float) for part in parts):
             return float(eval(text, dict(SCOPE)))
         name = self._named(text)
         if truth := re.fullmatch(r"1\.0 if (.*) else 0\.0", text):

@@ -73,7 +73,7 @@ def steps_of(rule: Rule) -> Steps:
     if rule.contexts or not rule.decision.yes_or_no:
         return NO_STEPS
     ignored = {*rule.parameters(), "given", "freed"}
-    constants = sorted(it for it in vars(rule).items() if it[0] not in ignored)
+    constants = sorted(attribute for attribute in vars(rule).items() if attribute[0] not in ignored)
     return _steps(_Kind(rule, (type(rule), rule.lapse == 0, cloudpickle.dumps(constants))))
 
 
@@ -110,7 +110,7 @@ def _check(highest: dict[str, Any], given: dict[str, Any]) -> None:
 
 class _Writer:
     def __init__(self, rule: Rule) -> None:
-        self.names = [it for it in field_names(rule) if it.isidentifier()]
+        self.names = [name for name in field_names(rule) if name.isidentifier()]
         self.highest, self.script = highest_values(rule), Script()
         varied = [name for name in rule.parameters() if name != "lapse" or rule.lapse != 0]
         self.parameters = {name: variable(f"rule_{name}") for name in varied}
@@ -122,7 +122,10 @@ class _Writer:
         rule, fields = rule.with_values(**self.parameters), Fields(self.fields)
         first = rule.start(fields)
         self.state = type(first)(
-            *(variable(f"state_{name}", as_term(it).length) for name, it in first._asdict().items())
+            *(
+                variable(f"state_{name}", as_term(value).length)
+                for name, value in first._asdict().items()
+            )
         )
         checks_game = type(rule).check_game is not Rule.check_game
         opening = [
@@ -160,14 +163,18 @@ class _Writer:
         return [*lines, "if _left: check(_given)"]
 
     def _loads(self) -> list[str]:
-        places = {name: _grouped(names_of(it), it) for name, it in self.state._asdict().items()}
+        places = {
+            name: _grouped(names_of(value), value) for name, value in self.state._asdict().items()
+        }
         lines = [f"{', '.join(places.values())}, = _seat.state"] if places else []
         return lines + [f"{places[name]} = _values['state', {name!r}]" for name in self.personal]
 
     def _computing(self, results: list[Operand], fields: Iterable[str]) -> list[str]:
         lines = self.script.lines(results)
         used = " ".join([*lines, *map(str, results)])
-        loads = [f"rule_{it} = _values[{it!r}]" for it in self.parameters if f"rule_{it}" in used]
+        loads = [
+            f"rule_{name} = _values[{name!r}]" for name in self.parameters if f"rule_{name}" in used
+        ]
         for name in sorted(fields):
             known = f"_seat.{name}" if name in ("round", "own") else f"_values['field', {name!r}]"
             term, value = self.fields[name], f"({known} if given_{name} is None else given_{name})"
@@ -180,8 +187,8 @@ class _Writer:
             self.script.entries(new, old.length) for new, old in zip(state, self.state, strict=True)
         ]
         written = dict(zip(state._fields, map(_grouped, entries, self.state), strict=True))
-        lines = self._computing([it for each in entries for it in each], fields)
-        lines.append(f"_seat.state = ({''.join(f'{it}, ' for it in written.values())})")
+        lines = self._computing([value for each in entries for value in each], fields)
+        lines.append(f"_seat.state = ({''.join(f'{value}, ' for value in written.values())})")
         store = (
             "_values.setdefault(('state', {!r}), {})" if opening else "_values['state', {!r}] = {}"
         )

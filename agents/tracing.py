@@ -34,9 +34,12 @@ OPERATIONS = {
     "bitwise_and": "{} * {}",
     "bitwise_or": "max({}, {})",
     "invert": "1.0 - {}",
-    **{it: f"math.{it}({{}})" for it in ("erf", "erfc")},
-    **{it: f"np.{it}({{}})" for it in ("log", "log1p", "expm1", "sqrt", "floor", "ceil", "sign")},
-    **{it: f"np.{it}({{}})" for it in ("log2", "log10", "sin", "cos", "arctan")},
+    **{name: f"math.{name}({{}})" for name in ("erf", "erfc")},
+    **{
+        name: f"np.{name}({{}})"
+        for name in ("log", "log1p", "expm1", "sqrt", "floor", "ceil", "sign")
+    },
+    **{name: f"np.{name}({{}})" for name in ("log2", "log10", "sin", "cos", "arctan")},
     **{
         name: f"1.0 if {{}} {sign} {{}} else 0.0"
         for name, sign in zip(
@@ -61,7 +64,7 @@ class Term(NDArrayOperatorsMixin):
         self, operation: str, parts: Sequence[Value] = (), length: int = 0, content: Any = None
     ) -> None:
         self.operation, self.length, self.content = operation, length, content
-        self.parts = [as_term(it) for it in parts]
+        self.parts = [as_term(part) for part in parts]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -125,5 +128,5 @@ def as_term(value: Value) -> Term:
 
 
 def _elementwise(name: str, parts: Sequence[Value]) -> Term:
-    terms = [as_term(it) for it in parts]
-    return Term(name, terms, max(it.length for it in terms))
+    terms = [as_term(part) for part in parts]
+    return Term(name, terms, max(term.length for term in terms))

@@ -49,7 +49,7 @@ def sweep(players: int = PLAYERS, replicates: int = 20, rounds: int = ROUNDS) ->
 
     moves = 4 * players * rounds
     plain = per_move(timed(lambda: lean.Ring(players, rounds, NOISE).run, 3), moves)
-    us, loop = (measured(it, moves * replicates) for it in (ours, by_hand))
+    us, loop = (measured(work, moves * replicates) for work in (ours, by_hand))
     work = f"simulate, CURE on a ring of {players:,}, {replicates} replicates"
     return [
         beside(f"{work}; plain Mesa", us, plain, "≥ 100"),
@@ -97,7 +97,7 @@ def own_model(rounds: int = 1000) -> list[Row]:
 
     def in_turns(kind: Callable[[Any], Callable[[], Work]]) -> Any:
         """So that a slow spell of the machine falls on both."""
-        runs = [[per_move(timed(kind(it), 1), 100 * rounds) for it in minds] for _ in range(15)]
+        runs = [[per_move(timed(kind(mind), 1), 100 * rounds) for mind in minds] for _ in range(15)]
         return np.median(runs, axis=0)
 
     return [
@@ -110,7 +110,7 @@ def own_model(rounds: int = 1000) -> list[Row]:
 
 
 def fermi() -> list[Row]:
-    return [it for sweeps in (200, 2000) for it in _fermi(sweeps)]
+    return [work for sweeps in (200, 2000) for work in _fermi(sweeps)]
 
 
 def _fermi(sweeps: int, side: int = 50) -> list[Row]:

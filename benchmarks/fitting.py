@@ -91,24 +91,29 @@ def timed(arguments: str, caches: Path, release: bool = False) -> Timed:
     assert process.returncode == 0, errors.decode()
     with xr.open_datatree(caches / "fit" / "posterior.nc") as tree:
         drawn = tree["posterior"]
-        names = sorted(str(it) for it in drawn if "intercept" in str(it) or ".sd[" in str(it))
-        return Timed(seconds, np.stack([drawn[it].values for it in names], axis=-1))
+        names = sorted(
+            str(name) for name in drawn if "intercept" in str(name) or ".sd[" in str(name)
+        )
+        return Timed(seconds, np.stack([drawn[name].values for name in names], axis=-1))
 
 
 def stan(log: pd.DataFrame, priors: dict[str, Any], folder: Path, draws: int) -> Timed:
     from cmdstanpy import CmdStanModel
 
     logging.getLogger("cmdstanpy").disabled = True
-    log, each = log.sort_values(["participant", "round"]), [priors[it] for it in (*NAMES, "lapse")]
+    log, each = (
+        log.sort_values(["participant", "round"]),
+        [priors[name] for name in (*NAMES, "lapse")],
+    )
     data = {
         "people": len(log) // ROUNDS,
         "rounds": ROUNDS,
         "offer": log["offer"].to_numpy().reshape(-1, ROUNDS),
         "sign": 2 * log["action"].to_numpy().reshape(-1, ROUNDS) - 1,
         "first_norm": 50,
-        "spread": [it["spread"] for it in each[:3]],
-        "location": [logit(it["typical"] / it["high"]) for it in each],
-    } | {key: [it[key] for it in each] for key in ("high", "width")}
+        "spread": [measure["spread"] for measure in each[:3]],
+        "location": [logit(measure["typical"] / measure["high"]) for measure in each],
+    } | {key: [measure[key] for measure in each] for key in ("high", "width")}
     folder.mkdir()
     begun = perf_counter()
     # CmdStan builds beside the file.
@@ -116,7 +121,9 @@ def stan(log: pd.DataFrame, priors: dict[str, Any], folder: Path, draws: int) ->
     sizes = {"chains": 4, "iter_warmup": 500, "iter_sampling": draws}
     model = CmdStanModel(stan_file=file, stanc_options={"O1": True})
     result = model.sample(data, **sizes, seed=1, inits=1, show_progress=False)
-    mean, sd = (result.stan_variable(it).reshape(4, draws, -1).T for it in ("intercept", "sigma"))
+    mean, sd = (
+        result.stan_variable(kind).reshape(4, draws, -1).T for kind in ("intercept", "sigma")
+    )
     in_order = [mean[0], sd[0], mean[3], mean[2], sd[2], mean[1], sd[1]]
     return Timed(perf_counter() - begun, np.transpose(in_order))
 
@@ -130,7 +137,7 @@ def enough(attempt: Callable[[int], Timed]) -> Timed:
 
 
 def beside(work: str, ours: Timed, peer: Timed, target: str) -> Row:
-    errors = np.hypot(*(array_stats.mcse(it.draws, **AXES) for it in (ours, peer)))
+    errors = np.hypot(*(array_stats.mcse(run.draws, **AXES) for run in (ours, peer)))
     z = np.abs((ours.draws.mean(axis=(0, 1)) - peer.draws.mean(axis=(0, 1))) / errors).max()
     return {
         "work": work,
@@ -172,8 +179,10 @@ def real_responders() -> Iterator[Row]:
         return
     with TemporaryDirectory() as name:
         folders = Path(name, "ours"), Path(name, "old")
-        ours, before = (timed(f"{file} {HEFFNER}", it, it.name == "old") for it in folders)
-        size = sum(it.stat().st_size for it in (folders[0] / "fit").rglob("*")) / 1e6
+        ours, before = (
+            timed(f"{file} {HEFFNER}", folder, folder.name == "old") for folder in folders
+        )
+        size = sum(file.stat().st_size for file in (folders[0] / "fit").rglob("*")) / 1e6
     work = f"715 real responders, in a fit of {size:.1f} MB, beside 0.1.0"
     yield beside(work, ours, before, "≥ 4×, under 25 MB")
 

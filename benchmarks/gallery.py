@@ -55,7 +55,7 @@ def nowak_may() -> tuple[Any, Any]:
     """Our result, and the plain lattices of as many replicates."""
     keys, rng = scenario("nowak-may"), np.random.default_rng(1)
     starts = (rng.random((keys["replicates"], 100, 100)) < 0.9).astype(np.int8)
-    plain = np.array([plain_nowak_may(it, 1.85, keys["rounds"]) for it in starts])
+    plain = np.array([plain_nowak_may(start, 1.85, keys["rounds"]) for start in starts])
     return evolve(keys, workers=1, progress=False), plain
 
 
@@ -69,7 +69,9 @@ def santos_pacheco() -> pd.DataFrame:
         "scale-free": [nx.barabasi_albert_graph(size, 2, seed) for seed in range(16)],
     }
     for name, temptation in zip(table["structure.name"], table["game.T"], strict=True):
-        courses = [plain_santos_pacheco(it, temptation, keys["rounds"], rng) for it in graphs[name]]
+        courses = [
+            plain_santos_pacheco(graph, temptation, keys["rounds"], rng) for graph in graphs[name]
+        ]
         plain.append(np.array(courses)[:, -keys["last"] :].mean(axis=1))
     errors = np.std(plain, axis=1, ddof=1) / 16**0.5
     return table.assign(plain=np.mean(plain, axis=1), plain_se=errors)

@@ -39,7 +39,7 @@ class Ring(mesa.Model):
         self.rounds, self.noise = rounds, noise
         self.players = [Neighbour(self) for _ in range(size)]
         for place, player in enumerate(self.players):
-            player.meet([self.players[(place + it) % size] for it in (-2, -1, 1, 2)])
+            player.meet([self.players[(place + offset) % size] for offset in (-2, -1, 1, 2)])
 
     def step(self) -> None:
         self.agents.do("choose", self.noise)
@@ -49,7 +49,7 @@ class Ring(mesa.Model):
         yes = 0
         for _ in range(self.rounds):
             self.step()
-            yes += sum(sum(it.move.values()) for it in self.players)
+            yes += sum(sum(player.move.values()) for player in self.players)
         return yes / (4 * len(self.players) * self.rounds)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..agents.errors import InputError, ResultWarning, unknown
+from ..runtime.errors import InputError, ResultWarning, unknown
 
 # Each verb's module holds a click command called `command`.
 VERBS = {

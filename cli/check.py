@@ -59,13 +59,15 @@ def read_other_log(settings: dict[str, Any]) -> None:
 
 
 def fit_folders(roles: Sequence[str]) -> list[Path]:
-    return [Path(it) for it in roles if Path(it).is_dir()]
+    return [Path(role) for role in roles if Path(role).is_dir()]
 
 
 def loaded_roles(roles: Sequence[str], allow_code: bool) -> list[Any]:
     from ..inference.posterior.results import load_fit
 
-    return [load_fit(it, allow_code=allow_code) if Path(it).is_dir() else it for it in roles]
+    return [
+        load_fit(role, allow_code=allow_code) if Path(role).is_dir() else role for role in roles
+    ]
 
 
 @click.command("check")
@@ -120,7 +122,7 @@ def command(
 
 
 def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any, int | None]:
-    from ..agents.errors import InputError
+    from ..runtime.errors import InputError
     from ..scenarios.scenario import load_scenario
     from ..scenarios.unused import warn_of_unread_keys
 

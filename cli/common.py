@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from ..agents.errors import ResultWarning
+from ..runtime.errors import ResultWarning
 
 type Decorator = Callable[[Any], Any]
 
@@ -81,8 +81,8 @@ def deliver(
     `kind` is the result's, by default the command's name. Every path on the command line counts
     among the `inputs`, which are never replaced. `writes` names files that an option adds.
     """
-    from ..environments.jobs.claims import claim
-    from ..environments.jobs.contents import usual_files
+    from ..runtime.locking import claim
+    from ..runtime.manifest import usual_files
 
     context = click.get_current_context()
     kind = kind or str(context.command.name)
@@ -113,7 +113,7 @@ def _paths_given(context: click.Context) -> Iterator[Path]:
     for name, value in context.params.items():
         if name != "out":
             values = value if isinstance(value, tuple) else [value]
-            yield from (it for it in values if isinstance(it, Path))
+            yield from (value for value in values if isinstance(value, Path))
 
 
 @contextmanager

@@ -58,8 +58,8 @@ from .common import (
 @output("compare")
 def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any) -> None:
     """Rank fits of the same log by how well they predict."""
-    from ..environments.jobs.pool import parts_folder
     from ..inference.comparison.ranking import compare
+    from ..runtime.pool import parts_folder
 
     if "participants" not in settings["leave_out"]:
         warn_unused("without --leave-out participants", "folds")

@@ -18,7 +18,7 @@ from . import common
 @common.output("evolve")
 def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
     """Let a scenario's rules spread, by the process under its [evolution]."""
-    from ..environments.jobs.pool import parts_folder
+    from ..runtime.pool import parts_folder
     from ..scenarios.evolving import evolve
 
     common.deliver(

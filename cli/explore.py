@@ -43,7 +43,7 @@ def command(
     from threading import Thread
 
     if not all(map(find_spec, ("solara", "solara_assets", "altair"))):
-        from ..agents.errors import InputError
+        from ..runtime.errors import InputError
 
         raise InputError("The explorer is an extra: in the checkout, pip install '.[explore]'")
 

@@ -24,8 +24,8 @@ from .common import allow_code, deliver, existing_folder, output, pool, seed
 @output("forecast")
 def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any) -> None:
     """Forecast conditions that a fit never saw, and score the result."""
-    from ..environments.jobs.pool import parts_folder
     from ..inference.forecasting.forecasting import forecast
+    from ..runtime.pool import parts_folder
 
     roles = settings.pop("other_role")
 

@@ -139,7 +139,7 @@ def _read(
 
     keys = [key for key in options if key.startswith("read_")]
     given = {key.removeprefix("read_"): options.pop(key) for key in keys}
-    given = {key: it for key, it in given.items() if it or isinstance(it, float)}
+    given = {key: value for key, value in given.items() if value or isinstance(value, float)}
     # Warnings come after the account, where they are seen.
     with warnings.catch_warnings(record=True) as doubts:
         imported = import_log(
@@ -184,11 +184,11 @@ def command(
     **options: Any,
 ) -> None:
     """Read an experiment's files as one log, and say what was understood."""
-    from ..agents.errors import InputError
-    from ..environments.jobs.storage import check_free, result_file, write_table
     from ..environments.logs.log import check_log_name
     from ..inference.readers.files import find_files
     from ..inference.readers.options import make_options
+    from ..runtime.errors import InputError
+    from ..runtime.storage import check_free, result_file, write_table
 
     if out:
         check_log_name(out)

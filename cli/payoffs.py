@@ -43,8 +43,8 @@ def command(
     rules: tuple[str, ...], as_json: bool, out: Path | None, overwrite: bool, **options: Any
 ) -> None:
     """Print what two rules earn against each other per round, or rank more in a round robin."""
-    from ..agents.errors import InputError
     from ..environments.exact import payoff_matrix, payoffs
+    from ..runtime.errors import InputError
 
     options = {key: value for key, value in options.items() if value is not None}
     if len(rules) < 2:
@@ -75,7 +75,9 @@ def command(
         return
     matrix = round_robin()
     if as_json:
-        tables = {name: it.iloc[:, 1:].to_numpy().tolist() for name, it in matrix.tables().items()}
+        tables = {
+            name: table.iloc[:, 1:].to_numpy().tolist() for name, table in matrix.tables().items()
+        }
         tables["ranking"] = matrix.ranking.reset_index().to_dict("records")
         click.echo(json.dumps({"rules": list(matrix.payoff.index)} | tables))
     else:

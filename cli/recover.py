@@ -29,7 +29,7 @@ def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
     in its formulas. After an interruption, the same command goes on from the fits that were
     finished.
     """
-    from ..environments.jobs.pool import parts_folder
+    from ..runtime.pool import parts_folder
     from ..scenarios.recovery import recover
 
     common.deliver(

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..agents.errors import ResultWarning
+from ..runtime.errors import ResultWarning
 
 
 @click.command("rules")
@@ -22,7 +22,7 @@ def command(names: tuple[str, ...]) -> None:
     chosen = [
         find("rule", parse_spec(name)[0], rules, allow_code=True, folder=None)[0] for name in names
     ]
-    for name in (it for it in names if parse_spec(it)[1]):
+    for name in (name for name in names if parse_spec(name)[1]):
         text = f"The values in '{name}' have no effect here: the rule's defaults are shown."
         warnings.warn(text, ResultWarning, stacklevel=1)
     for rule in chosen or rules.values():

@@ -24,7 +24,7 @@ def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
 
     After an interruption, the same command goes on from the parts that were finished.
     """
-    from ..environments.jobs.pool import parts_folder
+    from ..runtime.pool import parts_folder
     from ..scenarios.sweep import simulate
 
     common.deliver(

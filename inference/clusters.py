@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..agents.casting import Indices
-from ..agents.errors import InputError, unknown
+from ..agents.assignment import Indices
 from ..environments.logs.partners import ABSENT, links
+from ..runtime.errors import InputError, unknown
 from .likelihood.arrays import distinct
 from .likelihood.preparing import PERSON
 from .model.formulas import NESTED
@@ -51,7 +51,7 @@ def find_clusters(model: Hierarchy, cluster: str | None, log: pd.DataFrame) -> C
 
 def _sets(people: pd.DataFrame, log: pd.DataFrame, surely: bool) -> Indices:
     """With `surely`, only those are joined whom the log shows to have played with other people."""
-    rows = log[[it for it in (*PERSON, "partner") if it in log]].drop_duplicates()
+    rows = log[[column for column in (*PERSON, "partner") if column in log]].drop_duplicates()
     rows = rows.reset_index(drop=True)
     found = links(rows)
     met = rows[PERSON].iloc[found.row].assign(partner=found.partner.to_numpy())
@@ -88,7 +88,7 @@ def _by_column(people: pd.DataFrame, log: pd.DataFrame, name: str) -> Indices:
             "in, or use --cluster auto."
         )
     within = ["session"] if name in NESTED else []
-    return distinct(*(values[it].to_numpy() for it in [*within, "value"]))[1]
+    return distinct(*(values[column].to_numpy() for column in [*within, "value"]))[1]
 
 
 def _parted(cluster: str | None, sets: int, people: int) -> str:

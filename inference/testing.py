@@ -7,13 +7,13 @@ import numpy as np
 from scipy import stats
 
 from ..agents.decisions import Fields
-from ..agents.errors import InputError
 from ..agents.parameters import Real
 from ..agents.registry import make_rule
 from ..agents.rule import Rule
 from ..environments.design.design import Design, Group
 from ..environments.engine.running import Run, run
 from ..environments.games import Game, make_game
+from ..runtime.errors import InputError
 from .likelihood.fixed import log_likelihood, looped_log_likelihood
 
 TOLERANCE = 1e-9
@@ -75,7 +75,9 @@ class RuleContract:
 
     def test_compiling_leaves_the_log_as_it_is(self) -> None:
         game, rule = self._cases()[0]
-        plain, compiled = (_play(game, rule, "ring:size=6", it).log for it in (False, True))
+        plain, compiled = (
+            _play(game, rule, "ring:size=6", compiled).log for compiled in (False, True)
+        )
         np.testing.assert_array_equal(compiled.action, plain.action)
         _assert_same(compiled.p_simulated, plain.p_simulated, game, "ring:size=6")
 
@@ -122,7 +124,11 @@ def _structures(game: Game, rule: Rule) -> list[str]:
 def _play(game: Game, rule: Rule, structure: str, compiled: bool = False) -> Run:
     drawn = dict(_drawn_parameters(game, rule))
     varied = type(rule)(decision=rule.decision, **(drawn | rule.given))
-    others = [make_rule("random").serving(it) for it in game.decisions if it != rule.decision]
+    others = [
+        make_rule("random").serving(decision)
+        for decision in game.decisions
+        if decision != rule.decision
+    ]
     design = Design(game, structure, Group([varied, *others]), rounds=[9, 4])
     return run(design, seed=0, probabilities=True, compiled=compiled)
 

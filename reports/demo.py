@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..agents.errors import ResultWarning
-from ..environments.jobs.result import Result
 from ..environments.logs.log import write_log
+from ..runtime.errors import ResultWarning
+from ..runtime.result import Result
 from ..scenarios.sweep import WhatIf, simulate
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from ..agents.casting import Floats
-from ..agents.errors import InputError
+from ..agents.assignment import Floats
+from ..runtime.errors import InputError
 from .style import COLOURS, MUTED, SEQUENTIAL, panels, styled
 
 MAX_NODES, MAX_LINKS = 2_500, 25_000

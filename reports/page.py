@@ -66,6 +66,12 @@ class Page:
     # What is needed to repeat it: the seed, settings, priors and versions.
     repeat: Mapping[str, Any] = field(default_factory=dict)
     methods: str = ""
+    # What the players knew and did, with which the report begins.
+    experiment: str = ""
+    # What was done or assumed, and changes no conclusion.
+    notes: Sequence[str] = ()
+    # False where the verdict is that the numbers must not be used.
+    sound: bool = True
 
     def html(self, command: str | None = None) -> str:
         templates = Environment(
@@ -85,7 +91,9 @@ class Page:
 def _prose(text: str) -> Markup:
     """Escaped text, with `names` and --options set as code."""
     pattern = r"`([^`]+)`|(?<![\w-])(--[a-z][a-z-]*)"
-    return Markup(re.sub(pattern, lambda it: f"<code>{it[1] or it[2]}</code>", str(escape(text))))
+    return Markup(
+        re.sub(pattern, lambda match: f"<code>{match[1] or match[2]}</code>", str(escape(text)))
+    )
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..agents.errors import unknown
-from ..environments.jobs.claims import HeldFolder, claim
-from ..environments.jobs.result import Result, inputs_of
+from ..runtime.errors import unknown
+from ..runtime.locking import HeldFolder, claim
+from ..runtime.result import Result, inputs_of
 from . import typeset
 from .page import Page
 
@@ -17,7 +18,8 @@ FIGURE_KINDS = ("png", "pdf", "svg")
 
 def page_of(result: Result) -> Page:
     module: Any = import_module(f".pages.{result.kind}", __package__)
-    return module.page(result)
+    page = module.page(result)
+    return replace(page, notes=list(dict.fromkeys([*page.notes, *result.notes])))
 
 
 def report_html(result: Result) -> str:

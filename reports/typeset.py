@@ -11,18 +11,20 @@ from .page import Table, cell
 
 def latex(table: Table) -> str:
     """A `tabular` for the booktabs package, to be put in a float with the author's own caption."""
-    columns = "".join("r" if it else "l" for it in _numeric(table))
+    columns = "".join("r" if numeric else "l" for numeric in _numeric(table))
     return _texts(table, _in_latex).to_latex(index=False, escape=False, column_format=columns)
 
 
 def markdown(table: Table) -> str:
-    sides = ["right" if it else "left" for it in _numeric(table)] if len(table.rows) else None
+    sides = (
+        ["right" if numeric else "left" for numeric in _numeric(table)] if len(table.rows) else None
+    )
     texts = _texts(table, _in_markdown)
     return texts.to_markdown(index=False, disable_numparse=True, colalign=sides) + "\n"
 
 
 def _numeric(table: Table) -> list[bool]:
-    return [pd.api.types.is_numeric_dtype(it) for it in table.rows.dtypes]
+    return [pd.api.types.is_numeric_dtype(dtype) for dtype in table.rows.dtypes]
 
 
 def _texts(table: Table, escaped: Callable[[str], str]) -> pd.DataFrame:

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..agents.casting import Floats
-from ..agents.errors import InputError, ResultWarning
+from ..agents.assignment import Floats
 from ..agents.rule import Rule
 from ..environments.design.design import Design
 from ..environments.engine.engine import Engine
@@ -19,6 +18,7 @@ from ..environments.engine.play import Round
 from ..environments.engine.recording import LogRecorder
 from ..environments.engine.running import tallied, worth_hurrying
 from ..environments.engine.tally import Stretch, Tally
+from ..runtime.errors import InputError, ResultWarning
 from .conditions import Condition, blaming
 
 # A batch's bounds: moves in a round (more fall out of the cache), numbers held as state, rounds
@@ -36,11 +36,13 @@ def noting(notes: list[str]) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ResultWarning)
         yield
-    for it in caught:
-        if issubclass(it.category, ResultWarning):
-            notes.append(str(it.message))
+    for warning in caught:
+        if issubclass(warning.category, ResultWarning):
+            notes.append(str(warning.message))
         else:
-            warnings.warn_explicit(it.message, it.category, it.filename, it.lineno)
+            warnings.warn_explicit(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def rehearse(condition: Condition) -> Rehearsal:
     with blaming(condition.values):
         engine = Engine(design, seed=0)
         plays = engine.step().plays
-    rules = [it.rule for cohorts in engine.roster.cohorts.values() for it in cohorts]
+    rules = [cohort.rule for cohorts in engine.roster.cohorts.values() for cohort in cohorts]
     time, width = max(
         (SCALAR if rule.reads().scalar else VECTOR) if isinstance(rule, Rule) else PYTHON
         for rule in rules
@@ -77,7 +79,7 @@ def rehearse(condition: Condition) -> Rehearsal:
     bounds = [BATCH_MOVES / links / time**0.5, BATCH_STATE / states / width, BATCH_ROUNDS / rounds]
     if condition.scenario.statistics:
         bounds.append(BATCH_LOG_ROWS / moves / rounds)
-    if not all(it._side_by_side for it in design.dynamics):
+    if not all(dynamic._side_by_side for dynamic in design.dynamics):
         bounds.append(1)
     coplayers = {
         decision.name: (play.coplayers.min(), play.coplayers.max())
@@ -103,7 +105,7 @@ class Job:
     lasts: Sequence[int | None]
     statistics: Sequence[Callable[[pd.DataFrame], Any]]
     replicates: int
-    per_world: int
+    per_draw: int
     seed: int
     log: bool
     # The condition whose first replicate's network is kept for the report.
@@ -115,9 +117,9 @@ class Job:
             tables = self._play(batch)
         return tables | ({"warnings": np.array(notes)} if notes else {})
 
-    def worlds(self, batch: Batch) -> Floats:
+    def draw_keys(self, batch: Batch) -> Floats:
         """Each replicate's number for selecting a posterior draw, the same in every condition."""
-        numbers = np.arange(batch.first, batch.first + batch.size) // self.per_world
+        numbers = np.arange(batch.first, batch.first + batch.size) // self.per_draw
         source = np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(0,)))
         stream = np.random.Generator(source.advance(int(numbers[0])))
         return stream.random(numbers[-1] - numbers[0] + 1)[numbers - numbers[0]]
@@ -133,11 +135,11 @@ class Job:
             replicates=batch.size,
             # Not keyed by the condition, so that all conditions share their random numbers.
             seed=np.random.SeedSequence(self.seed, spawn_key=(1, batch.first)),
-            worlds=self.worlds(batch),
+            draw_keys=self.draw_keys(batch),
             sessions=self.sessions(batch),
         )
         last = self.lasts[batch.condition]
-        tally = Tally(engine, last, links=any(it.rewires for it in self.designs))
+        tally = Tally(engine, last, links=any(design.rewires for design in self.designs))
         session = batch.condition * self.replicates + batch.first + 1
         recorder = LogRecorder(engine, first_session=session)
         portrait = _Portrait(engine, last) if batch[:2] == (self.drawn, 0) else None

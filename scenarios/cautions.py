@@ -26,7 +26,11 @@ MEETINGS = {"group", "partner"}
 
 def rule_sources(design: Design) -> Iterator[tuple[Any, Any]]:
     """Each decision with a rule or fit that makes it, at the start or after an intervention."""
-    later = [it.rules for it in design.dynamics if isinstance(it, Intervention) and it.rules]
+    later = [
+        dynamic.rules
+        for dynamic in design.dynamics
+        if isinstance(dynamic, Intervention) and dynamic.rules
+    ]
     for held in (*design.rules.values(), *(by_decision(rules, design.game) for rules in later)):
         yield from held.items()
 
@@ -34,13 +38,17 @@ def rule_sources(design: Design) -> Iterator[tuple[Any, Any]]:
 def fitted_players(condition: Condition) -> dict[Any, str]:
     """Each source of players from a fit, with the fit's name."""
     names = condition.sources.fit_names
-    return {it: names[id(it)] for _, it in rule_sources(condition.design) if id(it) in names}
+    return {
+        source: names[id(source)]
+        for _, source in rule_sources(condition.design)
+        if id(source) in names
+    }
 
 
 def cautions(conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]) -> list[str]:
     sources = conditions[0].sources
     notes = [*_ignored_keys(conditions)]
-    for source in (it for each in conditions for _, it in rule_sources(each.design)):
+    for source in (source for each in conditions for _, source in rule_sources(each.design)):
         if hasattr(source, "rules") and id(source) not in sources.fit_names:
             notes.append(
                 "The scenario cannot be checked against what a log covered, since some of its "
@@ -54,7 +62,11 @@ def cautions(conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]) -
             if used == name
         ]
         notes += [*_of_fit(name, fit), *departure_notes(name, fit, uses)]
-        notes += [note for players, it, _ in uses for note in _of_formulas(name, fit, players, it)]
+        notes += [
+            note
+            for players, condition, _ in uses
+            for note in _of_formulas(name, fit, players, condition)
+        ]
     return list(dict.fromkeys(notes))
 
 
@@ -77,7 +89,7 @@ def _of_fit(name: str, fit: Any) -> Iterator[str]:
 def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Iterator[str]:
     """Where a formula cannot follow the scenario."""
     games = games_of(condition)
-    settings = [Fields(it.setting_fields()) for it in games]
+    settings = [Fields(game.setting_fields()) for game in games]
     # A game has the chance of continuing, and what follows from it, only if that is given.
     possible = fit.game.with_values(continuation=0.5).setting_fields()
     shifts = [players.lines[key] for _, keys in players.shares.values() for key in keys]
@@ -90,19 +102,19 @@ def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Ite
                     "the scenario, or with `given`."
                 )
         elif column in players.given:
-            if any(np.any(it[key] != players.given[column]) for it in settings):
+            if any(np.any(setting[key] != players.given[column]) for setting in settings):
                 yield (
                     f"`given` holds {column} at {players.given[column]:g} for the formulas of the "
                     f"fit '{name}', so they do not follow the game's {key}. Drop it from `given` "
                     "if they should."
                 )
-        elif _changes(key, games) and any(column in it.formula.variables for it in shifts):
+        elif _changes(key, games) and any(column in shift.formula.variables for shift in shifts):
             yield (
                 f"The shares of the fit '{name}' depend on {key}, but players keep the rule that "
                 "they began with when an intervention changes it."
             )
-    groups = (it for line in players.lines.values() for it in line.groups)
-    for term in (it.term for it in groups if not it.term.personal):
+    groups = (group for line in players.lines.values() for group in line.groups)
+    for term in (group.term for group in groups if not group.term.personal):
         for column in MEETINGS.intersection(term.factor) - players.given.keys():
             yield (
                 f"The fit '{name}' has an effect for each {column}, ({term.name}). Players take "
@@ -112,8 +124,8 @@ def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Ite
 
 
 def _changes(setting: str, games: Sequence[Game]) -> bool:
-    fields = [Fields(it.setting_fields()) for it in games]
-    return len({str(it[setting]) for it in fields if setting in it}) > 1
+    fields = [Fields(game.setting_fields()) for game in games]
+    return len({str(field[setting]) for field in fields if setting in field}) > 1
 
 
 def _moves_a_formula(key: str, conditions: Sequence[Condition]) -> bool:
@@ -124,10 +136,10 @@ def _moves_a_formula(key: str, conditions: Sequence[Condition]) -> bool:
         alike.setdefault(rest, []).append(condition)
     intervenes = key.startswith("interventions.")
     for group in alike.values():
-        games = [it for each in group for it in games_of(each)[: None if intervenes else 1]]
-        for players in (it for each in group for it in fitted_players(each)):
+        games = [game for each in group for game in games_of(each)[: None if intervenes else 1]]
+        for players in (players for each in group for players in fitted_players(each)):
             columns = players.free_covariates & players.follows.keys()
-            if any(_changes(players.follows[it], games) for it in columns):
+            if any(_changes(players.follows[column], games) for column in columns):
                 return True
             if players.free_covariates & players.dealt - MOVE_FIELDS:
                 return True
@@ -135,9 +147,9 @@ def _moves_a_formula(key: str, conditions: Sequence[Condition]) -> bool:
 
 
 def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
-    for scenario in (it.scenario for it in conditions):
+    for scenario in (condition.scenario for condition in conditions):
         # Selection and users' own code may read what no rule does.
-        agents = any(it.agent is not None for it in scenario.players.values())
+        agents = any(group.agent is not None for group in scenario.players.values())
         if scenario.evolution is not None or scenario.dynamics or agents:
             return
     keys = list(conditions[0].values)
@@ -157,15 +169,17 @@ def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
     if not payoff_keys and not structure_keys:
         return
     rules: list[tuple[bool, Chooser]] = []
-    for decision, source in (it for each in conditions for it in rule_sources(each.design)):
+    for decision, source in (source for each in conditions for source in rule_sources(each.design)):
         fitted = not isinstance(source, Chooser)
         held = getattr(source, "rules", [source])
-        rules += [(fitted, it.serving(decision) if isinstance(it, Rule) else it) for it in held]
+        rules += [
+            (fitted, rule.serving(decision) if isinstance(rule, Rule) else rule) for rule in held
+        ]
     if not all(isinstance(rule, Rule) for _, rule in rules):
         # What ordinary Python reads cannot be told.
         return
     reads = {(fitted, rule.label): rule.reads() for fitted, rule in rules}  # type: ignore[attr-defined]
-    reading = {fitted for (fitted, _), it in reads.items() if it.all - MOVE_FIELDS}
+    reading = {fitted for (fitted, _), read in reads.items() if read.all - MOVE_FIELDS}
     people = any(fitted for fitted, _ in reads)
     if payoff_keys and (True not in reading if people else not reading):
         yield (
@@ -175,7 +189,7 @@ def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
             "a log in which they vary, with a formula that names them."
         )
     responsive = any(
-        it.learn_outcome - {"own"} or "reputation" in it.situation for it in reads.values()
+        read.learn_outcome - {"own"} or "reputation" in read.situation for read in reads.values()
     )
     if structure_keys and not responsive:
         yield (

@@ -13,12 +13,12 @@ from typing import Any
 import networkx as nx
 
 from ..agents.configurable import Configurable
-from ..agents.errors import InputError, unknown
 from ..agents.plugins import find
 from ..environments import games
 from ..environments.design.design import Design, Dynamic, Group
 from ..environments.design.structures import structure_keys
 from ..environments.engine.dynamics import DropDefectors, Intervention
+from ..runtime.errors import InputError, unknown
 from .own_classes import own_agents, own_dynamic
 from .schema import Change, Players, Rewiring, ScenarioKeys, spec_table
 from .sources import FIT_KEYS, Sources
@@ -73,7 +73,7 @@ class Condition:
     def _dynamics(self) -> Iterator[Dynamic]:
         scenario = self.scenario
         for change in scenario.interventions:
-            rules = change.rules and [self.sources.rule(it) for it in change.rules]
+            rules = change.rules and [self.sources.rule(rule) for rule in change.rules]
             yield replace(Intervention(**dict(change)), rules=rules)
         if scenario.rewiring is not None:
             yield DropDefectors(**dict(scenario.rewiring))
@@ -81,8 +81,8 @@ class Condition:
             from ..environments.evolution import make_dynamic
 
             yield make_dynamic(scenario.evolution)
-        yield from (own_dynamic(it, self.sources) for it in scenario.dynamics)
-        if named := {name: it.agent for name, it in scenario.players.items() if it.agent}:
+        yield from (own_dynamic(dynamic, self.sources) for dynamic in scenario.dynamics)
+        if named := {name: group.agent for name, group in scenario.players.items() if group.agent}:
             yield own_agents(named, self.sources)
 
 
@@ -117,7 +117,7 @@ def expand(scenario: ScenarioKeys) -> list[Condition]:
             chosen = {key: vary[key][at] for key, at in zip(vary, places, strict=True)}
             conditions.append(expansion.condition(chosen, values))
     expansion.refuse_unused()
-    warn_of_idle_keys([(it.scenario, it.game) for it in conditions])
+    warn_of_idle_keys([(condition.scenario, condition.game) for condition in conditions])
     return conditions
 
 
@@ -142,7 +142,7 @@ def _text(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(item, str | Mapping) for item in value):
         return " and ".join(map(_text, value))
     if isinstance(value, Mapping) and (keys := value.keys() & {"name", "file", "distribution"}):
-        rest = ",".join(f"{key}={_text(it)}" for key, it in value.items() if key != min(keys))
+        rest = ",".join(f"{key}={_text(item)}" for key, item in value.items() if key != min(keys))
         return f"{value[min(keys)]}({rest})" if rest else str(value[min(keys)])
     if isinstance(value, list | Mapping):
         return json.dumps(value, default=_text, ensure_ascii=False)
@@ -183,7 +183,9 @@ class _Expansion:
         for key in self.asked:
             if key not in self.taken:
                 table = key.partition(".")[0]
-                raise unknown("key", key, [it for it in self.taken if it.startswith(f"{table}.")])
+                raise unknown(
+                    "key", key, [taken for taken in self.taken if taken.startswith(f"{table}.")]
+                )
 
     def _set(self, table: dict[str, Any], key: str, value: Any) -> bool:
         """Put a value in its place. False if it belongs to a rule, which is built later."""
@@ -224,7 +226,11 @@ class _Expansion:
     def _dynamic_in(self, key: str) -> int | None:
         """The place of the table that `NUMBER.key` names."""
         number, _, field = key.partition(".")
-        tables = {str(n + 1): n for n, it in enumerate(self.base.dynamics) if isinstance(it, dict)}
+        tables = {
+            str(n + 1): n
+            for n, dynamic in enumerate(self.base.dynamics)
+            if isinstance(dynamic, dict)
+        }
         return tables.get(number) if field else None
 
     def _intervention_keys(self) -> set[str]:
@@ -241,7 +247,7 @@ class _Expansion:
             "evolution": base.evolution or (),
         } | {f"players.{name}": Players.model_fields for name in base.players}
         dynamics = enumerate(base.dynamics, 1)
-        tables |= {f"dynamics.{n}": it for n, it in dynamics if isinstance(it, dict)}
+        tables |= {f"dynamics.{n}": dynamic for n, dynamic in dynamics if isinstance(dynamic, dict)}
         nested = [f"{table}.{key}" for table, keys in tables.items() for key in keys]
         return [*TOP_KEYS, *nested, *self._intervention_keys()]
 
@@ -264,10 +270,16 @@ class _Expansion:
             table[name] = {key: value for key, value in table[name].items() if key in keys}
 
     def _rule(self, spec: Any, prefix: str, varied: dict[str, Any]) -> Any:
-        own = {key.removeprefix(prefix): it for key, it in varied.items() if key.startswith(prefix)}
+        own = {
+            key.removeprefix(prefix): value
+            for key, value in varied.items()
+            if key.startswith(prefix)
+        }
         if isinstance(spec, Mapping) and "fit" in spec:
             given = {k.removeprefix("given."): v for k, v in own.items() if k.startswith("given.")}
-            self.taken |= {prefix + key for key in (*FIT_KEYS, *(f"given.{it}" for it in given))}
+            self.taken |= {
+                prefix + key for key in (*FIT_KEYS, *(f"given.{value}" for value in given))
+            }
             spec = dict(spec) | {key: own[key] for key in FIT_KEYS if key in own}
             if given:
                 spec["given"] = spec.get("given", {}) | given

@@ -18,7 +18,9 @@ type Departures = Iterator[tuple[str, str]]
 def games_of(condition: Condition) -> list[Game]:
     """The game at the start, and after each intervention that changes it."""
     games = [condition.design.game]
-    for change in sorted(condition.scenario.interventions, key=lambda it: (it.match, it.round)):
+    for change in sorted(
+        condition.scenario.interventions, key=lambda moment: (moment.match, moment.round)
+    ):
         if change.game:
             games.append(games[-1].changed(**change.game))
     return games
@@ -37,10 +39,10 @@ def departure_notes(
     # The populations that share each departure.
     found: dict[tuple[str, str], dict[str, None]] = {}
     stages: dict[str, None] = {}
-    for players in dict.fromkeys(it[0] for it in uses):
+    for players in dict.fromkeys(use[0] for use in uses):
         for words, rows in populations_in_use(players):
             experience = _Experience(fit, players, rows)
-            for _, condition, rehearsal in (it for it in uses if it[0] is players):
+            for _, condition, rehearsal in (use for use in uses if use[0] is players):
                 stages |= dict.fromkeys(experience.stage_changes(condition.design.game, words))
                 for pair in experience.departures(condition, rehearsal):
                     found.setdefault(pair, {})[words] = None
@@ -74,7 +76,7 @@ class _Experience:
         self.covered = coverage_of(fit.replay, rows)
         log = fit.replay.log[rows]
         self.most_moves = log.groupby(["session", "participant", "match", "round"]).size().max()
-        self.stages = {str(it) for it in fit.game.decisions}
+        self.stages = {str(decision) for decision in fit.game.decisions}
         if "decision" in fit.log:
             # A log may have a stage in some of its sessions only, or one that the game lacks.
             own = fit.log["decision"][fit.log["session"].isin(log["session"])]
@@ -83,7 +85,7 @@ class _Experience:
     def stage_changes(self, game: Game, words: str) -> Iterator[str]:
         # Against a script, the other role's stage is there but nobody plays it.
         if game.has_partners and self.fit.game.has_partners:
-            here = {str(it) for it in game.decisions}
+            here = {str(decision) for decision in game.decisions}
             for stage in sorted(here - self.stages):
                 yield f"adds the stage '{stage}', which the log{words} lacked"
             for stage in sorted(self.stages - here):
@@ -133,7 +135,7 @@ class _Experience:
             yield f"the game {fitted.name}", f"the game {game.name}"
         else:
             shared = game.setting_fields().keys() & fitted.setting_fields().keys()
-            for key in (it for it in game.parameters() if it != "noise" and it in shared):
+            for key in (name for name in game.parameters() if name != "noise" and name in shared):
                 yield from self._outside(key, getattr(game, key), self.fit.replay.situation[key])
 
     def _of_formulas(self, game: Game) -> Departures:

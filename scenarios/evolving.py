@@ -9,11 +9,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..agents.errors import InputError, ResultWarning, unknown
 from ..agents.rule import Chooser
 from ..environments.evolution import Evolution, Fixation, fixation, memory_one_grid, replicator
 from ..environments.evolution.results import Evolutions
-from ..environments.jobs.result import Result
+from ..runtime.errors import InputError, ResultWarning, unknown
+from ..runtime.result import Result
 from .batches import noting
 from .conditions import Condition, blaming
 from .scenario import Scenario, ScenarioSpec, load_scenario
@@ -58,7 +58,9 @@ def evolve(
     notes: list[str] = []
     with noting(notes):
         conditions = scenario.conditions()
-    processes = {str((it.scenario.evolution or {}).get("process", "")) for it in conditions}
+    processes = {
+        str((condition.scenario.evolution or {}).get("process", "")) for condition in conditions
+    }
     if "" in processes:
         raise InputError('The scenario names no process. Add [evolution] with process = "fermi".')
     if processes.isdisjoint(ON_MATRIX):
@@ -71,7 +73,7 @@ def evolve(
 
     for key in sweep.keys() - signature(simulate).parameters.keys():
         raise unknown("keyword", key, signature(simulate).parameters, "of evolve")
-    for key in (it for it in ("workers", "scheduler") if sweep.get(it) is not None):
+    for key in (key for key in ("workers", "scheduler") if sweep.get(key) is not None):
         notes.append(f"--{key} has no effect on the process {min(processes)}, which runs here.")
     for note in notes:
         warnings.warn(note, ResultWarning, stacklevel=2)
@@ -84,12 +86,15 @@ def evolve(
     for condition, call in zip(conditions, tqdm(calls, "Evolving", disable=hidden), strict=True):
         with blaming(condition.values):
             results.append(call())
-    notes += [*_cautions(conditions), *(it for result in results for it in result.warnings)]
+    notes += [
+        *_cautions(conditions),
+        *(warning for result in results for warning in result.warnings),
+    ]
     notes = list(dict.fromkeys(notes))
     written = {"scenario": _text(scenario)}
     if not scenario.vary:
         return replace(results[0], settings={**results[0].settings, **written}, warnings=notes)
-    return Evolutions([it.values for it in conditions], results, written, notes)
+    return Evolutions([condition.values for condition in conditions], results, written, notes)
 
 
 def _call(condition: Condition) -> Callable[[], Evolution | Fixation]:
@@ -135,13 +140,13 @@ def _call(condition: Condition) -> Callable[[], Evolution | Fixation]:
 def _grid(grid: Any) -> dict[str, Any]:
     if isinstance(grid, bool):
         return dict(memory_one_grid()) if grid else {}
-    if not isinstance(grid, list) or not all(type(it) in (int, float) for it in grid):
+    if not isinstance(grid, list) or not all(type(values) in (int, float) for values in grid):
         raise InputError(f"grid cannot be {grid!r}. Give true, or a list of probabilities.")
     return dict(memory_one_grid(grid))
 
 
 def _cautions(conditions: list[Condition]) -> list[str]:
-    rules = (group.rules[0] for it in conditions for group in it.groups.values())
+    rules = (group.rules[0] for condition in conditions for group in condition.groups.values())
     if all(isinstance(rule, Chooser) for rule in rules):
         return []
     return [

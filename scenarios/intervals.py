@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..agents.casting import Floats, Indices
+from ..agents.assignment import Floats, Indices
 from .conditions import Condition
 
 INTERVAL = 0.9
@@ -34,42 +34,38 @@ class Estimate(NamedTuple):
     replicates: int
 
 
-def replicates_per_world(replicates: int) -> int:
+def replicates_per_draw(replicates: int) -> int:
     """Enough to tell an experiment's chance from the fit's uncertainty, and many draws too."""
     return 4 if replicates >= 100 else 2
 
 
-def estimate(values: Floats, per_world: int, interval: float = INTERVAL) -> Estimate:
-    """Summarise replicates, each `per_world` in a row with one posterior draw. NaN is left out.
+def estimate(values: Floats, per_draw: int, interval: float = INTERVAL) -> Estimate:
+    """Summarise replicates, each `per_draw` in a row with one posterior draw. NaN is left out.
 
     A draw's mean holds chance as well as its expected value. A one-way analysis of variance finds
     the variance of the expected values alone, and the means are shrunk until they have it.
     """
     known = np.isfinite(values)
-    world = np.unique(np.flatnonzero(known) // per_world, return_inverse=True)[1]
-    values, sizes = values[known], np.bincount(world)
-    count, worlds = len(values), len(sizes)
+    draw = np.unique(np.flatnonzero(known) // per_draw, return_inverse=True)[1]
+    values, sizes = values[known], np.bincount(draw)
+    count, draws = len(values), len(sizes)
     tails = tails_of(interval)
     mean, (low, high) = values.mean(), np.quantile(values, tails)
     if count == 1:
         low = high = np.nan
-    gaps = np.bincount(world, values - mean) / sizes
-    se = (
-        np.sqrt(((sizes * gaps) ** 2).sum() * worlds / (worlds - 1)) / count
-        if worlds > 1
-        else np.nan
-    )
-    if per_world == 1:
+    gaps = np.bincount(draw, values - mean) / sizes
+    se = np.sqrt(((sizes * gaps) ** 2).sum() * draws / (draws - 1)) / count if draws > 1 else np.nan
+    if per_draw == 1:
         return Estimate(mean, low, high, mean, mean, se, se, count)
-    if worlds < 2 or count == worlds:
+    if draws < 2 or count == draws:
         return Estimate(mean, low, high, np.nan, np.nan, se, np.nan, count)
 
-    within = ((values - mean - gaps[world]) ** 2).sum() / (count - worlds)
-    between = (sizes * gaps**2).sum() / (worlds - 1)
-    size = (count - (sizes**2).sum() / count) / (worlds - 1)
+    within = ((values - mean - gaps[draw]) ** 2).sum() / (count - draws)
+    between = (sizes * gaps**2).sum() / (draws - 1)
+    size = (count - (sizes**2).sum() / count) / (draws - 1)
     alike = max(between - within, 0) / (between + (size - 1) * within) if between else 0
     low, high = _next_value(values, count / (1 + (size - 1) * alike), tails)
-    doubt = np.sqrt(2 * max(between, within) ** 2 / (worlds - 1) + 2 * within**2 / (count - worlds))
+    doubt = np.sqrt(2 * max(between, within) ** 2 / (draws - 1) + 2 * within**2 / (count - draws))
     variance, doubt = _mean_above_zero(between - within, doubt) / size, doubt / size
     shrinkage = min(np.sqrt(variance / gaps.var(ddof=1)), 1) if gaps.var() else 0
     ends = mean + shrinkage * np.quantile(gaps, tails, method="median_unbiased")
@@ -81,7 +77,7 @@ def estimate(values: Floats, per_world: int, interval: float = INTERVAL) -> Esti
     # What a sample's quantile adds, in σ²/n, to the variance of its mean less z σ.
     z = NormalDist().inv_cdf(tails[1])
     added = tails[0] * tails[1] / NormalDist().pdf(z) ** 2 - 1 - z**2 / 2
-    error = np.sqrt(se**2 + (z * slopes.max()) ** 2 + added * variance / worlds)
+    error = np.sqrt(se**2 + (z * slopes.max()) ** 2 + added * variance / draws)
     return Estimate(mean, low, high, ends[0], ends[1], se, error, count)
 
 
@@ -110,14 +106,14 @@ def _mean_above_zero(estimate: float, error: float) -> float:
 def summarise(
     conditions: Sequence[Condition],
     measured: Sequence[pd.DataFrame],
-    per_world: int,
+    per_draw: int,
     interval: float,
 ) -> pd.DataFrame:
     """`measured` has a table per condition: replicates × (players, statistic)."""
     rows = [
         {**condition.values, **row}
         for condition, table in zip(conditions, measured, strict=True)
-        for row in _estimates(table, per_world, interval)
+        for row in _estimates(table, per_draw, interval)
     ]
     return pd.DataFrame(rows)
 
@@ -125,7 +121,7 @@ def summarise(
 def contrast(
     conditions: Sequence[Condition],
     measured: Sequence[pd.DataFrame],
-    per_world: int,
+    per_draw: int,
     interval: float,
 ) -> pd.DataFrame:
     """Each value against its key's first, replicate by replicate, the other keys held equal.
@@ -133,9 +129,12 @@ def contrast(
     A replicate has the same people and luck in both conditions, which no real experiment has.
     So `separate_low` and `separate_high` set it against another replicate of its posterior draw.
     """
-    others = _next_in_world(len(measured[0]), per_world)
+    others = _next_in_draw(len(measured[0]), per_draw)
     keys = list(conditions[0].values)
-    tables = {tuple(it.values.values()): t for it, t in zip(conditions, measured, strict=True)}
+    tables = {
+        tuple(condition.values.values()): t
+        for condition, t in zip(conditions, measured, strict=True)
+    }
     rows = []
     for place, (key, baseline) in enumerate(conditions[0].values.items()):
         for values, table in tables.items():
@@ -144,20 +143,20 @@ def contrast(
                 names = dict(zip(keys, values, strict=True)) | {"key": key, "baseline": baseline}
                 base = base.reindex(columns=table.columns)
                 apart = table - base.reindex(others).to_numpy()
-                for row in _estimates(table - base, per_world, interval):
+                for row in _estimates(table - base, per_draw, interval):
                     differences = apart[row["players"], row["statistic"]].to_numpy()
-                    rows.append(names | _with_separate(row, differences, per_world, interval))
+                    rows.append(names | _with_separate(row, differences, per_draw, interval))
     columns = [*keys, "key", "baseline", "players", "statistic", *Estimate._fields, *SEPARATE]
     table = pd.DataFrame(rows, columns=columns)
     return table.assign(baseline=pd.Series([row["baseline"] for row in rows], dtype=object))
 
 
 def _with_separate(
-    row: dict[str, Any], apart: Floats, per_world: int, interval: float
+    row: dict[str, Any], apart: Floats, per_draw: int, interval: float
 ) -> dict[str, Any]:
     if not np.isfinite(apart).any():
         return row
-    _, low, high, *_ = estimate(apart, per_world, interval)
+    _, low, high, *_ = estimate(apart, per_draw, interval)
     row = row | dict(zip(SEPARATE, (low, high), strict=True))
     if not np.isnan(low):
         expected = [row["expected_low"], row["expected_high"]]
@@ -165,16 +164,16 @@ def _with_separate(
     return row
 
 
-def _next_in_world(replicates: int, per_world: int) -> Indices:
+def _next_in_draw(replicates: int, per_draw: int) -> Indices:
     """For each replicate, another with the same posterior draw, or −1 if there is none."""
-    numbers, size = np.arange(replicates), per_world if per_world > 1 else replicates
+    numbers, size = np.arange(replicates), per_draw if per_draw > 1 else replicates
     first = numbers - numbers % size
     others = first + (numbers + 1 - first) % np.minimum(size, replicates - first)
     return np.where(others == numbers, -1, others)
 
 
-def _estimates(table: pd.DataFrame, per_world: int, interval: float) -> Iterator[dict[str, Any]]:
+def _estimates(table: pd.DataFrame, per_draw: int, interval: float) -> Iterator[dict[str, Any]]:
     for (players, statistic), values in zip(table.columns, table.to_numpy().T, strict=True):
         if np.isfinite(values).any():
-            found = estimate(values, per_world, interval)
+            found = estimate(values, per_draw, interval)
             yield {"players": players, "statistic": statistic} | found._asdict()

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..agents.errors import InputError, unknown
 from ..agents.plugins import find
 from ..environments.design.design import Dynamic
 from ..environments.design.generators import plain_value
+from ..runtime.errors import InputError, unknown
 from .sources import Sources
 
 
@@ -19,7 +19,7 @@ def own_dynamic(spec: Any, sources: Sources) -> Dynamic:
     if not isinstance(spec, Mapping) or "name" not in spec:
         raise InputError('Each [[dynamics]] needs a name, as in name = "mine.py:Exile".')
     kind = _found("dynamic", spec["name"], Dynamic, sources)
-    arguments = {key: plain_value(it) for key, it in spec.items() if key != "name"}
+    arguments = {key: plain_value(value) for key, value in spec.items() if key != "name"}
     takes = inspect.signature(kind)
     try:
         takes.bind(**arguments)
@@ -34,10 +34,10 @@ def own_agents(named: Mapping[str, Any], sources: Sources) -> Dynamic:
     """What gives each named group its class of agents."""
     # Mesa is slow to import, and a sweep seldom needs it.
     from ..agents.mesa_agent import ReciprocityAgent
-    from ..environments.model.hosted import WithAgents
+    from ..environments.model.agents_in_sweeps import WithAgents
 
     return WithAgents(
-        {k: _found("agent", it, ReciprocityAgent, sources) for k, it in named.items()}
+        {k: _found("agent", value, ReciprocityAgent, sources) for k, value in named.items()}
     )
 
 

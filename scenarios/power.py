@@ -39,7 +39,7 @@ def effects_table(found: pd.DataFrame, keys: Sequence[str], interval: float) -> 
 
 def beside_size(keys: Sequence[str]) -> list[str]:
     """The varied keys that do not set the number of people."""
-    return [it for it in keys if it.rpartition(".")[2] not in ("size", "count")]
+    return [key for key in keys if key.rpartition(".")[2] not in ("size", "count")]
 
 
 def sizes_table(effects: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..agents.decisions import Decision, find_decision
-from ..agents.errors import InputError, ResultWarning, unknown
 from ..agents.parameters import Discrete
 from ..agents.rule import Chooser, Rule
-from ..environments.jobs.pool import Checkpoint, map_parts
-from ..environments.jobs.result import Result
 from ..environments.limits import MAX_LOG_ROWS
+from ..runtime.errors import InputError, ResultWarning, unknown
+from ..runtime.pool import Checkpoint, map_parts
+from ..runtime.result import Result
 from .batches import noting, rehearse
 from .conditions import Condition, blaming
 from .power import CONTRAST, effects_table, sizes_table
@@ -82,16 +82,21 @@ def recover(
     with noting(notes):
         warn_of_unread_keys(scenario, "statistics")
         conditions = scenario.conditions()
-        if max(rehearse(it).log_rows for it in conditions) > MAX_LOG_ROWS:
+        if max(rehearse(condition).log_rows for condition in conditions) > MAX_LOG_ROWS:
             raise InputError(f"A log would have over {MAX_LOG_ROWS:,} rows. Lower size or rounds.")
     groups = _studied_groups(conditions, settings)
     candidates = _candidates(conditions, settings, groups)
-    designs, values = [it.design for it in conditions], [it.values for it in conditions]
+    designs, values = (
+        [condition.design for condition in conditions],
+        [condition.values for condition in conditions],
+    )
     _check_fits(Study(designs, values, candidates, groups, settings, 0))
 
     work, files = ["recover", scenario.to_table(), interval], conditions[0].sources.files
     checkpoint = Checkpoint(parts, work, files=files, seed=scenario.seed)
-    experiments = [(number, it) for number in range(len(conditions)) for it in range(replicates)]
+    experiments = [
+        (number, replicate) for number in range(len(conditions)) for replicate in range(replicates)
+    ]
     found = map_parts(
         Study(designs, values, candidates, groups, settings, checkpoint.seed, interval),
         experiments,
@@ -134,7 +139,7 @@ def _check_scenario(scenario: Scenario, replicates: int) -> None:
         raise InputError(f"A fit takes the game and each person's rule as fixed. Drop {key}.")
     if "last" in used:
         raise InputError("A recovery study fits every round. Drop last.")
-    count = replicates * np.prod([len(it) for it in scenario.vary.values()], dtype=float)
+    count = replicates * np.prod([len(values) for values in scenario.vary.values()], dtype=float)
     if count > MAX_EXPERIMENTS:
         raise InputError(
             f"The study has {count:,.0f} experiments to fit, and the limit is "
@@ -181,7 +186,7 @@ def _candidates(
     for decision in decisions:
         rules = named or [_freed(rule) for served, rule in held if served == decision]
         by_label: dict[str, Rule] = {}
-        for rule in (it.serving(decision) for it in rules if it.serves(decision)):
+        for rule in (rule.serving(decision) for rule in rules if rule.serves(decision)):
             first = by_label.setdefault(rule.label, rule)
             if type(first) is not type(rule) or first.to_table() != rule.to_table():
                 raise InputError(
@@ -216,7 +221,7 @@ def _check_fits(study: Study) -> None:
         experiment = study.experiment(number, 0)
         for decision in study.candidates:
             rule_sets, shared = study.plan(experiment, decision)
-            for rules in (it for it in rule_sets if it not in planned):
+            for rules in (rule_set for rule_set in rule_sets if rule_set not in planned):
                 planned.append(rules)
                 with noting([]), blaming(values):
                     options = shared | study.settings_for(rules)
@@ -227,7 +232,7 @@ def _check_fits(study: Study) -> None:
         )
     for text in (*study.settings.formulas, *study.settings.priors):
         if not any(concerns(text, rules) for rules in planned):
-            free = {name for rules in planned for it in rules for name in it.free_parameters()}
+            free = {name for rules in planned for rule in rules for name in rule.free_parameters()}
             raise unknown("parameter", target_of(text), free, "in [recover]")
 
 
@@ -263,11 +268,14 @@ def _correlation(estimates: pd.DataFrame, method: str) -> float:
 def _confusion(
     choices: pd.DataFrame, keys: list[str], candidates: Mapping[Decision, Sequence[Rule]]
 ) -> pd.DataFrame:
-    labels = {it.name: [rule.label for rule in rules] for it, rules in candidates.items()}
+    labels = {name.name: [rule.label for rule in rules] for name, rules in candidates.items()}
     rows = []
     for names, own in choices.groupby([*keys, *CHOICE], sort=False):
         for label in labels[own["decision"].iloc[0]]:
-            chosen, tied = own["chosen"] == label, [label in it.split("\n") for it in own["tied"]]
+            chosen, tied = (
+                own["chosen"] == label,
+                [label in tied.split("\n") for tied in own["tied"]],
+            )
             rows.append(
                 (*names, label, chosen.sum(), chosen.mean(), (own["top"] == label).sum(), sum(tied))
             )

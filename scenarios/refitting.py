@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..agents.casting import Floats, Indices, Varying
+from ..agents.assignment import Floats, Indices, Varying
 from ..agents.decisions import Decision
-from ..agents.errors import ResultWarning
 from ..agents.parameters import Discrete
 from ..agents.rule import Rule
 from ..environments.design.design import Design
 from ..environments.engine.engine import Engine
 from ..environments.engine.running import Run, run
 from ..inference.posterior.population import tails
+from ..runtime.errors import ResultWarning
 from .conditions import blaming
-from .holders import Holders, find_holders
 from .scenario import Refit
 from .true_effects import effect_rows
+from .true_rules import Holders, find_holders
 
 # So many people, drawn as the experiment's were, stand for their population.
 CENSUS = 20_000
@@ -69,7 +69,7 @@ class Study:
         if not (studied & (log["decision"] == decision.name)).any():
             return [], shared
         mixed = self._mixed(experiment.engine.design, decision)
-        return ([candidates] if mixed else [[it] for it in candidates]), shared
+        return ([candidates] if mixed else [[candidate] for candidate in candidates]), shared
 
     def settings_for(self, rules: Sequence[Rule]) -> dict[str, Any]:
         """The formulas and priors that concern these rules."""
@@ -81,7 +81,7 @@ class Study:
     def _mixed(self, design: Design, decision: Decision) -> bool:
         """Whether the people follow several rules. Asked of a census, since a sample may not."""
         census = _census(design, np.array([0.5]), self.seed)
-        return len({it.label for it in self._holders(census, decision)}) > 1
+        return len({holder.label for holder in self._holders(census, decision)}) > 1
 
     def _refit(self, experiment: Run, decision: Decision, replicate: int) -> Iterator[Any]:
         from ..inference.comparison.ranking import compare
@@ -102,7 +102,7 @@ class Study:
             yield "fits", {"fit": name} | {key: fits[name].diagnostics[key] for key in shown}
 
         holders = list(self._holders(engine, decision))
-        census = _census(engine.design, engine.roster.worlds, self.seed)
+        census = _census(engine.design, engine.roster.draw_keys, self.seed)
         population = list(self._holders(census, decision))
         ids = np.array([str(label) for label in engine.design.structure.labels])
         for fitted in fits.values():
@@ -145,18 +145,18 @@ def concerns(text: str, rules: Sequence[Rule]) -> bool:
     )
 
 
-def _census(design: Design, worlds: Floats, seed: int) -> Engine:
+def _census(design: Design, draw_keys: Floats, seed: int) -> Engine:
     copies = -(-CENSUS // design.structure.size)
-    return Engine(design, replicates=copies, seed=seed, worlds=np.repeat(worlds, copies))
+    return Engine(design, replicates=copies, seed=seed, draw_keys=np.repeat(draw_keys, copies))
 
 
 def _truths(rule: Rule, holders: Sequence[Holders]) -> Iterator[tuple[str, Indices, Floats]]:
     """Each free parameter with its players and their values, unless it varies by row."""
-    own = [it for it in holders if it.label == rule.label and it.candidate]
+    own = [holder for holder in holders if holder.label == rule.label and holder.candidate]
     for name in rule.free_parameters() if own else ():
-        if not any(isinstance(it.values[name], Varying) for it in own):
-            values = np.concatenate([it.each(name) for it in own])
-            yield name, np.concatenate([it.players for it in own]), values
+        if not any(isinstance(holder.values[name], Varying) for holder in own):
+            values = np.concatenate([holder.each(name) for holder in own])
+            yield name, np.concatenate([holder.players for holder in own]), values
 
 
 def _rows(table: pd.DataFrame, rule: Rule, name: str) -> pd.DataFrame:
@@ -192,12 +192,13 @@ def _people(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict[str
 
 
 def _population(fit: Any, census: Sequence[Holders]) -> Iterator[dict[str, Any]]:
-    everyone = sum(len(it.players) for it in census)
+    everyone = sum(len(holder.players) for holder in census)
     for rule in fit.rules:
         true = {name: float(np.median(values)) for name, _, values in _truths(rule, census)}
         if len(fit.rules) > 1:
             true["share"] = (
-                sum(len(it.players) for it in census if it.label == rule.label) / everyone
+                sum(len(holder.players) for holder in census if holder.label == rule.label)
+                / everyone
             )
         for name, value in true.items():
             # No interval can cover the very end of a range.

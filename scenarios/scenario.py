@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..agents.errors import InputError
+from ..runtime.errors import InputError
 from .conditions import Condition, expand
 from .schema import Refit as Refit
 from .schema import ScenarioKeys
@@ -76,7 +76,7 @@ def paths_in(scenario: Scenario) -> list[Path]:
             for name, item in value.items():
                 yield from named(item, str(name))
         elif isinstance(value, list):
-            yield from (it for item in value for it in named(item, key))
+            yield from (name for item in value for name in named(item, key))
         elif key.rpartition(".")[2] in ("fit", "file", "track_record") or key in (
             "structure",
             "structure.name",
@@ -84,6 +84,8 @@ def paths_in(scenario: Scenario) -> list[Path]:
             yield value
 
     paths = (
-        scenario.folder / it for it in named(scenario.to_table()) if isinstance(it, str | Path)
+        scenario.folder / name
+        for name in named(scenario.to_table())
+        if isinstance(name, str | Path)
     )
     return [path for path in paths if os.path.lexists(path)]

@@ -16,9 +16,9 @@ from pydantic import (
 )
 
 from ..agents.configurable import parse_spec
-from ..agents.errors import InputError, unknown
 from ..agents.plugins import names_code
 from ..environments.limits import MAX_ROUNDS, MAX_SWEEP_RUNS
+from ..runtime.errors import InputError, unknown
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -195,11 +195,15 @@ class ScenarioKeys(Section):
 def _explained(error: ValidationError) -> InputError:
     first, *others = error.errors()
     # For a list of rounds, an item's problem says more than that the list is no number.
-    items = (it for it in others if it["loc"][0] == "rounds" and isinstance(it["loc"][-1], int))
+    items = (
+        other
+        for other in others
+        if other["loc"][0] == "rounds" and isinstance(other["loc"][-1], int)
+    )
     problem = next(items, first)
     # The rest of a location names the branch of a union.
-    steps = [it for it in problem["loc"] if not (isinstance(it, str) and "[" in it)]
-    key = ".".join(str(it + 1) if isinstance(it, int) else it for it in steps)
+    steps = [step for step in problem["loc"] if not (isinstance(step, str) and "[" in step)]
+    key = ".".join(str(step + 1) if isinstance(step, int) else step for step in steps)
     if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
         return InputError(f"In {f'[{key}]' if key else 'the scenario'}: {cause}")
     if problem["type"] == "missing":
@@ -250,7 +254,7 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 def _copied(value: Any) -> Any:
     # Not `model_dump`, which would take a dataclass among the rules apart.
     if isinstance(value, Section):
-        value = {k: it for k, it in value if k in value.model_fields_set and it is not None}
+        value = {k: item for k, item in value if k in value.model_fields_set and item is not None}
     if isinstance(value, Mapping):
         return {key: _copied(item) for key, item in value.items()}
     return [_copied(item) for item in value] if isinstance(value, list) else value

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..agents.casting import RuleSource
-from ..agents.errors import InputError, unknown
+from ..agents.assignment import RuleSource
 from ..agents.plugins import find, names_code
 from ..agents.registry import make_rule
 from ..environments.design.structures import Structure, make_structure
 from ..environments.games import Game, make_game
+from ..runtime.errors import InputError, unknown
 from .schema import texts_in
 
 FIT_KEYS = ("fit", "players", "given")
@@ -89,7 +89,7 @@ class Sources:
 
     def _load_fit(self, fit: Any) -> str:
         if hasattr(fit, "coverage"):
-            known = [name for name, it in self.fits.items() if it is fit]
+            known = [name for name, named_fit in self.fits.items() if named_fit is fit]
             name = known[0] if known else f"number {len(self.fits) + 1}"
             self.fits[name] = fit
             return name
@@ -98,7 +98,9 @@ class Sources:
 
             folder = self.folder / name
             self.fits[name] = load_fit(folder, allow_code=self.allow_code)
-            self.files |= dict.fromkeys(sorted(it for it in folder.iterdir() if _is_input(it)))
+            self.files |= dict.fromkeys(
+                sorted(path for path in folder.iterdir() if _is_input(path))
+            )
             settings = json.loads((folder / "fit.json").read_text(encoding="utf-8"))
             for code in filter(names_code, texts_in(settings)):
                 if (file := folder / (code.partition(".py:")[0] + ".py")).is_file():

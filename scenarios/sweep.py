@@ -12,19 +12,19 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from ..agents.errors import InputError, ResultWarning
 from ..agents.rule import Chooser
 from ..environments.design.design import Design
 from ..environments.design.structures import Pairs
-from ..environments.jobs.pool import Checkpoint, map_parts
-from ..environments.jobs.result import Result
-from ..environments.jobs.storage import write_table
 from ..environments.limits import MAX_LOG_ROWS, MAX_SWEEP_RUNS
+from ..runtime.errors import InputError, ResultWarning
+from ..runtime.pool import Checkpoint, map_parts
+from ..runtime.result import Result
+from ..runtime.storage import write_table
 from .batches import DRAWN_PLAYERS, Batch, Job, Rehearsal, noting, rehearse
 from .cautions import cautions, rule_sources
 from .conditions import Condition
-from .doubts import doubts, dropouts
-from .intervals import INTERVAL, contrast, replicates_per_world, summarise
+from .intervals import INTERVAL, contrast, replicates_per_draw, summarise
+from .reliability import doubts, dropouts
 from .scenario import Scenario, ScenarioSpec, load_scenario
 from .track_records import Tested
 from .unused import warn_of_unread_keys
@@ -53,7 +53,7 @@ class WhatIf(Result):
     replicates: pd.DataFrame
     rounds: pd.DataFrame
     # How many replicates share each posterior draw; 1 without a fit.
-    per_world: int
+    per_draw: int
     # One replicate's graph and its condition. Nodes have their mean action as `behaviour`, and
     # their group as `players`.
     network: tuple[nx.Graph, Condition] | None
@@ -138,32 +138,34 @@ def simulate(
     with noting(notes):
         warn_of_unread_keys(scenario, "recover", forecasts=True)
         conditions = scenario.conditions()
-        sources, designs = conditions[0].sources, [it.design for it in conditions]
-        statistics = [sources.statistic(it) for it in scenario.statistics or ()]
+        sources, designs = conditions[0].sources, [condition.design for condition in conditions]
+        statistics = [sources.statistic(statistic) for statistic in scenario.statistics or ()]
         _check_rounds(conditions)
-        rehearsals = [rehearse(it) for it in conditions]
+        rehearsals = [rehearse(condition) for condition in conditions]
         named = scenario.track_record is not None
         tested = Tested(scenario, conditions, rehearsals) if named else None
     _check_logs(rehearsals, replicates if log else 0, bool(statistics))
     notes += [*cautions(conditions, rehearsals), *(tested.notes() if tested else ())]
     _announce(notes)
 
-    uncertain = any(not isinstance(it, Chooser) for d in designs for _, it in rule_sources(d))
-    work = {key: it for key, it in scenario.to_table().items() if key != "track_record"}
+    uncertain = any(
+        not isinstance(source, Chooser) for d in designs for _, source in rule_sources(d)
+    )
+    work = {key: value for key, value in scenario.to_table().items() if key != "track_record"}
     checkpoint = Checkpoint(parts, ["simulate", work, log], files=sources.files, seed=scenario.seed)
     job = Job(
         designs,
-        [it.values for it in conditions],
-        [it.scenario.last for it in conditions],
+        [condition.values for condition in conditions],
+        [condition.scenario.last for condition in conditions],
         statistics,
         replicates,
-        replicates_per_world(replicates) if uncertain else 1,
+        replicates_per_draw(replicates) if uncertain else 1,
         checkpoint.seed,
         log,
-        next((number for number, it in enumerate(designs) if _has_network(it)), None),
+        next((number for number, design in enumerate(designs) if _has_network(design)), None),
     )
     # One size for all conditions, so that each replicate has the same seed in all.
-    size = min(it.largest_batch for it in rehearsals)
+    size = min(rehearsal.largest_batch for rehearsal in rehearsals)
     batches = [
         Batch(number, first, min(size, replicates - first))
         for number in range(len(conditions))
@@ -201,12 +203,14 @@ def _announce(notes: Sequence[str]) -> None:
 
 
 def _check_rounds(conditions: Sequence[Condition]) -> None:
-    if (rounds := sum(it.design.expected_rounds for it in conditions)) > MAX_SWEEP_ROUNDS:
+    if (
+        rounds := sum(condition.design.expected_rounds for condition in conditions)
+    ) > MAX_SWEEP_ROUNDS:
         raise InputError(
             f"The conditions add up to {rounds:,.0f} rounds, and the limit is "
             f"{MAX_SWEEP_ROUNDS:,}. Lower rounds, or vary less."
         )
-    longest = max(it.design.expected_rounds for it in conditions)
+    longest = max(condition.design.expected_rounds for condition in conditions)
     for condition in conditions:
         last = condition.scenario.last
         if last and last > longest and not condition.design.continuation:
@@ -214,7 +218,7 @@ def _check_rounds(conditions: Sequence[Condition]) -> None:
 
 
 def _check_logs(rehearsals: Sequence[Rehearsal], logged: int, statistics: bool) -> None:
-    rows = [it.log_rows for it in rehearsals]
+    rows = [rehearsal.log_rows for rehearsal in rehearsals]
     if (logged or statistics) and max(rows) > MAX_LOG_ROWS:
         raise InputError(
             f"One replicate's log would have {max(rows):,.0f} rows, and the limit is "
@@ -249,18 +253,18 @@ def _gather(
         table = pd.concat([part["totals"] for part in own], ignore_index=True)
         measured.append(_wide(table, job.replicates))
         table = table.sort_values("replicate", kind="stable")
-        if job.per_world > 1:
-            table.insert(1, "world", table["replicate"] // job.per_world + 1)
+        if job.per_draw > 1:
+            table.insert(1, "world", table["replicate"] // job.per_draw + 1)
         totals.append(_with_values(table.assign(replicate=table["replicate"] + 1), condition))
         rounds.append(_with_values(_round_means([part["rounds"] for part in own]), condition))
         absences.append(pd.concat([part["absences"] for part in own]))
-    summary = summarise(conditions, measured, job.per_world, interval)
+    summary = summarise(conditions, measured, job.per_draw, interval)
     if summary.empty:
         raise InputError("Nobody played in the rounds that count. Check the links and the roles.")
-    contrasts = contrast(conditions, measured, job.per_world, interval)
+    contrasts = contrast(conditions, measured, job.per_draw, interval)
     late = [str(note) for part in played for note in part.get("warnings", ())]
     late += dropouts(conditions, absences, job.replicates)
-    late += doubts(summary, contrasts, job.replicates, job.per_world, interval)
+    late += doubts(summary, contrasts, job.replicates, job.per_draw, interval)
     _announce([note for note in late if note not in notes])
     chunks = {
         name: [part[key] for part in played for key in sorted(part) if key.startswith(name)]
@@ -270,7 +274,9 @@ def _gather(
     if job.drawn is not None:
         part = played[job.drawn * each]
         graph = nx.Graph()
-        graph.add_nodes_from((n, {"behaviour": it}) for n, it in enumerate(part["behaviour"]))
+        graph.add_nodes_from(
+            (n, {"behaviour": behaviour}) for n, behaviour in enumerate(part["behaviour"])
+        )
         nx.set_node_attributes(graph, dict(enumerate(map(str, part.get("groups", ())))), "players")
         graph.add_edges_from(part["links"].tolist())
         network = graph, conditions[job.drawn]
@@ -281,7 +287,7 @@ def _gather(
         contrasts,
         pd.concat(totals, ignore_index=True),
         pd.concat(rounds, ignore_index=True),
-        job.per_world,
+        job.per_draw,
         network,
         chunks,
         checkpoint,
@@ -319,10 +325,10 @@ def _write_chunks(chunks: Chunks, stem: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schemas = [pq.read_schema(_opened(it)).remove_metadata() for it in chunks]
+    schemas = [pq.read_schema(_opened(chunk)).remove_metadata() for chunk in chunks]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     tables = (pq.read_table(_opened(chunk), schema=schema) for chunk in chunks)
-    if sum(pq.read_metadata(_opened(it)).num_rows for it in chunks) <= CSV_ROWS:
+    if sum(pq.read_metadata(_opened(chunk)).num_rows for chunk in chunks) <= CSV_ROWS:
         for number, table in enumerate(tables):
             write_table(table.to_pandas(), stem.with_suffix(".csv"), append=number > 0)
         return

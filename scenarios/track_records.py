@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..agents.decisions import Fields
-from ..agents.errors import InputError
 from ..environments.games.base import span_text
+from ..runtime.errors import InputError
 from .batches import Rehearsal
 from .cautions import fitted_players
 from .conditions import Condition
@@ -26,7 +26,7 @@ class Tested:
         self, scenario: Scenario, conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]
     ) -> None:
         self.keys = list(scenario.vary)
-        self.conditions = {tuple(it.values.values()): it for it in conditions}
+        self.conditions = {tuple(condition.values.values()): condition for condition in conditions}
         self.files: list[Path] = []
         fits = conditions[0].sources.fits
         self.records = self._open(scenario, fits)
@@ -65,7 +65,7 @@ class Tested:
         ends = np.full((len(table), 2), np.nan)
         for number, row in enumerate(table.to_dict("records")):
             if record := self._record(row, interval):
-                numbers = (row[it] for it in ("statistic", "mean", "low", "high"))
+                numbers = (row[column] for column in ("statistic", "mean", "low", "high"))
                 ends[number] = record.widened(*numbers, interval=interval)
         return table.assign(**dict(zip(FORECAST, ends.T, strict=True)))
 
@@ -73,11 +73,15 @@ class Tested:
         """The two conditions' errors are taken to be independent."""
         margins = np.full(len(table), np.nan)
         for number, row in enumerate(table.to_dict("records")):
-            both = [self._record(it, interval) for it in (row, row | {row["key"]: row["baseline"]})]
+            both = [
+                self._record(side, interval) for side in (row, row | {row["key"]: row["baseline"]})
+            ]
             if all(both):
-                margins[number] = np.hypot(*(it.margin(row["statistic"], interval) for it in both))
+                margins[number] = np.hypot(
+                    *(record.margin(row["statistic"], interval) for record in both)
+                )
         mean, low, high = (
-            table[it].astype(float) for it in ("mean", "separate_low", "separate_high")
+            table[column].astype(float) for column in ("mean", "separate_low", "separate_high")
         )
         return table.assign(
             forecast_low=mean - np.hypot(mean - low, margins),
@@ -94,7 +98,9 @@ class Tested:
             if name in self.records and row["statistic"] in self.records[name].statistics
             if held is None or row["players"] == "all" or players in held.values()
         ]
-        return max(records, key=lambda it: it.margin(row["statistic"], interval), default=None)
+        return max(
+            records, key=lambda record: record.margin(row["statistic"], interval), default=None
+        )
 
     def _open(self, scenario: Scenario, fits: Mapping[str, Any]) -> dict[str, Any]:
         from ..inference.forecasting.track_record import open_track_record
@@ -131,8 +137,10 @@ def _settings(condition: Condition, rehearsal: Rehearsal, players: Any) -> dict[
     for fields in (Fields(game.setting_fields()) for game in games_of(condition)):
         for name in fields:
             settings.setdefault(name, []).extend(np.ravel(fields[name]))
-    settings |= {column: settings[it] for column, it in players.follows.items() if it in settings}
-    settings |= {name: [it] for name, it in players.given.items() if name in players.follows}
+    settings |= {
+        column: settings[field] for column, field in players.follows.items() if field in settings
+    }
+    settings |= {name: [value] for name, value in players.given.items() if name in players.follows}
     return settings | {
         "matches": [len(design.rounds)],
         "rounds": [design.expected_rounds / len(design.rounds)],
@@ -150,7 +158,9 @@ def _distances(record: Any, settings: Mapping[str, list[Any]]) -> Iterator[dict[
 
 
 def _in_words(row: Mapping[Any, Any]) -> str:
-    low, high, beyond = (float(f"{row[it]:.4g}") for it in ("tested_low", "tested_high", "beyond"))
+    low, high, beyond = (
+        float(f"{row[column]:.4g}") for column in ("tested_low", "tested_high", "beyond")
+    )
     side = "above" if beyond > 0 else "below"
     tested = f"the tested {span_text(low, high)}"
     return f"{row['setting']} = {row['value']:.4g} is {abs(beyond):g} {side} {tested}"

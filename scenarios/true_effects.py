@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, softmax
 
-from ..agents.casting import Floats, Varying
+from ..agents.assignment import Floats, Varying
 from ..agents.parameters import Distribution
 from ..agents.rule import Rule
 from ..environments.engine.engine import Engine
@@ -18,7 +18,7 @@ from ..inference.model.marginal import some_draws
 from ..inference.model.predictors import Predictor
 from ..inference.posterior import population
 from ..inference.posterior.factors import factors
-from .holders import Holders
+from .true_rules import Holders
 
 # Where a parameter changes from row to row, the log's rows are given to about so many people.
 STAND_INS = 2000
@@ -32,7 +32,7 @@ def effect_rows(
 
     The truth is put into the fit's own formula, and read off as the fit's draws are.
     """
-    generating = {it.label for it in holders if it.candidate} & set(fit._model.labels)
+    generating = {holder.label for holder in holders if holder.candidate} & set(fit._model.labels)
     if not generating or fit.contrasts.empty:
         return []
     groups = log.groupby("participant")["players"].first()
@@ -49,7 +49,9 @@ def effect_rows(
 
 def _steady_labels(predictors: Sequence[Predictor]) -> Iterator[tuple[str, str]]:
     """A number's two levels differ between experiments, so they go by what they are."""
-    for factor in (it for each in predictors for it in factors(each) if it.rows is None):
+    for factor in (
+        factor for each in predictors for factor in factors(each) if factor.rows is None
+    ):
         for level, text in zip(factor.levels, ("mean", "mean+sd"), strict=True):
             yield rf"(?<!\w){re.escape(level.label)}(?![\d.])", f"{factor.columns[0]}={text}"
 
@@ -66,8 +68,8 @@ class _Truth:
         model.predictors = dict(model.predictors)
         self.variables = some_draws(fit._drawn.variables, [0])
         for key, estimated in model.estimated.items():
-            labels = [model.labels[it] for it in estimated.rules]
-            own = [it for it in holders if it.candidate and it.label in labels]
+            labels = [model.labels[rule] for rule in estimated.rules]
+            own = [holder for holder in holders if holder.candidate and holder.label in labels]
             if key in model.shares and model.shares[key].shifts:
                 self._set_shares(key, own if labels else holders)
             elif key in model.predictors and model.predictors[key].slopes:
@@ -86,13 +88,16 @@ class _Truth:
 
     def _set_shares(self, key: str, own: Sequence[Holders]) -> None:
         shares, name = self.model.shares[key], self.model.estimated[key].name
-        options = [float(it) if key != "share" else it for it in shares.options]
-        groups = np.concatenate([[], *(self._groups[it.players] for it in own)])
-        taken = [[it.label] * len(it.players) if key == "share" else it.each(name) for it in own]
-        counts = pd.crosstab(groups, pd.Series([it for each in taken for it in each]))
+        options = [float(option) if key != "share" else option for option in shares.options]
+        groups = np.concatenate([[], *(self._groups[holder.players] for holder in own)])
+        taken = [
+            [holder.label] * len(holder.players) if key == "share" else holder.each(name)
+            for holder in own
+        ]
+        counts = pd.crosstab(groups, pd.Series([value for each in taken for value in each]))
         chances = counts.div(counts.sum(axis=1), axis=0).reindex(columns=options, fill_value=0)
         logs = np.log(chances.reindex(self._players).to_numpy(float) + EDGE).T
-        odds = [self._regress(it, logs[n] - logs[0]) for n, it in enumerate(shares.shifts, 1)]
+        odds = [self._regress(shift, logs[n] - logs[0]) for n, shift in enumerate(shares.shifts, 1)]
         self.variables[shares.name] = softmax([0, *odds])[None, None]
 
     def _regress(self, predictor: Predictor, linear: Floats) -> float:
@@ -107,16 +112,16 @@ class _Truth:
 
     def _typical(self, name: str, own: Sequence[Holders]) -> Floats:
         """Repeats × rows: the median in each row's group of players, or stand-ins' own values."""
-        varying = [it for it in own if isinstance(it.values[name], Varying)]
+        varying = [holder for holder in own if isinstance(holder.values[name], Varying)]
         person = self.model.sample.person
         repeats = min(-(-STAND_INS // (person.max() + 1)), 50) if varying else 1
         values, rng = np.full((repeats, len(person)), np.nan), np.random.default_rng(0)
         for group in np.unique(self._players):
             rows = self._players == group
-            inside = [it.among(self._groups == group) for it in own]
-            inside = [it for it in inside if len(it.players)]
+            inside = [holder.among(self._groups == group) for holder in own]
+            inside = [holder for holder in inside if len(holder.players)]
             if changing := next(
-                (it for it in inside if isinstance(it.values[name], Varying)), None
+                (holder for holder in inside if isinstance(holder.values[name], Varying)), None
             ):
                 for repeat in values:
                     members = changing.member[rng.choice(changing.players, person.max() + 1)]
@@ -131,7 +136,7 @@ class _Truth:
         given = source.given.get(name) if isinstance(source, Rule) else None
         drawn: Any = given.frozen() if isinstance(given, Distribution) else given
         if not hasattr(drawn, "ppf"):
-            return float(np.median(np.concatenate([it.each(name) for it in inside])))
+            return float(np.median(np.concatenate([holder.each(name) for holder in inside])))
         # Exactly, so that groups which are alike differ by 0.
         declared = source.parameters()[name]
         return float(drawn.ppf(drawn.cdf([declared.low, declared.high]).mean()))

@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..agents.errors import ResultWarning
 from ..environments.games import Game
+from ..runtime.errors import ResultWarning
 from .schema import ScenarioKeys
 
 _LINK_KEYS = ("name", "degree", "members", "periodic", "rewiring")
@@ -19,7 +19,7 @@ def warn_of_idle_keys(conditions: Sequence[tuple[ScenarioKeys, Game]]) -> None:
         for key, idle, reason in _doubtful(scenario, game):
             reasons[key] = reason
             working |= set() if idle else {key}
-    for key in (it for it in reasons if it not in working):
+    for key in (reason for reason in reasons if reason not in working):
         warnings.warn(f"{key} has no effect {reasons[key]}.", ResultWarning, stacklevel=4)
 
 
@@ -29,7 +29,7 @@ def warn_of_unread_keys(scenario: ScenarioKeys, *keys: str, forecasts: bool = Fa
     Only a command that `forecasts` reads a track record.
     """
     unread = keys if forecasts else (*keys, "track_record")
-    for key in (it for it in scenario.to_table() if it in unread):
+    for key in (key for key in scenario.to_table() if key in unread):
         text = f"The scenario's {key} has no effect here, since only other commands read it."
         warnings.warn(text, ResultWarning, stacklevel=3)
 
@@ -40,7 +40,7 @@ def _doubtful(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, st
         matches = len(scenario.rounds) if isinstance(scenario.rounds, list) else scenario.matches
         yield "rematch", matches == 1, "with one match"
     if isinstance(table := scenario.structure, Mapping):
-        for key in (it for it in table if it in _LINK_KEYS and table[it] != "pairs"):
+        for key in (key for key in table if key in _LINK_KEYS and table[key] != "pairs"):
             yield f"structure.{key}", not game.has_partners, "where players meet scripted offers"
     for name, group in scenario.players.items():
         if group.place != "random":

@@ -14,6 +14,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for folder in PROJECT["tool"]["setuptools"]["package-dir"].values()
+    if folder != "api"
     for path in (ROOT / folder).rglob("*.py")
 }
 

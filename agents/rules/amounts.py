@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ...runtime.errors import InputError
 from ..decisions import OFFER, THRESHOLD, Decision, Fields
-from ..errors import InputError
 from ..ops import Value, at_most, clip, entries, exp, maximum, normal_below, softmax, vector, where
 from ..parameters import Discrete, Option, Parameter, Prior, Real
 from ..rule import NoState, Rule
@@ -27,7 +27,7 @@ class AmountRule(Rule):
 
 def _scaled(parameter: Any, largest: int) -> Real:
     low, high, typical = (
-        it * largest / 100 for it in (*parameter.fit_over, parameter.prior.typical)
+        value * largest / 100 for value in (*parameter.fit_over, parameter.prior.typical)
     )
     return replace(parameter, fit_over=(low, high), prior=replace(parameter.prior, typical=typical))
 

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ...runtime.errors import InputError
 from ..decisions import COOPERATE, Fields
-from ..errors import InputError
 from ..ops import Value, lookup
 from ..parameters import Option
 from ..rule import Rule

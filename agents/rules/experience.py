@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...runtime.errors import InputError
 from ..decisions import COOPERATE, Fields
-from ..errors import InputError
 from ..ops import Value, logistic, where
 from ..parameters import Prior, Real
 from ..rule import Rule

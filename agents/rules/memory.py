@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ...runtime.errors import InputError
 from ..decisions import COOPERATE, Fields
-from ..errors import InputError
 from ..ops import Value, at_most, equal, logistic, lookup, minimum, modulo, where
 from ..parameters import Option, Prior, Real
 from ..rule import Rule

@@ -9,7 +9,7 @@ from pathlib import Path
 from examples import ROOT, run_page
 from sphinx.cmd.build import build_main
 
-SOURCE, RUNS, SITE = (ROOT / "build" / it for it in ("site-source", "site-runs", "site"))
+SOURCE, RUNS, SITE = (ROOT / "build" / name for name in ("site-source", "site-runs", "site"))
 LAYERS = ("agents", "agents.ops", "environments", "inference", "scenarios", "reports")
 
 
@@ -23,7 +23,7 @@ def add_figures(page: Path) -> None:
         run_page(page, folder)
         ran.write_text(text, encoding="utf-8")
     text += "\n## The figures that this tutorial makes\n"
-    for figure in sorted(folder.rglob("*.png"), key=lambda it: it.stat().st_mtime):
+    for figure in sorted(folder.rglob("*.png"), key=lambda path: path.stat().st_mtime):
         name = figure.relative_to(folder).as_posix()
         shown = shutil.copy(figure, page.with_name(f"{page.stem}-{name.replace('/', '-')}"))
         text += f"\n`{name}`\n\n![{name}]({Path(shown).name})\n"

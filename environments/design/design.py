@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...agents.casting import Indices, RuleSource
+from ...agents.assignment import Indices, RuleSource
 from ...agents.decisions import Decision, find_decision
-from ...agents.errors import InputError, ResultWarning, check_whole
 from ...agents.registry import make_rule
 from ...agents.rule import Chooser
+from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS
 from .structures import StructureSpec, make_structure
@@ -93,10 +93,12 @@ class Design:
         self.game = make_game(game)
         self.structure = make_structure(structure)
         self.groups = _groups(players)
-        self.rules = {name: by_decision(it.rules, self.game) for name, it in self.groups.items()}
+        self.rules = {
+            name: by_decision(group.rules, self.game) for name, group in self.groups.items()
+        }
         self.continuation, self.rematch = continuation, rematch
         self.dynamics = (dynamics,) if isinstance(dynamics, Dynamic) else tuple(dynamics)
-        if not all(isinstance(it, Dynamic) for it in self.dynamics):
+        if not all(isinstance(dynamic, Dynamic) for dynamic in self.dynamics):
             raise InputError("dynamics takes instances of Dynamic, such as [DropDefectors()].")
         check_whole("matches", matches, 1)
         if not 0 <= continuation < 1:
@@ -162,9 +164,10 @@ class Design:
         return self.game.has_partners and not self.structure.mixed
 
     def _warn_of_lost_learning(self) -> None:
-        for source in (it for rules in self.rules.values() for it in rules.values()):
+        for source in (source for rules in self.rules.values() for source in rules.values()):
             if any(
-                getattr(it, "recalls_partners", False) for it in getattr(source, "rules", [source])
+                getattr(rule, "recalls_partners", False)
+                for rule in getattr(source, "rules", [source])
             ):
                 warnings.warn(
                     "A rule learns across matches, but memory is per partner and partners change, "
@@ -180,7 +183,7 @@ class Design:
 
     @property
     def rewires(self) -> bool:
-        return self.game.stages[-1].rewires or any(it.rewires for it in self.dynamics)
+        return self.game.stages[-1].rewires or any(dynamic.rewires for dynamic in self.dynamics)
 
     @property
     def expected_rounds(self) -> float:
@@ -215,10 +218,14 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
         for rule in (rules if isinstance(rules, list | tuple) else [rules])
     ]
     # A sweep may switch a stage off, and players keep their rule for it.
-    sources = [it for it in sources if not _is_dormant(it, game)] or sources
-    served = [[it for it in game.decisions if source.serves(it)] for source in sources]
+    sources = [source for source in sources if not _is_dormant(source, game)] or sources
+    served = [
+        [decision for decision in game.decisions if source.serves(decision)] for source in sources
+    ]
     held: dict[Decision, Chooser | RuleSource] = {}
-    for source, decisions in sorted(zip(sources, served, strict=True), key=lambda it: len(it[1])):
+    for source, decisions in sorted(
+        zip(sources, served, strict=True), key=lambda pair: len(pair[1])
+    ):
         name = getattr(source, "label", "The fit")
         if isinstance(named := getattr(source, "decision", None), str):
             find_decision(named, game.decisions)

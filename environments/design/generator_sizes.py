@@ -22,7 +22,7 @@ def _blocks(n: float, within: float, p_in: float, p_out: float) -> tuple[float, 
 
 
 def _grid(dim: Any) -> tuple[float, float]:
-    sides = [len(it) if isinstance(it, Sized) else float(it) for it in dim]
+    sides = [len(side) if isinstance(side, Sized) else float(side) for side in dim]
     return prod(sides), sum(prod(sides) * (1 - 1 / side) for side in sides)
 
 
@@ -40,7 +40,9 @@ def _lobster(n: float, p1: float, p2: float) -> tuple[float, float]:
 
 
 def _overlaps(intervals: Any) -> tuple[float, float]:
-    ends = sorted((it, side) for pair in set(map(tuple, intervals)) for side, it in enumerate(pair))
+    ends = sorted(
+        (size, side) for pair in set(map(tuple, intervals)) for side, size in enumerate(pair)
+    )
     links = open_now = 0
     for _, closes in ends:
         links += 0 if closes else open_now
@@ -83,7 +85,7 @@ _FORMULAS: dict[str, Callable[..., tuple[float, float]]] = {
         lambda n, s, p_in, p_out: _blocks(n, n * (s - 1) / 2, p_in, p_out)
     ),
     "general_random_intersection_graph": (
-        lambda n, m, p: (n + m, _pairs(n) * (1 - prod(1 - it**2 for it in p)))
+        lambda n, m, p: (n + m, _pairs(n) * (1 - prod(1 - chance**2 for chance in p)))
     ),
     "geometric_soft_configuration_graph": (
         lambda n, mean_degree: (n, min(n * mean_degree / 2, _pairs(n)))
@@ -138,7 +140,7 @@ _FORMULAS: dict[str, Callable[..., tuple[float, float]]] = {
     ),
     "windmill_graph": lambda n, k: (n * (k - 1) + 1, n * _pairs(k)),
 }
-FORMULAS = {name: it for names, it in _FORMULAS.items() for name in names.split()}
+FORMULAS = {name: formula for names, formula in _FORMULAS.items() for name in names.split()}
 # The share of pairs that these link does not depend on n, so a small graph shows it. Each has the
 # most nodes that are quick to make.
 PILOTED = dict.fromkeys(("waxman_graph", "geographical_threshold_graph"), 1_000) | dict.fromkeys(
@@ -153,15 +155,23 @@ def expected_size(
 ) -> tuple[float, float]:
     """Nodes and links. A generator that is not listed has `n` nodes, and few links for each."""
     declared = inspect.signature(generator).parameters.values()
-    values = {it.name: it.default for it in declared if it.default is not it.empty} | dict(given)
+    values = {
+        parameter.name: parameter.default
+        for parameter in declared
+        if parameter.default is not parameter.empty
+    } | dict(given)
     for name, value in values.items():
         # Many take a list of nodes in place of their number.
         if name in ("n", "m") and isinstance(value, Sized):
             values[name] = float(len(value))
     try:
-        values = {name: float(it) if type(it) is int else it for name, it in values.items()}
+        values = {
+            name: float(value) if type(value) is int else value for name, value in values.items()
+        }
         if formula := FORMULAS.get(generator.__name__):
-            nodes, links = formula(*(values[it] for it in inspect.signature(formula).parameters))
+            nodes, links = formula(
+                *(values[name] for name in inspect.signature(formula).parameters)
+            )
             return float(nodes), float(links)
         nodes = float(values["n"])
         if generator.__name__ in PILOTED and _pairs(nodes) > MAX_LINKS and nodes <= MAX_PLAYERS:

@@ -7,7 +7,7 @@ from typing import Any
 
 import networkx as nx
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from .generator_sizes import PILOTED
 
 

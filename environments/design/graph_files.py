@@ -8,7 +8,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from ...agents.errors import InputError, ResultWarning
+from ...runtime.errors import InputError, ResultWarning
 from ..limits import MAX_LINKS
 from ..logs.cells import covariate, numbers, shown, text
 from ..logs.columns import SUMMARY, FilePlaces, check_ids, loose_ids, plain_ids, point_decimals
@@ -56,7 +56,7 @@ def _read_graphml(path: Path) -> nx.Graph:
         for *_, facts in items:
             facts |= graph.graph.get(f"{kind}_default", {}) | facts
     # igraph numbers its nodes n0, n1 and so on, whatever they are called.
-    numbered = list(graph) == [f"n{it}" for it in range(len(graph))]
+    numbered = list(graph) == [f"n{node}" for node in range(len(graph))]
     return _named_by(graph, "name", path) if numbered and _all_have(graph, "name") else graph
 
 
@@ -67,7 +67,7 @@ def _read_gml(path: Path) -> nx.Graph:
     if _all_have(graph, "name"):
         by_igraph = re.match(r'\s*Creator\s+"igraph', content)
         # Others call a node by its label or id. But a name that is a number is no description.
-        numbered = all(re.fullmatch(r"[0-9.]+", str(it)) for _, it in graph.nodes(data="name"))
+        numbered = all(re.fullmatch(r"[0-9.]+", str(name)) for _, name in graph.nodes(data="name"))
         if by_igraph or (numbered and not _all_have(graph, "label")):
             return _named_by(graph, "name", path)
     labels = {node: str(graph.nodes[node].pop("label", node)) for node in graph}
@@ -75,14 +75,14 @@ def _read_gml(path: Path) -> nx.Graph:
 
 
 def _all_have(graph: nx.Graph, attribute: str) -> bool:
-    return all(it not in (None, "") for _, it in graph.nodes(data=attribute))
+    return all(value not in (None, "") for _, value in graph.nodes(data=attribute))
 
 
 def _named_by(graph: nx.Graph, attribute: str, path: Path) -> nx.Graph:
     """Each node's `id` stays among its attributes."""
     for node, facts in graph.nodes(data=True):
         facts.setdefault("id", node)
-    names = text(pd.Series([it for _, it in graph.nodes(data=attribute)], dtype=object))
+    names = text(pd.Series([value for _, value in graph.nodes(data=attribute)], dtype=object))
     return _relabelled(graph, dict(zip(graph, names, strict=True)), attribute, path)
 
 
@@ -103,7 +103,7 @@ def _edge_table(path: Path) -> TextTable:
             raise InputError(f"{path} has more than {MAX_LINKS:,} links, the limit.")
         top = "\n".join(content.split("\n", TOP_ROWS)[:TOP_ROWS])
         lines = [
-            {name_key(it) for it in re.split(r'[\t;,"]', line)} | set(line.lower().split())
+            {name_key(cell) for cell in re.split(r'[\t;,"]', line)} | set(line.lower().split())
             for line in top.split("\n")
         ]
         if not any(line.issuperset(pair) for line in lines for pair in _ENDS):
@@ -128,7 +128,7 @@ def _edge_table(path: Path) -> TextTable:
 def _headless(path: Path, content: str) -> TextTable:
     content = re.sub(r" \{'weight': ([^,{}]+)\}$", r" \1", content, flags=re.MULTILINE)
     last = content.strip().rpartition("\n")[2]
-    separator = next((it for it in "\t;," if it in last), " ")
+    separator = next((mark for mark in "\t;," if mark in last), " ")
     with readable_as(path, "an edge list"):
         lines = enumerate(split_rows(content, separator), 1)
         rows = {number: [cell.strip() for cell in cells] for number, cells in lines}
@@ -209,15 +209,18 @@ def _from_edges(table: TextTable) -> nx.Graph:
         "a link needs its second end. Fill it in, or remove the row.",
     )
     data = {
-        it: numbers(extra[it], places) if it == "weight" else covariate(extra[it]) for it in extra
+        column: numbers(extra[column], places) if column == "weight" else covariate(extra[column])
+        for column in extra
     }
     # Gephi says so in a column.
-    kinds = [cells[it].str.lower() for it in extra if name_key(it) == "type"]
-    graph = nx.DiGraph() if any((it == "directed").any() for it in kinds) else nx.Graph()
+    kinds = [cells[column].str.lower() for column in extra if name_key(column) == "type"]
+    graph = nx.DiGraph() if any((kind == "directed").any() for kind in kinds) else nx.Graph()
     graph.add_nodes_from(nodes)
     linked = ends.target.notna()
     facts = pd.DataFrame(data, cells.index)[linked].to_dict("index")
     for row, one, other in ends[linked].itertuples():
         graph.add_edge(one, other)
-        graph[one][other].update({key: it for key, it in facts[row].items() if pd.notna(it)})
+        graph[one][other].update(
+            {key: value for key, value in facts[row].items() if pd.notna(value)}
+        )
     return graph

@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Mapping
 
 import numpy as np
 
-from ...agents.casting import Indices
-from ...agents.errors import InputError, unknown
+from ...agents.assignment import Indices
+from ...runtime.errors import InputError, unknown
 from .design import Group
 from .structures import Structure
 
@@ -25,7 +25,9 @@ def place_groups(
             if (placed[0, nodes] >= 0).any():
                 raise InputError(f"Group '{name}' claims nodes of another group. Give each one.")
             placed[:, nodes] = numbers[name]
-    floating = {k: it for k, it in groups.items() if it.nodes is None and it.place in PLACES}
+    floating = {
+        k: group for k, group in groups.items() if group.nodes is None and group.place in PLACES
+    }
     counts = _counts(floating, structure.size, int((placed[0] < 0).sum()))
     for name in sorted(floating, key=lambda name: PLACES.index(floating[name].place)):
         free = np.nonzero(placed < 0)[1].reshape(len(placed), -1)

@@ -11,9 +11,9 @@ import networkx as nx
 import numpy as np
 from pydantic import ValidationError, create_model
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.configurable import parse_spec
-from ...agents.errors import InputError, unknown
+from ...runtime.errors import InputError, unknown
 from ..games import Game, PublicGoods
 from ..limits import MAX_LINKS, MAX_PLAYERS
 from .generator_sizes import expected_size
@@ -224,7 +224,7 @@ class FromGraph(Structure):
         given = [weight for *_, weight in self.graph.edges(data="weight")]
         if self.random or self._ignores_weights or (given and given.count(None) == len(given)):
             return super().weights()
-        return checked_weights(1 if it is None else it for it in given)
+        return checked_weights(1 if name is None else name for name in given)
 
     def _numbered(self, graph: nx.Graph) -> Indices:
         number = {label: index for index, label in enumerate(self.labels)}
@@ -391,10 +391,13 @@ def make_structure(spec: StructureSpec, *, folder: Path | None = None) -> Struct
 
 def _build(name: str, values: dict[str, Any]) -> Structure:
     fields: dict[str, Any] = {
-        key: (it.annotation, ... if it.default is it.empty else it.default)
-        for key, it in inspect.signature(BUILT_IN[name]).parameters.items()
+        key: (
+            parameter.annotation,
+            ... if parameter.default is parameter.empty else parameter.default,
+        )
+        for key, parameter in inspect.signature(BUILT_IN[name]).parameters.items()
     }
-    values = {key: plain_value(it) for key, it in values.items()}
+    values = {key: plain_value(value) for key, value in values.items()}
     for key, value in values.items():
         if isinstance(value, bool) and fields[key][0] is not bool:
             raise InputError(f"{key} of the structure {name} cannot be {value}. Give a number.")

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Casting, Floats, Indices, Varying
+from ...agents.assignment import Assignment, Floats, Indices, Varying
 from ...agents.decisions import Decision, Fields, take
-from ...agents.errors import InputError
 from ...agents.ops import Value, one_hot
 from ...agents.python_player import PythonPlayer
 from ...agents.rule import Chooser, Rule, State, spread_state
+from ...runtime.errors import InputError
 from . import sampling
 from .memory import Memory
 from .personal import PersonalFields
@@ -36,16 +36,16 @@ class Cohort:
         self.players, self.size = players, size
         # Per parameter: a float that all share, an array over all players, or `Varying`.
         self.values: dict[str, Any] = {}
-        # Each player's position in the casting, for `Varying`.
+        # Each player's position in the assignment, for `Varying`.
         self.member: Indices | None = None
         self._bound: tuple[Rows, Any] | None = None
         # Compiling has been tried, whether or not the rule allowed it.
         self.compiled = False
         self._sample_yes_or_no = sampling.sample_yes_or_no
 
-    def admit(self, players: Indices, casting: Casting) -> None:
-        for name in casting.rule.parameters():
-            value = casting.values.get(name, getattr(casting.rule, name))
+    def admit(self, players: Indices, assignment: Assignment) -> None:
+        for name in assignment.rule.parameters():
+            value = assignment.values.get(name, getattr(assignment.rule, name))
             if isinstance(value, Varying):
                 self.member = np.zeros(self.players, dtype=np.intp)
                 self.member[players] = np.arange(len(players))
@@ -90,12 +90,18 @@ class Cohort:
                 return value.value(self.member[players], situation) + np.zeros(len(players))
             return value[players] if np.ndim(value) else value
 
-        return self.rule.with_values(**{name: selected(it) for name, it in self.values.items()})
+        return self.rule.with_values(
+            **{name: selected(value) for name, value in self.values.items()}
+        )
 
     def values_of(self, player: int) -> dict[str, float]:
         """One player's parameters, but for those that vary by row."""
-        fixed = {name: it for name, it in self.values.items() if not isinstance(it, Varying)}
-        return {name: float(it[player] if np.ndim(it) else it) for name, it in fixed.items()}
+        fixed = {
+            name: value for name, value in self.values.items() if not isinstance(value, Varying)
+        }
+        return {
+            name: float(value[player] if np.ndim(value) else value) for name, value in fixed.items()
+        }
 
     def compile(self, insist: bool) -> None:
         from . import compiled
@@ -222,7 +228,9 @@ class ArrayCohort(Cohort):
             return keys
         fields = np.column_stack([situation[name] + 0 * keys for name in self.rule.contexts])
         contexts, inverse = np.unique(fields.round(9), axis=0, return_inverse=True)
-        codes = [self._contexts.setdefault(tuple(it), len(self._contexts)) for it in contexts]
+        codes = [
+            self._contexts.setdefault(tuple(context), len(self._contexts)) for context in contexts
+        ]
         if len(self._contexts) > MAX_CONTEXTS:
             raise InputError(
                 f"{self.rule.label} keeps a state for each {self.rule.contexts[0]}, and over "
@@ -314,7 +322,7 @@ class PythonCohort(Cohort):
                 setattr(player, name, self.values_of(key // self.size)[name])
 
     def grow(self) -> None:
-        self.objects = {key + key // self.size: it for key, it in self.objects.items()}
+        self.objects = {key + key // self.size: value for key, value in self.objects.items()}
         super().grow()
 
     def new_match(self) -> None:
@@ -327,8 +335,8 @@ class PythonCohort(Cohort):
 
     def states(self, player: int) -> dict[tuple[int, tuple[float, ...]], Any]:
         return {
-            (key % self.size, ()): vars(it)
-            for key, it in self.objects.items()
+            (key % self.size, ()): vars(value)
+            for key, value in self.objects.items()
             if key // self.size == player
         }
 

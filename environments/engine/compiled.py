@@ -13,11 +13,11 @@ from numba.core.errors import NumbaError
 from numba.extending import overload, register_jitable
 
 from ...agents import ops
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Fields
-from ...agents.errors import InputError
 from ...agents.ops import Value
 from ...agents.rule import Reads, Rule, State, spread_state, with_lapse
+from ...runtime.errors import InputError
 from .sampling import UNIT, Draws, is_probability, yes_or_no
 
 # The operations that dispatch on their arguments' library, as they are for plain floats.
@@ -64,7 +64,9 @@ def _reached(function: Any, found: frozenset[Any] = frozenset()) -> frozenset[An
     names = function.__code__.co_names
     used = [function.__globals__.get(name) for name in names]
     used += [cell.cell_contents for cell in function.__closure__ or ()]
-    used += [vars(it).get(name) for it in used if isinstance(it, ModuleType) for name in names]
+    used += [
+        vars(field).get(name) for field in used if isinstance(field, ModuleType) for name in names
+    ]
     for helper in used:
         if isinstance(helper, FunctionType) and not helper.__module__.startswith("numpy"):
             found = _reached(helper, found)
@@ -145,7 +147,7 @@ def kernels_for(
 ) -> Kernels | None:
     """Compiled loops, or None for text that Numba cannot compile: NumPy gives the same result."""
     rule = rule.with_values(
-        **{k: it if isinstance(it, float) else np.ones(1) for k, it in values.items()}
+        **{k: value if isinstance(value, float) else np.ones(1) for k, value in values.items()}
     )
     fields = Fields(dict.fromkeys(reads.all, np.ones(1)))
     state = spread_state(rule.start(fields), 1)
@@ -191,7 +193,8 @@ def _loops(
     scope: dict[str, Any] = {"choose": kind.choose, "learn": kind.learn, "at": _at}
     scope |= {"with_lapse": with_lapse, "State": state}
     scope |= {
-        f"constant_{name}": np.array(it) if isinstance(it, tuple) else it for name, it in constants
+        f"constant_{name}": np.array(value) if isinstance(value, tuple) else value
+        for name, value in constants
     }
     groups = dict(
         zip(
@@ -204,7 +207,9 @@ def _loops(
     for group, names in groups.items():
         arguments[group] = [f"{group}_{name}" for name in names]
         fixed = [name for name, _ in constants] if group == "Rule" else []
-        values = [f"at({it}, row)" for it in arguments[group]] + [f"constant_{it}" for it in fixed]
+        values = [f"at({name}, row)" for name in arguments[group]] + [
+            f"constant_{name}" for name in fixed
+        ]
         scope.setdefault(group, namedtuple(group, [*names, *fixed]))
         built[group] = f"{group}({', '.join(values)})" if values else "None"
     shared = arguments["Rule"] + arguments["State"]

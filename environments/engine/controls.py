@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision, find_decision
-from ...agents.errors import InputError, unknown
+from ...runtime.errors import InputError, unknown
 from ..design.design import Design, by_decision
 from ..games import Game
 from .roster import Roster
@@ -72,7 +72,9 @@ class Controls:
         """The game with other numbers, ready to be put in `game`."""
         fixed = {*self.game.option_names(), "continuation"}
         for key in values.keys() & fixed:
-            others = ", ".join(it for it in self.game.parameters() if it not in fixed)
+            others = ", ".join(
+                parameter for parameter in self.game.parameters() if parameter not in fixed
+            )
             raise InputError(f"{key} cannot change during a run. These can: {others}.")
         game = self.game.changed(**values)
         if game.decisions != self.game.decisions:
@@ -87,7 +89,7 @@ class Controls:
         role, _, name = key.rpartition(".")
         decisions = [find_decision(role, self.game.decisions)] if role else self.game.decisions
         held = {
-            decision: {it for cohort in self.roster.cohorts[decision] for it in cohort.values}
+            decision: {name for cohort in self.roster.cohorts[decision] for name in cohort.values}
             for decision in decisions
         }
         if not (found := [decision for decision, names in held.items() if name in names]):

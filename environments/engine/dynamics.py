@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ...agents.decisions import COOPERATE
-from ...agents.errors import InputError, ResultWarning, check_whole, unknown
 from ...agents.parameters import has_flag
+from ...runtime.errors import InputError, ResultWarning, check_whole, unknown
 from ..design.design import Dynamic, by_decision
 from ..design.placement import node_numbers
 from .engine import Engine
@@ -43,7 +43,7 @@ class Intervention(Dynamic):
         design = engine.design
         check_whole("An intervention's round", self.round, 1)
         check_whole("An intervention's match", self.match, 1)
-        chooses = any(it is not None for it in (self.players, self.nodes, self.share))
+        chooses = any(choice is not None for choice in (self.players, self.nodes, self.share))
         if self.rules is None and (chooses or not self.game):
             raise InputError("An intervention needs `game` settings, or `rules` for its players.")
         if self.share is not None and (has_flag(self.share) or not 0 <= self.share <= 1):

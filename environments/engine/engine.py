@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.decisions import Decision, Fields, take
-from ...agents.errors import InputError, check_whole
 from ...agents.ops import Value
 from ...agents.rule import spread_state, within_limit
+from ...runtime.errors import InputError, check_whole
 from ..design.design import Design
 from ..design.placement import place_groups
 from ..design.structures import Timetable
@@ -48,7 +48,7 @@ class Engine(Controls):
     """Plays a design. Players are numbered through all replicates, `size` in each.
 
     Replicates begin each match together; one whose match is over waits for the others.
-    `worlds` (a number in [0, 1) per replicate) selects posterior draws, and is drawn if not given.
+    `draw_keys`, in [0, 1), select each replicate's posterior draw. They are drawn if not given.
     `sessions` likewise seeds what a replicate has to itself, where several share a draw.
     `compiled` turns Numba on or off; by default it is used once a run is long enough to gain.
     """
@@ -59,7 +59,7 @@ class Engine(Controls):
         *,
         replicates: int = 1,
         seed: Seed = None,
-        worlds: Floats | None = None,
+        draw_keys: Floats | None = None,
         compiled: bool | None = None,
         sessions: Floats | None = None,
     ) -> None:
@@ -84,8 +84,8 @@ class Engine(Controls):
         self.wiring = Wiring(design, replicates, self._stream(3))
         degrees = self.wiring.degrees().reshape(replicates, self.size)
         group = place_groups(design.groups, design.structure, degrees, self._stream(4))
-        worlds = self._stream(5).random(replicates) if worlds is None else worlds
-        self.roster = Roster(design, group.ravel(), worlds, self._stream(6), sessions)
+        draw_keys = self._stream(5).random(replicates) if draw_keys is None else draw_keys
+        self.roster = Roster(design, group.ravel(), draw_keys, self._stream(6), sessions)
         self.wiring.respect_roles(self.roster)
         # The round last played, from 1, and the number of steps taken.
         self.match, self.round, self.turn = 1, 0, 0
@@ -100,7 +100,7 @@ class Engine(Controls):
         self._dealing = self._stream(8)
         self._numba: Any = None
         self._reviewing = self._stream(9)
-        self._reputed = [self.game.reputed(it) for it in self.game.decisions]
+        self._reputed = [self.game.reputed(decision) for decision in self.game.decisions]
         self._start_match()
         self._layouts: dict[Decision, Layout] = {}
         self._laid_out_for: tuple[Any, ...] = (None, None, None)
@@ -199,8 +199,8 @@ class Engine(Controls):
     def reseed(self, seed: int) -> None:
         """Draw all that is still to come from another seed."""
         streams = self.move_stream, self.rng, self.wiring.rng, self.roster.rng
-        for number, it in enumerate((*streams, self._dealing, self._reviewing)):
-            it.bit_generator.state = np.random.SFC64([seed, number]).state
+        for number, stream in enumerate((*streams, self._dealing, self._reviewing)):
+            stream.bit_generator.state = np.random.SFC64([seed, number]).state
 
     def __getstate__(self) -> dict[str, Any]:
         # Cohorts compile again after they are unpickled, which brings the module back.
@@ -232,7 +232,7 @@ class Engine(Controls):
     def _start_match(self) -> None:
         self._carried = Memory()
         blank = Reputations(self.game.reputation_rounds)
-        self._reputations = {it.name: blank for it in self.game.decisions}
+        self._reputations = {decision.name: blank for decision in self.game.decisions}
 
     def _advance_clock(self) -> None:
         structure, past_end = self.design.structure, self.finished
@@ -257,9 +257,12 @@ class Engine(Controls):
             terms = {name: first.terms[name] for name in first.terms}
             if self.game.sequential:
                 terms |= first.game.reveal(first.own, first.terms)
-            return {k: it[layout.opening_link] if np.ndim(it) else it for k, it in terms.items()}
+            return {
+                k: term[layout.opening_link] if np.ndim(term) else term for k, term in terms.items()
+            }
         scripted = {
-            name: it[:, self._live].ravel()[layout.link] for name, it in self.wiring.terms.items()
+            name: term[:, self._live].ravel()[layout.link]
+            for name, term in self.wiring.terms.items()
         }
         dealt = self._dealt(
             layout, mutual=self.game.stages[0].by is None and self.game.has_partners
@@ -271,7 +274,7 @@ class Engine(Controls):
             self._carried.point(keys, lambda new: spread_state(LastMet(0, 0, 0), len(keys[new])))
             last = self._carried.state
             after = game.carry(last.own, last.other)
-            terms |= {k: np.where(last.met, after[k], it) for k, it in game.opening().items()}
+            terms |= {k: np.where(last.met, after[k], term) for k, term in game.opening().items()}
         return terms
 
     def _dealt(self, layout: Layout, mutual: bool) -> dict[str, Value]:
@@ -289,7 +292,10 @@ class Engine(Controls):
             np.minimum(layout.other_link, np.arange(len(turn))),
             self.game.personal_terms,
         )
-        return {k: it[lead] if np.ndim(it) and k not in personal else it for k, it in dealt.items()}
+        return {
+            k: term[lead] if np.ndim(term) and k not in personal else term
+            for k, term in dealt.items()
+        }
 
     def _choose(self, play: Play, layout: Layout) -> None:
         draws = draw(self.move_stream, len(play.ties.player))
@@ -309,7 +315,7 @@ class Engine(Controls):
             play.chances.append((span, chances))
 
     def _compile_if_worthwhile(self, layouts: dict[Decision, Layout]) -> None:
-        for cohort, rows in (it for layout in layouts.values() for it in layout.cohorts):
+        for cohort, rows in (cohort for layout in layouts.values() for cohort in layout.cohorts):
             count = len(rows.player)
             gains = (
                 count >= ROWS_TO_COMPILE and count * max(self._steps, self.turn) >= MOVES_TO_COMPILE

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..design.design import Group, by_decision
 from ..design.structures import Timetable
 from .engine import Engine

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..games import Game
 from .cohorts import Cohort, Rows
 from .play import Ties
@@ -72,8 +72,8 @@ def lay_out(
         ties.summed = game.sums_payoffs(decision)
         ties.weight = None if weights is None else np.tile(weights, 2)[chosen]
         ties.sights = {
-            it: rows_at(it.decision, position[it.decision][chosen if it.mine else back])
-            for it in game.sights(decision)
+            sight: rows_at(sight.decision, position[sight.decision][chosen if sight.mine else back])
+            for sight in game.sights(decision)
         }
         if stage is not first and ties.sights:
             opening_link = position[first.decision][chosen if stage.by == first.by else back]
@@ -88,7 +88,7 @@ def check_roles(game: Game, roster: Roster) -> None:
     for stage in game.stages:
         if (lead := leading.setdefault(stage.by, stage.decision)) is stage.decision:
             continue
-        leads, follows = (roster.cohort[it] >= 0 for it in (lead, stage.decision))
+        leads, follows = (roster.cohort[decision] >= 0 for decision in (lead, stage.decision))
         for player in np.flatnonzero(leads != follows)[:1]:
             held, lacking = (lead, stage.decision) if leads[player] else (stage.decision, lead)
             raise InputError(

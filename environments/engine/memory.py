@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ...agents.rule import State
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.rule import Rule, State
 
 
@@ -34,7 +34,7 @@ class PersonalFields:
             np.atleast_2d(values)[:, present] = np.array(sums) / rows
 
     def new_match(self) -> None:
-        self._values = {k: it for k, it in self._values.items() if self._rule.keeps(k)}
+        self._values = {k: value for k, value in self._values.items() if self._rule.keeps(k)}
 
     def grow(self) -> None:
         self._players += 1
@@ -47,4 +47,4 @@ class PersonalFields:
 
     def views(self, player: int) -> dict[str, Floats]:
         found = {name: values.T[player, ...] for name, values in self._values.items()}
-        return {name: it for name, it in found.items() if not np.isnan(it).any()}
+        return {name: value for name, value in found.items() if not np.isnan(value).any()}

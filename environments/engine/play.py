@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision, Fields
-from ...agents.errors import InputError
 from ...agents.ops import SLACK, Value, entries
+from ...runtime.errors import InputError
 from ..games import Game
 from ..games.stages import Sight
 
@@ -288,7 +288,7 @@ class Round:
         return self.summed_payoffs()
 
     def summed_payoffs(self, over: str | None = None) -> Floats:
-        return np.sum([it.player_payoffs(over) for it in self.plays.values()], axis=0)
+        return np.sum([play.player_payoffs(over) for play in self.plays.values()], axis=0)
 
     @cached_property
     def actions(self) -> Floats:

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from .engine import Engine
 from .play import Play, Round
 
@@ -51,15 +51,15 @@ class LogRecorder:
     def __init__(self, engine: Engine, *, first_session: int = 1, probabilities: bool = False):
         self.engine, self.first_session, self.probabilities = engine, first_session, probabilities
         self._parts: list[tuple[_Movers, dict[str, Any]]] = []
-        self._casts: dict[str, tuple[Any, Any, _Movers]] = {}
+        self._movers: dict[str, tuple[Any, Any, _Movers]] = {}
         self.rows = 0
 
     def add(self, played: Round) -> None:
         for decision, play in played.plays.items():
-            ties, group, cast = self._casts.get(decision.name, (None, None, None))
-            if cast is None or ties is not play.ties or group is not played.group:
-                cast = _Movers(play, played.group)
-                self._casts[decision.name] = play.ties, played.group, cast
+            ties, group, movers = self._movers.get(decision.name, (None, None, None))
+            if movers is None or ties is not play.ties or group is not played.group:
+                movers = _Movers(play, played.group)
+                self._movers[decision.name] = play.ties, played.group, movers
             # Moves are whole numbers, which take less memory until the table is made.
             small = np.min_scalar_type(decision.options)
             part = {
@@ -76,8 +76,8 @@ class LogRecorder:
                 part["weight"] = play.ties.strength
             if self.probabilities:
                 part["p_simulated"] = _chance_of_intended(play)
-            self._parts.append((cast, part))
-            self.rows += len(cast.player)
+            self._parts.append((movers, part))
+            self.rows += len(movers.player)
 
     def clear(self) -> None:
         """Let go of the rounds so far, once they are saved."""
@@ -85,15 +85,17 @@ class LogRecorder:
 
     def table(self) -> pd.DataFrame:
         engine, columns = self.engine, self._texts()
-        for name in dict.fromkeys([*_NUMBERS, *(it for _, part in self._parts for it in part)]):
-            pieces = [(part.get(name, np.nan), len(cast.player)) for cast, part in self._parts]
+        for name in dict.fromkeys(
+            [*_NUMBERS, *(column for _, part in self._parts for column in part)]
+        ):
+            pieces = [(part.get(name, np.nan), len(movers.player)) for movers, part in self._parts]
             if name in ("match", "round"):
                 columns[name] = np.repeat(*np.array(pieces, dtype=np.intp).reshape(-1, 2).T)
             else:
-                arrays = [np.broadcast_to(*it) for it in pieces] or [np.empty(0)]
+                arrays = [np.broadcast_to(*piece) for piece in pieces] or [np.empty(0)]
                 columns[name] = np.concatenate(arrays, dtype=float if name in _NUMBERS else None)
         if engine.replicates > 1 and self._parts:
-            replicate = np.concatenate([cast.player // engine.size for cast, _ in self._parts])
+            replicate = np.concatenate([movers.player // engine.size for movers, _ in self._parts])
             order = np.argsort(replicate, kind="stable")
             columns = {name: values.take(order) for name, values in columns.items()}
         columns = engine.game.in_own_units(columns)
@@ -107,13 +109,13 @@ class LogRecorder:
             "participant": engine.design.structure.labels,
             "players": engine.roster.group_names,
         }
-        names = {key: pa.array(list(map(str, it)), TEXT) for key, it in listed.items()}
-        casts = [cast for cast, _ in self._parts]
-        texts = {cast: cast.texts(names, engine.size) for cast in dict.fromkeys(casts)}
+        names = {key: pa.array(list(map(str, value)), TEXT) for key, value in listed.items()}
+        all_movers = [movers for movers, _ in self._parts]
+        texts = {movers: movers.texts(names, engine.size) for movers in dict.fromkeys(all_movers)}
         columns = {}
-        for name in texts[casts[0]] if casts else (*names, "decision"):
-            column = pa.chunked_array([texts[cast][name] for cast in casts], TEXT)
-            whole = engine.replicates > 1 or self.rows < LONG_PIECE * len(casts)
+        for name in texts[all_movers[0]] if all_movers else (*names, "decision"):
+            column = pa.chunked_array([texts[movers][name] for movers in all_movers], TEXT)
+            whole = engine.replicates > 1 or self.rows < LONG_PIECE * len(all_movers)
             columns[name] = pd.array(column.combine_chunks() if whole else column, dtype="str")
         return columns
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ...agents.decisions import Decision
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..games import Game
 from ..limits import MAX_LINKS
 from .layout import Layout, cohort_rows

@@ -9,11 +9,11 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Casting, Floats, Indices, RuleSource, Seats, Varying, cast
+from ...agents.assignment import Assignment, Floats, Indices, RuleSource, Seats, Varying, assign
 from ...agents.decisions import Decision, Fields
-from ...agents.errors import InputError, unknown
 from ...agents.python_player import PythonPlayer
 from ...agents.rule import Chooser, Rule
+from ...runtime.errors import InputError, unknown
 from ..design.design import Design
 from ..design.structures import Structure
 from .cohorts import ArrayCohort, Cohort, PythonCohort
@@ -26,14 +26,14 @@ class Roster:
         self,
         design: Design,
         group: Indices,
-        worlds: Floats,
+        draw_keys: Floats,
         rng: np.random.Generator,
         sessions: Floats | None = None,
     ) -> None:
         self.game, self.structure, self.size = design.game, design.structure, design.structure.size
         self.group_names = list(design.groups)
         self.group, self._end_known = group, design.end_known
-        self.worlds, self.rng, self.sessions = worlds, rng, sessions
+        self.draw_keys, self.rng, self.sessions = draw_keys, rng, sessions
         # In a Mesa model, the graph's nodes as they stand, by attribute.
         self.live_attributes: Callable[[str], list[Any]] | None = None
         decisions = design.game.decisions
@@ -68,16 +68,18 @@ class Roster:
     def grow(self, structure: Structure) -> None:
         """Make room in a lone replicate for one more player, as yet without a rule."""
         self.structure, self.size, self.group = structure, structure.size, np.append(self.group, 0)
-        self.cohort = {k: np.append(it, np.int32(-1)) for k, it in self.cohort.items()}
-        self.notes = {k: np.append(it, np.full(1, None)) for k, it in self.notes.items()}
-        for cohort in (it for cohorts in self.cohorts.values() for it in cohorts):
+        self.cohort = {k: np.append(cohorts, np.int32(-1)) for k, cohorts in self.cohort.items()}
+        self.notes = {k: np.append(note, np.full(1, None)) for k, note in self.notes.items()}
+        for cohort in (cohort for cohorts in self.cohorts.values() for cohort in cohorts):
             cohort.grow()
 
     def for_newcomer(self, design: Design) -> "Roster":
         """A roster for this larger design in which nobody holds a rule, with its own stream."""
         empty = copy.copy(self)
         empty.cohorts = {decision: [] for decision in self.cohorts}
-        empty.cohort = {decision: np.full_like(it, -1) for decision, it in self.cohort.items()}
+        empty.cohort = {
+            decision: np.full_like(cohorts, -1) for decision, cohorts in self.cohort.items()
+        }
         empty.notes, empty._kinds, empty.rng = {}, {}, np.random.default_rng(0)
         empty.grow(design.structure)
         return empty
@@ -160,7 +162,9 @@ class Roster:
                 "rule": rules[self.cohort[decision][players]],
             }
             columns |= {name: self.values(decision, name)[players] for name in names}
-            columns |= {key[1]: it[players] for key, it in self.notes.items() if key[0] == decision}
+            columns |= {
+                key[1]: note[players] for key, note in self.notes.items() if key[0] == decision
+            }
             tables.append(pd.DataFrame(columns, index=players))
         return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
@@ -173,24 +177,24 @@ class Roster:
     ) -> None:
         settings = Fields({} if self.game.columns() else self.game.setting_fields())
         attribute = partial(self._attribute, players)
-        seats = Seats(players // self.size, self.worlds, rng, attribute, settings, self.sessions)
+        seats = Seats(players // self.size, self.draw_keys, rng, attribute, settings, self.sessions)
         for (noted, _), notes in self.notes.items():
             if noted == decision:
                 notes[players] = None
-        for casting in cast(source, decision, seats):
-            number = self._cohort_for(casting, decision)
-            chosen = players[casting.seats]
-            self.cohorts[decision][number].admit(chosen, casting)
+        for assignment in assign(source, decision, seats):
+            number = self._cohort_for(assignment, decision)
+            chosen = players[assignment.seats]
+            self.cohorts[decision][number].admit(chosen, assignment)
             self.cohort[decision][chosen] = number
-            for name, values in casting.notes.items():
+            for name, values in assignment.notes.items():
                 blank = np.full(len(self.group), None)
                 self.notes.setdefault((decision, name), blank)[chosen] = values
         self.version += 1
 
-    def _cohort_for(self, casting: Casting, decision: Decision) -> int:
+    def _cohort_for(self, assignment: Assignment, decision: Decision) -> int:
         """Rules that differ only in their parameters share a cohort."""
-        rule, cohorts = casting.rule, self.cohorts[decision]
-        varying = any(isinstance(value, Varying) for value in casting.values.values())
+        rule, cohorts = assignment.rule, self.cohorts[decision]
+        varying = any(isinstance(value, Varying) for value in assignment.values.values())
         if isinstance(rule, Rule) and not varying:
             ignored = {*rule.parameters(), "given", "freed", "decision"}
             constants = {key: value for key, value in vars(rule).items() if key not in ignored}
@@ -229,7 +233,7 @@ class Roster:
     def _attribute(self, players: Indices, name: str) -> Any:
         known = self.structure.attributes.get(name)
         shown = self.live_attributes(name) if self.live_attributes else []
-        if known is None and all(it is None for it in shown):
+        if known is None and all(value is None for value in shown):
             raise unknown("node attribute", name, self.structure.attributes)
         # A newcomer is not on the graph yet.
         values = [*shown, *(known or [None] * self.size)[len(shown) :]]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError
+from ...agents.assignment import Floats
+from ...runtime.errors import InputError
 from ..design.design import Design
 from .engine import Engine, Seed
 from .play import Round
@@ -55,11 +55,13 @@ def run(
     last: int | None = None,
     log: bool = True,
     probabilities: bool = False,
-    worlds: Floats | None = None,
+    draw_keys: Floats | None = None,
     compiled: bool | None = None,
 ) -> Run:
     """Play replicates side by side, in this process. In the log, each is a session."""
-    engine = Engine(design, replicates=replicates, seed=seed, worlds=worlds, compiled=compiled)
+    engine = Engine(
+        design, replicates=replicates, seed=seed, draw_keys=draw_keys, compiled=compiled
+    )
     tally = Tally(engine, last)
     recorder = LogRecorder(engine, probabilities=probabilities) if log else None
     hurry = worth_hurrying(engine) if compiled is None else compiled
@@ -73,7 +75,7 @@ def worth_hurrying(engine: Engine, runs: float = 1) -> bool:
     """Whether compiled loops save time on so many runs like this."""
     moves = engine.design.expected_rounds * (2 * len(engine.wiring.edges) + ROUND_COST)
     # A sweep of revisions is compiled in any case.
-    sweeps = any(getattr(it, "revising", None) == "sweep" for it in engine.dynamics)
+    sweeps = any(getattr(dynamic, "revising", None) == "sweep" for dynamic in engine.dynamics)
     return sweeps or moves * runs >= MOVES_TO_HURRY
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError
+from ...agents.assignment import Floats
 from ...agents.ops import Value
 from ...agents.rule import Chooser
+from ...runtime.errors import InputError
 
 type Draws = NDArray[np.uint32]
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.decisions import COOPERATE, Fields
 from ...agents.rule import Rule
 from ...agents.script import Script, variable
+from ...runtime.machine_code import compiled_module
 from ..design.structures import Timetable
 from ..games.dilemmas import CooperationGame, MatrixGame
-from ..jobs.machine_code import compiled_module
 from .cohorts import ArrayCohort, Rows
 from .engine import Engine
 from .play import Play, Round
@@ -78,7 +78,9 @@ def is_plain_matrix(engine: Engine) -> bool:
     return (
         isinstance(game, MatrixGame)
         and game.decisions == (COOPERATE,)
-        and all(getattr(kind, it, None) is getattr(MatrixGame, it, None) for it in inherited)
+        and all(
+            getattr(kind, method, None) is getattr(MatrixGame, method, None) for method in inherited
+        )
         and kind.statistics is CooperationGame.statistics
         and engine.design.fixed_links
         and not isinstance(engine.design.structure, Timetable)
@@ -117,16 +119,18 @@ def play_steadily(engine: Engine, played: Round, rounds: int) -> Stretch | None:
     other_row, weight, noise = ties.other_row.astype(np.uint32), play.row_weight, engine.game.noise
     for step in range(rounds):
         draws = draw(engine.move_stream, len(moves))
-        for it in parts:
-            if it.loops.choose(moves[it.span], draws[it.span], float(noise), *it.arguments):
-                raise not_probabilities(it.rule)
-        for it in parts:
-            rows = other_row[it.span], paid, weight[it.span], met[it.span]
-            it.loops.learn(moves[it.span], moves, *rows, *it.runs, sums[step], *it.arguments)
+        for part in parts:
+            if part.loops.choose(moves[part.span], draws[part.span], float(noise), *part.arguments):
+                raise not_probabilities(part.rule)
+        for part in parts:
+            rows = other_row[part.span], paid, weight[part.span], met[part.span]
+            part.loops.learn(
+                moves[part.span], moves, *rows, *part.runs, sums[step], *part.arguments
+            )
     engine.pass_rounds(rounds)
 
-    times = [(met >> _BITS * it) & MAX_STRETCH for it in range(4)]
-    earned = weight * sum(count * it for count, it in zip(times, paid.ravel(), strict=True))
+    times = [(met >> _BITS * outcome) & MAX_STRETCH for outcome in range(4)]
+    earned = weight * sum(count * payoff for count, payoff in zip(times, paid.ravel(), strict=True))
     yes, payoffs = sums.reshape(rounds, 2, *shape).swapaxes(0, 1)
     players = GroupSums(cell, shape)
     return Stretch(
@@ -167,9 +171,11 @@ class _Part:
         state = rule.start(situation) if cohort.stateless else cohort.own_state()
         for name, values in state._asdict().items():
             entries = (
-                {f"_{n}": it for n, it in enumerate(values)} if values.ndim == 2 else {"": values}
+                {f"_{n}": value for n, value in enumerate(values)}
+                if values.ndim == 2
+                else {"": values}
             )
-            given |= {f"state_{name}{suffix}": it for suffix, it in entries.items()}
+            given |= {f"state_{name}{suffix}": entry for suffix, entry in entries.items()}
         self.arguments = tuple(given.values())
         self.loops = compiled_module(_source(bound, state, given))
 
@@ -177,23 +183,31 @@ class _Part:
 def _source(rule: Rule, state: Any, given: dict[str, Any]) -> str:
     """The text depends on what the rule does and on which values vary, not on the values."""
     script = Script()
-    varied = [it for it in rule.parameters() if it != "lapse" or np.any(rule.lapse)]
+    varied = [
+        parameter for parameter in rule.parameters() if parameter != "lapse" or np.any(rule.lapse)
+    ]
     traced = rule.with_values(**{name: variable(f"rule_{name}") for name in varied})
     traced = traced if "lapse" in varied else traced.with_values(lapse=0.0)
-    names = [*OUTCOMES, *(it.removeprefix("field_") for it in given if it.startswith("field_"))]
+    names = [
+        *OUTCOMES,
+        *(name.removeprefix("field_") for name in given if name.startswith("field_")),
+    ]
     fields = Fields({name: variable(f"field_{name}") for name in names})
     before = type(state)(
-        *(variable(f"state_{k}", len(it) * (it.ndim == 2)) for k, it in state._asdict().items())
+        *(
+            variable(f"state_{k}", len(value) * (value.ndim == 2))
+            for k, value in state._asdict().items()
+        )
     )
     (chance,) = script.entries(traced.probabilities(before, fields))
     after = zip(traced.learn(before, fields, fields), before, strict=True)
-    entries = [it for new, old in after for it in script.entries(new, old.length)]
-    loads = [f"{name} = all_{name}{'[row]' * np.ndim(it)}" for name, it in given.items()]
+    entries = [entry for new, old in after for entry in script.entries(new, old.length)]
+    loads = [f"{name} = all_{name}{'[row]' * np.ndim(value)}" for name, value in given.items()]
     held = [name for name in given if name.startswith("state_")]
-    stores = [f"all_{name}[row] = {it}" for name, it in zip(held, entries, strict=True)]
+    stores = [f"all_{name}[row] = {entry}" for name, entry in zip(held, entries, strict=True)]
     tables = script.tables | {"COUNTS": [[1, 1 << _BITS], [1 << 2 * _BITS, 1 << 3 * _BITS]]}
     return _LOOPS.format(
-        tables="\n".join(f"{name} = np.array({it})" for name, it in tables.items()),
+        tables="\n".join(f"{name} = np.array({table})" for name, table in tables.items()),
         arguments=", ".join(f"all_{name}" for name in given),
         choosing=("\n" + 8 * " ").join([*loads, *script.lines([chance])]),
         chance=chance,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError, check_whole
+from ...agents.assignment import Floats, Indices
+from ...runtime.errors import InputError, check_whole
 from .engine import Engine
 from .play import Round, Ties
 
@@ -163,8 +163,10 @@ class Tally:
             if summed and sums.ndim == 3:
                 lengths = clock[:, 2].astype(float)
                 sums, counts = (
-                    np.einsum("t,trg->rg", lengths, it) if it.ndim == 3 else it * lengths.sum()
-                    for it in (sums, counts)
+                    np.einsum("t,trg->rg", lengths, total)
+                    if total.ndim == 3
+                    else total * lengths.sum()
+                    for total in (sums, counts)
                 )
             span = slice(at, at := at + (1 if summed else len(clock)))
             values[0, span, :, : sums.shape[-1]] = sums
@@ -189,13 +191,15 @@ class Tally:
             columns |= {"round": first[step] + step}
         columns["players"] = pd.array(names, dtype="str").take(group)
         columns["statistic"] = pd.array(list(means), dtype="str").take(statistic)
-        columns |= {name: it[kept] for name, it in ({"value": values} | more).items()}
+        columns |= {name: value[kept] for name, value in ({"value": values} | more).items()}
         return pd.DataFrame(columns, copy=False)
 
     @np.errstate(invalid="ignore")
     def _round_means(self) -> dict[str, Floats]:
         lengths = np.concatenate(self._clock)[:, 2]
-        return {it: np.repeat(np.divide(*self._stacked(it)), lengths, axis=0) for it in self._sums}
+        return {
+            name: np.repeat(np.divide(*self._stacked(name)), lengths, axis=0) for name in self._sums
+        }
 
     def rounds(self) -> pd.DataFrame:
         """`replicate` (from 0), `match`, `round`, `players`, `statistic` and `value`."""
@@ -218,7 +222,7 @@ class Tally:
         rounds = np.minimum(engine.lengths.sum(axis=1), self._last).repeat(engine.size)
         counts = {"size": None, "absent": self._played == 0, "missed": 1 - self._played / rounds}
         groups = len(roster.group_names)
-        sums = {name: np.bincount(roster.group, it, groups) for name, it in counts.items()}
+        sums = {name: np.bincount(roster.group, count, groups) for name, count in counts.items()}
         return pd.DataFrame({"players": roster.group_names} | sums)
 
     @np.errstate(invalid="ignore")
@@ -234,15 +238,15 @@ class Tally:
         group = self.engine.roster.group.reshape(payoffs.shape)
         members = [group == number for number in range(len(self.engine.roster.group_names))]
         means["gini"] = np.column_stack(
-            [gini(np.where(it, payoffs, np.nan)) for it in (*members, True)]
+            [gini(np.where(member, payoffs, np.nan)) for member in (*members, True)]
         )
         return self._table(means, "replicate")
 
 
 def degrees(played: Round) -> Any:
     """On how many links each player played."""
-    ties = [it.ties for it in played.plays.values() if not it.stage.rewires]
-    return np.max([np.bincount(it.link_player, minlength=it.players) for it in ties], axis=0)
+    ties = [play.ties for play in played.plays.values() if not play.stage.rewires]
+    return np.max([np.bincount(tie.link_player, minlength=tie.players) for tie in ties], axis=0)
 
 
 def gini(values: Floats) -> Floats:

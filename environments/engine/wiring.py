@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
-from ...agents.errors import InputError, ResultWarning
+from ...runtime.errors import InputError, ResultWarning
 from ..design.design import Design
 from ..design.structures import Structure, Timetable
 from ..limits import MAX_LINKS
@@ -31,7 +31,8 @@ class Wiring:
             drawn = [self.structure.edges(self.game, rng)]
             _check_links(len(drawn[0]) * replicates)
             drawn += [
-                self.structure.edges(self.game, rng) + it * self.size for it in range(1, replicates)
+                self.structure.edges(self.game, rng) + replicate * self.size
+                for replicate in range(1, replicates)
             ]
             self.edges = np.concatenate(drawn)
         else:
@@ -97,7 +98,7 @@ class Wiring:
         """Remove and then add links. One that is there already, or is not, is left so."""
         if not self._fixed or isinstance(self.structure, Timetable):
             raise InputError("Links can change only on a fixed network. Choose such a structure.")
-        add, remove = (np.array(it, dtype=np.intp).reshape(-1, 2) for it in (add, remove))
+        add, remove = (np.array(links, dtype=np.intp).reshape(-1, 2) for links in (add, remove))
         if (add[:, 0] == add[:, 1]).any():
             raise InputError("A player cannot be linked to themselves. Name two players.")
         stays = ~np.isin(self.keys(self.edges), self.keys(remove))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, validate_call
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 
 
 def _no_flag(value: Any) -> Any:

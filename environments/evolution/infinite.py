@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError, unknown
+from ...agents.assignment import Floats, Indices
+from ...runtime.errors import InputError, unknown
 from .checking import Chance, Number, Whole, checked
 from .results import Evolution
 from .spaces import matrix_of

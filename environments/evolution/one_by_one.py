@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Indices, Varying
+from ...agents.assignment import Indices, Varying
 from ...agents.decisions import COOPERATE, Fields
 from ...agents.rule import Rule
 from ...agents.script import Script, variable
@@ -46,7 +46,7 @@ def _chance(rule: Any) -> Any:
     fields = Fields({name: variable(name) for name in rule.reads().situation})
     try:
         first = rule.start(fields)
-        state = type(first)(*(variable("state", as_term(it).length) for it in first))
+        state = type(first)(*(variable("state", as_term(move).length) for move in first))
         return Script().entries(rule.probabilities(state, fields))[0]
     except (TypeError, AttributeError):
         return None
@@ -71,7 +71,7 @@ def play_one_by_one(
     start = np.searchsorted(source[order], np.arange(count + 1))
     # Per player: the weight of all their links, and of those to cooperators.
     strength, helped = (
-        np.bincount(source, it, count) * 1.0 for it in (weight, weight * move[ties.partner])
+        np.bincount(source, term, count) * 1.0 for term in (weight, weight * move[ties.partner])
     )
     active = strength > 0
     # What turns summed payoffs into those that are compared, and those that are reported.
@@ -88,7 +88,10 @@ def play_one_by_one(
     payoffs += game.own_games * paid[move, move]
     rows = ties.rows_per_player * 1.0
     columns = payoffs * scale, move * rows, rows, active, None
-    sums = np.column_stack([np.bincount(cell, it, shape[0] * shape[1]) for it in columns]) * 1.0
+    sums = (
+        np.column_stack([np.bincount(cell, column, shape[0] * shape[1]) for column in columns])
+        * 1.0
+    )
     records = np.empty((min(rounds, max(ROOM // sums.size, 1)), *sums.shape))
     lengths, origin = np.zeros(len(records), dtype=np.intp), np.arange(count)
     earned, yes, since = np.zeros((3, count))

@@ -8,8 +8,8 @@ import pandas as pd
 from pydantic import Field
 from scipy.special import logsumexp
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError, ResultWarning
+from ...agents.assignment import Floats
+from ...runtime.errors import InputError, ResultWarning
 from .checking import Strength, Whole, checked
 from .results import Fixation
 from .spaces import matrix_of

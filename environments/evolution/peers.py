@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ..engine.engine import Engine
 
 

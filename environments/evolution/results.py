@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..jobs.result import Result
+from ...runtime.result import Result
 
 
 @dataclass(frozen=True, repr=False)

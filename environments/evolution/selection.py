@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 from scipy.special import expit
 
-from ...agents.casting import Floats, Indices, Varying
-from ...agents.errors import InputError, ResultWarning, unknown
+from ...agents.assignment import Floats, Indices, Varying
 from ...agents.ops import SLACK
 from ...agents.parameters import Discrete
+from ...runtime.errors import InputError, ResultWarning, unknown
 from ..design.design import Dynamic
 from ..engine.engine import Engine
 from ..engine.play import Round
@@ -111,7 +111,7 @@ class Selection(Dynamic):
         self._read = settings
         if settings.mutants and not settings.mutation and not self._from_table:
             warnings.warn("mutants has no effect without mutation.", ResultWarning, stacklevel=2)
-        if settings.payoff == "total" and any(it.summed for it in engine.game.stages):
+        if settings.payoff == "total" and any(stage.summed for stage in engine.game.stages):
             raise InputError(f"{engine.game.name} sums some payoffs already. Set payoff to mean.")
         self._every: Any = settings.every or ("match" if len(design.rounds) > 1 else 1)
         rounds = 1 if self._every == "match" else int(self._every)
@@ -208,7 +208,7 @@ class Selection(Dynamic):
         if not len(players):
             return
         rules, decisions = engine.design.rules, engine.game.decisions
-        needed = [sum(2 ** decisions.index(it) for it in rules[name]) for name in self._mutants]
+        needed = [sum(2 ** decisions.index(rule) for rule in rules[name]) for name in self._mutants]
         fits = roles_of(engine)[players, None] == needed
         drawn = np.where(
             fits.any(axis=1), (fits * (1 + engine.rng.random(fits.shape))).argmax(axis=1), -1
@@ -260,7 +260,7 @@ class Fermi(Imitation):
     def _is_plain(self) -> bool:
         copies_exactly = not (self.settings.mutation or self.settings.copy_error)
         hooks = "choose", "revisers", "before_round", "after_round"
-        ours = all(getattr(type(self), it) is getattr(Fermi, it) for it in hooks)
+        ours = all(getattr(type(self), hook) is getattr(Fermi, hook) for hook in hooks)
         return ours and copies_exactly and self._every == 1
 
     def _mutating(self, count: int, rng: np.random.Generator) -> Any:
@@ -303,7 +303,7 @@ class Proportional(Imitation):
         over = self.settings.payoff
         total = over == "total" if over else engine.game.summed
         self._largest_lead = np.zeros(len(played.active))
-        for play in (it for it in played.plays.values() if not it.stage.rewires):
+        for play in (play for play in played.plays.values() if not play.stage.rewires):
             situation, ties = play.situation, play.ties
             span = situation.highest_payoff - situation.lowest_payoff
             weight = play.games if total else ties.row_weight
@@ -364,7 +364,10 @@ class DeathBirth(Selection):
         return dead, np.where(scores[parents] > -np.inf, parents, dead)
 
 
-PROCESSES = {it.name: it for it in (Fermi, Proportional, BestNeighbour, BirthDeath, DeathBirth)}
+PROCESSES = {
+    process.name: process
+    for process in (Fermi, Proportional, BestNeighbour, BirthDeath, DeathBirth)
+}
 
 
 def make_dynamic(table: Mapping[str, Any]) -> Selection:

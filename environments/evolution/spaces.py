@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError, unknown
 from ...agents.rules import MemoryOne
+from ...runtime.errors import InputError, unknown
 from ..exact.matrix import MAX_RULES, PayoffMatrix, payoff_matrix
 
 type Space = Sequence[Any] | Mapping[str, Any] | PayoffMatrix | pd.DataFrame

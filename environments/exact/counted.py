@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from .encounter import NotExact, distinct
 from .finite import MAX_STATES, Reach
 from .solving import absorb, chain_rows, excursion
@@ -30,7 +30,9 @@ class CountedChain:
 
     def __init__(self, reach: Reach) -> None:
         self.encounter = reach.encounter
-        self.counts = np.array([_is_count(reach, it) for it in range(reach.states.shape[1])])
+        self.counts = np.array(
+            [_is_count(reach, column) for column in range(reach.states.shape[1])]
+        )
         self.origin = self.encounter.start[0, self.counts]
         self.unit = _unit(reach.states[:, self.counts] - self.origin)
         phases = reach.states[:, ~self.counts]
@@ -72,7 +74,7 @@ class CountedChain:
         odds, phases = self.encounter.odds(states), len(self.phases)
         jumps = reached - levels[:, None, None]
         behaviour = np.column_stack(
-            [it.reshape(len(levels), -1) for it in (phase, jumps, *odds.kinds)]
+            [array.reshape(len(levels), -1) for array in (phase, jumps, *odds.kinds)]
         )
         # Past a floor or a cap lie levels that never come up.
         beyond = (levels < min(reached.min(), 0)) | (levels > max(reached.max(), 0))

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Fields, take
-from ...agents.errors import InputError
 from ...agents.rule import Rule, State, spread_state
+from ...runtime.errors import InputError
 from ..engine.play import Play, Round, Ties
 from ..engine.sampling import not_probabilities
 from ..games import Game
@@ -91,9 +91,9 @@ class Encounter:
         self.known = Fields(known | {"rounds_left": _no_clock}, "game field")
         self._shapes = [spread_state(rule.start(self.known), 1) for rule in self.rules]
         opening = np.array([*self._opening.values()], dtype=float)
-        parts = [np.concatenate([*map(np.ravel, it), opening]) for it in self._shapes]
+        parts = [np.concatenate([*map(np.ravel, shape), opening]) for shape in self._shapes]
         ends = np.cumsum([len(part) for part in parts])
-        self._columns = [slice(end - len(it), end) for end, it in zip(ends, parts, strict=True)]
+        self._columns = [slice(end - len(part), end) for end, part in zip(ends, parts, strict=True)]
         self.start = np.concatenate(parts)[None]
 
     def odds(self, states: Floats) -> Odds:
@@ -123,7 +123,7 @@ class Encounter:
             state = rule.learn(
                 self._state(seat, before), take(situation, rows), take(outcome, rows)
             )
-            after += [it.reshape(-1, cells) for it in spread_state(state, cells, copy=False)]
+            after += [field.reshape(-1, cells) for field in spread_state(state, cells, copy=False)]
             after += [(carried[name] + 0 * play.own)[None, rows] for name in self._opening]
         following = np.concatenate([np.empty((0, cells)), *after]).T
         return following.reshape(*shape, -1), played.payoffs.reshape(-1, *shape).transpose(1, 2, 0)
@@ -176,7 +176,9 @@ class Encounter:
         row = None if seats == 2 else np.repeat(player, seats - 1)
         terms: dict[str, Any] = {"match": 1, "round": _no_clock}
         for place, name in enumerate(self._opening, start=-len(self._opening)):
-            terms[name] = np.concatenate([states[:, it.stop + place] for it in self._columns])
+            terms[name] = np.concatenate(
+                [states[:, column.stop + place] for column in self._columns]
+            )
         ties = Ties(player, len(player), row, partner, partner, partner)
         return Play(self.game, self.decision, ties, terms, _no_clock)
 

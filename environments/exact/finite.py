@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from .encounter import Encounter, distinct, keys_of
 from .solving import absorb, chain_rows
 
@@ -35,8 +35,8 @@ class Reach:
         first, number = distinct(rows)
         found = np.array(
             [
-                self._numbers.setdefault(it, len(self._numbers))
-                for it in keys_of(rows[first]).tolist()
+                self._numbers.setdefault(key, len(self._numbers))
+                for key in keys_of(rows[first]).tolist()
             ]
         )
         self.successors[chosen] = found[number].reshape(len(chosen), -1)

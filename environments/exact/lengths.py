@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from .encounter import Encounter, NotExact
 from .finite import Reach
 
@@ -49,7 +49,7 @@ class TimedChain:
             if len(waiting):
                 chances = self._follow(waiting, chances, members)
                 more = (0, 0), (0, chances.shape[1] - now.shape[1])
-                now, visits, saved = (np.pad(it, more) for it in (now, visits, saved))
+                now, visits, saved = (np.pad(array, more) for array in (now, visits, saved))
             if period and done == since + 2 * period:
                 break
             places = reach.successors + now.shape[1] * np.arange(len(now))[:, None, None]

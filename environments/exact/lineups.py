@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Fields
-from ...agents.errors import InputError, check_whole
 from ...agents.parameters import has_flag
+from ...runtime.errors import InputError, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS
 from .counted import CountedChain
@@ -141,14 +141,16 @@ def chain_means(chain: Chain, members: Indices, stop: float) -> Floats:
     return np.concatenate(parts)
 
 
-def cut_chain_means(conditions: Conditions, rules: Sequence[Any]) -> tuple[Floats | None, str]:
+def truncated_chain_means(
+    conditions: Conditions, rules: Sequence[Any]
+) -> tuple[Floats | None, str]:
     # SciPy's sparse solvers are slow to import, and seldom needed.
-    from . import cut
+    from . import truncated
 
     if conditions.rounds:
-        return None, cut.METHOD
+        return None, truncated.METHOD
     try:
         encounter = Encounter(conditions.game, [Family(rule) for rule in rules])
-        return cut.cut_means(encounter, conditions.stop), cut.METHOD
+        return truncated.truncated_means(encounter, conditions.stop), truncated.METHOD
     except NotExact:
-        return None, cut.METHOD
+        return None, truncated.METHOD

@@ -11,14 +11,14 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError
+from ...agents.assignment import Floats, Indices
 from ...agents.rule import spread_state
+from ...runtime.errors import InputError
+from ...runtime.result import Result
 from ..games import Game, GameSpec
-from ..jobs.result import Result
 from .encounter import Encounter, Family, NotExact, distinct, is_definite, seats_of
 from .finite import FiniteChain
-from .lineups import HORIZON, Conditions, chain_means, chain_of, cut_chain_means
+from .lineups import HORIZON, Conditions, chain_means, chain_of, truncated_chain_means
 from .pair import as_player, label_of
 from .simulated import simulate
 
@@ -105,8 +105,8 @@ def payoff_matrix(
             "and give continuation for games that end, or horizon for a simulation's length."
         )
     named = rules if isinstance(rules, Mapping) else {}
-    players = [as_player(it, game) for it in (named.values() if named else rules)]
-    names = pd.Index([str(name) for name in named] or [label_of(it) for it in players])
+    players = [as_player(rule, game) for rule in (named.values() if named else rules)]
+    names = pd.Index([str(name) for name in named] or [label_of(player) for player in players])
     for name in names[names.duplicated()]:
         raise InputError(f"{name} is listed twice. Drop one, or name the rules in a dict.")
 
@@ -159,7 +159,7 @@ class _RoundRobin:
         side = (np.arange(self.seats) >= copies).astype(np.intp)
         mirrored = one is other and 2 * copies == self.seats
         try:
-            chain = chain_of(self.conditions, [(one, other)[it] for it in side])
+            chain = chain_of(self.conditions, [(one, other)[rule] for rule in side])
         except NotExact as reason:
             pairs = _pairs(rows, columns, mirrored)
             self._meet_singly(rows[pairs[:, 0]], columns[pairs[:, 1]], copies, str(reason))
@@ -230,8 +230,8 @@ class _RoundRobin:
         solved = np.zeros(len(rows), dtype=bool)
         for at in range(len(rows) if len(rows) <= MAX_CUT else 0):
             lineup = [rows[at]] * copies + [columns[at]] * (self.seats - copies)
-            rules = [self.players[it] for it in lineup]
-            means = cut_chain_means(self.conditions, rules)[0]
+            rules = [self.players[rule] for rule in lineup]
+            means = truncated_chain_means(self.conditions, rules)[0]
             if means is not None:
                 self._add(rows[[at]], columns[[at]], copies, means[None, None])
                 solved[at] = True
@@ -275,7 +275,9 @@ def _families(game: Game, players: Sequence[Any]) -> list[tuple[Family, Indices]
     for number, rule in enumerate(players):
         if is_definite(rule):
             ignored = {*rule.parameters(), "given", "decision"}
-            constants = sorted(it for it in vars(rule).items() if it[0] not in ignored)
+            constants = sorted(
+                attribute for attribute in vars(rule).items() if attribute[0] not in ignored
+            )
             kinds[type(rule), cloudpickle.dumps(constants)].append(number)
         else:
             kinds[number, b""].append(number)
@@ -285,11 +287,13 @@ def _families(game: Game, players: Sequence[Any]) -> list[tuple[Family, Indices]
         values = {
             name: column
             for name in (rule.parameters() if len(numbers) > 1 else ())
-            if np.ptp(column := np.array([float(getattr(players[it], name)) for it in numbers]))
+            if np.ptp(
+                column := np.array([float(getattr(players[number], name)) for number in numbers])
+            )
         }
         shaping = [values.pop(name) for name in list(values) if _shapes_states(game, rule, name)]
         part = distinct(np.column_stack([np.zeros(len(numbers)), *shaping]), decimals=15)[1]
-        for chosen in (part == it for it in range(part.max() + 1)):
+        for chosen in (part == component for component in range(part.max() + 1)):
             own = {name: column[chosen] for name, column in values.items()}
             families.append(
                 (Family(players[numbers[chosen][0]], own, chosen.sum()), numbers[chosen])
@@ -301,7 +305,7 @@ def _shapes_states(game: Game, rule: Any, name: str) -> bool:
     """Whether `start` or `learn` uses a parameter: they fail when it is not a number."""
     try:
         encounter = Encounter(game, [Family(rule)] * seats_of(game))
-        encounter.rules = [it.with_values(**{name: object()}) for it in encounter.rules]
+        encounter.rules = [rule.with_values(**{name: object()}) for rule in encounter.rules]
         encounter.step(encounter.start)
         spread_state(encounter.rules[0].start(encounter.known), 1)
     except (TypeError, AttributeError, NotExact):

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, RuleSource
-from ...agents.errors import InputError, ResultWarning, check_whole
+from ...agents.assignment import Floats, RuleSource
 from ...agents.registry import make_rule
+from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..design.design import by_decision
 from ..games import Game, GameSpec
 from .encounter import Family, NotExact, profiles_of, seats_of
-from .lineups import Conditions, chain_of, cut_chain_means
+from .lineups import Conditions, chain_of, truncated_chain_means
 from .simulated import simulate
 
 GAMES = 400
@@ -44,7 +44,9 @@ class Payoffs:
 
     def __repr__(self) -> str:
         commonest = sorted(self.outcomes, key=self.outcomes.__getitem__)[-16:]
-        outcomes = ", ".join(f"{k} {it:.6f}" for k, it in self.outcomes.items() if k in commonest)
+        outcomes = ", ".join(
+            f"{k} {share:.6f}" for k, share in self.outcomes.items() if k in commonest
+        )
         table = self.table().to_string(index=False, float_format="{:.6f}".format)
         return f"{table}\nOutcomes: {outcomes}\n{self.method}"
 
@@ -78,10 +80,10 @@ def payoffs(
     game, seats = conditions.game, seats_of(conditions.game)
     if not 1 <= copies < seats:
         raise InputError(f"{game.name} is for {seats} players. Give 1 to {seats - 1} copies.")
-    rules = [as_player(it, game) for it in (first, second)]
+    rules = [as_player(side, game) for side in (first, second)]
     lineup = (np.arange(seats) >= copies).astype(np.intp)
     try:
-        means, how = _solved(conditions, [rules[it] for it in lineup])
+        means, how = _solved(conditions, [rules[rule] for rule in lineup])
         samples, method = means[None], f"Exact, from {how}."
         for text in conditions.unused():
             warnings.warn(text, ResultWarning, stacklevel=2)
@@ -89,9 +91,13 @@ def payoffs(
         samples, how = simulate(conditions, rules, lineup[None], games or GAMES)
         samples, method = samples[:, 0], f"Simulated, because {reason}: {how}, seed {seed}."
     sides = np.eye(2)[lineup] / (copies, seats - copies)
-    payoff, cooperation = (it @ sides for it in conditions.summary(samples))
+    payoff, cooperation = (summary @ sides for summary in conditions.summary(samples))
     exact = len(samples) == 1
-    errors = [it.std(axis=0, ddof=1) / len(it) ** 0.5 for it in (payoff, cooperation) if not exact]
+    errors = [
+        measure.std(axis=0, ddof=1) / len(measure) ** 0.5
+        for measure in (payoff, cooperation)
+        if not exact
+    ]
     return Payoffs(
         (label_of(rules[0]), label_of(rules[1])),
         _pair(payoff.mean(axis=0)),
@@ -124,7 +130,7 @@ def _solved(conditions: Conditions, rules: Sequence[Any]) -> tuple[Floats, str]:
     try:
         chain = chain_of(conditions, [Family(rule) for rule in rules])
     except NotExact:
-        cut, method = cut_chain_means(conditions, rules)
+        cut, method = truncated_chain_means(conditions, rules)
         if cut is None:
             raise
         return cut, method
@@ -141,7 +147,9 @@ def _pair(values: Floats) -> Pair:
 def _outcomes(game: Game, means: Floats) -> dict[str, float]:
     cooperating = game.decisions[0].name == "cooperate"
     outcomes = {
-        "".join("DC"[it] for it in moves) if cooperating else "/".join(map(str, moves)): float(mean)
+        "".join("DC"[move] for move in moves) if cooperating else "/".join(map(str, moves)): float(
+            mean
+        )
         for moves, mean in zip(profiles_of(game), means, strict=False)
         if cooperating or mean > 0
     }

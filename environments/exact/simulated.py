@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ..design.design import Design, Group
 from ..design.structures import Groups
 from ..engine.engine import Engine

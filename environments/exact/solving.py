@@ -7,7 +7,7 @@ decides and counts that run off for good then need no treatment of their own.
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 
 
 def absorb(rows: Floats, exits: int) -> Floats:

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...agents.configurable import parse_spec
 from ...agents.decisions import CONTRIBUTE, LINK, PUNISH, Decision
-from ...agents.errors import InputError, ResultWarning
 from ...agents.plugins import find
+from ...runtime.errors import InputError, ResultWarning
 from .base import Game
 from .dilemmas import Dilemma, Donation, Snowdrift, StagHunt, Stochastic
 from .public_goods import PublicGoods

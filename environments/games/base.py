@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from pydantic import PositiveInt
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ...agents.configurable import Configurable
 from ...agents.decisions import CLOCK_FIELDS, GAME_FIELDS, SITUATION_FIELDS, Decision, Fields
-from ...agents.errors import InputError, unknown
 from ...agents.ops import Value
 from ...agents.parameters import Column, Option, Real
 from ...agents.rule import Rule
+from ...runtime.errors import InputError, unknown
 from .stages import Moves, Sight, Stage, check_stages, sights
 
 if TYPE_CHECKING:
@@ -81,7 +81,9 @@ class Game(Configurable):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "stages" in vars(cls):
-            cls.decisions = tuple(it.decision for it in cls.stages if isinstance(it, Stage))
+            cls.decisions = tuple(
+                stage.decision for stage in cls.stages if isinstance(stage, Stage)
+            )
         elif "decisions" in vars(cls):
             cls.stages = ()
 
@@ -95,7 +97,7 @@ class Game(Configurable):
             raise InputError(f"{self.name} has `stages`: use `sees`, and drop sequential and solo.")
         self.stages = self._all_stages()
         check_stages(self.stages, self.name)
-        self.decisions = tuple(it.decision for it in self.stages)
+        self.decisions = tuple(stage.decision for stage in self.stages)
         if self.noise != 0 and not all(decision.yes_or_no for decision in self.decisions):
             raise InputError(f"Noise flips yes or no, and {self.name} has amounts. Leave it out.")
         if self.moves == "one":
@@ -115,7 +117,7 @@ class Game(Configurable):
         return int(self.self_play or hasattr(self, "group_size"))
 
     def _check_counting(self) -> None:
-        summed = any(it.summed for it in self.stages)
+        summed = any(stage.summed for stage in self.stages)
         in_pairs = self.has_partners and not summed and not hasattr(self, "group_size")
         for name in ("weighted", "self_play"):
             if getattr(self, name) and not in_pairs:
@@ -129,7 +131,9 @@ class Game(Configurable):
         if self._staged or len(self.decisions) > 2:
             return tuple(self.stages)
         roles = ("first", "second") if len(self.decisions) == 2 else (None,)
-        return tuple(Stage(it, by=by) for it, by in zip(self.decisions, roles, strict=False))
+        return tuple(
+            Stage(decision, by=by) for decision, by in zip(self.decisions, roles, strict=False)
+        )
 
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
         """What the maker of `decision` earns on a link, given both ends' actions.
@@ -160,7 +164,7 @@ class Game(Configurable):
 
     def term_names(self, decision: Decision) -> tuple[str, ...]:
         """The situation fields that this game supplies for a decision."""
-        moves = {it.name for it in self.sights(decision)}
+        moves = {sight.name for sight in self.sights(decision)}
         return tuple(name for name in decision.situation if name not in moves)
 
     def facts(self, decision: Decision) -> dict[str, Value]:
@@ -181,7 +185,11 @@ class Game(Configurable):
         A function is called only if its field is read, and once each `@column` has its values.
         """
         values = {name: getattr(self, name) for name in self.parameters()}
-        return {k: it for k, it in values.items() if not (type(it) is float and math.isnan(it))}
+        return {
+            k: value
+            for k, value in values.items()
+            if not (type(value) is float and math.isnan(value))
+        }
 
     def fields(self, decision: Decision) -> Fields:
         """All that rules may read of the game itself: its settings, and its `facts`."""
@@ -218,13 +226,13 @@ class Game(Configurable):
 
     def _facts_of_stages(self, decision: Decision) -> dict[str, Value]:
         counterpart = self.counterpart(decision)
-        moves = {it.name: it.decision.options for it in self.sights(decision)}
+        moves = {sight.name: sight.decision.options for sight in self.sights(decision)}
         other = f"their_{counterpart}"
         moves |= {"own": decision.options, other: counterpart.options}
         if math.prod(moves.values()) > MAX_COMBINATIONS:
             raise InputError(f"{self.name} has too many moves to try them all. Define `facts`.")
-        grids = np.meshgrid(*(np.arange(float(it)) for it in moves.values()), indexing="ij")
-        tried = {name: it.reshape(-1, 1) for name, it in zip(moves, grids, strict=True)}
+        grids = np.meshgrid(*(np.arange(float(move)) for move in moves.values()), indexing="ij")
+        tried = {name: grid.reshape(-1, 1) for name, grid in zip(moves, grids, strict=True)}
         own, terms = tried.pop("own"), Fields(self.opening() | tried, "term")
         return payoff_facts(self.payoff(decision, own, tried[other], terms) + 0 * own)
 
@@ -239,7 +247,11 @@ class Game(Configurable):
             standard = play.standard_outcomes()
             return {name: standard[name] for name in ("own", "round_payoff")} | unpaid
         lacking = self.lacks(play.decision)
-        return {name: it for name, it in play.standard_outcomes().items() if name not in lacking}
+        return {
+            name: outcome
+            for name, outcome in play.standard_outcomes().items()
+            if name not in lacking
+        }
 
     def lacks(self, decision: Decision) -> set[str]:
         """The fields that a rule for this decision cannot have in this game."""
@@ -249,7 +261,7 @@ class Game(Configurable):
         elif self.stage(decision).rewires:
             lacking |= {"payoff", "foregone", "best_action", "best_payoff"}
         elif (self.sequential and decision == self.decisions[0]) or (
-            self._staged and any(decision.name in map(str, it.sees) for it in self.stages)
+            self._staged and any(decision.name in map(str, stage.sees) for stage in self.stages)
         ):
             # Nobody knows how another choice would have been answered.
             lacking.add("foregone")
@@ -309,7 +321,9 @@ class Game(Configurable):
         at = self.decisions.index(decision)
         if (role := self.stages[at].by) is None:
             return decision
-        return next(it.decision for it in (*self.stages[at::-1], *self.stages) if it.by != role)
+        return next(
+            stage.decision for stage in (*self.stages[at::-1], *self.stages) if stage.by != role
+        )
 
     def stage(self, decision: Decision) -> Stage:
         for stage in self.stages:
@@ -338,7 +352,9 @@ class Game(Configurable):
     def seen(self, decision: Decision) -> list[str]:
         """The names of those that are known before deciding."""
         sees = self.stage(decision).sees
-        return [it.name for it in self.sights(decision) if it.decision.name in map(str, sees)]
+        return [
+            sight.name for sight in self.sights(decision) if sight.decision.name in map(str, sees)
+        ]
 
     def reputed(self, decision: Decision) -> tuple[Decision, bool]:
         """The decision that makes a partner's reputation, and whether this round's move counts."""
@@ -350,7 +366,7 @@ class Game(Configurable):
     @property
     def shown(self) -> Decision:
         """The decision by which a picture colours the players."""
-        played = [it for it in self.stages if not it.rewires]
+        played = [stage for stage in self.stages if not stage.rewires]
         return played[-1 if played[0].by else 0].decision
 
     @property

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ...agents.decisions import CONTRIBUTE, PUNISH, Decision, Fields
-from ...agents.errors import InputError, unknown
 from ...agents.ops import Value, at_most, entries
 from ...agents.parameters import Column, Option, Real
+from ...runtime.errors import InputError, unknown
 from .base import Deal
 from .dilemmas import CooperationGame
 from .stages import Moves, Stage
@@ -28,7 +28,7 @@ class Endowment(Real):
     def parse(self, value: Any, owner: str) -> Any:
         items = value.split("|") if isinstance(value, str) else value
         if isinstance(items, list | tuple) and len(items) > 1:
-            return tuple(self._whole(Real.parse(self, it, owner), 1) for it in items)
+            return tuple(self._whole(Real.parse(self, item, owner), 1) for item in items)
         parsed = super().parse(value, owner)
         return self._whole(parsed, 0) if isinstance(parsed, float) else parsed
 
@@ -92,8 +92,8 @@ class PublicGoods(CooperationGame):
             stages.append(Stage(punish, moves="per-link", sees=(contribute,), summed=True))
         elif "punishment" in self.given:
             self.dormant = (*self.dormant, punish)
-        self.stages = (*stages, *(it for it in self.stages if it.rewires))
-        self.decisions = tuple(it.decision for it in self.stages)
+        self.stages = (*stages, *(stage for stage in self.stages if stage.rewires))
+        self.decisions = tuple(stage.decision for stage in self.stages)
 
     def columns(self) -> dict[str, str]:
         return super().columns() | ({"endowment": "endowment"} if self._handed_out else {})
@@ -108,7 +108,7 @@ class PublicGoods(CooperationGame):
         if not len(tokens) or tokens.dtype.kind not in "iuf":
             raise InputError(f"The column `{column}` must hold endowments. Correct the log.")
         game = self.with_values()
-        game._set_stages(max(type(self).endowment._whole(float(it), 1) for it in tokens))
+        game._set_stages(max(type(self).endowment._whole(float(token), 1) for token in tokens))
         return game
 
     def changed(self, **values: Any) -> Self:

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
 from ...agents.decisions import LINK, Decision
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 
 type Moves = Literal["per-link", "one"]
 
@@ -53,9 +53,9 @@ def sights(stage: Stage, stages: Sequence[Stage]) -> Iterator[Sight]:
 
 
 def check_stages(stages: Sequence[Stage], game: str) -> None:
-    if not stages or not all(isinstance(it, Stage) for it in stages):
+    if not stages or not all(isinstance(stage, Stage) for stage in stages):
         raise InputError(f"The game {game} must declare its `stages`, or one or two `decisions`.")
-    names = [it.decision.name for it in stages]
+    names = [stage.decision.name for stage in stages]
     for number, stage in enumerate(stages):
         if names[number] in names[:number]:
             raise InputError(f"{game} has two stages called '{stage.decision}'. Rename one.")
@@ -73,7 +73,7 @@ def check_stages(stages: Sequence[Stage], game: str) -> None:
             raise InputError(
                 f"In {game}, '{LINK}' must be the last of several stages, without `by` or `moves`."
             )
-    roles = {it.by for it in stages if not it.rewires}
+    roles = {stage.by for stage in stages if not stage.rewires}
     if roles != {None} and (len(roles) != 2 or None in roles):
         raise InputError(
             f"Either both ends of a link make every stage of {game}, or each stage is `by` one of "

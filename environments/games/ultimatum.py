@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...agents.decisions import ACCEPT, CHOICE_SET, OFFER, PROPOSE, THRESHOLD, Decision, Fields
-from ...agents.errors import InputError
 from ...agents.ops import Value, at_most, where
 from ...agents.parameters import Distribution, Option
+from ...runtime.errors import InputError
 from .base import Deal, Game, span_text
 from .stages import Moves
 
@@ -142,7 +142,7 @@ class Ultimatum(PieGame):
     def standing_in(self, play: "Play") -> dict[str, Value]:
         if play.decision != ACCEPT:
             return super().standing_in(play)
-        offer, generous, selfish = (play.terms[it] for it in ACCEPT.situation)
+        offer, generous, selfish = (play.terms[name] for name in ACCEPT.situation)
         # An offer from no known choice set is both divisions.
         alone = ~(np.isclose(offer, generous) | np.isclose(offer, selfish))
         alone |= np.isnan(generous + selfish)
@@ -153,8 +153,10 @@ class Ultimatum(PieGame):
         }
 
     def coverage(self, decision: Decision, situation: Fields, rows: Any) -> dict[str, Any]:
-        names = [it for it in decision.stimuli[0].fields if it in situation]
-        offers = np.concatenate([np.broadcast_to(situation[it], len(rows))[rows] for it in names])
+        names = [field for field in decision.stimuli[0].fields if field in situation]
+        offers = np.concatenate(
+            [np.broadcast_to(situation[name], len(rows))[rows] for name in names]
+        )
         offers, sets = offers[~np.isnan(offers)], CHOICE_SET.values(situation, len(rows))[rows]
         return {
             "offers": [float(offers.min()), float(offers.max())] if len(offers) else None,

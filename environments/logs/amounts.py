@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.decisions import Decision
-from ...agents.errors import InputError, ResultWarning
 from ...agents.ops import SLACK, Value
+from ...runtime.errors import InputError, ResultWarning
 
 
 def nearest_options(moves: Floats, rows: pd.DataFrame, name: str, decision: Decision) -> Floats:

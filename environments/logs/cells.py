@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 
 # What R, Stata, BIDS, SQL and spreadsheets write for an unknown number.
 UNKNOWN = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "null", "none", "."})
@@ -120,7 +120,9 @@ def actions(cells: pd.Series, places: Places) -> pd.Series:
         return numbers(cells, places)
     cells = text(cells)
     codes = {word: code for word, (_, code) in WORDS.items()} | TRUTHS
-    values = by_value(cells, lambda it: lower(it).map(codes).astype(float).fillna(to_numbers(it)))
+    values = by_value(
+        cells, lambda values: lower(values).map(codes).astype(float).fillna(to_numbers(values))
+    )
     odd = cells[values.isna()]
     places.refuse(
         ~is_unknown(odd),

@@ -41,7 +41,10 @@ class FilePlaces(Places):
 
 
 def stack(tables: Sequence[TextTable]) -> pd.DataFrame:
-    parts = [it.cells.set_axis(it.cells.index + at * TABLE_STRIDE) for at, it in enumerate(tables)]
+    parts = [
+        table.cells.set_axis(table.cells.index + at * TABLE_STRIDE)
+        for at, table in enumerate(tables)
+    ]
     return pd.concat(parts).astype("str")
 
 
@@ -67,7 +70,9 @@ def point_decimals(table: TextTable, skip: Collection[str], decimal: str | None 
             continue
         own = [mark for mark in ".," if name in shows[mark]]
         # Other columns vouch only for their own mark: 1.234 beside 0,5 may be either.
-        shared = [it for it in ".," if shows[it] and values.str.contains(it, regex=False).all()]
+        shared = [
+            mark for mark in ".," if shows[mark] and values.str.contains(mark, regex=False).all()
+        ]
         marks = [decimal] if decimal else own or shared
         if len(marks) != 1:
             if name in COLUMNS or values.str.fullmatch(r"-?[0-9]+[.,][0-9]{3}").all():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 
 # A file's data frames, by their names if it can hold several.
 type Frames = dict[str | None, pd.DataFrame]
@@ -45,7 +45,9 @@ def _read_r(path: Path, encoding: str | None) -> Frames:
         content = rdata.read_rda(path, default_encoding=encoding or "utf-8")
     objects = content if isinstance(content, dict) else {None: content}
     frames: Frames = {
-        name and str(name): it for name, it in objects.items() if isinstance(it, pd.DataFrame)
+        name and str(name): stored
+        for name, stored in objects.items()
+        if isinstance(stored, pd.DataFrame)
     }
     if not frames:
         raise InputError(f"{path} holds no data frame. In R, save as.data.frame() of the table.")

@@ -7,8 +7,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError, ResultWarning, unknown
-from ..jobs.storage import result_file, write_table
+from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.storage import result_file, write_table
 from .cells import Places, actions, by_value, numbers, text, whole_numbers
 from .columns import (
     COLUMNS,
@@ -97,7 +97,9 @@ def read_log(path: Path | str) -> pd.DataFrame:
     table, *more = read_tables(Path(path), COLUMNS)
     if more:
         raise InputError(f"{path} has several sheets. Read it with import_log.")
-    table.headers = {name_key(it): it for it in table.cells if name_key(it) in COLUMNS}
+    table.headers = {
+        name_key(column): column for column in table.cells if name_key(column) in COLUMNS
+    }
     table.cells = table.cells.rename(columns={old: new for new, old in table.headers.items()})
     _require_columns(table.cells, table.source)
     point_decimals(table, skip=ID_COLUMNS)
@@ -128,9 +130,9 @@ def write_log(log: pd.DataFrame, path: Path | str, overwrite: bool = False) -> N
         else:
             floats = log.select_dtypes("float")
             whole = [
-                it
-                for it in floats
-                if (floats[it].dropna().abs().clip(0, 1e15 + 0.5) % 1 == 0).all()
+                column
+                for column in floats
+                if (floats[column].dropna().abs().clip(0, 1e15 + 0.5) % 1 == 0).all()
             ]
             write_table(log.astype(dict.fromkeys(whole, "Int64")), draft)
 

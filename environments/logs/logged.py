@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...agents.ops import Value
 from ..engine.play import Play, Round, Ties
@@ -60,7 +60,9 @@ class LoggedPlay(Play):
         both = ~np.isnan(recorded) & ~np.isnan(computed)
         links = np.where(np.isnan(self.coplayers), 1, self.coplayers)
         # Files often round payoffs to cents.
-        misses = [both & ~np.isclose(recorded / it, computed, 1e-3, 5.1e-3) for it in (1, links)]
+        misses = [
+            both & ~np.isclose(recorded / size, computed, 1e-3, 5.1e-3) for size in (1, links)
+        ]
         summed = bool(misses[1].sum() < misses[0].sum())
         if summed:
             recorded = recorded / links

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..limits import MAX_LINKS
 
 WHEN = ["session", "match", "round"]

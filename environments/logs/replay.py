@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import (
     CHOICE_SET,
     CONTRIBUTE,
@@ -19,8 +19,8 @@ from ...agents.decisions import (
     Fields,
     find_decision,
 )
-from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.rule import Rule
+from ...runtime.errors import InputError, ResultWarning, unknown
 from ..engine.play import gather
 from ..games import Game, GameSpec, make_game, usual_game
 from .amounts import check_limit, nearest_options
@@ -84,7 +84,7 @@ class Replay:
         if only_memory and any(len(play.contradictions) for play in plays.values()):
             self.knows_payoffs = False
             plays = self._plays()
-        self._contradictions = {it: play.contradictions for it, play in plays.items()}
+        self._contradictions = {decision: play.contradictions for decision, play in plays.items()}
         # The plays hold it weakly.
         self._round = LoggedRound(plays, self._links.lacking_rows())
         self.play = plays[self.decision]
@@ -121,12 +121,16 @@ class Replay:
         rows, situation = len(self.log), self.situation
         fields = [*self.game.amounts, *(self.game.setting_fields().keys() - set(self.log))]
         found = {
-            it: situation[it] + np.zeros(rows) for it in fields if it in names and it in situation
+            field: situation[field] + np.zeros(rows)
+            for field in fields
+            if field in names and field in situation
         }
         found |= {
-            it.name: it.values(situation, rows) for it in self.decision.stimuli if it.name in names
+            stimulus.name: stimulus.values(situation, rows)
+            for stimulus in self.decision.stimuli
+            if stimulus.name in names
         }
-        return {name: it for name, it in found.items() if pd.notna(it).any()}
+        return {name: value for name, value in found.items() if pd.notna(value).any()}
 
     def require(self, rule: Rule) -> None:
         """Refuse a rule that needs what this log and game cannot give."""
@@ -249,7 +253,7 @@ class Replay:
         return values
 
     def _plays(self) -> dict[Decision, LoggedPlay]:
-        plays = {it: self._play(it) for it in self._links.rows}
+        plays = {decision: self._play(decision) for decision in self._links.rows}
         for play in plays.values():
             self._show(play, plays)
         return plays
@@ -335,7 +339,8 @@ class Replay:
     ) -> None:
         """Terms that the second mover's row leaves empty follow from the first mover's row."""
         seen = {
-            it: gather(self._amounts(first, it), first_row) for it in self.game.term_names(first)
+            name: gather(self._amounts(first, name), first_row)
+            for name in self.game.term_names(first)
         }
         for name, values in (seen | self.game.reveal(first_action, Fields(terms | seen))).items():
             terms[name] = np.where(
@@ -360,10 +365,14 @@ class Replay:
 
 def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, pd.DataFrame]:
     """The log's rows for each of the game's decisions that it has."""
-    order = [it for it in ("session", "participant", "match", "round", "partner") if it in log]
+    order = [
+        column
+        for column in ("session", "participant", "match", "round", "partner")
+        if column in log
+    ]
     log = log.sort_values(order, kind="stable")
     names = log["decision"] if "decision" in log else pd.Series(wanted.name, log.index)
-    known = [it.name for it in game.decisions]
+    known = [decision.name for decision in game.decisions]
     for name in set(names.unique()) - {*known, *DECISIONS}:
         if get_close_matches(name.lower(), known, cutoff=0.75):
             raise unknown("decision", name, known, "in the log")
@@ -379,5 +388,7 @@ def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, p
             ResultWarning,
             stacklevel=2,
         )
-    rows = {it: log[names == it.name].reset_index(drop=True) for it in game.decisions}
+    rows = {
+        decision: log[names == decision.name].reset_index(drop=True) for decision in game.decisions
+    }
     return {decision: table for decision, table in rows.items() if len(table)}

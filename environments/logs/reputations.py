@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ..engine.reputation import UNBLEMISHED
 
 _PERSON = ["session", "match", "participant"]
@@ -17,7 +17,7 @@ def logged_reputations(moves: pd.DataFrame, met: pd.DataFrame, recall: int, fres
     """
     rounds = moves.groupby([*_PERSON, "round"], as_index=False).share.mean().dropna()
     last = rounds.groupby(_PERSON, sort=False).share
-    rounds["share"] = pd.concat([last.shift(it) for it in range(recall)], axis=1).mean(axis=1)
+    rounds["share"] = pd.concat([last.shift(back) for back in range(recall)], axis=1).mean(axis=1)
     met = met.astype({"participant": "str"}).assign(link=np.arange(len(met)))
     found = pd.merge_asof(
         met.sort_values("round"),

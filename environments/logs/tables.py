@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from ...agents.errors import InputError
-from ..jobs.storage import restore_text
+from ...runtime.errors import InputError
+from ...runtime.storage import restore_text
 from ..limits import MAX_FILE_BYTES, MAX_LOG_ROWS
 from .cells import text
 from .formats import READERS, Frames, refuse_foreign
@@ -120,8 +120,8 @@ def read_tables(
         return [parse_text(path, read_text(path, encoding), wanted, twins)]
     if path.suffix.lower() in (*_PARQUET, *READERS):
         return [
-            named_table(path, list(it), it.set_axis(range(1, len(it) + 1)), name, twins)
-            for name, it in _read_frames(path, encoding).items()
+            named_table(path, list(frame), frame.set_axis(range(1, len(frame) + 1)), name, twins)
+            for name, frame in _read_frames(path, encoding).items()
         ]
     tables = []
     for sheet, grid in read_sheets(path).items():
@@ -172,7 +172,7 @@ def _read_frames(path: Path, encoding: str | None) -> Frames:
 def _read_parquet(path: Path) -> pd.DataFrame:
     with readable_as(path, "Parquet"):
         facts = pyarrow.parquet.read_metadata(path)
-        size = sum(facts.row_group(it).total_byte_size for it in range(facts.num_row_groups))
+        size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
         _check_size(path, size, facts.num_rows)
         frame = pd.read_parquet(path)
         frame = frame.reset_index(
@@ -188,11 +188,13 @@ def parse_text(path: Path, content: str, wanted: Collection[str], twins: bool = 
     _check_size(path, 0, content.count("\n"))
     head = "\n".join(content.split("\n", 4 * TOP_ROWS)[: 4 * TOP_ROWS])
     with readable_as(path, "a table"):
-        tops = {it: list(islice(split_rows(head, it), TOP_ROWS)) for it in ("\t", ";", ",", " ")}
-        found = {it: _find_header(top, wanted) for it, top in tops.items()}
-        if max(found[it][0][1] for it in "\t;,") > 1:
+        tops = {
+            mark: list(islice(split_rows(head, mark), TOP_ROWS)) for mark in ("\t", ";", ",", " ")
+        }
+        found = {candidate: _find_header(top, wanted) for candidate, top in tops.items()}
+        if max(found[mark][0][1] for mark in "\t;,") > 1:
             del found[" "]
-        separator = max(found, key=lambda it: found[it][0])
+        separator = max(found, key=lambda mark: found[mark][0])
         at = found[separator][1]
         above = split_rows(head, separator)
         header = list(islice(above, at + 1))[-1]
@@ -243,7 +245,7 @@ def _parse_body(
             uneven[first_row + row.number - 1] = next(split_rows(row.text, separator))
             return "skip"
 
-        names = [str(it) for it in range(width)]
+        names = [str(column) for column in range(width)]
         grid = pyarrow.csv.read_csv(
             pa.BufferReader(body.encode()),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
@@ -291,7 +293,7 @@ def _swallowing(grid: pd.DataFrame, body: str, separator: str) -> Iterator[int]:
         for number, cell in column[column.str.contains(whole_row)].items():
             place = body.find('"' + cell.replace('"', '""') + '"', place)
             # A second stray quote closes the first, and leaves just the separators of whole rows.
-            first, *between, final = (it.count(separator) for it in cell.split("\n"))
+            first, *between, final = (line.count(separator) for line in cell.split("\n"))
             if place < 0 or (first == last - at and final == at and set(between) <= {0, last}):
                 yield number
 

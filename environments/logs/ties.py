@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..engine.play import Ties
 from ..games import Game
 from .partners import links, padded
@@ -25,10 +25,15 @@ class LogTies:
         bounds = np.cumsum([len(table) for table in rows.values()])[:-1]
         self._when = dict(zip(rows, np.split(when, bounds), strict=True))
         self._links = {decision: self._find_links(decision) for decision in rows}
-        self._who = {it: self._ids.get_indexer(table.participant) for it, table in rows.items()}
-        turns = {it: self._when[it] * len(self._ids) + self._who[it] for it in rows}
+        self._who = {
+            decision: self._ids.get_indexer(table.participant) for decision, table in rows.items()
+        }
+        turns = {
+            decision: self._when[decision] * len(self._ids) + self._who[decision]
+            for decision in rows
+        }
         self._turns = pd.Index(np.unique(np.concatenate(list(turns.values()))))
-        self._player = {it: self._turns.get_indexer(turns[it]) for it in rows}
+        self._player = {decision: self._turns.get_indexer(turns[decision]) for decision in rows}
         self._settle_moves()
         self.ties = {decision: self._ties(decision) for decision in rows}
         self.coplayers = {decision: self._coplayers(decision) for decision in rows}
@@ -57,7 +62,9 @@ class LogTies:
             if not self.game.stage(decision).rewires:
                 known = (ties.partner >= 0) & (ties.partner < ties.players)
                 lacking.append(ties.partner[known & (ties.other_row < 0)])
-                lacking += [ties.link_player[at < 0] for it, at in ties.sights.items() if it.mine]
+                lacking += [
+                    ties.link_player[at < 0] for sight, at in ties.sights.items() if sight.mine
+                ]
         return np.concatenate(lacking)
 
     def previous_link(self, decision: Decision) -> Indices:
@@ -88,9 +95,15 @@ class LogTies:
 
     def _settle_moves(self) -> None:
         game = self.game
-        joined = {it for it, rows in self.rows.items() if len(self._links[it][0]) > len(rows)}
-        several = {it for it, who in self._player.items() if len(np.unique(who)) < len(who)}
-        free = {it for it in self.rows if self._follows_game(it)}
+        joined = {
+            decision
+            for decision, rows in self.rows.items()
+            if len(self._links[decision][0]) > len(rows)
+        }
+        several = {
+            decision for decision, who in self._player.items() if len(np.unique(who)) < len(who)
+        }
+        free = {decision for decision in self.rows if self._follows_game(decision)}
         for decision in self.rows.keys() - free:
             one = game.moves_in(decision) == "one"
             if decision in (several if one else joined):
@@ -102,7 +115,8 @@ class LogTies:
         one_move = bool(joined & free) or (
             "moves" not in game.given
             and any(
-                "others" in (rows := self.rows[it]) and (rows.others % 1 > 0).any() for it in free
+                "others" in (rows := self.rows[decision]) and (rows.others % 1 > 0).any()
+                for decision in free
             )
         )
         per_link = bool(several & free)
@@ -128,8 +142,10 @@ class LogTies:
         player = np.where(partner < 0, -1, self._turns.get_indexer(turn))
         me, mover = self._who[decision][row], self._player[decision][row]
         sights = {
-            it: self._rows_facing(it.decision, *((mover, partner) if it.mine else (player, me)))
-            for it in self.game.sights(decision)
+            sight: self._rows_facing(
+                sight.decision, *((mover, partner) if sight.mine else (player, me))
+            )
+            for sight in self.game.sights(decision)
         }
         return Ties(
             self._player[decision],

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import CONTRIBUTE, DECISIONS, LINK, PUNISH
-from ...agents.errors import InputError, ResultWarning
+from ...runtime.errors import InputError, ResultWarning
 from ..games import BUILT_IN
 from ..limits import MAX_PLAYERS, MAX_ROUNDS
 from .cells import Places, by_value, is_unknown, shown
@@ -20,7 +20,9 @@ IN_TOKENS = [CONTRIBUTE.name, PUNISH.name]
 # Amounts that are parts of a pie.
 GRADED = [name for name in DECISIONS if name not in (*YES_OR_NO, *IN_TOKENS)]
 _COUNTERPARTS = {
-    it.name: game().counterpart(it).name for game in BUILT_IN.values() for it in game.decisions
+    decision.name: game().counterpart(decision).name
+    for game in BUILT_IN.values()
+    for decision in game.decisions
 }
 
 
@@ -138,7 +140,9 @@ def _check_spelling(log: pd.DataFrame, name: str, places: Places) -> None:
     rows = log[log[name].isin(alike)]
     loose = loose_ids(rows[name]).rename("loose")
     within = [] if name == "session" else [rows.session]
-    during = [rows[it] for it in (("participant", *WHEN[1:]) if name == "session" else WHEN)]
+    during = [
+        rows[column] for column in (("participant", *WHEN[1:]) if name == "session" else WHEN)
+    ]
     spellings = rows[name].groupby([*within, loose])
     at_once = rows[name].groupby([*during, loose]).transform("nunique")
     apart = spellings.transform("nunique") > at_once.groupby([*within, loose]).transform("max")
@@ -158,12 +162,14 @@ class _Meetings:
         found = links(log)
         self.row, self.named = found.row.to_numpy(), found.partner
         who, self.ids = pd.factorize(log.participant)
-        self.partner = by_value(self.named, lambda it: pd.Series(self.ids.get_indexer(it)))
+        self.partner = by_value(self.named, lambda ids: pd.Series(self.ids.get_indexer(ids)))
         self.partner = self.partner.to_numpy(dtype=np.int64)
         width = len(self.ids) + 1
         decisions = log.get("decision", pd.Series("", log.index, dtype="str"))
         kind, kinds = pd.factorize(decisions)
-        facing = kinds.get_indexer([_COUNTERPARTS.get(it, it) for it in kinds])[kind][self.row]
+        facing = kinds.get_indexer([_COUNTERPARTS.get(kind, kind) for kind in kinds])[kind][
+            self.row
+        ]
         when = log.groupby(WHEN, sort=False).ngroup().to_numpy() * (len(kinds) + 1) + 1
         self.turn, turns = pd.factorize((when + kind) * width + who + 1)
         self.who = who[self.row]
@@ -202,7 +208,9 @@ class _Meetings:
             "{partner} differs from a participant's id only in case or zeros. Spell them alike.",
         )
         people = set(self.ids)
-        listed = [it for it in strangers if people.issuperset(re.split(r"[,;\s]+", it))]
+        listed = [
+            stranger for stranger in strangers if people.issuperset(re.split(r"[,;\s]+", stranger))
+        ]
         self._refuse(
             self.named.isin(listed).to_numpy(),
             "partner",
@@ -237,7 +245,7 @@ class _Meetings:
         pairs = (
             log.decision.isin(["accept", "propose"]).to_numpy()[row] if "decision" in log else False
         )
-        for name in (it for it in (*AMOUNTS, "pie") if it in log):
+        for name in (column for column in (*AMOUNTS, "pie") if column in log):
             self._refuse(
                 pairs & (np.abs(log[name].to_numpy()[row] - theirs(name)) > 1e-6),
                 name,

@@ -8,9 +8,9 @@ import networkx as nx
 import numpy as np
 from mesa.discrete_space import Cell, Network
 
-from ...agents.casting import Indices
-from ...agents.errors import InputError
+from ...agents.assignment import Indices
 from ...agents.mesa_agent import ReciprocityAgent
+from ...runtime.errors import InputError
 from ..design.structures import FromGraph, Timetable, checked_weights
 from ..engine.engine import Engine
 
@@ -49,7 +49,9 @@ class PlayedNetwork(Network):
         graph.add_nodes_from(self._labels)
         for name, values in structure.attributes.items():
             known = zip(self._labels, values, strict=True)
-            nx.set_node_attributes(graph, {k: it for k, it in known if it is not None}, name)
+            nx.set_node_attributes(
+                graph, {k: value for k, value in known if value is not None}, name
+            )
         # The engine's links, as they were when the two last agreed.
         self._shown = engine.wiring.edges
         graph.add_edges_from(self._labelled(self._played(self._shown)))
@@ -130,7 +132,7 @@ class PlayedNetwork(Network):
         if self._link_data[0] is not wiring.edges:
             ends = self._labelled(wiring.edges)
             self._link_data = wiring.edges, [links[one].get(other, {}) for one, other in ends]
-        weights = [it.get("weight", 1) for it in self._link_data[1]]
+        weights = [link.get("weight", 1) for link in self._link_data[1]]
         if weights != wiring.weights.tolist():
             wiring.weights = checked_weights(weights)
             self._engine.roster.version += 1
@@ -193,4 +195,6 @@ class PlayedNetwork(Network):
 
     def _connect_single_cell(self, cell: Any) -> None:
         cell.grid = self
-        cell.connections.update((it, self[it]) for it in self._graph[cell.coordinate])
+        cell.connections.update(
+            (neighbour, self[neighbour]) for neighbour in self._graph[cell.coordinate]
+        )

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from mesa.discrete_space import Network
 
-from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.mesa_agent import ReciprocityAgent
+from ...runtime.errors import InputError, ResultWarning, unknown
 from ..design.design import Design, by_decision
 from ..design.placement import node_numbers
 from ..design.structures import StructureSpec
@@ -24,7 +24,7 @@ from ..engine.joining import add_player
 from ..engine.play import Play, Round
 from ..engine.recording import LogRecorder
 from ..games import GameSpec, make_game
-from .crowd import AgentClass, AgentClasses, Crowd
+from .agent_classes import AgentClass, AgentClasses, AgentRegistry
 from .grid import PlayedNetwork
 from .player_view import PlayerView
 from .running_design import RunningDesign, running_game
@@ -62,7 +62,7 @@ class ReciprocityModel(mesa.Model):
         reporters = {name: partial(_statistic, name) for name in self.statistics}
         self.datacollector = mesa.DataCollector(
             reporters | dict(model_reporters or {}),
-            {name: _agent_reporter(it) for name, it in (agent_reporters or {}).items()},
+            {name: _agent_reporter(reporter) for name, reporter in (agent_reporters or {}).items()},
         )
 
     def step(self) -> None:
@@ -115,7 +115,7 @@ class ReciprocityModel(mesa.Model):
 
     def agent(self, label: Hashable) -> ReciprocityAgent:
         """The agent on a node."""
-        return self._crowd.agents[self._number(label)]
+        return self._registry.agents[self._number(label)]
 
     def add_agent(
         self,
@@ -132,32 +132,34 @@ class ReciprocityModel(mesa.Model):
         By default its label is the next free number, and its group is the only one, or else is
         named after its rules.
         """
-        engine, numbers = self.engine, [self._number(it) for it in neighbours]
-        if self._crowd.asking:
+        engine, numbers = self.engine, [self._number(neighbour) for neighbour in neighbours]
+        if self._registry.asking:
             raise InputError("Nobody can join in the middle of a round. Add agents in `step`.")
         for number in numbers:
             self._grid.check_linkable(number)
         if label is None:
             taken = set(map(str, self._grid.numbers))
             label = next(
-                it for it in count(engine.size + ("0" not in taken)) if str(it) not in taken
+                number
+                for number in count(engine.size + ("0" not in taken))
+                if str(number) not in taken
             )
         if group is None:
             held = by_decision(rules, engine.game).values()
-            named = "+".join(dict.fromkeys(getattr(it, "label", "fit") for it in held))
+            named = "+".join(dict.fromkeys(getattr(rule, "label", "fit") for rule in held))
             group = "all" if "all" in engine.roster.group_names else named
         if group != "all" and "all" in engine.roster.group_names:
             raise InputError(
                 "This model's players form one group. Leave group out, or name theirs."
             )
-        self._crowd.settle(group, agent_class)
+        self._registry.settle(group, agent_class)
         self._grid.catch_up()
         add_player(engine, label, rules, group, attributes)
-        self._crowd.fill()
+        self._registry.fill()
         self._grid.G.nodes[label].update(attributes)
         for number in numbers:
             self._grid.link(engine.size - 1, number)
-        return self._crowd.agents[-1]
+        return self._registry.agents[-1]
 
     def link(self, one: Any, other: Any, **attributes: Any) -> None:
         """Link two agents or nodes. If they have met in this match, they remember it."""
@@ -186,7 +188,7 @@ class ReciprocityModel(mesa.Model):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if "_crowd" not in vars(self):
+        if "_registry" not in vars(self):
             return
         engine = self._engine
         if name == "rng":
@@ -207,16 +209,16 @@ class ReciprocityModel(mesa.Model):
         self._registered = 0
         # The last round's means, by statistic.
         self.statistics = dict.fromkeys(self._statistic_names(), np.nan)
-        self._crowd = Crowd(self, engine, agent_class)
-        self._crowd.fill()
+        self._registry = AgentRegistry(self, engine, agent_class)
+        self._registry.fill()
 
     def _take_in(self, played: Round) -> None:
         self.view.played = played
         self.statistics = played.means() | self._shares(played.group)
-        self._crowd.follow_groups()
+        self._registry.follow_groups()
         if self._watched:
             self._grid.catch_up()
-        if self._crowd.steps:
+        if self._registry.steps:
             self.agents.do("step")
 
     def _pass_on_changes(self) -> None:
@@ -225,7 +227,7 @@ class ReciprocityModel(mesa.Model):
             self._grid.pass_on_weights()
         if len(self.agents) != self._registered:
             # One who was taken out of `agents` has left too.
-            for agent in self._crowd.agents:
+            for agent in self._registry.agents:
                 if agent not in self.agents:
                     self._grid.withdraw(agent)
             self._registered = len(self.agents)
@@ -245,12 +247,14 @@ class ReciprocityModel(mesa.Model):
             return {}
         counts = np.bincount(group[roster.present], minlength=len(roster.group_names))
         shares = (counts / (counts.sum() or 1)).tolist()
-        return {f"share_{name}": it for name, it in zip(roster.group_names, shares, strict=True)}
+        return {
+            f"share_{name}": share for name, share in zip(roster.group_names, shares, strict=True)
+        }
 
     def _statistic_names(self) -> list[str]:
         game, layouts = self._engine.game, self._engine.layouts()
         terms = dict.fromkeys(game.columns().values(), np.nan)
-        plays = [Play(game, it, layout.ties, terms) for it, layout in layouts.items()]
+        plays = [Play(game, decision, layout.ties, terms) for decision, layout in layouts.items()]
         names = [name for play in plays for name in game.statistics(play)]
         return [*names, "payoff", *self._shares(self._engine.roster.group)]
 

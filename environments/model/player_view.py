@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.decisions import Decision, find_decision
-from ...agents.errors import InputError, unknown
-from ...agents.live import WriteThrough, readable
+from ...agents.write_through import WriteThrough, readable
+from ...runtime.errors import InputError, unknown
 from ..design.design import by_decision
 from ..engine.cohorts import ArrayCohort, Cohort
 from ..engine.engine import Engine
@@ -23,10 +23,12 @@ class LiveFields(MutableMapping[str, Any]):
 
     def __init__(self, accessors: Mapping[tuple[Decision, str], Accessors]) -> None:
         names = [name for _, name in accessors]
-        self._full = {f"{decision}.{name}": it for (decision, name), it in accessors.items()}
+        self._full = {
+            f"{decision}.{name}": accessor for (decision, name), accessor in accessors.items()
+        }
         self._shown = {
-            name if names.count(name) == 1 else f"{decision}.{name}": it
-            for (decision, name), it in accessors.items()
+            name if names.count(name) == 1 else f"{decision}.{name}": accessor
+            for (decision, name), accessor in accessors.items()
         }
 
     def __getitem__(self, name: str) -> Any:
@@ -72,8 +74,10 @@ class PlayerView:
         for decision, cohort in self._cohorts(player).items():
             rule, values = cohort.rule, cohort.values_of(player)
             parameters = rule.parameters()
-            options = {key: it for key, it in rule.given.items() if key not in parameters}
-            changed = {key: it for key, it in values.items() if it != parameters[key].default}
+            options = {key: value for key, value in rule.given.items() if key not in parameters}
+            changed = {
+                key: value for key, value in values.items() if value != parameters[key].default
+            }
             shown = rule.with_values(**values, given=options | changed)
             rules[decision.name] = shown._assigning(partial(self._set_value, player, decision))
         return WriteThrough(rules, lambda name, rule: self.set_rules(player, {name: rule}))
@@ -98,7 +102,7 @@ class PlayerView:
 
     def is_parameter(self, name: str) -> bool:
         held = self.roster.cohorts.values()
-        return any(name in it.rule.settings() for cohorts in held for it in cohorts)
+        return any(name in cohort.rule.settings() for cohorts in held for cohort in cohorts)
 
     def parameters(self, player: int) -> LiveFields:
         def read(decision: Decision, name: str) -> float:
@@ -156,7 +160,8 @@ class PlayerView:
     def action(self, player: int) -> Any:
         means = self._last_round()[0]
         actions = {
-            it.name: _at(means.get(it.name, ()), player) for it in self.engine.game.decisions
+            decision.name: _at(means.get(decision.name, ()), player)
+            for decision in self.engine.game.decisions
         }
         return actions if len(actions) > 1 else actions.popitem()[1]
 
@@ -166,8 +171,10 @@ class PlayerView:
     def _last_round(self) -> tuple[dict[str, Floats], Floats]:
         if (played := self.played) and played is not self._last[0]:
             means = {
-                decision.name: np.where(it.ties.rows_per_player, it.player_means(it.own), np.nan)
-                for decision, it in played.plays.items()
+                decision.name: np.where(
+                    play.ties.rows_per_player, play.player_means(play.own), np.nan
+                )
+                for decision, play in played.plays.items()
             }
             self._last = played, means, np.where(played.active, played.payoffs, np.nan)
         return self._last[1:]
@@ -178,7 +185,10 @@ class PlayerView:
         self.roster.set_values(decision, name, np.array([player]), value)
 
     def _cohorts(self, player: int) -> dict[Decision, Cohort]:
-        held = {it: self.roster.cohort_of(it, player) for it in self.engine.game.decisions}
+        held = {
+            decision: self.roster.cohort_of(decision, player)
+            for decision in self.engine.game.decisions
+        }
         return {decision: cohort for decision, cohort in held.items() if cohort}
 
     def _name_of(self, decision: Decision, partner: int, context: tuple[float, ...]) -> Hashable:

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from ...agents.errors import InputError
-from ...agents.live import WriteThrough
+from ...agents.write_through import WriteThrough
+from ...runtime.errors import InputError
 from ..design.design import Design
 from ..engine.engine import Engine
 from ..games import Game
@@ -24,7 +24,7 @@ class RunningDesign(Design):
         design = engine.design
         rounds = design.rounds.view()
         rounds.flags.writeable = False
-        rules = {name: _settled(it, "rules") for name, it in design.rules.items()}
+        rules = {name: _settled(rules, "rules") for name, rules in design.rules.items()}
         vars(self).update(
             vars(design),
             game=running_game(engine),

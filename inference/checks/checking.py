@@ -12,17 +12,17 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from ...agents.decisions import Decision
-from ...agents.errors import InputError, ResultWarning, unknown
 from ...environments.design.design import Design
 from ...environments.games import GameSpec
-from ...environments.jobs.result import Result
-from ...environments.jobs.storage import versions
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.result import Result
+from ...runtime.storage import versions
 from ..likelihood.preparing import Log, RowFilter, open_log, select_rows
 from ..posterior.results import Fit
 from .design import MissingDesign
 from .moves import OneStep, Rerun, ScenarioRun, people_moves, predicted_moves
-from .other_people import OtherPeople, doubts_about, replay_of
+from .other_people import OtherPeople, caveats_about, replay_of
 from .seating import Role, listed, other_roles
 from .statistics import KEYS, Statistics, discrepancies, side_by_side
 
@@ -98,7 +98,7 @@ def check(
         table = open_log(log)
         replay = replay_of(fit, table.assign(**{PLACE: np.arange(len(table))}), game)
         others = OtherPeople(fit, replay)
-        scored, draw, doubts = others.scored, partial(others.moves), doubts_about(fit, replay)
+        scored, draw, doubts = others.scored, partial(others.moves), caveats_about(fit, replay)
     wanted = np.ones(len(scored), dtype=bool)
     if where is not None and log is None:
         wanted = fit._record.rows(where, "--where")[: len(scored)]
@@ -149,7 +149,9 @@ def check(
         "seed": seed,
         "versions": versions("pandas"),
     }
-    statistics, tests = (_joined({mode: it[n] for mode, it in found.items()}, by) for n in (0, 1))
+    statistics, tests = (
+        _joined({mode: tables[n] for mode, tables in found.items()}, by) for n in (0, 1)
+    )
     tests["misfit"] = tests.p < LEVEL
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
@@ -184,10 +186,12 @@ def _noise_doubts(replay: Replay) -> list[str]:
     rows = pd.DataFrame({"flips": abs(replay.intended - replay.action), "noise": replay.noise})
     sessions = rows.dropna().groupby(replay.log.session)
     return [
-        f"In session {name}, {it.flips.mean():.1%} of the moves were flipped, but the agents play "
-        f"with the game's {it.noise.mean():.1%}. Fit without noise= to replay the recorded flips."
-        for name, it in sessions
-        if binomtest(int(it.flips.sum()), len(it), it.noise.mean()).pvalue < 1e-3 / len(sessions)
+        f"In session {name}, {session.flips.mean():.1%} of the moves were flipped, but the agents "
+        f"play with the game's {session.noise.mean():.1%}. Fit without noise= to replay the "
+        "recorded flips."
+        for name, session in sessions
+        if binomtest(int(session.flips.sum()), len(session), session.noise.mean()).pvalue
+        < 1e-3 / len(sessions)
     ][:1]
 
 

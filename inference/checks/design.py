@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Casting, Floats, Indices, Seats, Varying
+from ...agents.assignment import Assignment, Floats, Indices, Seats, Varying
 from ...agents.decisions import Decision, Fields
-from ...agents.errors import InputError
 from ...agents.ops import Value, one_hot
 from ...agents.parameters import Real
 from ...agents.rule import NoState, Rule
@@ -17,6 +16,7 @@ from ...environments.design.structures import Timetable
 from ...environments.engine.engine import Engine, Seed
 from ...environments.engine.play import Play
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError
 
 # Terms of our own. The spaces keep them apart from a formula's columns.
 ROW, MOVE, FLIP = "log row", "recorded move", "recorded flip"
@@ -47,9 +47,9 @@ class _RecordedMoves:
     def serves(self, decision: Decision) -> bool:
         return decision == self.decision
 
-    def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
+    def assign(self, decision: Decision, seats: Seats) -> list[Assignment]:
         move = Varying(lambda _, situation: situation[MOVE])
-        return [Casting(RecordedRole().serving(decision), np.arange(len(seats)), {"move": move})]
+        return [Assignment(RecordedRole().serving(decision), np.arange(len(seats)), {"move": move})]
 
 
 class Experiment:
@@ -99,7 +99,9 @@ class Experiment:
 
     def _require_rules(self) -> None:
         game = self._game
-        lacking = [it.name for it in game.decisions if it.name not in self._seatings]
+        lacking = [
+            decision.name for decision in game.decisions if decision.name not in self._seatings
+        ]
         if lacking and not (self._recorded and len(game.decisions) == 2):
             raise MissingDesign(
                 f"Somebody must also decide '{lacking[0]}'. Give a fit or rule for it with "
@@ -133,7 +135,9 @@ class Experiment:
         answered = next(iter(self._decision.stimuli), None)
         what = f"{answered.name}s" if answered else f"other role’s {self._other} moves"
         self.notes.append(f"The {what} are replayed as recorded, and do not respond to the agents.")
-        return {MOVE if name == "move" else name: it for name, it in game.standing_in(play).items()}
+        return {
+            MOVE if name == "move" else name: term for name, term in game.standing_in(play).items()
+        }
 
     def _recorded_flips(self) -> dict[str, Any]:
         """Where the game names no noise and the log shows some, the same moves are flipped."""
@@ -213,13 +217,13 @@ class Experiment:
             link, end = np.empty((len(edges), 2), dtype=np.intp), now.end.to_numpy(dtype=int)
             link[edge, 1 - end] = now.index
             link[edge, end] = now.index
-            meetings[when] = edges, {name: _whole(name, it[link]) for name, it in terms.items()}
+            meetings[when] = edges, {name: _whole(name, term[link]) for name, term in terms.items()}
         return Timetable(range(size), meetings), links.groupby("match")["round"].max().tolist()
 
     def _groups(self, seats: list[Any], holders: Any) -> dict[str, Group]:
         deciders, answerers = holders
-        own = [it.decision for it in self._game.stages if it.by == self._role]
-        rest = [it for it in self._game.decisions if it not in own]
+        own = [stage.decision for stage in self._game.stages if stage.by == self._role]
+        rest = [decision for decision in self._game.decisions if decision not in own]
         roles = {
             "people": (deciders & ~(answerers & bool(rest)), own),
             "both roles": (deciders & answerers & bool(rest), own + rest),
@@ -230,16 +234,16 @@ class Experiment:
             nodes = np.flatnonzero(members).tolist()
             if ids := [seats[node] for node in nodes]:
                 rules = [
-                    self._seatings[it.name](ids)
-                    if it.name in self._seatings
-                    else _RecordedMoves(it)
-                    for it in decisions
+                    self._seatings[decision.name](ids)
+                    if decision.name in self._seatings
+                    else _RecordedMoves(decision)
+                    for decision in decisions
                 ]
                 groups[name] = Group(rules, nodes=nodes)
         if not rest and not deciders.all():
             # Partners without rows have no links left, but every seat needs a rule.
             nodes = np.flatnonzero(~deciders).tolist()
-            groups["absent"] = Group([_RecordedMoves(it) for it in own], nodes=nodes)
+            groups["absent"] = Group([_RecordedMoves(decision) for decision in own], nodes=nodes)
         return groups
 
 

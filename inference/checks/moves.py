@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError
+from ...agents.assignment import Floats
 from ...environments.design.design import Design
 from ...environments.engine.engine import Engine
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError
 from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
 from ..posterior.results import Fit
@@ -141,12 +141,12 @@ class Rerun:
                     kind = float if values.dtype.kind == "f" else object
                     seen[name] = np.full(count * rows + 1, np.nan, kind)
                 seen[name][at] = values
-        seen = {name: it[:-1] for name, it in seen.items()}
+        seen = {name: value[:-1] for name, value in seen.items()}
         # What the log does not show of the people is hidden for the agents too.
         unintended = np.tile(np.isnan(self._replay.intended), count)
         seen["choice"] = np.where(unintended, seen["action"], seen["choice"])
         moves = _repeated(self._all, count)
-        known = {name: np.where(moves[name].isna(), np.nan, it) for name, it in seen.items()}
+        known = {name: np.where(moves[name].isna(), np.nan, value) for name, value in seen.items()}
         moves = with_history(moves.assign(**known))
         return _only(moves, np.tile(self._counted, count))
 
@@ -163,11 +163,15 @@ class ScenarioRun:
         design: Design,
         by: str | None,
     ) -> None:
-        self._decision = next((it for it in design.game.decisions if fit.serves(it)), fit.decision)
+        self._decision = next(
+            (decision for decision in design.game.decisions if fit.serves(decision)), fit.decision
+        )
         self._design, self._by = design, by
         sources = [rules.get(self._decision) for rules in design.rules.values()]
-        fits = [getattr(it, "fit", it) for it in sources]
-        self._groups = [n for n, it in enumerate(fits) if isinstance(it, Fit) and same_fit(it, fit)]
+        fits = [getattr(source, "fit", source) for source in sources]
+        self._groups = [
+            n for n, each in enumerate(fits) if isinstance(each, Fit) and same_fit(each, fit)
+        ]
         if not self._groups:
             raise InputError(
                 f"No players of the scenario take their '{fit.decision}' rule from this fit. Give "

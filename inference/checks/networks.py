@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ...environments.design.design import Design, Group
 from ...environments.engine.engine import Engine
 from ...environments.engine.play import Play
@@ -35,7 +35,9 @@ class ChosenNetworks:
         if not replay.knows_payoffs:
             raise MissingDesign("Fit with --game and its `review`, or give a --scenario.")
         if len(seatings) != len(game.decisions):
-            others = " and ".join(f"'{it}'" for it in game.decisions if it != replay.decision)
+            others = " and ".join(
+                f"'{decision}'" for decision in game.decisions if decision != replay.decision
+            )
             raise MissingDesign(f"Give a fit or rule for {others} with --other-role.")
         everything = pd.concat(map(replay.rows_of, game.decisions))
         self._sessions = [
@@ -50,9 +52,9 @@ class ChosenNetworks:
         self, count: int, seed: np.random.SeedSequence
     ) -> Iterator[tuple[Indices, Indices, Play]]:
         """Each round's play, with each move's replicate and the log's row that is most like it."""
-        worlds = np.random.default_rng(seed).random(count)
+        draw_keys = np.random.default_rng(seed).random(count)
         for session, stream in zip(self._sessions, seed.spawn(len(self._sessions)), strict=True):
-            engine = Engine(session.design, replicates=count, seed=stream, worlds=worlds)
+            engine = Engine(session.design, replicates=count, seed=stream, draw_keys=draw_keys)
             for step, played in enumerate(engine):
                 play = played.plays[self._replay.decision]
                 replicate, seat = np.divmod(play.ties.player, engine.size)
@@ -94,7 +96,7 @@ class _Session:
         graph = nx.Graph()
         graph.add_nodes_from(rows.participant.unique())
         graph.add_edges_from(zip(first.participant.iloc[found.row], found.partner, strict=True))
-        rules = [seating([(name, it) for it in graph]) for seating in seatings]
+        rules = [seating([(name, node) for node in graph]) for seating in seatings]
         lengths = clock.to_frame(index=False).groupby("match").size().tolist()
         game = _with_numbers(replay.game, played)
         self.design = Design(game, graph, Group(rules), rounds=lengths)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Casting, Floats, Indices, Seats, Varying
+from ...agents.assignment import Assignment, Floats, Indices, Seats, Varying
 from ...agents.decisions import Fields, take
-from ...agents.errors import InputError
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError
 from ..likelihood.arrays import Cells
 from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import Scorer, scored_moves
@@ -24,7 +24,7 @@ def replay_of(fit: Fit, log: pd.DataFrame, game: GameSpec | None = None) -> Repl
     return Replay(log, fit.decision.name, fit._record.game if game is None else game)
 
 
-def doubts_about(fit: Fit, replay: Replay) -> list[str]:
+def caveats_about(fit: Fit, replay: Replay) -> list[str]:
     """Signs that another log is not what it is taken for."""
     game, log, doubts = replay.game, replay.log, []
     for name, value in game.given.items():
@@ -60,11 +60,15 @@ class OtherPeople:
         self._person, ids = pd.MultiIndex.from_frame(log[PERSON]).factorize()
         self._source, self._size = newcomers(fit, replay, ids.tolist()), len(ids)
         self._scorers: dict[Any, Scorer] = {}
-        columns = {it: log[it].to_numpy() for it in covariates_of(fit) if it in log}
-        fields = {it: lambda it=it: replay.situation[it] for it in replay.situation}
+        columns = {
+            covariate: log[covariate].to_numpy()
+            for covariate in covariates_of(fit)
+            if covariate in log
+        }
+        fields = {name: lambda field=name: replay.situation[field] for name in replay.situation}
         self._situation = Fields(columns | fields)
-        scorers = [Scorer(replay, it.serving(replay.decision)) for it in fit.rules]
-        self.scored = np.all([it.chooses for it in scorers], axis=0)
+        scorers = [Scorer(replay, rule.serving(replay.decision)) for rule in fit.rules]
+        self.scored = np.all([scorer.chooses for scorer in scorers], axis=0)
         self.scored &= ~np.isnan(scored_moves(replay))
         if not self.scored.any():
             raise InputError(f"The log has no '{fit.decision}' move to compare. Check its actions.")
@@ -77,25 +81,27 @@ class OtherPeople:
         drawn = np.full((count, len(replay.log)), np.nan)
         for moves in drawn:
             seats = Seats(np.zeros(self._size, np.intp), rng.random(1), rng, str, settings)
-            for casting in self._source.cast(replay.decision, seats):
-                rows = np.flatnonzero(np.isin(self._person, casting.seats) & self.scored)
+            for assignment in self._source.assign(replay.decision, seats):
+                rows = np.flatnonzero(np.isin(self._person, assignment.seats) & self.scored)
                 if len(rows):
-                    moves[rows] = self._drawn(casting, rows, rng)
+                    moves[rows] = self._drawn(assignment, rows, rng)
         return drawn
 
-    def _drawn(self, casting: Casting, rows: Indices, rng: np.random.Generator) -> Any:
-        replay, rule = self._replay, casting.rule
-        # Rows of other castings' people borrow values, and are not read.
-        member = np.searchsorted(casting.seats, self._person).clip(max=len(casting.seats) - 1)
+    def _drawn(self, assignment: Assignment, rows: Indices, rng: np.random.Generator) -> Any:
+        replay, rule = self._replay, assignment.rule
+        # Rows of other assignments' people borrow values, and are not read.
+        member = np.searchsorted(assignment.seats, self._person).clip(max=len(assignment.seats) - 1)
         values = {
-            name: it.value(member, self._situation) if isinstance(it, Varying) else it[member]
-            for name, it in casting.values.items()
+            name: value.value(member, self._situation)
+            if isinstance(value, Varying)
+            else value[member]
+            for name, value in assignment.values.items()
         }
         if rule.label not in self._scorers:
             self._scorers[rule.label] = Scorer(replay, rule, values.keys() - {"lapse"})  # type: ignore[arg-type]
         scorer, every = self._scorers[rule.label], np.arange(len(member))
-        state = scorer.state({it: Cells(values[it], every) for it in scorer.varied}, rows)
-        chooser = scorer.rule.with_values(**{name: it[rows] for name, it in values.items()})
+        state = scorer.state({name: Cells(values[name], every) for name in scorer.varied}, rows)
+        chooser = scorer.rule.with_values(**{name: value[rows] for name, value in values.items()})
         chances = chooser.probabilities(state, take(self._situation, rows))
         if not replay.decision.yes_or_no:
             shape = (1, replay.decision.options, len(rows))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
 from ...agents.registry import RuleSpec, make_rule
 from ...environments.games import Game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.replay import PAYOFF_FIELDS, Replay
+from ...runtime.errors import InputError
 from ..likelihood.preparing import PERSON
 from ..model.formulas import is_numeric, text_of
 from ..posterior.players import FitPlayers
@@ -26,9 +26,9 @@ def same_fit(one: Fit, other: Fit) -> bool:
     """Whether two objects hold one fit, as when it is loaded twice. A label does not tell."""
     if one is other:
         return True
-    if len({(it.label, it.data_digest, it.game.label) for it in (one, other)}) > 1:
+    if len({(fit.label, fit.data_digest, fit.game.label) for fit in (one, other)}) > 1:
         return False
-    mine, theirs = (it.population[["mean", "low", "high"]].to_numpy(float) for it in (one, other))
+    mine, theirs = (fit.population[["mean", "low", "high"]].to_numpy(float) for fit in (one, other))
     return mine.shape == theirs.shape and np.allclose(mine, theirs, equal_nan=True)
 
 
@@ -39,14 +39,16 @@ def listed(items: Any) -> list[Any]:
 
 def other_roles(fit: Fit, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
     """The fit or rule for each of the game's other decisions that has one, by its name."""
-    left = [it for it in game.decisions if it.name != fit.decision.name]
+    left = [decision for decision in game.decisions if decision.name != fit.decision.name]
     if roles and not left:
         raise InputError(f"This fit's {game.name} has one role. Drop --other-role.")
-    sources = [it if isinstance(it, Fit) else make_rule(it) for it in roles]
+    sources = [role if isinstance(role, Fit) else make_rule(role) for role in roles]
     found = {}
     # One that could serve several decisions takes what the others leave.
-    for source in sorted(sources, key=lambda it: sum(map(it.serves, left))):
-        served = [it for it in left if source.serves(it) and it.name not in found]
+    for source in sorted(sources, key=lambda source: sum(map(source.serves, left))):
+        served = [
+            decision for decision in left if source.serves(decision) and decision.name not in found
+        ]
         if not served:
             wanted = "' or '".join(map(str, left))
             raise InputError(
@@ -70,15 +72,22 @@ def experiment_of(
             "The log holds the payoffs that were earned, not those that other moves would "
             "earn. Fit with --game, or give a --scenario."
         )
-    seatings = {name: _seating(it, replay, players) for name, it in roles.items()}
+    seatings = {name: _seating(source, replay, players) for name, source in roles.items()}
     if replay.game.stages[-1].rewires:
         return ChosenNetworks(replay, [_seating(fit, replay, players), *seatings.values()])
     # Fitted players carry the covariates that are the same toward all of a round's partners.
     unit = [*PERSON, "match", "round"] if players else PERSON
     log = replay.log
-    carried = {it for each in (fit, *roles.values()) for it in covariates_of(each) if it in log}
+    carried = {
+        covariate
+        for each in (fit, *roles.values())
+        for covariate in covariates_of(each)
+        if covariate in log
+    }
     carried -= {*COLUMNS} - (set() if players else {"partner", "group"})
-    varying = [it for it in sorted(carried) if log.groupby(unit)[it].nunique().max() > 1]
+    varying = [
+        column for column in sorted(carried) if log.groupby(unit)[column].nunique().max() > 1
+    ]
     return Experiment(replay, _seating(fit, replay, players), seatings, varying)
 
 
@@ -97,7 +106,7 @@ def _seating(source: Any, replay: Replay, players: str | None) -> Seating:
     known = set(source.people[PERSON].itertuples(index=False, name=None))
 
     def seating(ids: list[tuple[str, str]]) -> FitPlayers:
-        real = [it for it in ids if not it[1].startswith(STAND_IN)]
+        real = [person for person in ids if not person[1].startswith(STAND_IN)]
         if real and known.issuperset(real):
             # A stand-in is a second copy of someone in the session.
             seats = _first_rows(source.people, ids)[PERSON].itertuples(index=False, name=None)
@@ -116,7 +125,7 @@ def _namesakes(fit: Fit, replay: Replay, ids: Sequence[tuple[str, str]]) -> list
     by, rng = fit.settings["by"], np.random.default_rng(0)
     pools = dict(iter(fit.people.groupby(by)))
     values = _first_rows(replay.log, ids)[by].map(text_of)
-    return [tuple(pools[it][PERSON].iloc[rng.integers(len(pools[it]))]) for it in values]
+    return [tuple(pools[value][PERSON].iloc[rng.integers(len(pools[value]))]) for value in values]
 
 
 def newcomers(fit: Fit, replay: Replay, ids: Sequence[tuple[str, str]]) -> FitPlayers:
@@ -133,7 +142,7 @@ def newcomers(fit: Fit, replay: Replay, ids: Sequence[tuple[str, str]]) -> FitPl
     if source.by:
         numbers = dict(zip(source.between[source.by].map(text_of), source.population, strict=True))
         population = people[source.by].map(text_of).map(numbers).to_numpy(np.intp)
-    source.within = [it for it in names if frame.groupby(PERSON)[it].nunique().max() > 1]
+    source.within = [name for name in names if frame.groupby(PERSON)[name].nunique().max() > 1]
     source.between, source.population = people, population
     source.listed, source.donors = True, np.arange(len(people))
     return source
@@ -144,9 +153,11 @@ def _usable(name: str, frame: pd.DataFrame, source: FitPlayers, fit: Fit) -> pd.
     if name not in frame or frame[name].isna().all():
         raise InputError(f"{fit.label} depends on `{name}`, which this log lacks. Add the column.")
     column, seen = frame[name], fit._model.sample.frame[name]
-    terms = [it.formula.common for it in source.lines.values()]
-    terms = [it for it in terms if name in it.variables]
-    categorical = name == source.by or any(name in it.coded or not is_numeric(seen) for it in terms)
+    terms = [line.formula.common for line in source.lines.values()]
+    terms = [term for term in terms if name in term.variables]
+    categorical = name == source.by or any(
+        name in term.coded or not is_numeric(seen) for term in terms
+    )
     unseen = set(map(text_of, column.dropna().unique().tolist()))
     unseen -= set(map(text_of, seen.unique().tolist()))
     if categorical and unseen:
@@ -156,7 +167,7 @@ def _usable(name: str, frame: pd.DataFrame, source: FitPlayers, fit: Fit) -> pd.
         )
     if terms and is_numeric(seen) and not is_numeric(column):
         raise InputError(f"`{name}` held numbers when it was fitted. Give it numbers here too.")
-    person = [frame[it] for it in PERSON]
+    person = [frame[column] for column in PERSON]
     column = column.groupby(person).ffill().groupby(person).bfill()
     if column.isna().any():
         raise InputError(f"`{name}` is empty for some participants. Fill it in, or drop them.")
@@ -167,5 +178,5 @@ def _first_rows(log: pd.DataFrame, ids: Sequence[tuple[str, str]]) -> pd.DataFra
     """Each seat's first row. A seat without rows takes its session's first."""
     people, sessions = log.drop_duplicates(PERSON), log.drop_duplicates("session")
     own = pd.MultiIndex.from_frame(people[PERSON]).get_indexer(ids)
-    spare = len(people) + pd.Index(sessions.session).get_indexer([it for it, _ in ids])
+    spare = len(people) + pd.Index(sessions.session).get_indexer([session for session, _ in ids])
     return pd.concat([people, sessions]).iloc[np.where(own < 0, spare, own)].reset_index(drop=True)

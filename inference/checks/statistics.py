@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.decisions import Decision, Stimulus
 from ...environments.engine.play import Play
 
@@ -32,8 +32,8 @@ def seen_in(play: Play) -> dict[str, Any]:
     seen["stimulus"] = stimulus.values(play.situation, len(unknown)) if stimulus else unknown
     # The game's first statistic is the move itself.
     further = list(play.game.statistics(play).items())[1:]
-    taken = [it.name for it in play.decision.stimuli]
-    return seen | {OF_GAME + name: it() for name, it in further if name not in taken}
+    taken = [stimulus.name for stimulus in play.decision.stimuli]
+    return seen | {OF_GAME + name: statistic() for name, statistic in further if name not in taken}
 
 
 def with_history(moves: pd.DataFrame) -> pd.DataFrame:
@@ -63,8 +63,8 @@ class Statistics:
         most = MOST_LEVELS.copy()
         if self._stimulus and self._stimulus.is_category:
             del most["stimulus"]
-        found = {it: np.unique(people[it].dropna().round(6)).astype(float) for it in most}
-        self._coarse = {it: len(found[it]) > most[it] for it in most}
+        found = {name: np.unique(people[name].dropna().round(6)).astype(float) for name in most}
+        self._coarse = {name: len(found[name]) > most[name] for name in most}
         self._levels = {
             kind: _spaced(values, most[kind]) if self._coarse[kind] else values
             for kind, values in found.items()
@@ -85,7 +85,7 @@ class Statistics:
             found = cells.dropna().groupby(["population", "after", "level", "replicate"]).value
             table = found.agg(["mean", "size"]).unstack("replicate")
             rows.append(self._labelled(table, statistic))
-        whole = pd.concat([it for it in rows if len(it)])
+        whole = pd.concat([row for row in rows if len(row)])
         return whole["mean"], whole["size"]
 
     def _definitions(self, moves: pd.DataFrame) -> Iterator[tuple[str, Any, Any, Any, Any]]:

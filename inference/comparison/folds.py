@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError, ResultWarning
+from ...agents.assignment import Floats, Indices
+from ...runtime.errors import InputError, ResultWarning
 from ..likelihood.preparing import PERSON
 from ..posterior.results import Fit
 
@@ -61,7 +61,7 @@ def participant_folds(
     strata = rows.groupby(cluster[scored]).min().sample(frac=1, random_state=rng)
     order = strata.sort_values(list(strata), kind="stable").index
     fold = order.get_indexer(cluster) % folds
-    if any(pd.Series(fold[scored]).groupby(rows[it]).nunique().min() < 2 for it in rows):
+    if any(pd.Series(fold[scored]).groupby(rows[row]).nunique().min() < 2 for row in rows):
         raise InputError(
             "Predicting a new participant needs two or more in each population, in different "
             "folds. Raise --folds, or leave out trials or rounds instead."

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...agents.errors import InputError, ResultWarning, unknown
-from ...environments.jobs.pool import Checkpoint
-from ...environments.jobs.result import Result
-from ...environments.jobs.storage import versions
+from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.pool import Checkpoint
+from ...runtime.result import Result
+from ...runtime.storage import versions
 from ..likelihood.preparing import PERSON, Log
 from ..posterior.results import Fit
-from .doubts import doubts_about
-from .entrants import (
+from .candidates import (
     FitSource,
     check_comparable,
     describe,
@@ -26,6 +25,7 @@ from .entrants import (
     named_fits,
     shared_clusters,
 )
+from .caveats import caveats_about
 from .folds import later_rounds, participant_folds
 from .scores import Score, by_aic, by_refitting, by_trial, standard_error
 
@@ -129,10 +129,16 @@ def compare(
     label = "Refitting" if progress else None
     pool = {"workers": workers, "scheduler": scheduler, "checkpoint": kept, "label": label}
     scores |= by_refitting(named, masks, pool)
-    for score in (it for each in scores.values() for it in each.values() if cluster is not None):
+    for score in (
+        table for each in scores.values() for table in each.values() if cluster is not None
+    ):
         score.cluster(first.people[PERSON].assign(cluster=clusters))
     people = pd.concat(
-        {(it, name): score.people for it in methods for name, score in scores[it].items()},
+        {
+            (method, name): score.people
+            for method in methods
+            for name, score in scores[method].items()
+        },
         names=["method", "fit"],
     ).reset_index(["method", "fit"])
     settings = {
@@ -148,9 +154,9 @@ def compare(
         "interval": interval,
         "versions": versions("arviz"),
     }
-    ranked = [_ranked(it, scores[it], named, interval) for it in methods]
+    ranked = [_ranked(method, scores[method], named, interval) for method in methods]
     table = pd.concat(ranked, ignore_index=True)
-    doubts = list(dict.fromkeys([*doubts_about(named, table, scores), *doubts]))
+    doubts = list(dict.fromkeys([*caveats_about(named, table, scores), *doubts]))
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
     return Comparison(table, people.reset_index(drop=True), settings, doubts, kept)

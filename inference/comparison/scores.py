@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
-from ...environments.jobs.pool import map_parts
+from ...agents.assignment import Floats, Indices
+from ...runtime.pool import map_parts
 from ..likelihood.preparing import PERSON
 from ..model.marginal import Likelihood
 from ..posterior.results import Fit
@@ -73,17 +73,21 @@ def by_aic(fit: Fit) -> Score:
 def by_refitting(
     fits: Mapping[str, Fit], masks: Mapping[str, list[Any]], pool: Mapping[str, Any]
 ) -> dict[str, dict[str, Score]]:
-    jobs = [(name, method, it) for name in fits for method in masks for it in masks[method]]
+    jobs = [(name, method, mask) for name in fits for method in masks for mask in masks[method]]
     parts = [(fits[name], mask, method == "participants") for name, method, mask in jobs]
     results = map_parts(refit_and_predict, parts, **pool)
     scores: dict[str, dict[str, Score]] = {method: {} for method in masks}
     for method in masks:
         for name in fits:
-            own = [it for job, it in zip(jobs, results, strict=True) if job[:2] == (name, method)]
-            found = pd.concat([it["people"] for it in own])
+            own = [
+                result
+                for job, result in zip(jobs, results, strict=True)
+                if job[:2] == (name, method)
+            ]
+            found = pd.concat([density["people"] for density in own])
             people, errors = _per_person(found), found["mc_error"].to_numpy()
             columns = {"mc_error": float(np.sqrt((errors**2).sum()))}
-            failed = sum(not it["converged"] for it in own)
+            failed = sum(not density["converged"] for density in own)
             scores[method][name] = Score(people, people.elpd.to_numpy(), columns, failed, errors)
     return scores
 

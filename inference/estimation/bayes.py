@@ -11,7 +11,7 @@ import pytensor
 import pytensor.tensor as pt
 from tqdm.auto import tqdm
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.ops import Value
 from ..likelihood.symbolic import Symbols, compiled_once, load_data
 from ..model.hierarchy import Hierarchy
@@ -130,14 +130,18 @@ def sample_posterior(
     sizes = {name: settings[name] for name in ("chains", "tune", "draws")}
     pilot = {name: min(size, sizes[name]) for name, size in PILOT.items()}
     runs = [pilot, sizes] if graph.centring else [sizes]
-    steps = sum(it["chains"] * (it["tune"] + it["draws"]) for it in runs)
+    steps = sum(run["chains"] * (run["tune"] + run["draws"]) for run in runs)
     with tqdm(total=steps, desc="Compiling", unit=" draws", disable=not progress) as bar:
         compiled, counterparts = _compile(graph, model)
 
         def run(size: Mapping[str, int], seed: int, title: str) -> Any:
             load_data(graph.symbols, counterparts)
-            names = {it.name for it in compiled.shared_var_keys}
-            data = {it.name: it.get_value() for it in graph.symbols.shared if it.name in names}
+            names = {key.name for key in compiled.shared_var_keys}
+            data = {
+                shared.name: shared.get_value()
+                for shared in graph.symbols.shared
+                if shared.name in names
+            }
             bar.set_description(title)
             return _run(compiled.with_data(**data), size, seed, cores, settings, bar)
 
@@ -158,7 +162,10 @@ def _compile(graph: Graph, model: Hierarchy) -> tuple[Any, dict]:
     pymc_model = graph.model
     outputs = [*pymc_model.free_RVs, *pymc_model.deterministics, *pymc_model.potentials]
     names = list(model.axes)
-    label = [it.name for it in outputs], [len(it) for it in pymc_model.coords.values()]
+    label = (
+        [output.name for output in outputs],
+        [len(labels) for labels in pymc_model.coords.values()],
+    )
 
     def compile_it() -> Any:
         # nutpie compiles the gradient with Numba whatever the mode. Starting points need no speed.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ..model.hierarchy import Hierarchy
 from ..model.predictors import Variables
 from ..posterior.participants import People
@@ -137,9 +137,10 @@ class Convergence:
     def _weak(self) -> list[str]:
         return [
             key
-            for key, it in self._model.predictors.items()
-            if it.pooled
-            and self._variables[str(it.intercept)].std(axis=0).max() > WEAK * it.prior.width
+            for key, predictor in self._model.predictors.items()
+            if predictor.pooled
+            and self._variables[str(predictor.intercept)].std(axis=0).max()
+            > WEAK * predictor.prior.width
         ]
 
 
@@ -166,9 +167,11 @@ def _personal_r_hat(model: Hierarchy, drawn: Mapping[str, Floats]) -> Floats | N
 
 
 def _membership_gap(model: Hierarchy, by_chain: Floats) -> Floats:
-    rule = np.array([it.rule for it in model.components])
-    by_rule = np.stack([by_chain[:, rule == it].sum(axis=1) for it in np.unique(rule)], axis=1)
-    return np.maximum(*(np.ptp(it, axis=0).max(axis=0) for it in (by_chain, by_rule)))
+    rule = np.array([component.rule for component in model.components])
+    by_rule = np.stack(
+        [by_chain[:, rule == number].sum(axis=1) for number in np.unique(rule)], axis=1
+    )
+    return np.maximum(*(np.ptp(spread, axis=0).max(axis=0) for spread in (by_chain, by_rule)))
 
 
 def _range_warnings(model: Hierarchy, variables: Variables) -> list[str]:

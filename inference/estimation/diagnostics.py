@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ..likelihood.scorer import scored_moves
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import FLOOR, Likelihood
@@ -19,10 +19,12 @@ EDGE = 8
 def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any], list[str]]:
     each = Likelihood(model, model.scored).by_person(found.estimate)[0]
     summits, total = found.summits, float(each.sum())
-    count = len(summits) * (found.space.size - len(model.shares)) - sum(it.lost for it in summits)
-    weakest = min(summits, key=lambda it: it.agreeing)
-    lone = [it.agreeing == 1 < it.starts for it in summits]
-    ridges = [_ridge(model, found, it) for it in summits]
+    count = len(summits) * (found.space.size - len(model.shares)) - sum(
+        summit.lost for summit in summits
+    )
+    weakest = min(summits, key=lambda summit: summit.agreeing)
+    lone = [summit.agreeing == 1 < summit.starts for summit in summits]
+    ridges = [_ridge(model, found, summit) for summit in summits]
     diagnostics: dict[str, Any] = {
         "converged": not any(lone) and not any(ridges),
         "log_likelihood": total,
@@ -37,10 +39,12 @@ def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any
         sums = np.bincount(model.sample.population, each).tolist()
         diagnostics["log_likelihood_by"] = dict(zip(model.populations, sums, strict=True))
     diagnostics["at_edge"] = [
-        key for key, it in model.predictors.items() if abs(_levels(it, found)).max() > EDGE
+        key
+        for key, predictor in model.predictors.items()
+        if abs(_levels(predictor, found)).max() > EDGE
     ]
     if model.unpooled:
-        return diagnostics, _doubts_about_people(model, found, lone, ridges)
+        return diagnostics, _caveats_about_people(model, found, lone, ridges)
     # As rows of the population table: the population, the rule and the parameter.
     diagnostics["unidentified"] = [
         [population, option if key == "share" else model.owner(key), model.estimated[key].name]
@@ -65,7 +69,10 @@ def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any
 
 def _levels(predictor: Predictor, found: Maximum) -> Floats:
     return np.array(
-        [found.space.variables(it.numbers)[str(predictor.intercept)] for it in found.summits]
+        [
+            found.space.variables(summit.numbers)[str(predictor.intercept)]
+            for summit in found.summits
+        ]
     )
 
 
@@ -76,14 +83,18 @@ def _ridge(model: Hierarchy, found: Maximum, summit: Summit) -> list[tuple[str, 
         return []
     named = [
         (key, "")
-        for key, it in model.predictors.items()
-        if on_ridge[numbers_of([it.intercept, it.slopes])].any()
+        for key, predictor in model.predictors.items()
+        if on_ridge[numbers_of([predictor.intercept, predictor.slopes])].any()
     ]
     for key, shares in model.shares.items():
         loose = on_ridge[numbers_of([shares.name])]
         for number, shift in enumerate(shares.shifts, 1):
             loose[number] |= on_ridge[numbers_of([shift.slopes])].any()
-        named += [(key, option) for option, it in zip(shares.options, loose, strict=True) if it]
+        named += [
+            (key, option)
+            for option, undecided in zip(shares.options, loose, strict=True)
+            if undecided
+        ]
     return named
 
 
@@ -108,11 +119,13 @@ def _ridge_warning(ridge: list[tuple[str, str]], summit: Summit, population: str
     )
 
 
-def _doubts_about_people(
+def _caveats_about_people(
     model: Hierarchy, found: Maximum, lone: list[bool], ridges: list[list[tuple[str, str]]]
 ) -> list[str]:
     names = model.people["participant"][np.bincount(model.sample.person, model.scored) > 0]
-    edge = np.any([abs(_levels(it, found)) > EDGE for it in model.predictors.values()], axis=0)
+    edge = np.any(
+        [abs(_levels(predictor, found)) > EDGE for predictor in model.predictors.values()], axis=0
+    )
     flat = ", ".join(dict.fromkeys(key for ridge in ridges for key, _ in ridge))
     texts: dict[str, Any] = {
         f"the likelihood is flat in some of {flat}, so those estimates are one point of many. "
@@ -134,12 +147,16 @@ def data_warnings(model: Hierarchy) -> list[str]:
     found = []
     made = ~np.isnan(scored_moves(model.replay))
     if lost := int((made & model.chosen & ~model.answered).sum()):
-        needed = sorted({name for it in model.components for name in it.scorer.reads.choose})
+        needed = sorted(
+            {name for component in model.components for name in component.scorer.reads.choose}
+        )
         found.append(
             f"{lost:,} choices are not scored, because their rows lack {' or '.join(needed)}."
         )
     for number, label in enumerate(model.labels):
-        scorer = next(it.scorer for it in model.components if it.rule == number)
+        scorer = next(
+            component.scorer for component in model.components if component.rule == number
+        )
         # Nothing is lost by not learning from the last round of a match.
         matters = made & ~scorer.histories.last
         if (skipped := int((matters & ~scorer.learns).sum())) > 0.05 * made.sum():
@@ -149,7 +166,7 @@ def data_warnings(model: Hierarchy) -> list[str]:
             )
             break
     constant = int(never_varies(model).sum())
-    if constant and any(it.personal for it in model.predictors.values()):
+    if constant and any(predictor.personal for predictor in model.predictors.values()):
         found.append(
             f"{constant:,} of {len(model.people):,} participants made the same choice every time. "
             "The data bound their parameters on one side only, so their values rest on the "
@@ -160,8 +177,11 @@ def data_warnings(model: Hierarchy) -> list[str]:
 
 def impossible_participants(model: Hierarchy) -> list[str]:
     """Those who made a move that every rule, with its lapse held at 0, rules out."""
-    if any(it.scorer.varied or "lapse" in model.keys(it.rule) for it in model.components):
+    if any(
+        component.scorer.varied or "lapse" in model.keys(component.rule)
+        for component in model.components
+    ):
         return []
     possible = Likelihood(model, model.scored).by_component({}).max(axis=0) > np.log(FLOOR)
-    held = all(it.scorer.rule.lapse == 0 for it in model.components)
+    held = all(component.scorer.rule.lapse == 0 for component in model.components)
     return model.people.participant[~possible].tolist() if held else []

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from ...agents.casting import Indices
-from ...agents.errors import InputError, ResultWarning
-from ...environments.jobs.storage import versions
+from ...agents.assignment import Indices
+from ...runtime.errors import InputError, ResultWarning
+from ...runtime.storage import versions
 from ..clusters import find_clusters
 from ..likelihood.preparing import Log
 from ..model.compiled import compiled_likelihood
@@ -42,7 +42,11 @@ def estimate(log: Log, specification: Specification, method: Method) -> Record:
         prepared = specification.prepare(log, method.method, keep)
     model, settings = prepared.model, prepared.settings | method.settings()
     _check_model(model, settings)
-    doubts = list(dict.fromkeys(str(it.message) for it in raised if it.category is ResultWarning))
+    doubts = list(
+        dict.fromkeys(
+            str(warning.message) for warning in raised if warning.category is ResultWarning
+        )
+    )
     doubts += [] if method.prior_only else diagnostics.data_warnings(model)
     doubts += slope_warnings(model) if settings["sampler"] else []
     clusters = np.arange(len(model.people))
@@ -70,7 +74,7 @@ def _maximum(
 ) -> Estimates:
     with _progress(method, " searches") as bar, compiled_likelihood(model, method.cores) as loops:
         found = maximise(loops, settings, clusters, bar)
-    estimate = {name: it[None] for name, it in found.estimate.items()}
+    estimate = {name: value[None] for name, value in found.estimate.items()}
     groups = {"posterior": found.resampled, "estimate": estimate}
     return groups, *diagnostics.maximum_diagnostics(model, found)
 
@@ -80,7 +84,7 @@ def _gibbs(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Est
         return Convergence(model, drawn.variables, drawn.membership)
 
     with _progress(method, " sweeps") as bar, compiled_likelihood(model, method.cores) as loops:
-        drawn = sample(loops, settings, lambda it: measured(it).shortfall, bar)
+        drawn = sample(loops, settings, lambda posterior: measured(posterior).shortfall, bar)
     found, problems = measured(drawn).verdict(settings, drawn.sweeps)
     return {"posterior": drawn.variables}, found | {"sweeps": drawn.sweeps}, problems
 
@@ -133,7 +137,7 @@ def _check_model(model: Hierarchy, settings: Mapping[str, Any]) -> None:
             f"{model.labels[0]} has nothing left to fit. Free a parameter with key=fit, or use "
             "`reciprocity score`."
         )
-    groups = [group.term.name for it in model.linear for group in it.groups]
+    groups = [group.term.name for line in model.linear for group in line.groups]
     if settings["method"] == "ml" and settings["pooling"] == "none":
         if model.shares:
             raise InputError(

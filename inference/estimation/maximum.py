@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ..model.compiled import CompiledLikelihood
 from ..model.hierarchy import Hierarchy
 from .search import NUDGE, Climber, Peak, SearchSpace
@@ -63,18 +63,18 @@ def maximise(
         for each in weights:
             again.append(climber.climb(space.nudged(best.numbers), each[unit == number], best.axes))
             bar.update()
-        resampled.append([it.numbers for it in again] or [best.numbers])
-    estimate = space.variables(np.array([it.numbers for it in summits])[None])
+        resampled.append([summit.numbers for summit in again] or [best.numbers])
+    estimate = space.variables(np.array([summit.numbers for summit in summits])[None])
     if model.unpooled:
         estimate = _as_effects(model, estimate, scored)
-        return Maximum(estimate, {k: it[None] for k, it in estimate.items()}, summits, space)
+        return Maximum(estimate, {k: value[None] for k, value in estimate.items()}, summits, space)
     return Maximum(estimate, space.variables(np.stack(resampled, axis=1)[None]), summits, space)
 
 
 def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Generator) -> Summit:
     ones = np.ones(len(climber.people))
-    points = [space.start(rng if it else None, wide=it % 3 == 2) for it in range(starts)]
-    found = [climber.climb(it, ones) for it in points]
+    points = [space.start(rng if start else None, wide=start % 3 == 2) for start in range(starts)]
+    found = [climber.climb(point, ones) for point in points]
     # A rule is often another rule at an end of a range, with a maximum of its own there.
     for place in space.numbers_of(space.priors) if starts > 1 else ():
         for end in (NUDGE, np.pi / 2 - NUDGE):
@@ -84,7 +84,7 @@ def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Ge
             if (peak := climber.climb(start, ones)).cost < best.cost - SAME:
                 fresh = np.array([space.start(rng) for _ in range(CONFIRMATIONS)])
                 fresh[:, place] = end
-                found += [peak, *(climber.climb(it, ones) for it in fresh)]
+                found += [peak, *(climber.climb(point, ones) for point in fresh)]
     best = _best(found)
     numbers = best.numbers.copy()
     for place in map(space.places.get, space.shares):
@@ -93,7 +93,7 @@ def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Ge
     flat = curvatures < max(FLAT, 1e-8 * curvatures.max())
     return Summit(
         numbers,
-        agreeing=sum(it.cost - best.cost < SAME for it in found),
+        agreeing=sum(summit.cost - best.cost < SAME for summit in found),
         starts=len(found),
         lost=int(flat.sum()),
         on_ridge=np.linalg.norm(directions[:, flat], axis=1) > ON_RIDGE,
@@ -102,7 +102,7 @@ def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Ge
 
 
 def _best(found: list[Peak]) -> Peak:
-    return min(found, key=lambda it: it.cost)
+    return min(found, key=lambda summit: summit.cost)
 
 
 def _resamples(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.errors import InputError, unknown
+from ...runtime.errors import InputError, unknown
 
 METHODS = ("bayes", "ml")
 SAMPLERS = ("gibbs", "nuts")
@@ -94,9 +94,9 @@ class Method:
     def settings(self) -> dict[str, Any]:
         """What a fit records: every value, with the defaults and a seed filled in."""
         given = {
-            name: int(it) if _is_whole(it) and name in LEAST else it
-            for name, it in asdict(self).items()
-            if it is not None and name not in ("cores", "progress")
+            name: int(value) if _is_whole(value) and name in LEAST else value
+            for name, value in asdict(self).items()
+            if value is not None and name not in ("cores", "progress")
         }
         filled = {"seed": secrets.randbelow(2**32), "cluster": None, **DEFAULTS} | given
         sampler = self.way if self.way in SAMPLERS else None
@@ -113,7 +113,7 @@ class Method:
         if changed.get("target_accept") is None:
             kept["sampler"] = settings["sampler"]
         choosing = ("method", "sampler", "prior_only", "target_accept")
-        after = Method(**{k: it for k, it in (kept | changed).items() if k in choosing}).way
+        after = Method(**{k: value for k, value in (kept | changed).items() if k in choosing}).way
         shared = set(READS[before]) & set(READS[after])
         shared -= {"sampler", *(["draws"] if settings["until_converged"] else [])}
         kept["sampler"] = after if after in SAMPLERS else None

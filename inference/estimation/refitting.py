@@ -3,13 +3,13 @@
 from dataclasses import fields
 from typing import Any
 
-from ...agents.errors import unknown
+from ...runtime.errors import unknown
 from ..model.specification import Specification
 from ..posterior.record import Record
 from .estimating import estimate
 from .method import Method
 
-WHAT, HOW = ({it.name for it in fields(kind)} for kind in (Specification, Method))
+WHAT, HOW = ({field.name for field in fields(kind)} for kind in (Specification, Method))
 
 
 def refitted(record: Record, changed: dict[str, Any]) -> Record:
@@ -21,7 +21,7 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
         "score_where": None,
     }
     what |= {"rules": model.rules, "game": record.game}
-    what |= {name: it for name, it in changed.items() if name in WHAT}
+    what |= {name: value for name, value in changed.items() if name in WHAT}
     log = changed.get("log")
     if log is None:
         log = record.log if record.labels is None else record.log.set_axis(record.labels)
@@ -29,5 +29,5 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
             what["score_where"] = model.scored
         for name in ("where", "score_where"):
             what[name] = None if what[name] is None else record.rows(what[name], name)
-    how = Method.arguments(record.settings, {k: it for k, it in changed.items() if k in HOW})
+    how = Method.arguments(record.settings, {k: value for k, value in changed.items() if k in HOW})
     return estimate(log, Specification(**what), Method(**how))

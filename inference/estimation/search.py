@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ..likelihood.arrays import distinct
 from ..model.compiled import CompiledLikelihood, log_sum
 from ..model.hierarchy import Hierarchy
@@ -27,18 +27,20 @@ class SearchSpace:
     """
 
     def __init__(self, model: Hierarchy) -> None:
-        self.shares = [it.name for it in model.shares.values()]
-        self.priors = {str(it.intercept): it.prior for it in model.predictors.values()}
+        self.shares = [shares.name for shares in model.shares.values()]
+        self.priors = {
+            str(predictor.intercept): predictor.prior for predictor in model.predictors.values()
+        }
         self.places: dict[str, Any] = {}
         self.size = 0
-        grouped = {name for it in model.linear for g in it.groups for name in (g.sd, g.effect)}
-        for name, axes in (it for it in model.axes.items() if it[0] not in grouped):
+        grouped = {name for line in model.linear for g in line.groups for name in (g.sd, g.effect)}
+        for name, axes in (axis for axis in model.axes.items() if axis[0] not in grouped):
             lengths = [len(labels) for labels in axes.values()][1:]
             self.places[name] = slice(self.size, self.size + lengths[0]) if lengths else self.size
             self.size += lengths[0] if lengths else 1
 
     def numbers_of(self, names: Any) -> Indices:
-        places = (np.arange(self.size)[self.places[it]] for it in names if it)
+        places = (np.arange(self.size)[self.places[name]] for name in names if name)
         return np.hstack([np.empty(0, dtype=np.intp), *places])
 
     def variables(self, numbers: Floats) -> dict[str, Floats]:
@@ -83,18 +85,25 @@ class Climber:
         self._model = model = likelihood.model
         self._cells = np.flatnonzero(np.isin(likelihood.person, people))
         rows = likelihood.first[self._cells]
-        self._designs = [(it, it.design[it.cell[rows]].T) for it in model.predictors.values()]
+        self._designs = [
+            (predictor, predictor.design[predictor.cell[rows]].T)
+            for predictor in model.predictors.values()
+        ]
         # The numbers that reach the rules, and those that reach only the shares.
-        names = [name for it in model.predictors.values() for name in (it.intercept, it.slopes)]
+        names = [
+            name
+            for predictor in model.predictors.values()
+            for name in (predictor.intercept, predictor.slopes)
+        ]
         self._ruling = space.numbers_of(names)
         self._sharing = np.setdiff1d(np.arange(space.size), self._ruling)
-        self._steps = [_both_ways(space.size, it) for it in (self._ruling, self._sharing)]
+        self._steps = [_both_ways(space.size, names) for names in (self._ruling, self._sharing)]
         points = len(self._steps[0])
         self._linear = np.zeros((points, len(likelihood.keys), len(likelihood.first)))
         self._logs = np.zeros((len(model.components), points, len(model.people)))
         # People with the same covariates have the same shares, so one stands for all.
-        shifts = [shift for it in model.shares.values() for shift in it.shifts]
-        traits = [it.cell[model.sample.first_rows[people]] for it in shifts]
+        shifts = [shift for shares in model.shares.values() for shift in shares.shifts]
+        traits = [shift.cell[model.sample.first_rows[people]] for shift in shifts]
         first, kind = distinct(0 * people, *traits) if shifts else ([0], 0 * people)
         self._typical, self._kind = people[first], kind
 
@@ -138,7 +147,9 @@ class Climber:
     def curvatures(self, numbers: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """The eigenvalues of the cost's Hessian, and its eigenvectors as columns."""
         steps = WIDE_STEP * np.eye(len(numbers))
-        up, down = ([self.cost(numbers + it, weights)[1] for it in way] for way in (steps, -steps))
+        up, down = (
+            [self.cost(numbers + step, weights)[1] for step in way] for way in (steps, -steps)
+        )
         hessian = np.subtract(up, down) / (2 * WIDE_STEP)
         # Scaling all the numbers of some shares changes nothing. That is no ridge of the model.
         for place in map(self._space.places.get, self._space.shares):

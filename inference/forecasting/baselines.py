@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 
 MEAN, REGRESSION = "mean of the others", "regression"
 
@@ -38,11 +38,11 @@ def line_through(
 
 def best_line(settings: pd.DataFrame, means: pd.Series) -> Regression:
     """The setting that predicts left-out means best, and then others while they help."""
-    varying = [it for it in settings if np.ptp(settings[it]) > 1e-9]
+    varying = [setting for setting in settings if np.ptp(settings[setting]) > 1e-9]
     best = line_through(settings, means)
     while varying:
-        lines = [line_through(settings, means, (*best.terms, it)) for it in varying]
-        found = min(lines, key=lambda it: round(it.error, 12))
+        lines = [line_through(settings, means, (*best.terms, setting)) for setting in varying]
+        found = min(lines, key=lambda regression: round(regression.error, 12))
         if best.terms and not found.error < best.error - 1e-9:
             break
         best = found

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError, unknown
 from ...environments.engine.play import Play
 from ...environments.logs.columns import COLUMNS, MOVES
 from ...environments.logs.partners import links
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, unknown
 from ..checks.checking import PLACE
 from ..likelihood.preparing import PERSON
 from ..model.formulas import is_numeric
@@ -25,15 +25,15 @@ ROW_KEYS = ("session", "participant", "match", "round", "decision", "partner")
 
 def aligned(source: pd.DataFrame, log: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Some columns of `source`, for the rows of `log`. NaN where it lacks the row."""
-    keys = [it for it in ROW_KEYS if it in source and it in log]
-    found = source[[*keys, *(it for it in names if it not in keys)]].drop_duplicates(keys)
+    keys = [column for column in ROW_KEYS if column in source and column in log]
+    found = source[[*keys, *(name for name in names if name not in keys)]].drop_duplicates(keys)
     return log[keys].merge(found, "left", on=keys).set_axis(log.index)[list(names)]
 
 
 def with_columns(log: pd.DataFrame, sources: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """The log with the columns that only other copies of it have."""
     for source in sources:
-        if names := [it for it in source if it not in log and it not in COLUMNS]:
+        if names := [column for column in source if column not in log and column not in COLUMNS]:
             log = pd.concat([log, aligned(source, log, names)], axis=1)
     return log
 
@@ -65,7 +65,10 @@ def check_apart(log: pd.DataFrame, name: str, has_partners: bool) -> None:
 
 
 def statistics_of(play: Play) -> dict[str, Any]:
-    return {name: it() + np.zeros(len(play.own)) for name, it in play.game.statistics(play).items()}
+    return {
+        name: statistic() + np.zeros(len(play.own))
+        for name, statistic in play.game.statistics(play).items()
+    }
 
 
 def hidden(log: pd.DataFrame) -> pd.DataFrame:
@@ -102,21 +105,27 @@ class Observed:
         rows = log[[CONDITION, CELL, "session", "match", "round"]]
         rows = rows.assign(value=log[by] if by else "all")
         # One that needs no move, such as a scripted offer, is part of the design.
-        dealt = {it.name for it in replay.decision.stimuli}
-        moves = {k: it for k, it in statistics_of(replay.play).items() if k not in dealt}
+        dealt = {stimulus.name for stimulus in replay.decision.stimuli}
+        moves = {
+            k: statistic for k, statistic in statistics_of(replay.play).items() if k not in dealt
+        }
         tables = rows, pd.DataFrame(moves), _settings(replay, covariates)
-        return cls(*(it.set_axis(log[PLACE].to_numpy()) for it in tables))
+        return cls(*(table.set_axis(log[PLACE].to_numpy()) for table in tables))
 
 
 def _settings(replay: Replay, covariates: Collection[str]) -> pd.DataFrame:
     log, game, situation = replay.log, replay.game, replay.situation
-    names = [*game.setting_fields(), *(it.name for it in replay.decision.stimuli[:1])]
+    names = [*game.setting_fields(), *(stimulus.name for stimulus in replay.decision.stimuli[:1])]
     # A first decision's stimulus is dealt, and a later one's may be somebody's move.
     dealt = game.term_names(replay.decision)
-    known = [it for it in names if it in situation and (it in game.setting_fields() or it in dealt)]
+    known = [
+        name
+        for name in names
+        if name in situation and (name in game.setting_fields() or name in dealt)
+    ]
     found = {name: situation[name] + np.zeros(len(log)) for name in known}
     if not replay.knows_payoffs:
-        found = {k: it for k, it in found.items() if k not in game.payoff_fields()}
+        found = {k: value for k, value in found.items() if k not in game.payoff_fields()}
     unread = set(log) - {*COLUMNS, *game.columns().values()}
     for name in sorted(unread & {*covariates, *game.parameters()}):
         if is_numeric(log[name]) and name not in game.given:

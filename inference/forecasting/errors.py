@@ -26,22 +26,22 @@ class Played:
         self, parts: Sequence[Mapping[str, Any]], statistic: str, people: Observed
     ) -> None:
         at = parts[0]["statistics"].tolist().index(statistic)
-        cells, rows = (np.concatenate([it[name] for it in parts]) for name in ("cells", "rows"))
-        sums, counts = np.concatenate([it["by_cell"][:, at] for it in parts], axis=-1)
+        cells, rows = (np.concatenate([part[name] for part in parts]) for name in ("cells", "rows"))
+        sums, counts = np.concatenate([part["by_cell"][:, at] for part in parts], axis=-1)
         self._sums, self._counts = pd.DataFrame(sums.T, cells), pd.DataFrame(counts.T, cells)
-        total, weight = np.concatenate([it["by_row"][:, at] for it in parts], axis=-1)
+        total, weight = np.concatenate([part["by_row"][:, at] for part in parts], axis=-1)
         self.rows = people.rows.loc[rows].assign(
             people=people.moves[statistic], total=total, weight=weight
         )
         self.bounds = (
-            min(it["bounds"][at, 0] for it in parts),
-            max(it["bounds"][at, 1] for it in parts),
+            min(part["bounds"][at, 0] for part in parts),
+            max(part["bounds"][at, 1] for part in parts),
         )
 
     def table(self, keys: list[str], interval: float = 0.9) -> pd.DataFrame:
         """For each value of the keys: the people's mean, and the agents' over the replicates."""
         cells = self.rows.drop_duplicates(CELL).set_index(CELL).loc[self._sums.index]
-        groups = [cells[it] for it in keys]
+        groups = [cells[key] for key in keys]
         means = self._sums.groupby(groups).sum() / self._counts.groupby(groups).sum()
         low, high = means.quantile([(1 - interval) / 2, (1 + interval) / 2], axis=1).to_numpy()
         columns = {
@@ -57,8 +57,8 @@ class Played:
 
 def error_in(tables: Sequence[pd.DataFrame], bounds: Any) -> Error | None:
     """From tables by `CONDITION_VALUE`, of conditions that their fits had not seen."""
-    known = [it.dropna(subset=["people", "mean"]) for it in tables]
-    if not (conditions := sum(len(it.index.unique(CONDITION)) for it in known)):
+    known = [table.dropna(subset=["people", "mean"]) for table in tables]
+    if not (conditions := sum(len(table.index.unique(CONDITION)) for table in known)):
         return None
     misses = pd.concat(known)
     gaps = (misses.people - misses["mean"]).to_numpy()
@@ -111,10 +111,10 @@ def fit_entry(played: Played, errors: Mapping[int, Error | None], interval: floa
     """`errors` has, for each condition, what an inner leave-out without it found."""
     table = played.table(["value"], interval).assign(interval=CHANCE)
     for value, conditions in played.rows.groupby("value")[CONDITION].unique().items():
-        found = [it for each in conditions if (it := errors[each]) is not None]
+        found = [error for each in conditions if (error := errors[each]) is not None]
         if len(found) == len(conditions):
-            sd = float(np.sqrt(np.mean([it.sd**2 for it in found])))
-            error = min(found, key=lambda it: it.conditions)._replace(sd=sd)
+            sd = float(np.sqrt(np.mean([record.sd**2 for record in found])))
+            error = min(found, key=lambda record: record.conditions)._replace(sd=sd)
             mean, low, high = table.loc[value, ["mean", "low", "high"]]
             low, high = error.widened(mean, low, high, interval)
             table.loc[value, ["low", "high", "interval"]] = low, high, WITH_ERROR
@@ -134,19 +134,19 @@ def baseline_entries(
     A fold is left out of `training`. None stands for all rows, and leaves nothing out.
     """
     known = training.rows.assign(people=training.moves[statistic]).dropna(subset="people")
-    shared = [it for it in training.settings if it in tested.settings]
+    shared = [setting for setting in training.settings if setting in tested.settings]
     enough = training.rows[CONDITION].nunique() >= FEWEST_CONDITIONS
     for name, fitted in ((MEAN, line_through), (REGRESSION, best_line)):
         parts, terms = [], list[str]()
         for fold in folds:
             seen = known if fold is None else known[~known[CONDITION].isin(fold)]
             part = rows if fold is None else rows[rows[CONDITION].isin(fold)]
-            units = [seen[it] for it in CONDITION_VALUE]
+            units = [seen[column] for column in CONDITION_VALUE]
             settings = training.settings.loc[seen.index, shared].groupby(units).mean()
             line = fitted(settings, seen.people.groupby(units).mean())
             terms += line.terms
             there = tested.settings.loc[part.index, shared].groupby(
-                [part[it] for it in CONDITION_VALUE]
+                [part[column] for column in CONDITION_VALUE]
             )
             bounds = seen.people.min(), seen.people.max()
             mean = line.at(there.transform("mean")).clip(*bounds)
@@ -170,4 +170,4 @@ def _course(seen: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
         effects = left.groupby(seen[clock]).mean()
         left = left - seen[clock].map(effects)
         course += np.interp(rows[clock], effects.index, effects)
-    return course - course.groupby([rows[it] for it in CONDITION_VALUE]).transform("mean")
+    return course - course.groupby([rows[column] for column in CONDITION_VALUE]).transform("mean")

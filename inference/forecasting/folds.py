@@ -31,19 +31,19 @@ class Fold:
 def in_order(settings: pd.DataFrame) -> list[int]:
     """Conditions sorted by their settings, so that folds which are dealt in turn span them all."""
     # A game lists its derived settings, such as Δ, after those that they sum up.
-    first = [it for it in ("delta",) if it in settings]
-    rest = [it for it in settings if it not in first]
+    first = [name for name in ("delta",) if name in settings]
+    rest = [setting for setting in settings if setting not in first]
     return settings.round(6).sort_values([*first, *rest], kind="stable").index.tolist()
 
 
 def dealt(conditions: list[int], count: int) -> list[Conditions]:
-    return [frozenset(conditions[it::count]) for it in range(min(count, len(conditions)))]
+    return [frozenset(conditions[fold::count]) for fold in range(min(count, len(conditions)))]
 
 
 def inner_trials(conditions: list[int]) -> tuple[InnerFold, ...]:
     """A leave-out among all of these conditions."""
     blocks = dealt(conditions, MOST_BLOCKS) if len(conditions) >= FEWEST_CONDITIONS else []
-    return tuple(InnerFold(it, it) for it in blocks)
+    return tuple(InnerFold(block, block) for block in blocks)
 
 
 def nested_folds(conditions: list[int], count: int) -> list[Fold]:
@@ -54,13 +54,15 @@ def nested_folds(conditions: list[int], count: int) -> list[Fold]:
     """
     outer = dealt(conditions, count)
     if len(conditions) < FEWEST_CONDITIONS:
-        return [Fold(it, ()) for it in outer]
-    blocks = [frozenset().union(*outer[it::MOST_BLOCKS]) for it in range(MOST_BLOCKS)]
+        return [Fold(fold, ()) for fold in outer]
+    blocks = [frozenset().union(*outer[block::MOST_BLOCKS]) for block in range(MOST_BLOCKS)]
     folds = []
     for number, left_out in enumerate(outer):
         own = blocks[number % MOST_BLOCKS]
-        others = [it for it in blocks if it and it != own]
+        others = [block for block in blocks if block and block != own]
         if len(outer) < MOST_BLOCKS - 1:
-            others = dealt([it for it in conditions if it not in own], MOST_BLOCKS - 1)
-        folds.append(Fold(left_out, tuple(InnerFold(own | it, it) for it in others)))
+            others = dealt(
+                [condition for condition in conditions if condition not in own], MOST_BLOCKS - 1
+            )
+        folds.append(Fold(left_out, tuple(InnerFold(own | other, other) for other in others)))
     return folds

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import ResultWarning
 from ...environments.games import GameSpec
-from ...environments.jobs.pool import Checkpoint, map_parts
-from ...environments.jobs.result import Result
-from ...environments.jobs.storage import versions
+from ...runtime.errors import ResultWarning
+from ...runtime.pool import Checkpoint, map_parts
+from ...runtime.result import Result
+from ...runtime.storage import versions
 from ..checks.checking import check_sizes
 from ..checks.seating import Role, listed
 from ..comparison.ranking import describe
@@ -109,7 +109,7 @@ def forecast(
     column = plan.by or "log"
     settings = {
         "fits": {name: describe(fit) for name, fit in named.items()},
-        "other_role": {name: it.label for name, it in plan.roles.items()} or None,
+        "other_role": {name: source.label for name, source in plan.roles.items()} or None,
         "decision": plan.first.decision.name,
         "options": plan.first.decision.options,
         "leave_out": leave_out,
@@ -123,23 +123,25 @@ def forecast(
         "versions": versions("pandas"),
     }
     errors = pd.DataFrame(
-        {"fit": name, "statistic": statistic} | it.errors()
-        for (name, statistic), it in entries.items()
+        {"fit": name, "statistic": statistic} | entry.errors()
+        for (name, statistic), entry in entries.items()
     )
     order = errors.groupby("statistic", sort=False).ngroup()
     errors = errors.iloc[np.lexsort([errors.mae, order])].reset_index(drop=True)
-    forecasts = _stacked({key: it.forecasts.reset_index() for key, it in entries.items()}, column)
-    courses = _stacked({key: it.courses() for key, it in entries.items()}, column)
+    forecasts = _stacked(
+        {key: entry.forecasts.reset_index() for key, entry in entries.items()}, column
+    )
+    courses = _stacked({key: entry.courses() for key, entry in entries.items()}, column)
     conditions = plan.settings_by_value(next(iter(named)), plan.target)
     conditions = conditions.drop(columns=column, errors="ignore").rename_axis(column).reset_index()
-    outer = [it for part, it in done.items() if not part.inner]
+    outer = [result for part, result in done.items() if not part.inner]
     notes = _notes(outer, plan)
     doubts = plan.doubts + _doubts(done)
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
     written = {"format": track_record.FORMAT, "by": column, "fits": records}
     sources = [*(fits.values() if isinstance(fits, Mapping) else listed(fits)), log]
-    inputs = [Path(it) for it in sources if isinstance(it, str | Path)]
+    inputs = [Path(source) for source in sources if isinstance(source, str | Path)]
     tables = errors, forecasts, courses, conditions
     return Forecast(*tables, settings, notes, doubts, written, kept, inputs)
 
@@ -158,11 +160,13 @@ def _entries(
             record["mae"][statistic] = float((misses.people - misses["mean"]).abs().mean())
             if error and error.conditions >= FEWEST_CONDITIONS:
                 record["errors"][statistic] = error._asdict()
-        folds = [it.left_out if plan.target == FITTED else None for it in plan.folds]
+        folds = [fold.left_out if plan.target == FITTED else None for fold in plan.folds]
         logs = plan.observed[FITTED], plan.observed[plan.target]
         if statistic in logs[0].moves:
-            for name, it, used in baseline_entries(*logs, entry.rows, statistic, folds, interval):
-                entries[name, statistic] = it
+            for name, baseline, used in baseline_entries(
+                *logs, entry.rows, statistic, folds, interval
+            ):
+                entries[name, statistic] = baseline
                 terms += used
     return entries, records, list(dict.fromkeys(terms))
 
@@ -174,8 +178,8 @@ def _fit_entry(
     outer = [done[plan.outer_part(name, fold)] for fold in plan.folds]
     played = Played(outer, statistic, plan.observed[plan.target])
     tables = {
-        part: Played([it], statistic, plan.observed[FITTED]).table(CONDITION_VALUE)
-        for part, it in done.items()
+        part: Played([result], statistic, plan.observed[FITTED]).table(CONDITION_VALUE)
+        for part, result in done.items()
         if part.inner and part.fit == name and statistic in plan.observed[FITTED].moves
     }
     errors: dict[int, track_record.Error | None] = {}
@@ -195,10 +199,10 @@ def _fit_entry(
 
 def _blank_record(plan: Plan, name: str) -> dict[str, Any]:
     logs = [plan.target, *([FITTED] if plan.target == OTHER and plan.folds[0].inner else [])]
-    settings = pd.concat([plan.settings_by_value(name, it) for it in logs]).dropna(axis=1)
+    settings = pd.concat([plan.settings_by_value(name, log) for log in logs]).dropna(axis=1)
     return {
         "model": track_record.model_digest(plan.fits[name]),
-        "conditions": sum(int(plan.observed[it].rows[CONDITION].nunique()) for it in logs),
+        "conditions": sum(int(plan.observed[log].rows[CONDITION].nunique()) for log in logs),
         "mae": {},
         "errors": {},
         "settings": settings.set_axis(settings.index.map(str)).to_dict("split"),
@@ -213,15 +217,15 @@ def _stacked(tables: Mapping[tuple[str, str], pd.DataFrame], column: str) -> pd.
 
 def _notes(outer: Sequence[Mapping[str, Any]], plan: Plan) -> list[str]:
     # Each part counts the moves that it lost. They are counted once for all, below.
-    notes = [note for it in outer for note in it["notes"].tolist() if "Left out" not in note]
-    played = np.unique(np.concatenate([it["rows"] for it in outer]))
+    notes = [note for fold in outer for note in fold["notes"].tolist() if "Left out" not in note]
+    played = np.unique(np.concatenate([fold["rows"] for fold in outer]))
     if lost := len(plan.observed[plan.target].rows) - len(played):
         notes.append(f"Left out on both sides: {lost:,} moves whose other side is unknown.")
     return list(dict.fromkeys(notes))
 
 
 def _doubts(done: Done) -> list[str]:
-    failed = [it.fit for it in done if not it.inner and not done[it]["converged"]]
+    failed = [part.fit for part in done if not part.inner and not done[part]["converged"]]
     return [
         f"{name} did not converge in {failed.count(name)} of the fits that forecast, so its "
         "agents may be wrong. See its own report, and fit it with more --draws or --starts."

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
 from ...environments.games import Game, GameSpec, make_game
 from ...environments.logs.replay import Replay
-from ..checks.other_people import doubts_about, replay_of
+from ...runtime.errors import InputError
+from ..checks.other_people import caveats_about, replay_of
 from ..checks.seating import Role, covariates_of, listed, other_roles
 from ..comparison.ranking import describe
 from ..likelihood.preparing import PERSON, Log, open_log
@@ -37,7 +37,10 @@ def named_fits(
 ) -> dict[str, Fit]:
     """Each fit by its folder's name, or by its rules, or else by whatever tells it apart."""
     sources: list[Any] = list(fits.values()) if isinstance(fits, Mapping) else listed(fits)
-    loaded = [it if isinstance(it, Fit) else load_fit(it, allow_code=allow_code) for it in sources]
+    loaded = [
+        source if isinstance(source, Fit) else load_fit(source, allow_code=allow_code)
+        for source in sources
+    ]
     choices = [
         (" + ".join(rule.label for rule in fit.rules), describe(fit))
         if isinstance(source, Fit)
@@ -79,10 +82,10 @@ class Plan:
         played = self.first.game if game is None else make_game(game)
         self.roles = other_roles(self.first, played, roles)
         self._refitted = [
-            it for it in (*fits.values(), *self.roles.values()) if isinstance(it, Fit)
+            fit for fit in (*fits.values(), *self.roles.values()) if isinstance(fit, Fit)
         ]
         self._check_fits(leave_out)
-        fitted = conditions.with_columns(self.first.log, [it.log for it in self._refitted])
+        fitted = conditions.with_columns(self.first.log, [fit.log for fit in self._refitted])
         if leave_out:
             self.column: str | None = leave_out
             self.logs = {FITTED: self._own_log(fitted, given, leave_out)}
@@ -98,20 +101,20 @@ class Plan:
             for name in fits:
                 self.games[name, OTHER] = self.games[name, FITTED] if game is None else played
         self._settings: dict[tuple[str, str], pd.DataFrame] = {}
-        self.observed = {it: self._observe(it) for it in self.logs}
+        self.observed = {name: self._observe(name) for name in self.logs}
         self.folds = self._folds(folds)
         self.small = len(self.parts()) * len(fitted) < SMALL
 
     def forecaster(self, replicates: int, seed: int) -> Forecaster:
-        designs = {name: conditions.hidden(it) for name, it in self.logs.items()}
+        designs = {name: conditions.hidden(log) for name, log in self.logs.items()}
         widened = bool(self.folds[0].inner)
         shared = self.fits, self.roles, designs, self.games, self.column
         return Forecaster(*shared, replicates, widened, seed)
 
     def parts(self) -> list[Part]:
         outer = [self.outer_part(name, fold) for fold in self.folds for name in self.fits]
-        trials = [it for fold in self.folds for it in fold.inner]
-        inner = [self.inner_part(name, it) for it in trials for name in self.fits]
+        trials = [inner for fold in self.folds for inner in fold.inner]
+        inner = [self.inner_part(name, trial) for trial in trials for name in self.fits]
         return list(dict.fromkeys([*outer, *inner]))
 
     def outer_part(self, fit: str, fold: Fold) -> Part:
@@ -120,17 +123,21 @@ class Plan:
         return Part(fit, fold.left_out, FITTED, fold.left_out, inner=False)
 
     def inner_part(self, fit: str, trial: InnerFold) -> Part:
-        alike = [it for fold in self.folds for it in fold.inner if it.unseen == trial.unseen]
-        tested = frozenset().union(*(it.tested for it in alike))
+        alike = [
+            inner for fold in self.folds for inner in fold.inner if inner.unseen == trial.unseen
+        ]
+        tested = frozenset().union(*(fold.tested for fold in alike))
         return Part(fit, trial.unseen, FITTED, tested, inner=True)
 
     def description(self) -> list[Any]:
         """All that decides the parts' results, but for the seed and the replicates."""
-        fits = [[model_digest(it), it.settings, it.population.to_csv()] for it in self._refitted]
-        logs = [int(pd.util.hash_pandas_object(it).sum()) for it in self.logs.values()]
-        games = [it and it.label for it in self.games.values()]
-        parts = [[it.fit, sorted(it.unseen), it.log, it.inner] for it in self.parts()]
-        return [fits, [it.label for it in self.roles.values()], logs, games, parts]
+        fits = [
+            [model_digest(fit), fit.settings, fit.population.to_csv()] for fit in self._refitted
+        ]
+        logs = [int(pd.util.hash_pandas_object(log).sum()) for log in self.logs.values()]
+        games = [game and game.label for game in self.games.values()]
+        parts = [[part.fit, sorted(part.unseen), part.log, part.inner] for part in self.parts()]
+        return [fits, [fit.label for fit in self.roles.values()], logs, games, parts]
 
     def settings_by_value(self, fit: str, log: str) -> pd.DataFrame:
         return self._settings[fit, log].groupby(self.observed[log].rows.value).mean()
@@ -145,7 +152,8 @@ class Plan:
         first_name = next(iter(self.fits))
         for name, fit in self.fits.items():
             moves = (
-                it.replay.log[[*PERSON, "match", "round", "action"]] for it in (fit, self.first)
+                source.replay.log[[*PERSON, "match", "round", "action"]]
+                for source in (fit, self.first)
             )
             if fit.decision != self.first.decision or not pd.DataFrame.equals(*moves):
                 raise InputError(
@@ -184,7 +192,7 @@ class Plan:
 
     def _observe(self, which: str) -> Observed:
         by = self.by if which == self.target else self.column
-        covariates = {it for fit in self._refitted for it in covariates_of(fit)}
+        covariates = {covariate for fit in self._refitted for covariate in covariates_of(fit)}
         found: dict[Any, Observed] = {}
         for name, fit in self.fits.items():
             game = self.games[name, which]
@@ -195,18 +203,18 @@ class Plan:
             self._settings[name, which] = found[key].settings
         first, *more = found.values()
         # The regression may use whatever any fit knows.
-        settings = pd.concat([it.settings for it in (first, *more)], axis=1)
+        settings = pd.concat([fit.settings for fit in (first, *more)], axis=1)
         return Observed(first.rows, first.moves, settings.loc[:, ~settings.columns.duplicated()])
 
     def _doubt(self, fit: Fit, replay: Replay, which: str) -> None:
-        doubts = doubts_about(fit, replay) if which == OTHER else []
+        doubts = caveats_about(fit, replay) if which == OTHER else []
         flipped = np.abs(replay.intended - replay.action) > 0
         if which == self.target and "noise" not in replay.game.given and flipped.any():
             doubts.append(
                 f"Noise changed {flipped.sum():,} of the log's moves, and the agents play without "
                 "any, since the game names none. Give it noise=0.1, or noise=@COLUMN."
             )
-        self.doubts += [it for it in doubts if it not in self.doubts]
+        self.doubts += [doubt for doubt in doubts if doubt not in self.doubts]
 
     def _folds(self, count: int | None) -> list[Fold]:
         fitted = self.observed[FITTED]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError, ResultWarning
 from ...environments.games import Game
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, ResultWarning
 from ..checks.checking import PLACE
 from ..checks.design import Experiment, MissingDesign
 from ..checks.networks import ChosenNetworks
@@ -65,8 +65,8 @@ class Forecaster:
             seed = int(fitting.generate_state(1)[0])
             fit = self._refitted(self.fits[part.fit], part, seed)
             roles = {
-                name: self._refitted(it, part, seed) if isinstance(it, Fit) else it
-                for name, it in self.roles.items()
+                name: self._refitted(source, part, seed) if isinstance(source, Fit) else source
+                for name, source in self.roles.items()
             }
             replay, experiment, notes = self._staged(fit, roles, part, pairing)
             counted = experiment.replayed & (replay.log.get(ORIGIN, 0) >= np.zeros(len(replay.log)))
@@ -74,8 +74,8 @@ class Forecaster:
                 counted &= replay.log[CONDITION].isin(part.tested)
             count = min(self.replicates, INNER_REPLICATES) if part.inner else self.replicates
             played = _played(experiment, replay, np.asarray(counted), count, playing)
-        refits = [it for it in (fit, *roles.values()) if isinstance(it, Fit)]
-        converged = all(it.diagnostics["converged"] for it in refits)
+        refits = [source for source in (fit, *roles.values()) if isinstance(source, Fit)]
+        converged = all(refit.diagnostics["converged"] for refit in refits)
         return played | {"notes": np.array(notes, dtype=str), "converged": np.array(converged)}
 
     def _staged(
@@ -85,7 +85,7 @@ class Forecaster:
         if part.tested is not None:
             tested = log[CONDITION].isin(part.tested)
             # People who met other conditions too play those as well, since they learn there.
-            if tested.groupby([log[it] for it in PERSON]).nunique().max() > 1:
+            if tested.groupby([log[column] for column in PERSON]).nunique().max() > 1:
                 tested = log.session.isin(log.session[tested])
             log = log[tested]
         replay = Replay(log, fit.decision.name, self.games[part.fit, part.log])
@@ -93,7 +93,10 @@ class Forecaster:
         other = game.counterpart(replay.decision)
         answers = game.sequential and replay.decision != game.decisions[0]
         if other.name not in (replay.decision.name, *roles):
-            stimuli = (it.values(replay.situation, len(replay.log)) for it in fit.decision.stimuli)
+            stimuli = (
+                stimulus.values(replay.situation, len(replay.log))
+                for stimulus in fit.decision.stimuli
+            )
             if not (answers and pd.notna(next(stimuli, np.nan)).any()):
                 raise MissingDesign(
                     f"A forecast uses none of the recorded moves, so somebody must decide "
@@ -121,7 +124,7 @@ class Forecaster:
             lean = {"bootstrap": 0} if self.widened else {}
             lean |= {"starts": 1} if part.inner else {}
         elif part.inner:
-            lean = {name: min(it, fit.settings[name]) for name, it in INNER_SAMPLER.items()}
+            lean = {name: min(value, fit.settings[name]) for name, value in INNER_SAMPLER.items()}
         try:
             return fit.refit(where=kept, seed=seed, cores=1, progress=False, **lean)
         except InputError as error:

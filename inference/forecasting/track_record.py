@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import t as student
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError
+from ...agents.assignment import Floats
+from ...runtime.errors import InputError
 
 if TYPE_CHECKING:
     from ..posterior.results import Fit
@@ -83,11 +83,13 @@ def model_digest(fit: "Fit") -> str:
 def record_of(written: Mapping[str, Any], fit: "Fit", source: str) -> TrackRecord:
     """From the contents of a forecast's `FILE`."""
     digest = model_digest(fit)
-    for name, it in written["fits"].items():
-        if it["model"] == digest:
-            errors = {statistic: Error(**each) for statistic, each in it["errors"].items()}
-            settings = pd.DataFrame(**it["settings"])
-            return TrackRecord(name, written["by"], it["conditions"], it["mae"], errors, settings)
+    for name, entry in written["fits"].items():
+        if entry["model"] == digest:
+            errors = {statistic: Error(**each) for statistic, each in entry["errors"].items()}
+            settings = pd.DataFrame(**entry["settings"])
+            return TrackRecord(
+                name, written["by"], entry["conditions"], entry["mae"], errors, settings
+            )
     raise InputError(
         f"{source} tested {', '.join(written['fits'])}, and {fit.label[0].lower()}{fit.label[1:]} "
         "is another model, or of another log. Run `reciprocity forecast` on this fit."

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError, unknown
+from ...agents.assignment import Floats
+from ...runtime.errors import InputError, unknown
 
 # Fisher's z has a variance of 1/(n − 3).
 FEWEST_VOLUMES = 4
@@ -179,7 +179,7 @@ def _per_dyad(labels: Sequence[Any], dyads: int, what: str) -> list[pd.Series]:
         raise InputError(
             f"There are {len(items)} lists of {what} for {dyads} dyads. Give one each."
         )
-    return [pd.Series(list(it), dtype=object) for it in items]
+    return [pd.Series(list(item), dtype=object) for item in items]
 
 
 def _masker(mask: Any) -> Any:
@@ -225,6 +225,6 @@ def _family_wise(differences: Floats, permutations: int, rng: np.random.Generato
     signs: Iterable[Any] = product((1.0, -1.0), repeat=dyads)
     if 2**dyads > permutations:
         signs = [np.ones(dyads), *rng.choice((1.0, -1.0), (permutations, dyads))]
-    largest = np.sort([np.abs(np.asarray(it) @ known).max() for it in signs])
+    largest = np.sort([np.abs(np.asarray(sign) @ known).max() for sign in signs])
     beyond = len(largest) - np.searchsorted(largest, observed - 1e-12)
     return np.where(np.isnan(observed), np.nan, beyond / len(largest))

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError, ResultWarning, unknown
-from ...environments.jobs.result import Result
-from ...environments.jobs.storage import versions, write_table
+from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.result import Result
+from ...runtime.storage import versions, write_table
 from ..likelihood.preparing import PERSON, Log, open_log
 from ..posterior.results import Fit
 from ..readers.bids import LABEL, OWN_NAME
@@ -61,7 +61,7 @@ class Events(Result):
             Path(str(file)).name.removesuffix("_events.tsv"): self._long(rows)
             for file, rows in self.trials.groupby("file", sort=False)
         }
-        kinds = pd.concat([it.trial_type for it in runs.values()]).drop_duplicates()
+        kinds = pd.concat([run.trial_type for run in runs.values()]).drop_duplicates()
         names = labels(kinds, r"[^\w.-]", "_")
         columns = ["onset", "duration", "modulation"]
         empty = pd.DataFrame([[0, 0, 0]], columns=columns)
@@ -154,7 +154,7 @@ def bids_events(
     opened = open_log(log)
     wanted = _modulators(fit, opened, modulators)
     rows, fitted, values = _matched(fit, opened, wanted)
-    names = [f"{it}_value" if it in TAKEN else it for it in wanted]
+    names = [f"{name}_value" if name in TAKEN else name for name in wanted]
     named_already = OWN_NAME in rows and not run
     run = run or ("run" if "run" in rows else None)
     for name in (onset, duration, run, condition):
@@ -217,7 +217,11 @@ def _modulators(fit: Fit, log: pd.DataFrame, wanted: Sequence[str]) -> list[str]
         if name not in numeric:
             raise unknown("modulator", name, numeric)
     # An error is known only once the outcome is, so it is no value at the time of the choice.
-    states = [it for it in fit.state_columns if it in numeric and "prediction_error" not in it]
+    states = [
+        column
+        for column in fit.state_columns
+        if column in numeric and "prediction_error" not in column
+    ]
     if not any(name.endswith("utility") for name in states):
         states.insert(0, "p" if fit.decision.yes_or_no else "expected")
     return wanted or states
@@ -244,7 +248,7 @@ def _matched(
             "This log lacks some of the fitted moves, or has others in their place. Give the log "
             "that was fitted, read with the same options."
         )
-    modulators = pd.DataFrame({it: (values if it in values else rows)[it] for it in names})
+    modulators = pd.DataFrame({name: (values if name in values else rows)[name] for name in names})
     return rows, fitted, modulators.astype(float)
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..likelihood.preparing import PERSON
 from ..readers.bids import LABEL, OWN_NAME
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import Decision
-from ...agents.errors import InputError, ResultWarning, unknown
 from ...agents.registry import RuleSpec
 from ...agents.rule import Rule, with_lapse
 from ...environments.games import GameSpec
-from ...environments.jobs.result import Result
-from ...environments.jobs.storage import versions
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.result import Result
+from ...runtime.storage import versions
 from .preparing import PERSON, Log, RowFilter, check_numbers, open_log, rules_for, select_rows
 from .scorer import Scorer, scored_moves
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ...agents.ops import Value
 from ...agents.rule import State
 
@@ -104,20 +104,25 @@ class Arrays:
         history = [state]
         for before, running in zip(lanes.grid, lanes.running[1:], strict=False):
             now = before[:running]
-            state = type(state)(*(it[..., :running] if np.ndim(it) else it for it in state))
-            state = advance(state, now, {name: self.at(it, now) for name, it in cells.items()})
+            state = type(state)(
+                *(field[..., :running] if np.ndim(field) else field for field in state)
+            )
+            state = advance(
+                state, now, {name: self.at(value, now) for name, value in cells.items()}
+            )
             if lanes.leader is not None:
                 pooled = {
-                    it: self.pool(getattr(state, it), lanes.leader[:running]) for it in personal
+                    name: self.pool(getattr(state, name), lanes.leader[:running])
+                    for name in personal
                 }
                 state = state._replace(**pooled)
             history.append(state)
         slots = ((np.cumsum(lanes.running) - lanes.running)[lanes.step] + lanes.lane)[rows]
 
         def joined(steps: tuple[Value, ...]) -> Value:
-            lead = np.broadcast_shapes(*(np.shape(it)[:-1] for it in steps))
+            lead = np.broadcast_shapes(*(np.shape(step)[:-1] for step in steps))
             widths = zip(steps, lanes.running, strict=True)
-            parts = [np.broadcast_to(it, (*lead, int(width))) for it, width in widths]
+            parts = [np.broadcast_to(name, (*lead, int(width))) for name, width in widths]
             return self.take(np.concatenate(parts, axis=-1), slots)
 
         return type(state)(*map(joined, zip(*history, strict=True)))

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_bool_dtype
 
-from ...agents.errors import InputError, unknown
+from ...runtime.errors import InputError, unknown
 
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Eq: operator.eq,
@@ -56,8 +56,10 @@ def filter_columns(query: object) -> list[str]:
     if not isinstance(query, str):
         return []
     tree, quoted = _parse(query, "the filter")
-    functions = {it.func for it in ast.walk(tree) if isinstance(it, ast.Call)}
-    names = (it.id for it in ast.walk(tree) if isinstance(it, ast.Name) and it not in functions)
+    functions = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    names = (
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in functions
+    )
     return sorted({quoted.get(name, name) for name in names})
 
 
@@ -151,10 +153,10 @@ class _Evaluation:
         else:
             raise self._refusal(ast.Compare(left, [op], [right]))
         column, values = self.value(left), [self.value(item) for item in items]
-        sought = [it for value in values for it in pd.Series(value).drop_duplicates()]
+        sought = [distinct for value in values for distinct in pd.Series(value).drop_duplicates()]
         if not isinstance(op, ast.In | ast.NotIn | ast.Eq | ast.NotEq) or np.isscalar(column):
             raise self._refusal(ast.Compare(left, [op], [right]))
-        for example in {type(it): it for it in sought}.values():
+        for example in {type(value): value for value in sought}.values():
             self._check_alike(left, column, example)
         return column.isin(sought) == isinstance(op, ast.In | ast.Eq)
 
@@ -222,7 +224,7 @@ class _Evaluation:
 
     def _text(self, node: ast.expr) -> str:
         text = ast.unparse(node)
-        return re.sub(r"_quoted_\d+_", lambda it: f"`{self.quoted.get(it[0])}`", text)[:200]
+        return re.sub(r"_quoted_\d+_", lambda match: f"`{self.quoted.get(match[0])}`", text)[:200]
 
     def _error(self, node: ast.expr, problem: str) -> InputError:
         return InputError(f"In {self.option}, {self._text(node)} {problem}.")

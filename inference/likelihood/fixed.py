@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.decisions import Decision
-from ...agents.errors import InputError
 from ...agents.ops import Value
 from ...agents.registry import RuleSpec
 from ...agents.rule import Rule, with_lapse
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError
 from .arrays import Cells, distinct
 from .loops import Link, Loop
 from .preparing import PERSON, Log, check_numbers, open_log, rules_for, state_columns
@@ -46,7 +46,7 @@ def log_likelihood(
     expected = expected_with_lapse(scorer.expected(chances, rows), lapse, scorer.options(rows))
     likeliest = with_lapse(scorer.likeliest(chances, rows), lapse, scorer.options(rows))
     traces = scorer.traces(state, own, rows)
-    states = {name: np.where(listed, it, np.nan) for name, it in traces.items()}
+    states = {name: np.where(listed, trace, np.nan) for name, trace in traces.items()}
     with np.errstate(divide="ignore"):
         columns = prediction_columns(bound.decision, observed, np.where(known, expected, np.nan))
         columns["p_likeliest"] = np.where(known, likeliest, np.nan)

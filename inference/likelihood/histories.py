@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.rule import Rule
 from ...environments.logs.replay import Replay
 from .arrays import Lanes, distinct
@@ -51,8 +51,12 @@ class Histories:
         """For each field that starts afresh partway along a lane, the visits at which it does."""
         if self._later is None:
             lanes, row, own, _ = self.visits
-            each = {it: self.fresh(it)[row] & (own | (it in self.personal)) for it in fields}
-            self._later = {name: it for name, it in each.items() if it[lanes.step > 0].any()}
+            each = {
+                field: self.fresh(field)[row] & (own | (field in self.personal)) for field in fields
+            }
+            self._later = {
+                name: value for name, value in each.items() if value[lanes.step > 0].any()
+            }
         return self._later
 
     @property

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ...agents.tracing import OPERATIONS, Term, as_term
 
 # Points of the parameter space that are scored side by side, in one vector register.
@@ -59,17 +59,17 @@ class LoopSource:
             first_parameter=RESERVED,
             first_state=WIDTH * self._first_state,
             seat_size=self.seat_size,
-            loads=_block(4, (f"{name} = {it}" for it, name in self._loads.items())),
+            loads=_block(4, (f"{name} = {term}" for term, name in self._loads.items())),
             step=_block(5, self._lines),
             chance=chance,
         )
 
     @property
     def constants(self) -> Floats:
-        return np.concatenate([np.empty(0), *(it.ravel() for it in self._constants)])
+        return np.concatenate([np.empty(0), *(constant.ravel() for constant in self._constants)])
 
     def table(self, rows: int) -> Floats:
-        columns = [np.broadcast_to(it, (len(it), rows)) for it in self._columns]
+        columns = [np.broadcast_to(column, (len(column), rows)) for column in self._columns]
         return np.ascontiguousarray(np.concatenate([np.empty((0, rows)), *columns]).T)
 
     def _store(self, after: Sequence[tuple[Term, Term]], size: int) -> None:
@@ -119,7 +119,7 @@ class LoopSource:
             case "push":
                 older = self._value(first, self._named(f"max({entry} - 1, 0)"))
                 return self._named(f"{older} if {entry} > 0 else {self._value(rest[0], None)}")
-        parts = [self._value(it, entry) for it in term.parts]
+        parts = [self._value(part, entry) for part in term.parts]
         return self._named(OPERATIONS[term.operation].format(*parts))
 
     def _reduced(self, vector: Term, operation: str) -> str:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import ResultWarning
+from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value, logistic, where
 from ...agents.rule import State, with_lapse
 from ...agents.tracing import Term, as_term
-from ...environments.jobs.machine_code import compiled_module
+from ...runtime.errors import ResultWarning
+from ...runtime.machine_code import compiled_module
 from .arrays import NUMPY, Arrays, Cells, distinct
 from .loop_source import LoopSource
 from .scorer import Scorer
@@ -51,8 +51,10 @@ class Loop:
         self.cost = table.size + 8 * len(rows) + self._source.work_size * len(rows) // 8
         self._seats = int(np.max(seats, initial=0)) + 1, self._source.seat_size
         self._data = (
-            np.array([it.key for it in links.values()], dtype=np.int64),
-            np.array([(it.low, it.high - it.low) for it in links.values()], float).reshape(-1, 2),
+            np.array([link.key for link in links.values()], dtype=np.int64),
+            np.array([(link.low, link.high - link.low) for link in links.values()], float).reshape(
+                -1, 2
+            ),
             np.searchsorted(person[rows], np.arange(person.max() + 2)).astype(np.int64),
             np.column_stack([cell[rows], counts, seats]).astype(np.int32, order="C"),
             table,
@@ -73,7 +75,7 @@ class Loop:
         if not self._values:
             columns = [scorer.likelihood({}, rows) + np.zeros(len(rows))]
         else:
-            columns = [it[rows] for it in scorer.signature() or [np.arange(scorer.size)]]
+            columns = [column[rows] for column in scorer.signature() or [np.arange(scorer.size)]]
         first, kind = distinct(person[rows], cell[rows], *columns)
         rows = rows[first]
         self._write(scorer.state({}, rows), rows, [], 0)
@@ -85,11 +87,11 @@ class Loop:
         rows = np.lexsort([histories.turn if personal else histories.sequence, person])
         rows = rows[np.isin(person[rows], person[scored])]
         first = scorer.start(rows, self._values)
-        lengths = {name: as_term(it).length for name, it in first._asdict().items()}
+        lengths = {name: as_term(value).length for name, value in first._asdict().items()}
         # A personal field has a second place, in which the rows of a turn add up its next value.
-        names = [*(it for it in lengths if it not in personal), *personal, *personal]
-        places = np.cumsum([0, *(max(lengths[it], 1) for it in names)]).tolist()
-        read = [Term("state", (), lengths[it], places[n]) for n, it in enumerate(names)]
+        names = [*(length for length in lengths if length not in personal), *personal, *personal]
+        places = np.cumsum([0, *(max(lengths[name], 1) for name in names)]).tolist()
+        read = [Term("state", (), lengths[name], places[n]) for n, name in enumerate(names)]
         before = type(first)(**dict(zip(names[: len(lengths)], read, strict=False)))
         fresh = {name: histories.fresh(name)[rows] for name in lengths}
         state = scorer.arriving(before, rows, self._values, fresh)
@@ -100,7 +102,7 @@ class Loop:
             total = so_far + histories.weights(scorer.learns)[rows] * after[name]
             after[name] = where(closes, total, getattr(state, name))
             sums.append(where(closes, 0.0, total))
-        written = [*(after[it] for it in names[: len(lengths)]), *sums]
+        written = [*(after[name] for name in names[: len(lengths)]), *sums]
         pairs = [(old, as_term(new)) for old, new in zip(read, written, strict=True)]
         self._write(state, rows, pairs, len(lengths) - len(personal) if personal else 0)
         return rows, scored[rows], histories.seat[rows]
@@ -109,7 +111,7 @@ class Loop:
         self, state: State, rows: Indices, after: list[tuple[Term, Term]], seated: int
     ) -> None:
         scorer = self._scorer
-        cells = {name: Cells(it, rows) for name, it in self._values.items()}
+        cells = {name: Cells(value, rows) for name, value in self._values.items()}
         likely = scorer.observed(scorer.chances(state, cells, rows, _Traced()), rows)
         likely = as_term(with_lapse(as_term(likely), as_term(self._lapse), scorer.options(rows)))
         count = len(self._values) + isinstance(self._lapse, Term)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import COOPERATE, DECISIONS, Decision, find_decision
-from ...agents.errors import InputError
 from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
 from ...environments.games import GameSpec, make_game, usual_game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.log import tidy_log
 from ...environments.logs.partners import with_partners
+from ...runtime.errors import InputError
 from .filters import evaluate_filter
 
 type Log = pd.DataFrame | Path | str
@@ -42,7 +42,7 @@ def rules_for(
 ) -> list[Rule]:
     """The rules, each serving the one decision that they, the log and the game point to."""
     listed: Any = specs if isinstance(specs, list | tuple) else [specs]
-    rules = [make_rule(it) for it in listed]
+    rules = [make_rule(item) for item in listed]
     if not rules:
         raise InputError("Name at least one rule. `reciprocity rules` lists them.")
     for rule in rules:
@@ -60,7 +60,7 @@ def rules_for(
 
 
 def _decision(log: pd.DataFrame, rules: list[Rule], known: Sequence[Decision]) -> Decision:
-    served = [it for it in known if all(rule.serves(it) for rule in rules)]
+    served = [name for name in known if all(rule.serves(name) for rule in rules)]
     if not served:
         raise InputError(
             f"No decision among {', '.join(map(str, known))} is made by "
@@ -68,10 +68,16 @@ def _decision(log: pd.DataFrame, rules: list[Rule], known: Sequence[Decision]) -
             "--game if it is your own; `reciprocity rules` lists the rules for each."
         )
     if "decision" in log:
-        served = [it for it in served if it.name in set(log["decision"])] or served[:1]
+        served = [
+            decision for decision in served if decision.name in set(log["decision"])
+        ] or served[:1]
     elif len(served) > 1 and log["action"].dropna().isin([0, 1]).all():
-        shown = [it for it in served if it.stimuli and it.stimuli[0].fields[0] in log]
-        served = shown[:1] or [it for it in served if it == COOPERATE] or served
+        shown = [
+            decision
+            for decision in served
+            if decision.stimuli and decision.stimuli[0].fields[0] in log
+        ]
+        served = shown[:1] or [decision for decision in served if decision == COOPERATE] or served
     if len(served) > 1:
         raise InputError(
             f"{rules[0].label} could be fitted to {' or '.join(map(str, served))}. "
@@ -120,4 +126,4 @@ def _aligned(mask: pd.Series, index: pd.Index, option: str) -> pd.Series:
 def state_columns(state: Mapping[str, Any], taken: Collection[str]) -> dict[str, Any]:
     """A state's fields as columns. One that a log could have too gains the prefix `state_`."""
     reserved = {*COLUMNS, *taken, "p", "p_observed", "p_likeliest", "expected", "log_likelihood"}
-    return {f"state_{name}" if name in reserved else name: it for name, it in state.items()}
+    return {f"state_{name}" if name in reserved else name: value for name, value in state.items()}

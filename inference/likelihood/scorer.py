@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Fields
-from ...agents.errors import InputError
 from ...agents.ops import Value, entries, largest, pick, total, where
 from ...agents.rule import Rule, State
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError
 from .arrays import NUMPY, Arrays, Cells
 from .histories import Histories
 from .surprise import prediction_errors
@@ -36,7 +36,7 @@ class Scorer:
         self._situation, seen = self._known(replay.situation, reads.situation)
         self._outcome, got = self._known(replay.outcome, reads.learn_outcome)
         every = np.ones(self.size, dtype=bool)
-        self.chooses = np.all([every, *(seen[it] for it in reads.choose | reads.start)], axis=0)
+        self.chooses = np.all([every, *(seen[name] for name in reads.choose | reads.start)], axis=0)
         learning = [seen[name] for name in (*reads.learn_situation, *rule.contexts)]
         self.learns = np.all([every, *learning, *got.values()], axis=0)
         self.histories = Histories(replay, rule)
@@ -47,7 +47,7 @@ class Scorer:
         """The state in which each of these rows was chosen."""
         if self.fixed_state is None:
             return self._run(cells, rows, arrays)
-        return type(self.fixed_state)(*(NUMPY.take(it, rows) for it in self.fixed_state))
+        return type(self.fixed_state)(*(NUMPY.take(name, rows) for name in self.fixed_state))
 
     def chances(
         self, state: State, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY
@@ -101,7 +101,7 @@ class Scorer:
             fields["utility"] = gain + np.where(self.chooses[rows], 0.0, np.nan)
         if hasattr(rule, "prediction_error"):
             fields["prediction_error"] = prediction_errors(rule, state, self._replay, rows)
-        return {name: _flat(it) for name, it in fields.items() if not _is_vector(it)}
+        return {name: _flat(value) for name, value in fields.items() if not _is_vector(value)}
 
     def signature(self) -> list[Any] | None:
         """Columns on which rows agree if, given equal parameters, their likelihoods are equal."""
@@ -130,9 +130,9 @@ class Scorer:
         row = np.zeros(1, dtype=np.intp)
         with np.errstate(all="ignore"):
             first = self.start(row, marked)
-            spread = type(first)(*(it + np.zeros(1) for it in first))
+            spread = type(first)(*(field + np.zeros(1) for field in first))
             second = self.learned(self.arriving(spread, row, marked, {}), row, marked, np.ones(1))
-        if any(np.ndim(it) == 3 for it in (*first, *second)):
+        if any(np.ndim(field) == 3 for field in (*first, *second)):
             return None
         return self._run({}, np.arange(self.size), NUMPY) if len(first) else first
 
@@ -151,14 +151,16 @@ class Scorer:
             return state
         first = self.start(rows, values)
         return state._replace(
-            **{k: where(it, getattr(first, k), getattr(state, k)) for k, it in fresh.items()}
+            **{k: where(value, getattr(first, k), getattr(state, k)) for k, value in fresh.items()}
         )
 
     def learned(
         self, state: State, rows: Indices, values: Mapping[str, Value], learns: Any = None
     ) -> State:
         """The state after these rows. If given, `learns` marks the only ones that change it."""
-        situation, outcome = (self._fields(it, rows) for it in (self._situation, self._outcome))
+        situation, outcome = (
+            self._fields(fields, rows) for fields in (self._situation, self._outcome)
+        )
         learned = self.rule.with_values(**values).learn(state, situation, outcome)
         return learned if learns is None else _either(learns, learned, state)
 
@@ -167,31 +169,33 @@ class Scorer:
         lanes = lanes.only(of_row[rows]) if arrays is NUMPY else lanes
         opening, blank = row[lanes.grid[0]], np.zeros(lanes.grid.shape[1])
         first = self.start(opening, self._at(cells, opening, arrays))
-        first = type(first)(*(arrays.lift(it + blank, len(blank)) for it in first))
+        first = type(first)(*(arrays.lift(field + blank, len(blank)) for field in first))
         personal = self.histories.personal
         learns, fresh = self.learns[row] & own, self.histories.later_starts(first._fields)
         skips = not learns.all()
         weights = None if lanes.leader is None else self.histories.weights(self.learns)[row] * own
 
         def arrive(state: State, at: Indices, values: Mapping[str, Value]) -> State:
-            return self.arriving(state, row[at], values, {k: it[at] for k, it in fresh.items()})
+            return self.arriving(
+                state, row[at], values, {k: value[at] for k, value in fresh.items()}
+            )
 
         def advance(state: State, at: Indices, values: Mapping[str, Value]) -> State:
             state = arrive(state, at, values)
             state = self.learned(state, row[at], values, learns[at] if skips else None)
             if weights is None:
                 return state
-            return state._replace(**{it: getattr(state, it) * weights[at] for it in personal})
+            return state._replace(**{name: getattr(state, name) * weights[at] for name in personal})
 
-        visited = {name: Cells(it.values, it.index[row]) for name, it in cells.items()}
+        visited = {name: Cells(value.values, value.index[row]) for name, value in cells.items()}
         state = arrays.recur(advance, first, lanes, visited, of_row[rows], personal)
         return arrive(state, of_row[rows], self._at(cells, rows, arrays))
 
     def _at(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> dict[str, Value]:
-        return {name: arrays.at(it, rows) for name, it in cells.items()}
+        return {name: arrays.at(value, rows) for name, value in cells.items()}
 
     def _fields(self, columns: Mapping[str, Floats], rows: Indices) -> Fields:
-        return Fields({name: partial(NUMPY.take, it, rows) for name, it in columns.items()})
+        return Fields({name: partial(NUMPY.take, column, rows) for name, column in columns.items()})
 
     def _known(self, fields: Fields, names: Iterable[str]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Each field with its gaps filled from another row, and where it was known."""

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Fields
 from ...agents.ops import Value
 from ...agents.rule import Rule, State

@@ -11,7 +11,7 @@ from pytensor.graph import Constant
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import graph_inputs, toposort
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...agents.ops import Value, is_symbolic
 from ...agents.parameters import Real
@@ -43,7 +43,7 @@ class Symbols(Arrays):
     def lift(self, value: Value, rows: int) -> Value:
         if not is_symbolic(value):
             return self.data(value)
-        lifted = {it: self.data(it.data) for it in _row_constants([value], rows)}
+        lifted = {constant: self.data(constant.data) for constant in _row_constants([value], rows)}
         return _rebuilt([value], lifted)[0]
 
     def take(self, values: Value, index: Indices) -> Value:
@@ -75,7 +75,7 @@ class Symbols(Arrays):
         personal: Collection[str] = (),
     ) -> State:
         grid = lanes.grid[:-1]
-        history = [pt.expand_dims(it, 0) for it in state]
+        history = [pt.expand_dims(field, 0) for field in state]
         if len(grid):
             pooled = (
                 {} if lanes.leader is None else dict.fromkeys(personal, self.data(lanes.leader))
@@ -89,7 +89,7 @@ class Symbols(Arrays):
                 return steps.ravel()
             return steps.transpose(1, 0, 2).reshape((first.type.shape[0], -1))
 
-        return type(state)(*(self.take(it, slots) for it in map(flattened, history, state)))
+        return type(state)(*(self.take(field, slots) for field in map(flattened, history, state)))
 
     def _scan(
         self,
@@ -100,9 +100,9 @@ class Symbols(Arrays):
         pooled: Mapping[str, Value],
     ) -> list[Value]:
         """Trace one step on all rows at once. NumPy thus does all that needs only the log."""
-        before = type(state)(*(it.type() for it in state))
+        before = type(state)(*(field.type() for field in state))
         values = {name: pt.dvector() for name in cells}
-        after = [pt.as_tensor(it) for it in advance(before, grid.ravel(), values)]
+        after = [pt.as_tensor(field) for field in advance(before, grid.ravel(), values)]
         stepped, steady = {}, {}
         for constant in _row_constants(after, grid.size):
             steps = constant.data.reshape(*constant.data.shape[:-1], *grid.shape)
@@ -121,8 +121,8 @@ class Symbols(Arrays):
             results = _rebuilt(after, swaps)
             shaped = [_shaped(new, swaps[old]) for new, old in zip(results, before, strict=True)]
             return [
-                self.pool(it, pooled[name]) if name in pooled else it
-                for name, it in zip(state._fields, shaped, strict=True)
+                self.pool(field, pooled[name]) if name in pooled else field
+                for name, field in zip(state._fields, shaped, strict=True)
             ]
 
         later = pytensor.scan(
@@ -140,10 +140,10 @@ def _rebuilt(outputs: Sequence[Value], swaps: Mapping[Value, Value]) -> list[Val
     """The outputs from other inputs. Unlike `graph_replace`, it forgets the old ones' lengths."""
     new = dict(swaps)
     for node in toposort(outputs):
-        if any(it in new for it in node.inputs):
-            remade = node.op.make_node(*(new.get(it, it) for it in node.inputs))
+        if any(variable in new for variable in node.inputs):
+            remade = node.op.make_node(*(new.get(variable, variable) for variable in node.inputs))
             new.update(zip(node.outputs, remade.outputs, strict=True))
-    return [new.get(it, it) for it in outputs]
+    return [new.get(output, output) for output in outputs]
 
 
 def _shaped(new: Value, old: Value) -> Value:
@@ -153,13 +153,13 @@ def _shaped(new: Value, old: Value) -> Value:
 
 def _row_constants(outputs: Sequence[Value], rows: int) -> list[Value]:
     return [
-        it
-        for it in graph_inputs(outputs)
-        if isinstance(it, Constant)
-        and getattr(it.data, "shape", ())[-1:] == (rows,)
-        and it.name != "table"
+        variable
+        for variable in graph_inputs(outputs)
+        if isinstance(variable, Constant)
+        and getattr(variable.data, "shape", ())[-1:] == (rows,)
+        and variable.name != "table"
         # Whole numbers here are shapes; a log's arrays are floats or truth values.
-        and it.data.dtype.kind in "fb"
+        and variable.data.dtype.kind in "fb"
     ]
 
 
@@ -177,8 +177,8 @@ def compiled_once(
     """
     global compilations
     outputs = list(outputs)
-    inputs = [it for it in graph_inputs(outputs) if not isinstance(it, Constant)]
-    label = label, [(it.name, it.type) for it in inputs]
+    inputs = [variable for variable in graph_inputs(outputs) if not isinstance(variable, Constant)]
+    label = label, [(variable.name, variable.type) for variable in inputs]
     for earlier_label, earlier, earlier_inputs, built in _compiled:
         if label == earlier_label and equal_computations(outputs, earlier, inputs, earlier_inputs):
             return built, dict(zip(inputs, earlier_inputs, strict=True))
@@ -213,7 +213,7 @@ def symbolic_log_likelihood(
     for name, parameter in bound.parameters().items():
         if isinstance(parameter, Real) and name not in own:
             own[name] = Cells(np.full(person.max() + 1, getattr(bound, name)), person)
-    cells = {name: Cells(symbols.data(it.values), it.index) for name, it in own.items()}
+    cells = {name: Cells(symbols.data(value.values), value.index) for name, value in own.items()}
     rows = np.arange(len(person))
     lapse = symbols.at(cells.pop("lapse"), rows) if "lapse" in cells else bound.lapse
     scorer = Scorer(replay, bound, cells)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ..likelihood.arrays import distinct
 from ..likelihood.loop_source import WIDTH
 from ..likelihood.loops import Link, loop_of
@@ -25,19 +25,25 @@ class CompiledLikelihood:
         self.model, self._pool, self._threads = model, pool, threads
         self.keys = list(model.predictors)
         person = model.sample.person
-        self.first, self.cell = distinct(person, *(it.cell for it in model.predictors.values()))
+        self.first, self.cell = distinct(
+            person, *(predictor.cell for predictor in model.predictors.values())
+        )
         self.person = person[self.first]
         self.everyone = np.arange(len(model.people))
         self.loops = []
         for component in model.components:
-            own = {k: it for k, it in model.keys(component.rule).items() if it in self.keys}
+            own = {k: key for k, key in model.keys(component.rule).items() if key in self.keys}
             links = {name: self._link(key) for name, key in own.items()}
             self.loops.append(loop_of(component.scorer, links, person, self.cell, model.scored))
 
     def touched_by(self, keys: Iterable[str]) -> list[int]:
         """The components whose likelihood depends on any of these parameters."""
         rules = {rule for key in keys for rule in self.model.estimated[key].rules}
-        return [number for number, it in enumerate(self.model.components) if it.rule in rules]
+        return [
+            number
+            for number, component in enumerate(self.model.components)
+            if component.rule in rules
+        ]
 
     def linear(self, variables: Variables, points: int) -> Floats:
         """Points × keys × cells."""

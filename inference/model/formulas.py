@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError, unknown
+from ...agents.assignment import Floats
+from ...runtime.errors import InputError, unknown
 from ..likelihood.preparing import PERSON
 
 _MATHS = {"log": np.log, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
@@ -43,7 +43,7 @@ class Terms:
 
     def __init__(self, terms: Sequence[Any], frame: pd.DataFrame, weights: Floats) -> None:
         self.variables = sorted({name for term in terms for name in _columns(term)})
-        self.crossed = [names for it in terms if len(names := sorted(_columns(it))) > 1]
+        self.crossed = [names for term in terms if len(names := sorted(_columns(term))) > 1]
         # Numbers that a term treats as categories.
         self.coded = {
             name
@@ -97,7 +97,7 @@ class GroupTerm:
     @property
     def name(self) -> str:
         nested = not NESTED.isdisjoint(self.factor)
-        shown = [it for it in self.factor if not (nested and it == "session")]
+        shown = [column for column in self.factor if not (nested and column == "session")]
         return f"{self.terms.names[self.column] if self.terms else 1}|{':'.join(shown)}"
 
     @property
@@ -126,7 +126,10 @@ class Formula:
 
     @property
     def variables(self) -> list[str]:
-        names = [*self.common.variables, *(name for it in self.groups for name in it.variables)]
+        names = [
+            *self.common.variables,
+            *(name for group in self.groups for name in group.variables),
+        ]
         return list(dict.fromkeys(names))
 
 
@@ -153,7 +156,7 @@ def make_formula(right: str | None, frame: pd.DataFrame, weights: Floats, own: b
         if len(common) == len(description.common_terms):
             raise InputError(f"The formula '~ {right}' needs its intercept. Drop the 0 or −1.")
         for term in description.group_terms:
-            names = [it.name for it in term.factor.components]
+            names = [component.name for component in term.factor.components]
             for name in set(names) - set(frame):
                 raise unknown("column", name, frame.columns, f"after | in '~ {right}'")
             factor = tuple(dict.fromkeys(["session"] * bool(NESTED & set(names)) + names))
@@ -170,9 +173,9 @@ def make_formula(right: str | None, frame: pd.DataFrame, weights: Floats, own: b
         raise InputError(
             f"Cannot use the formula '~ {right}': {error}. Change that term."
         ) from None
-    if own and right != "1" and not any(list(it.factor) == PERSON for it in groups):
+    if own and right != "1" and not any(list(group.factor) == PERSON for group in groups):
         groups.append(GroupTerm(tuple(PERSON)))
-    return Formula(fixed, tuple(sorted(groups, key=lambda it: it.is_own_level)))
+    return Formula(fixed, tuple(sorted(groups, key=lambda group: group.is_own_level)))
 
 
 def _check_curve(call: Any, patterns: int) -> None:
@@ -182,7 +185,10 @@ def _check_curve(call: Any, patterns: int) -> None:
         _check_curve(argument, patterns)
     if getattr(call, "callee", "") not in ("bs", "poly"):
         return
-    for size in (*call.args[1:], *(call.kwargs[it] for it in {"df", "degree"} & {*call.kwargs})):
+    for size in (
+        *call.args[1:],
+        *(call.kwargs[keyword] for keyword in {"df", "degree"} & {*call.kwargs}),
+    ):
         number = getattr(size, "value", np.inf)
         if not isinstance(number, int | float | None) or (number or 0) > min(patterns, MAX_TERMS):
             raise ValueError(f"{call.callee} takes a plain number up to {min(patterns, MAX_TERMS)}")

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError, unknown
 from ...agents.parameters import Discrete, Real
 from ...agents.rule import Rule
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, unknown
 from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
 from ..likelihood.preparing import PERSON, check_numbers
 from ..likelihood.scorer import Scorer, scored_moves
@@ -51,10 +51,10 @@ class Hierarchy:
     def __init__(
         self, replay: Replay, rules: Sequence[Rule], chosen: Any, settings: Mapping[str, Any]
     ) -> None:
-        formulas, priors, pooling = (settings[it] for it in ("formulas", "priors", "pooling"))
+        formulas, priors, pooling = (settings[name] for name in ("formulas", "priors", "pooling"))
         self.replay, self.rules, self.chosen, self.by = replay, list(rules), chosen, settings["by"]
         self.labels = [rule.label for rule in rules]
-        for label in {it for it in self.labels if self.labels.count(it) > 1}:
+        for label in {label for label in self.labels if self.labels.count(label) > 1}:
             raise InputError(f"The rule {label} is named twice. Name it once.")
         written = dict(map(split_formula, formulas))
         if len(written) < len(formulas):
@@ -65,12 +65,14 @@ class Hierarchy:
             raise unknown("pooling", kind, POOLINGS)
         self.estimated = self._estimated({*written, *priors, *each})
         self.components = list(self._components())
-        chooses = np.all([it.scorer.chooses for it in self.components], axis=0)
+        chooses = np.all([component.scorer.chooses for component in self.components], axis=0)
         self.answered = ~np.isnan(scored_moves(replay)) & chooses
         self.scored = self.answered & chosen
         if not self.scored.any():
             raise InputError("No row is left to score. Check the actions and --score-where.")
-        self.covariates = sorted({it for right in written.values() for it in columns_in(right)})
+        self.covariates = sorted(
+            {column for right in written.values() for column in columns_in(right)}
+        )
         self.sample = self._sample()
         self.predictors: dict[str, Predictor] = {}
         self.shares: dict[str, Shares] = {}
@@ -93,11 +95,15 @@ class Hierarchy:
 
     def keys(self, rule: int) -> dict[str, str]:
         """A rule's estimated parameters, with their keys."""
-        return {it.name: key for key, it in self.estimated.items() if rule in it.rules}
+        return {
+            parameter.name: key
+            for key, parameter in self.estimated.items()
+            if rule in parameter.rules
+        }
 
     def find(self, target: str) -> list[str]:
         """The keys that `parameter` or `rule.parameter` stands for."""
-        names = {key: self._names(it) for key, it in self.estimated.items()}
+        names = {key: self._names(parameter) for key, parameter in self.estimated.items()}
         if found := [key for key in names if target in names[key]]:
             return found
         owner, _, name = target.rpartition(".")
@@ -107,7 +113,9 @@ class Hierarchy:
                     f"{name} of {rule.label} is held at {getattr(rule, name):g}, not fitted. "
                     f"Free it with {rule.name}:{name}=fit."
                 )
-        valid = {it for each in names.values() for it in each if ("." in it) == bool(owner)}
+        valid = {
+            value for each in names.values() for value in each if ("." in value) == bool(owner)
+        }
         raise unknown("fitted parameter", target, valid)
 
     def owner(self, key: str) -> str:
@@ -116,7 +124,9 @@ class Hierarchy:
         return self.labels[rules[0]] if len(rules) == 1 else "all"
 
     def cells(self, variables: Variables, arrays: Arrays = NUMPY) -> dict[str, Cells]:
-        return {key: it.values(variables, arrays) for key, it in self.predictors.items()}
+        return {
+            key: predictor.values(variables, arrays) for key, predictor in self.predictors.items()
+        }
 
     def parameters(self, component: Component, cells: Mapping[str, Any]) -> tuple[Any, Any]:
         """From what is held by key, a component's parameters by name, and its lapse or None."""
@@ -130,7 +140,7 @@ class Hierarchy:
         """Components × participants, after any draws: the log of each one's prior probability."""
         total: Any = 0.0
         for key, shares in self.shares.items():
-            option = np.array([it.options.get(key, -1) for it in self.components])
+            option = np.array([component.options.get(key, -1) for component in self.components])
             logs = shares.log_weights(variables, arrays, people)[..., np.maximum(option, 0), :]
             total = total + (logs if (option >= 0).all() else logs * (option >= 0)[:, None])
         return total
@@ -138,14 +148,17 @@ class Hierarchy:
     @cached_property
     def linear(self) -> list[Predictor]:
         """Every linear predictor: the parameters', then those that shift shares."""
-        shifts = (shift for it in self.shares.values() for shift in it.shifts)
+        shifts = (shift for shares in self.shares.values() for shift in shares.shifts)
         return [*self.predictors.values(), *shifts]
 
     @cached_property
     def axes(self) -> dict[str, dict[str, list[str]]]:
         """Each variable's dimensions, with their labels."""
         population = {"population": self.populations}
-        axes = {it.name: population | {f"{it.name}_of": it.options} for it in self.shares.values()}
+        axes = {
+            shares.name: population | {f"{shares.name}_of": shares.options}
+            for shares in self.shares.values()
+        }
         for predictor in self.linear:
             if predictor.intercept:
                 axes[predictor.intercept] = population
@@ -156,7 +169,7 @@ class Hierarchy:
                 labels = [":".join(key) for key in group.keys]
                 if self.by and not group.term.personal:
                     within = zip(group.population, labels, strict=True)
-                    labels = [f"{self.populations[number]}:{it}" for number, it in within]
+                    labels = [f"{self.populations[number]}:{name}" for number, name in within]
                 whole = list(group.term.factor) == PERSON
                 axes[group.sd] = population
                 axes[group.effect] = {"participant" if whole else f"{group.effect}_of": labels}
@@ -165,22 +178,27 @@ class Hierarchy:
     @property
     def unpooled(self) -> list[str]:
         """The parameters that have no population, so that no new person can be drawn."""
-        return [key for key, it in self.predictors.items() if not it.pooled]
+        return [key for key, predictor in self.predictors.items() if not predictor.pooled]
 
     @property
     def n_parameters(self) -> int:
         """How many numbers describe the populations."""
-        sizes = {name: np.prod([*map(len, it.values())]) for name, it in self.axes.items()}
-        effects = sum(sizes[group.effect] for it in self.linear for group in it.groups)
+        sizes = {name: np.prod([*map(len, axis.values())]) for name, axis in self.axes.items()}
+        effects = sum(sizes[group.effect] for line in self.linear for group in line.groups)
         return int(sum(sizes.values()) - effects - len(self.shares) * len(self.populations))
 
     def priors(self) -> dict[str, dict[str, Any]]:
         parts: dict[str, Any] = self.predictors | self.shares
         return {key: asdict(parts[key].prior) for key in self.estimated}
 
-    def _names(self, it: Estimated) -> set[str]:
-        owners = [self.rules[number] for number in it.rules] if len(it.rules) == 1 else []
-        return {it.name, *(f"{o}.{it.name}" for rule in owners for o in (rule.name, rule.label))}
+    def _names(self, estimated: Estimated) -> set[str]:
+        owners = (
+            [self.rules[number] for number in estimated.rules] if len(estimated.rules) == 1 else []
+        )
+        return {
+            estimated.name,
+            *(f"{o}.{estimated.name}" for rule in owners for o in (rule.name, rule.label)),
+        }
 
     def _by_key(self, given: Mapping[str, Any]) -> dict[str, Any]:
         # What names a rule outranks what names only the parameter.
@@ -194,7 +212,7 @@ class Hierarchy:
         for number, rule in enumerate(self.rules):
             check_numbers(rule)
             for name in rule.free_parameters():
-                singled_out = any(f"{it}.lapse" in targets for it in (rule.name, rule.label))
+                singled_out = any(f"{name}.lapse" in targets for name in (rule.name, rule.label))
                 if name == "lapse" and not (mixed and singled_out):
                     sharing.append(number)
                 else:
@@ -209,27 +227,31 @@ class Hierarchy:
             grids = {
                 n: list(declared[n].fit_over) for n in keys if isinstance(declared[n], Discrete)
             }
-            if not 0 < np.prod([len(it) for it in grids.values()]) <= MAX_COMPONENTS:
+            if not 0 < np.prod([len(grid) for grid in grids.values()]) <= MAX_COMPONENTS:
                 raise InputError(
                     f"A fit sums over the values in `fit_over` of {', '.join(grids)} of "
                     f"{rule.name}. Give 1 to {MAX_COMPONENTS} combinations, or hold some fixed."
                 )
             varied = [name for name in keys if name not in grids and name != "lapse"]
-            for chosen in product(*(range(len(it)) for it in grids.values())):
+            for chosen in product(*(range(len(grid)) for grid in grids.values())):
                 options = dict(zip(grids, chosen, strict=True))
-                values = {name: float(grids[name][it]) for name, it in options.items()}
+                values = {name: float(grids[name][option]) for name, option in options.items()}
                 scorer = Scorer(self.replay, rule.with_values(**values), varied)
-                under = {keys[name]: it for name, it in options.items()} | {"share": number}
+                under = {keys[name]: option for name, option in options.items()} | {"share": number}
                 yield Component(number, scorer, under)
 
     def _sample(self) -> Sample:
         log = self.replay.log
         names = [*self.covariates, *filter(None, [self.by])]
         frame = log.assign(**self.replay.covariates(names))
-        stimuli = {it.name: it for it in self.replay.decision.stimuli if it.is_category}
+        stimuli = {
+            stimulus.name: stimulus
+            for stimulus in self.replay.decision.stimuli
+            if stimulus.is_category
+        }
         for name in names:
             if name in stimuli and name not in frame:
-                columns = " and ".join(f"`{it}`" for it in stimuli[name].fields)
+                columns = " and ".join(f"`{field}`" for field in stimuli[name].fields)
                 raise InputError(f"`{name}` comes from the columns {columns}. Add them.")
             if name not in frame:
                 raise unknown("column", name, frame.columns)
@@ -265,15 +287,15 @@ class Hierarchy:
         formula = make_formula(right, self.sample.frame, self.sample.weights, own)
         if real:
             prior = real_prior(name, parameter, changes, self.replay)
-            pooled = pooling != "none" or not any(it.is_own_level for it in formula.groups)
+            pooled = pooling != "none" or not any(group.is_own_level for group in formula.groups)
             self.predictors[key] = Predictor(key, formula, prior, self.sample, pooled)
             return
         self._check_between(name, formula)
-        options = [text_of(float(it)) for it in parameter.fit_over] if rules else self.labels
+        options = [text_of(float(value)) for value in parameter.fit_over] if rules else self.labels
         self.shares[key] = Shares(key, options, formula, share_prior(name, changes), self.sample)
 
     def _check_between(self, name: str, formula: Formula) -> None:
-        within = [it for it in formula.variables if self.sample.varies_within(it)]
+        within = [variable for variable in formula.variables if self.sample.varies_within(variable)]
         if within or any(term.personal for term in formula.groups):
             raise InputError(
                 f"Each participant keeps one {'rule' if name == 'share' else name} throughout, so "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
 from ...agents.rule import with_lapse
 from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
@@ -87,12 +87,14 @@ class Likelihood:
 
     def _counted(self, numbers: list[int]) -> tuple[Indices, Floats, Indices, Floats]:
         components = [self.model.components[number] for number in numbers]
-        chances = np.concatenate([it.scorer.likelihood({}, self.rows) for it in components])
+        chances = np.concatenate(
+            [component.scorer.likelihood({}, self.rows) for component in components]
+        )
         rows = np.tile(self.rows, len(numbers))
         slot = np.repeat(np.arange(len(numbers)), len(self.rows)) * self.people
         slot += self.model.sample.person[rows]
         first, kind = distinct(
-            slot, chances, *(it[rows] for it in self._cell_columns(components[0]))
+            slot, chances, *(column[rows] for column in self._cell_columns(components[0]))
         )
         return rows[first], np.bincount(kind).astype(float), slot[first], chances[first]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
 from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
 from .formulas import Formula, GroupTerm, text_of
@@ -55,7 +55,9 @@ class Effects:
     def __init__(self, key: str, term: GroupTerm, cells: pd.DataFrame, population: Indices) -> None:
         self.term = term
         self.effect, self.sd = (variable_name(key, part, term) for part in ("effect", "sd"))
-        self.first, self.level = distinct(population, *(cells[it].to_numpy() for it in term.factor))
+        self.first, self.level = distinct(
+            population, *(cells[factor].to_numpy() for factor in term.factor)
+        )
         self.population = population[self.first]
         self.keys = level_keys(cells.iloc[self.first], term.factor)
         self.loading = term.loading(cells)
@@ -84,15 +86,15 @@ class Predictor:
         self.cells = sample.frame.iloc[self.first][formula.variables]
         self.population = population[self.first]
         self.design = formula.common.matrix(self.cells)
-        self.groups = [Effects(key, it, self.cells, self.population) for it in formula.groups]
+        self.groups = [Effects(key, group, self.cells, self.population) for group in formula.groups]
 
     @property
     def personal(self) -> list[Effects]:
-        return [it for it in self.groups if it.term.personal]
+        return [group for group in self.groups if group.term.personal]
 
     @property
     def own_level(self) -> Effects | None:
-        return next((it for it in self.groups if it.term.is_own_level), None)
+        return next((group for group in self.groups if group.term.is_own_level), None)
 
     def common(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
         linear: Value = 0.0
@@ -104,7 +106,7 @@ class Predictor:
         return linear
 
     def linear(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
-        effects = (it.at_cells(variables, arrays) for it in self.groups)
+        effects = (group.at_cells(variables, arrays) for group in self.groups)
         return sum(effects, self.common(variables, arrays))
 
     def values(self, variables: Variables, arrays: Arrays = NUMPY) -> Cells:
@@ -138,7 +140,7 @@ class Shares:
         self.key, self.options, self.prior, self.sample = key, list(options), prior, sample
         self.name = variable_name(key, "share") if key != "share" else key
         shifted = options[1:] if formula.variables else []
-        self.shifts = [Predictor(f"{key}[{it}]", formula, prior, sample) for it in shifted]
+        self.shifts = [Predictor(f"{key}[{cell}]", formula, prior, sample) for cell in shifted]
 
     def log_weights(
         self, variables: Variables, arrays: Arrays = NUMPY, people: Any = slice(None)
@@ -150,6 +152,8 @@ class Shares:
         if not self.shifts:
             return logs
         rows = self.sample.first_rows[people]
-        shifts = [arrays.take(it.linear(variables, arrays), it.cell[rows]) for it in self.shifts]
+        shifts = [
+            arrays.take(shift.linear(variables, arrays), shift.cell[rows]) for shift in self.shifts
+        ]
         logs = logs + library.stack([0 * shifts[0], *shifts], axis=-2)
         return logs - arrays.logsumexp(logs, -2)

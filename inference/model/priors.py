@@ -10,10 +10,10 @@ from pydantic.dataclasses import dataclass
 from scipy.special import logit
 
 from ...agents.configurable import parse_spec
-from ...agents.errors import InputError, unknown
 from ...agents.ops import Value, logistic
 from ...agents.parameters import Prior, Real
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, unknown
 
 type Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 type PriorSpecs = Mapping[str, Prior | Mapping[str, Any]] | Sequence[str] | str | None
@@ -53,7 +53,10 @@ class SharePrior:
 def read_priors(priors: PriorSpecs) -> dict[str, dict[str, Any]]:
     """By parameter, from a mapping or from texts such as `alpha:typical=0.3,width=1`."""
     if isinstance(priors, Mapping):
-        tables = {name: asdict(it) if isinstance(it, Prior) else it for name, it in priors.items()}
+        tables = {
+            name: asdict(prior) if isinstance(prior, Prior) else prior
+            for name, prior in priors.items()
+        }
         for name, table in tables.items():
             if not isinstance(table, Mapping):
                 raise InputError(f"The prior of {name} must be a table, such as {{'width': 1}}.")

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...agents.decisions import Decision
-from ...agents.errors import InputError, unknown
 from ...agents.registry import RuleSpec
 from ...environments.games import Game, GameSpec, make_game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, unknown
 from ..likelihood.filters import filter_columns
 from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows
 from .formulas import columns_in, split_formula
@@ -101,9 +101,9 @@ class Specification:
         keep: Sequence[str],
     ) -> set[str]:
         """The columns that stay with the fit. The others may be private, and are not needed."""
-        named = {it for formula in formulas for it in columns_in(split_formula(formula)[1])}
+        named = {column for formula in formulas for column in columns_in(split_formula(formula)[1])}
         named |= {*filter(None, [self.by, *keep]), *(game.columns().values() if game else ())}
-        derived = [it.name for it in decision.stimuli if it.is_category]
+        derived = [stimulus.name for stimulus in decision.stimuli if stimulus.is_category]
         valid = {
             *table.columns,
             *derived,
@@ -112,7 +112,9 @@ class Specification:
         }
         for name in sorted(named - valid):
             raise unknown("column", name, valid)
-        terms = {it for each in game.decisions for it in game.term_names(each)} if game else set()
+        terms = (
+            {name for each in game.decisions for name in game.term_names(each)} if game else set()
+        )
         terms |= {
             *decision.situation,
             *(game.seen(decision) if game else ["endowment"]),

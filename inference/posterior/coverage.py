@@ -37,7 +37,7 @@ def given_categories(players: "FitPlayers") -> list[str]:
     model = players.model
     measured = {
         name
-        for terms in (it.formula.common for it in model.linear)
+        for terms in (line.formula.common for line in model.linear)
         for name in {*terms.variables} & players.follows.keys() - terms.coded
         if model.sample.frame[name].nunique() > 2
         or players.given.get(name) not in model.sample.frame[name].to_numpy()
@@ -49,11 +49,16 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
     log, situation, game = replay.log[scored], replay.situation, replay.game
 
     def span(*fields: Any) -> list[float] | None:
-        values = np.concatenate([np.broadcast_to(it, len(scored))[scored] for it in fields] or [[]])
+        values = np.concatenate(
+            [np.broadcast_to(field, len(scored))[scored] for field in fields] or [[]]
+        )
         known = values[~np.isnan(values)]
         return [float(known.min()), float(known.max())] if len(known) else None
 
-    met = next((it for it in ("partner", "group") if it in log and log[it].notna().any()), None)
+    met = next(
+        (column for column in ("partner", "group") if column in log and log[column].notna().any()),
+        None,
+    )
     flipped = (np.abs(replay.intended - replay.action) > 0)[scored].any()
     return {
         "participants": len(log[PERSON].drop_duplicates()),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Indices
+from ...agents.assignment import Indices
 from ..likelihood.arrays import distinct
 from ..model.formulas import Terms, is_numeric, text_of
 from ..model.hierarchy import Hierarchy
@@ -34,40 +34,42 @@ class Factor(NamedTuple):
 def factors(predictor: Predictor) -> list[Factor]:
     terms, sample = predictor.formula.common, predictor.sample
     parts = _parts(terms)
-    cut = [_columns(it) for it in parts if _condition(it)]
+    cut = [_columns(part) for part in parts if _condition(part)]
     found, left = [], list(terms.variables)
     while left:
         columns = {left[0]}
         for _ in cut:
-            columns = columns.union(*(it for it in cut if it & columns))
-        plain = not any(it & columns for it in cut)
+            columns = columns.union(*(column for column in cut if column & columns))
+        plain = not any(column & columns for column in cut)
         found.append(
             _plain(terms, sample, left[0]) if plain else _cut(sample, sorted(columns), parts)
         )
-        left = [it for it in left if it not in columns]
+        left = [column for column in left if column not in columns]
     return found
 
 
 def families(predictor: Predictor) -> list[tuple[Factor, ...]]:
     """Each factor alone, and then those that interact."""
     every = factors(predictor)
-    numbers: list[tuple[int, ...]] = [(it,) for it in range(len(every))]
+    numbers: list[tuple[int, ...]] = [(number,) for number in range(len(every))]
     for names in predictor.formula.common.crossed:
-        numbers.append(tuple(n for n, it in enumerate(every) if set(it.columns) & set(names)))
-    return [tuple(every[it] for it in family) for family in dict.fromkeys(numbers)]
+        numbers.append(
+            tuple(n for n, factor in enumerate(every) if set(factor.columns) & set(names))
+        )
+    return [tuple(every[factor] for factor in family) for family in dict.fromkeys(numbers)]
 
 
 def slope_warnings(model: Hierarchy) -> list[str]:
     """Of effects that vary within people, but that the model takes to be the same in all."""
     found = []
     for key, predictor in model.predictors.items():
-        personal = [set(it.term.variables) for it in predictor.personal]
+        personal = [set(group.term.variables) for group in predictor.personal]
         missing = []
         for family in families(predictor):
-            within = [it for it in family if _varies_within(it, model.sample)]
-            needed = {name for it in within for name in it.columns}
-            if within and not any(needed <= it for it in personal):
-                missing.append(":".join(it.term for it in within))
+            within = [factor for factor in family if _varies_within(factor, model.sample)]
+            needed = {name for factor in within for name in factor.columns}
+            if within and not any(needed <= term for term in personal):
+                missing.append(":".join(factor.term for factor in within))
         if missing and len(model.people) > 1:
             terms = " + ".join(dict.fromkeys(missing))
             found.append(
@@ -93,16 +95,24 @@ def _plain(terms: Terms, sample: Sample, name: str) -> Factor:
     else:
         mean = np.average(column, weights=sample.weights)
         sd = np.sqrt(np.average((column - mean) ** 2, weights=sample.weights))
-        values = [float(f"{it:.4g}" if abs(mean) < 100 * sd else it) for it in (mean, mean + sd)]
+        values = [
+            float(f"{point:.4g}" if abs(mean) < 100 * sd else point) for point in (mean, mean + sd)
+        ]
     term = name if name.isidentifier() else f"`{name}`"
-    levels = [Level(f"{name}={text_of(it)}", {name: it}) for it in values]
+    levels = [Level(f"{name}={text_of(value)}", {name: value}) for value in values]
     return Factor(f"C({term})" if name in terms.coded else term, (name,), levels, rows)
 
 
 def _parts(terms: Terms) -> list[Any]:
     """The formulae library's components, each once."""
     every = terms._design.terms.values() if terms.names else ()
-    return list({it.name: it for term in every for it in getattr(term, "components", ())}.values())
+    return list(
+        {
+            component.name: component
+            for term in every
+            for component in getattr(term, "components", ())
+        }.values()
+    )
 
 
 def _columns(part: Any) -> set[str]:
@@ -117,19 +127,21 @@ def _condition(part: Any) -> Any:
 
 def _cut(sample: Sample, columns: list[str], parts: list[Any]) -> Factor:
     frame = sample.frame[columns]
-    cuts = [it for it in parts if _condition(it) and _columns(it) & set(columns)]
-    true = np.column_stack([_condition(it).eval(frame, it.env) for it in cuts])
+    cuts = [part for part in parts if _condition(part) and _columns(part) & set(columns)]
+    true = np.column_stack([_condition(cut).eval(frame, cut.env) for cut in cuts])
     truths, rows = np.unique(true, axis=0, return_inverse=True)
     # Beside a term such as `age`, it matters which of a group's ages stands for it.
-    shown = sorted({n for it in parts if not _condition(it) for n in _columns(it)} & set(columns))
+    shown = sorted(
+        {n for part in parts if not _condition(part) for n in _columns(part)} & set(columns)
+    )
     levels = []
     for number, truth in enumerate(truths):
         own = frame[rows == number].sort_values(columns)
         middle: Any = own.iloc[[len(own) // 2]].to_dict("records")[0]
         label = " & ".join(map(_stated, map(_condition, cuts), truth))
-        label += "".join(f" at {it}={text_of(middle[it])}" for it in shown)
+        label += "".join(f" at {level}={text_of(middle[level])}" for level in shown)
         levels.append(Level(label, middle))
-    return Factor(" + ".join(it.name for it in cuts), tuple(columns), levels, rows)
+    return Factor(" + ".join(cut.name for cut in cuts), tuple(columns), levels, rows)
 
 
 def _stated(condition: Any, true: bool) -> str:

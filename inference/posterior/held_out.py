@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError, ResultWarning
+from ...agents.assignment import Floats, Indices
+from ...runtime.errors import InputError, ResultWarning
 from ..likelihood.preparing import PERSON
 from ..model.compiled import CompiledLikelihood, compiled_likelihood, log_sum
 from ..model.hierarchy import Hierarchy
@@ -53,7 +53,9 @@ def densities(
         both.scored = mask | seen
         with compiled_likelihood(both, cores=1) as likelihood:
             each = _Integrands(likelihood, variables, unseen, known)
-            logs[people], errors[people] = np.transpose([integrate(each[it], rng) for it in people])
+            logs[people], errors[people] = np.transpose(
+                [integrate(each[person], rng) for person in people]
+            )
     table = model.people[PERSON].assign(decisions=counts, log_likelihood=logs, mc_error=errors)
     table = table[counts > 0].reset_index(drop=True)
     if doubt := rough_densities(errors[counts > 0]):
@@ -90,7 +92,7 @@ def _unseen(model: Hierarchy, variables: Variables, seen: Any, rng: np.random.Ge
             pooled = predictor.pooled or group is not predictor.own_level
             unseen[group] = (np.bincount(group.level[predictor.cell], seen) == 0) & pooled
             owners[group] = _owners(predictor, group)
-    if not (seen.any() and any(it.any() for it in unseen.values())):
+    if not (seen.any() and any(mask.any() for mask in unseen.values())):
         return unseen
     # What a rule learned on rows that were not scored can still reach those that were.
     some = some_draws(variables, slice(8))
@@ -125,7 +127,9 @@ class _Integrands:
     def _under(self, rule: int, person: int, offsets: Floats) -> Integrand:
         likelihood, model = self._likelihood, self._model
         cells = np.flatnonzero(likelihood.person == person)
-        components = [number for number, it in enumerate(model.components) if it.rule == rule]
+        components = [
+            number for number, component in enumerate(model.components) if component.rule == rule
+        ]
         parts = {
             likelihood.keys.index(key): _Linear(
                 model.predictors[key], likelihood.first[cells], self._variables, self._unseen
@@ -133,7 +137,7 @@ class _Integrands:
             for key in model.keys(rule).values()
             if key in model.predictors
         }
-        ends = np.cumsum([0, *(it.unknowns for it in parts.values())])
+        ends = np.cumsum([0, *(part.unknowns for part in parts.values())])
 
         def some(draws: Indices, points: Floats) -> Floats:
             linear = self._linear[: len(draws)]
@@ -147,7 +151,7 @@ class _Integrands:
             cuts = np.arange(len(self._linear), len(draws), len(self._linear))
             return np.concatenate([*map(some, np.split(draws, cuts), np.split(points, cuts))])
 
-        features = [np.zeros((offsets.shape[1], 0)), *(it.features for it in parts.values())]
+        features = [np.zeros((offsets.shape[1], 0)), *(part.features for part in parts.values())]
         return Integrand(log, int(ends[-1]), np.hstack(features))
 
 
@@ -175,7 +179,7 @@ class _Linear:
         self._sds, self._loadings = np.hstack(sds), np.hstack(loadings).T
         self.unknowns = len(self._loadings)
         level = self._values @ self._design.mean(axis=1, keepdims=True)
-        self.features = np.hstack([level, *slopes, *(it[:, :1] for it in sds)])
+        self.features = np.hstack([level, *slopes, *(sd[:, :1] for sd in sds)])
 
     def at(self, draws: Indices, points: Floats) -> Floats:
         return self._values[draws] @ self._design + (points * self._sds[draws]) @ self._loadings

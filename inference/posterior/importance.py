@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import logsumexp, softmax
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 
 # This share of points comes from the unknowns' own distribution, which bounds the weights.
 DEFENSIVE = 0.15
@@ -30,12 +30,12 @@ class Integrand:
 
 def integrate(terms: Sequence[Integrand], rng: np.random.Generator) -> tuple[float, float]:
     """The log of the terms' summed means, and its Monte Carlo standard error."""
-    guides = [_Guide(it, rng) for it in terms]
+    guides = [_Guide(term, rng) for term in terms]
     total = len(terms[0].features)
     draws = np.resize(np.arange(total), total * -(-BATCH // total))
     logs = np.empty(0)
     for _ in range(MOST_BATCHES):
-        logs = np.append(logs, logsumexp([it.sample(draws)[1] for it in guides], axis=0))
+        logs = np.append(logs, logsumexp([guide.sample(draws)[1] for guide in guides], axis=0))
         if (error := log_mean(logs)[1]) < PRECISE:
             break
     # More points cannot make up for a person whom only a few of the draws explain.
@@ -102,5 +102,7 @@ def _tempered(logs: Floats) -> Floats:
     logs = np.maximum(logs - logs.max(), -1e6)
     if _efficiency(logs) >= EFFICIENT:
         return softmax(logs)
-    power = brentq(lambda it: _efficiency(np.exp(it) * logs) - EFFICIENT, -20, 0, xtol=0.05)
+    power = brentq(
+        lambda log_power: _efficiency(np.exp(log_power) * logs) - EFFICIENT, -20, 0, xtol=0.05
+    )
     return softmax(np.exp(power) * logs)

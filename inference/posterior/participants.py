@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError
+from ...agents.assignment import Floats, Indices
+from ...runtime.errors import InputError
 from ..likelihood.arrays import distinct
 from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
@@ -46,8 +46,8 @@ class People:
     def following(self, rules: Any, key: str | None = None, option: int | None = None) -> Floats:
         """The probability of one of these rules, with that option of the shares `key`."""
         chosen = [
-            it.rule in rules and (key is None or it.options[key] == option)
-            for it in self.model.components
+            component.rule in rules and (key is None or component.options[key] == option)
+            for component in self.model.components
         ]
         return np.minimum(self.membership[:, chosen].sum(axis=1, dtype=float), 1.0)
 
@@ -56,7 +56,9 @@ class People:
         if predictor := self.model.predictors.get(key):
             return predictor.prior.value(predictor.by_person(self.variables))
         options, rules = self.model.shares[key].options, self.model.estimated[key].rules
-        weights = np.stack([self.following(rules, key, it) for it in range(len(options))], axis=1)
+        weights = np.stack(
+            [self.following(rules, key, option) for option in range(len(options))], axis=1
+        )
         return np.array(options, dtype=float)[sample_among(weights + 1e-40, rng)]
 
     def rows(self) -> Iterator[tuple[tuple[str, str, str], Floats, Floats | None]]:
@@ -136,7 +138,7 @@ def _conditions(model: Hierarchy, predictor: Predictor) -> Iterator[tuple[str, A
         rows = condition == number
         present, index = np.unique(sample.person[rows], return_inverse=True)
         parts = zip(names, keys[number], strict=True)
-        level = ", ".join(prefix_of(model, name) + it for name, it in parts)
+        level = ", ".join(prefix_of(model, name) + part for name, part in parts)
         yield level, predictor.averaging(index, rows), present
 
 
@@ -162,9 +164,11 @@ def weighted_correlation(first: Floats, second: Floats, weights: Floats) -> Floa
     """Pearson's r along the last axis."""
     weights = weights + 1e-30
     first, second = (
-        it - np.average(it, axis=-1, weights=weights, keepdims=True)
-        for it in np.broadcast_arrays(first, second)
+        array - np.average(array, axis=-1, weights=weights, keepdims=True)
+        for array in np.broadcast_arrays(first, second)
     )
-    product, one, other = ((weights * it).sum(-1) for it in (first * second, first**2, second**2))
+    product, one, other = (
+        (weights * product).sum(-1) for product in (first * second, first**2, second**2)
+    )
     with np.errstate(invalid="ignore", divide="ignore"):
         return product / np.sqrt(one * other)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Casting, Floats, Indices, Seats, Varying
+from ...agents.assignment import Assignment, Floats, Indices, Seats, Varying
 from ...agents.decisions import Decision, Fields
-from ...agents.errors import InputError, ResultWarning, unknown
+from ...runtime.errors import InputError, ResultWarning, unknown
 from ..likelihood.arrays import distinct
 from ..likelihood.preparing import PERSON
 from ..model.formulas import Formula, GroupTerm, is_numeric, text_of
@@ -85,12 +85,16 @@ class FitPlayers:
         people = thinned(people, self.draws)
         variables = people.variables
         # Equal for the same fit, however it is named or reached.
-        self.identity = zlib.crc32(b"".join(variables[it].tobytes() for it in sorted(variables)))
+        self.identity = zlib.crc32(
+            b"".join(variables[variable].tobytes() for variable in sorted(variables))
+        )
         self.population = sample.population
         self.between = sample.frame.iloc[sample.first_rows].reset_index(drop=True)
         self.within = [name for name in model.covariates if sample.varies_within(name)]
         decision = model.replay.decision
-        self.stimuli = {it.name: it for it in decision.stimuli if it.is_category}
+        self.stimuli = {
+            stimulus.name: stimulus for stimulus in decision.stimuli if stimulus.is_category
+        }
         # Covariates that every simulation deals, and the setting that each number would follow.
         self.dealt = {*decision.situation, *self.stimuli, "round", "match"}
         settings = {column: name for name, column in model.replay.game.columns().items()}
@@ -99,7 +103,9 @@ class FitPlayers:
             for name in model.covariates
             if is_numeric(sample.frame[name])
         }
-        self.given = {name: self._checked(name, it, model) for name, it in (given or {}).items()}
+        self.given = {
+            name: self._checked(name, value, model) for name, value in (given or {}).items()
+        }
         self.listed = participants is not None
         self.donors = (
             self._listed(participants) if participants is not None else self._eligible(model)
@@ -107,14 +113,14 @@ class FitPlayers:
         self._warn_of_extrapolation(model)
         self._keep_rows(model)
         self._of_sessions = self._session_columns(model)
-        self.lines = {it.key: self._line(it, variables) for it in model.linear}
+        self.lines = {line.key: self._line(line, variables) for line in model.linear}
         self.shares = {
-            key: (variables[it.name], [shift.key for shift in it.shifts])
-            for key, it in model.shares.items()
+            key: (variables[shares.name], [shift.key for shift in shares.shifts])
+            for key, shares in model.shares.items()
         }
-        self.components = [(it.rule, it.options) for it in model.components]
+        self.components = [(component.rule, component.options) for component in model.components]
         self.keys = [model.keys(number) for number in range(len(self.rules))]
-        self.options = {key: it.options for key, it in model.shares.items()}
+        self.options = {key: shares.options for key, shares in model.shares.items()}
         if not self.new:
             rng = np.random.default_rng(seed)
             self.followed = sample_among(people.membership, rng).astype(np.int16)
@@ -125,29 +131,35 @@ class FitPlayers:
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.rules[0].decision.name
 
-    def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
+    def assign(self, decision: Decision, seats: Seats) -> list[Assignment]:
         if not len(seats):
             return []
-        cast = _Cast(self, seats)
-        followed = cast.components()
-        castings = []
+        drawn = _DrawnPlayers(self, seats)
+        followed = drawn.components()
+        assignments = []
         for number, rule in enumerate(self.rules):
-            own = [it for it, (owner, _) in enumerate(self.components) if owner == number]
+            own = [
+                position for position, (owner, _) in enumerate(self.components) if owner == number
+            ]
             if not len(chosen := np.flatnonzero(np.isin(followed, own))):
                 continue
             values: dict[str, Any] = {}
             for name, key in self.keys[number].items():
                 if key in self.shares:
-                    option = np.array([it.get(key, 0) for _, it in self.components])
+                    option = np.array([values.get(key, 0) for _, values in self.components])
                     values[name] = np.array(self.options[key], float)[option[followed[chosen]]]
                 else:
-                    values[name] = cast.parameter(self.lines[key], chosen)
-            castings.append(Casting(rule.serving(decision), chosen, values, cast.notes(chosen)))
-        return castings
+                    values[name] = drawn.parameter(self.lines[key], chosen)
+            assignments.append(
+                Assignment(rule.serving(decision), chosen, values, drawn.notes(chosen))
+            )
+        return assignments
 
     def borrowed(self, name: str, donors: Indices, situation: Fields) -> Any:
         """A covariate as the donors had it in this round, or as far into their rows."""
-        match, turn = (np.broadcast_to(situation[it], donors.shape) for it in ("match", "round"))
+        match, turn = (
+            np.broadcast_to(situation[column], donors.shape) for column in ("match", "round")
+        )
         row = self._rounds.get_indexer(pd.MultiIndex.from_arrays([donors, match, turn]))
         cycled = self._starts[donors] + (turn.astype(int) - 1) % self._counts[donors]
         return self._rows[name].to_numpy()[np.where(row < 0, cycled, row)]
@@ -155,14 +167,16 @@ class FitPlayers:
     @property
     def free_covariates(self) -> set[str]:
         """What the formulas read, and `given` does not hold."""
-        return {it for line in self.lines.values() for it in line.formula.variables} - {*self.given}
+        return {variable for line in self.lines.values() for variable in line.formula.variables} - {
+            *self.given
+        }
 
     def _session_columns(self, model: Any) -> set[str]:
         """`session`, and what whole sessions have in common, such as a laboratory."""
         if not self.new or self.between["session"].is_unique:
             return {"session"}
         settings = model.replay.game.setting_fields()
-        followed = {name for name, it in self.follows.items() if it in settings}
+        followed = {name for name, column in self.follows.items() if column in settings}
         others = {*model.covariates} - {*PERSON, *self.within, *self.dealt, *followed, self.by}
         constant = self.between.groupby("session")[sorted(others)].nunique().max() == 1
         return {"session", *constant.index[constant]}
@@ -170,12 +184,14 @@ class FitPlayers:
     def _keep_rows(self, model: Any) -> None:
         log, person = model.replay.log, model.sample.person
         if needed := [
-            it for it in self.within if it not in {*self.given, *self.stimuli, "round", "match"}
+            column
+            for column in self.within
+            if column not in {*self.given, *self.stimuli, "round", "match"}
         ]:
             when = [person, log["match"].to_numpy(), log["round"].to_numpy()]
             first = distinct(*when)[0]
             self._rows = model.sample.frame.iloc[first][needed]
-            self._rounds = pd.MultiIndex.from_arrays([it[first] for it in when])
+            self._rounds = pd.MultiIndex.from_arrays([column[first] for column in when])
             self._counts = np.bincount(person[first])
             self._starts = np.cumsum(self._counts) - self._counts
 
@@ -184,10 +200,12 @@ class FitPlayers:
         if name not in valid:
             raise unknown("covariate", name, valid, "in `given`")
         column = model.sample.frame[name]
-        levels = {text_of(it): it for it in column.drop_duplicates().tolist()}
+        levels = {text_of(value): value for value in column.drop_duplicates().tolist()}
         if text_of(value) in levels:
             return levels[text_of(value)]
-        measured = [it.formula.common for it in model.linear if name in it.formula.common.variables]
+        measured = [
+            line.formula.common for line in model.linear if name in line.formula.common.variables
+        ]
         if name == self.by or not is_numeric(column) or not measured or name in measured[0].coded:
             raise unknown("value", value, levels, f"of {name} in `given`")
         if not isinstance(value, int | float) or not np.isfinite(value):
@@ -224,7 +242,9 @@ class FitPlayers:
     def _listed(self, participants: Sequence[tuple[Any, Any]]) -> Indices:
         wanted = [(str(session), str(participant)) for session, participant in participants]
         donors = pd.MultiIndex.from_frame(self.between[PERSON]).get_indexer(wanted)
-        for session, participant in (it for it, at in zip(wanted, donors, strict=True) if at < 0):
+        for session, participant in (
+            level for level, at in zip(wanted, donors, strict=True) if at < 0
+        ):
             raise InputError(f"The fit has no participant {participant} in session {session}.")
         return donors
 
@@ -242,15 +262,15 @@ class FitPlayers:
         return _Line(predictor.key, predictor.formula, predictor.prior, intercept, slopes, groups)
 
 
-class _Cast:
+class _DrawnPlayers:
     """The players of some seats."""
 
     def __init__(self, source: FitPlayers, seats: Seats) -> None:
         self.source, self.rng, self.size = source, seats.rng, len(seats)
         self.game = seats.game
-        self.replicate, self.worlds = seats.replicate, np.asarray(seats.worlds)
-        self.sessions = self.worlds if seats.sessions is None else seats.sessions
-        places = (self.worlds + source.stream * GOLDEN) % 1
+        self.replicate, self.draw_keys = seats.replicate, np.asarray(seats.draw_keys)
+        self.sessions = self.draw_keys if seats.sessions is None else seats.sessions
+        places = (self.draw_keys + source.stream * GOLDEN) % 1
         self.draw = (places * len(source.draws)).astype(np.intp)[seats.replicate]
         self.donor = self._donors()
         self.population = source.population[self.donor]
@@ -275,7 +295,9 @@ class _Cast:
     def parameter(self, line: _Line, seats: Indices) -> Floats | Varying:
         source = self.source
         # A game without numbers of its own takes its settings from each link's terms.
-        settings = [k for k, it in source.follows.items() if it in self.game or not [*self.game]]
+        settings = [
+            k for k, column in source.follows.items() if column in self.game or not [*self.game]
+        ]
         changing = {*source.within, *source.dealt, *settings}
         if (changing - source.given.keys()).isdisjoint(line.formula.variables):
             return line.prior.value(self._linear(line, seats, None))
@@ -355,7 +377,9 @@ class _Cast:
         # Listed people stay in the laboratory, say, that they were in.
         renewed = {*group.renewed} & {"session"} if self.source.listed else group.renewed
         if group.columns and not (self.source.new and renewed):
-            first, kind = distinct(population, *(frame[it].to_numpy() for it in term.factor))
+            first, kind = distinct(
+                population, *(frame[column].to_numpy() for column in term.factor)
+            )
             levels = zip(
                 population[first].tolist(), level_keys(frame.iloc[first], term.factor), strict=True
             )
@@ -367,7 +391,9 @@ class _Cast:
             return effect
         rest = [name for name in term.factor if name not in {*PERSON, *renewed}]
         unseen = np.flatnonzero(~seen)
-        first, kind = distinct(population[unseen], *(frame[it].to_numpy()[unseen] for it in rest))
+        first, kind = distinct(
+            population[unseen], *(frame[column].to_numpy()[unseen] for column in rest)
+        )
         for number, row in enumerate(unseen[first]):
             at = unseen[kind == number]
             level = [population[row], *(text_of(frame[name].iloc[row]) for name in rest)]
@@ -389,12 +415,12 @@ class _Cast:
             if personal:
                 values = np.random.default_rng([self._salt, code]).normal(size=self.size)
             else:
-                seeds = self.sessions if of_session else self.worlds
+                seeds = self.sessions if of_session else self.draw_keys
                 # Listed and fitted people sit in their own sessions, side by side.
                 apart = of_session and (source.listed or not source.new)
                 session = pd.factorize(source.between["session"])[0][self.donor] * apart
-                streams = (np.random.default_rng([int(it * 2**53), code]) for it in seeds)
-                normals = np.array([it.normal(size=session.max() + 1) for it in streams])
+                streams = (np.random.default_rng([int(seed * 2**53), code]) for seed in seeds)
+                normals = np.array([stream.normal(size=session.max() + 1) for stream in streams])
                 values = normals[self.replicate, session]
             self._normals[name] = values
         return self._normals[name]

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import softmax
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from ..model.hierarchy import Hierarchy
 from ..model.predictors import Predictor, Shares, Variables
 from .factors import families
@@ -53,22 +53,24 @@ def contrasts(model: Hierarchy, variables: Variables) -> list[Quantity]:
     """Differences between a factor's levels and between populations, and how those differ."""
     every = quantities(model, variables)
     related: dict[Any, list[Quantity]] = {}
-    for it in every:
-        if it.family:
-            related.setdefault((it.rule, it.parameter, it.family, it.option), []).append(it)
+    for factor in every:
+        if factor.family:
+            related.setdefault(
+                (factor.rule, factor.parameter, factor.family, factor.option), []
+            ).append(factor)
     effects, cells = [], []
     for family in related.values():
         differences = [_minus(later, first) for first, later in _pairs(family)]
         if len(family[0].family) == 1:
-            effects += [replace(it, kind="effect") for it in differences]
+            effects += [replace(difference, kind="effect") for difference in differences]
         else:
             effects += _interactions(family)
             cells += differences
-    between = [_between(model, it, "" if it.family else "populations") for it in every]
+    between = [_between(model, factor, "" if factor.family else "populations") for factor in every]
     moderated = [
-        _between(model, replace(it, level=_difference_of(it)), "interaction")
-        for it in effects
-        if it.kind == "effect"
+        _between(model, replace(effect, level=_difference_of(effect)), "interaction")
+        for effect in effects
+        if effect.kind == "effect"
     ]
     return [*effects, *cells, *chain(*between, *moderated)]
 
@@ -99,10 +101,18 @@ def tabulate(model: Hierarchy, found: Sequence[Quantity]) -> tuple[pd.DataFrame,
     """A row per quantity and population, and the rows' draws as draws × rows."""
     rows, columns = [], []
     for number, population in enumerate(model.populations):
-        for it in found:
-            if it.population in (None, number):
-                rows.append((population, it.rule, it.parameter, it.level, it.baseline))
-                columns.append(it.values[:, number if it.population is None else 0])
+        for contrast in found:
+            if contrast.population in (None, number):
+                rows.append(
+                    (
+                        population,
+                        contrast.rule,
+                        contrast.parameter,
+                        contrast.level,
+                        contrast.baseline,
+                    )
+                )
+                columns.append(contrast.values[:, number if contrast.population is None else 0])
     table = pd.DataFrame(rows, columns=[0, "rule", "parameter", "level", "baseline"], dtype="str")
     table = table.rename(columns={0: model.by}) if model.by else table.drop(columns=0)
     return table, np.column_stack(columns) if columns else np.empty((1, 0))
@@ -110,7 +120,10 @@ def tabulate(model: Hierarchy, found: Sequence[Quantity]) -> tuple[pd.DataFrame,
 
 def prefix_of(model: Hierarchy, column: str) -> str:
     """What stands before a column's value in a level. The game's own categories need nothing."""
-    own = any(it.name == column and it.is_category for it in model.replay.decision.stimuli)
+    own = any(
+        stimulus.name == column and stimulus.is_category
+        for stimulus in model.replay.decision.stimuli
+    )
     return "" if own else f"{column}="
 
 
@@ -134,27 +147,31 @@ def _difference_of(effect: Quantity) -> str:
 
 def _interactions(family: list[Quantity]) -> Iterator[Quantity]:
     """The effect of all factors but the last, at one level of the last minus at another."""
-    values = {it.cell: it.values for it in family}
+    values = {factor.cell: factor.values for factor in family}
     levels = [list(dict.fromkeys(labels)) for labels in zip(*values, strict=True)]
     for pairs in product(*map(_pairs, levels)):
         corners = np.array([values[cell] for cell in product(*pairs)])
         signs = np.prod([*product((-1, 1), repeat=len(pairs))], axis=1)
         inner = [f"{later} minus {first}" for first, later in pairs[:-1]]
-        baseline, level = (_joined(family[0].option, *inner, it) for it in pairs[-1])
+        baseline, level = (_joined(family[0].option, *inner, factor) for factor in pairs[-1])
         difference = np.tensordot(signs, corners, 1)
         yield replace(
             family[0], level=level, baseline=baseline, values=difference, kind="interaction"
         )
 
 
-def _between(model: Hierarchy, it: Quantity, kind: str) -> Iterator[Quantity]:
-    for first, later in _pairs(range(len(model.populations))) if it.population is None else ():
+def _between(model: Hierarchy, quantity: Quantity, kind: str) -> Iterator[Quantity]:
+    for first, later in (
+        _pairs(range(len(model.populations))) if quantity.population is None else ()
+    ):
         level, baseline = (
-            _joined(it.level, f"{model.by}={model.populations[n]}") for n in (later, first)
+            _joined(quantity.level, f"{model.by}={model.populations[n]}") for n in (later, first)
         )
-        difference = it.values[:, [later]] - it.values[:, [first]]
-        family = (*(it.family or ()), model.by)
-        yield Quantity(it.rule, it.parameter, level, difference, family, later, baseline, kind=kind)
+        difference = quantity.values[:, [later]] - quantity.values[:, [first]]
+        family = (*(quantity.family or ()), model.by)
+        yield Quantity(
+            quantity.rule, quantity.parameter, level, difference, family, later, baseline, kind=kind
+        )
 
 
 def _of_real(model: Hierarchy, key: str, variables: Variables) -> Iterator[Quantity]:
@@ -164,18 +181,20 @@ def _of_real(model: Hierarchy, key: str, variables: Variables) -> Iterator[Quant
     members = [sample.population == number for number in range(centre.shape[1])]
     own = predictor.own_level
     if own and not predictor.pooled:
-        centre = centre + np.stack([variables[own.effect][:, it].mean(1) for it in members], 1)
+        centre = centre + np.stack(
+            [variables[own.effect][:, member].mean(1) for member in members], 1
+        )
     typical = centre + _shift(predictor, variables, {})
     middle = value(typical)
     if own and not predictor.pooled and len(centre) == 1:
         # Point estimates for single people often lie at an end, where the logit has no mean.
         people = value(predictor.by_person(variables))
-        middle = np.stack([np.median(people[:, it], axis=1) for it in members], axis=1)
+        middle = np.stack([np.median(people[:, member], axis=1) for member in members], axis=1)
     yield Quantity(rule, name, "", middle)
     for group in reversed(predictor.groups):
         if group is own and not predictor.pooled:
             people = value(predictor.by_person(variables))
-            sd = np.stack([people[:, it].std(axis=1) for it in members], axis=1)
+            sd = np.stack([people[:, member].std(axis=1) for member in members], axis=1)
         else:
             values = value(typical[..., None] + variables[group.sd][..., None] * _NODES)
             mean = np.average(values, axis=-1, weights=_WEIGHTS, keepdims=True)
@@ -211,7 +230,7 @@ def _of_shares(model: Hierarchy, shares: Shares, variables: Variables) -> Iterat
     for number, row in enumerate(rows):
         yield Quantity(*row, average[..., number])
     for family, cell, setting in _settings(shares.shifts[0]) if shares.shifts else ():
-        shifts = [_shift(it, variables, setting) for it in shares.shifts]
+        shifts = [_shift(shift, variables, setting) for shift in shares.shifts]
         there = softmax(np.log(base) + np.stack([0 * shifts[0], *shifts], axis=-1), axis=-1)
         for number, (rule, name, option) in enumerate(rows):
             label = _joined(option, *cell)
@@ -235,6 +254,10 @@ def _shift(predictor: Predictor, variables: Variables, setting: dict[str, Any]) 
 def _settings(predictor: Predictor) -> Iterator[tuple[Any, tuple[str, ...], dict[str, Any]]]:
     """The levels of each factor, and their combinations where factors interact."""
     for family in families(predictor):
-        for levels in product(*(it.levels for it in family)):
-            setting = {name: value for it in levels for name, value in it.setting.items()}
-            yield tuple(it.term for it in family), tuple(it.label for it in levels), setting
+        for levels in product(*(factor.levels for factor in family)):
+            setting = {name: value for level in levels for name, value in level.setting.items()}
+            yield (
+                tuple(factor.term for factor in family),
+                tuple(level.label for level in levels),
+                setting,
+            )

@@ -19,9 +19,9 @@ def to_tree(model: Hierarchy, groups: Groups) -> "DataTree":
     for group, arrays in groups.items():
         dims = {name: ("chain", "draw", *model.axes.get(name, ())) for name in arrays}
         data = {name: (dims[name], values) for name, values in arrays.items()}
-        for key, it in model.predictors.items():
-            if it.pooled and (name := str(it.intercept)) in arrays:
-                data[key] = dims[name], it.prior.value(arrays[name])
+        for key, predictor in model.predictors.items():
+            if predictor.pooled and (name := str(predictor.intercept)) in arrays:
+                data[key] = dims[name], predictor.prior.value(arrays[name])
         dataset = xr.Dataset(data)
         labels = {dim: coords.get(str(dim), range(size)) for dim, size in dataset.sizes.items()}
         tree[group] = dataset.assign_coords(labels)
@@ -59,10 +59,12 @@ def read_groups(model: Hierarchy, file: Path) -> Groups:
 
     def arrays(group: Any) -> dict[str, Any]:
         if group.name == "sample_stats":
-            return {name: it.values for name, it in group.data_vars.items()}
+            return {name: variable.values for name, variable in group.data_vars.items()}
         lead = group.sizes["chain"], group.sizes["draw"]
         shapes = {name: (*lead, *map(len, axes.values())) for name, axes in model.axes.items()}
-        return {name: group[name].values.astype(float).reshape(it) for name, it in shapes.items()}
+        return {
+            name: group[name].values.astype(float).reshape(shape) for name, shape in shapes.items()
+        }
 
     with xr.open_datatree(file, engine="h5netcdf") as tree:
         return {name: arrays(group) for name, group in tree.children.items()}

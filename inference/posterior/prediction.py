@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from ...agents.casting import Floats, Indices
+from ...agents.assignment import Floats, Indices
 from ...agents.rule import with_lapse
 from ..likelihood.arrays import NUMPY
 from ..likelihood.fixed import expected_with_lapse, prediction_columns
@@ -59,7 +59,11 @@ def _pointwise(model: Hierarchy, variables: Variables, rows: Indices) -> Floats:
     result = np.empty((count_draws(variables), len(rows)))
     likelihood = Likelihood(model, np.isin(np.arange(len(model.scored)), rows))
     # What no parameter reaches is the same in every draw.
-    fixed = {it: it.scorer.likelihood({}, rows) for it in model.components if not it.scorer.varied}
+    fixed = {
+        component: component.scorer.likelihood({}, rows)
+        for component in model.components
+        if not component.scorer.varied
+    }
     for span, some in batches(model, variables, max(len(rows), len(model.people))):
         cells, logs = model.cells(some), []
         for component in model.components:
@@ -72,7 +76,7 @@ def _pointwise(model: Hierarchy, variables: Variables, rows: Indices) -> Floats:
         joint = likelihood.joint(some)
         membership = joint - logsumexp(joint, axis=1, keepdims=True)
         # log Σ wL − log Σ wL/p. Each term is at most 1/p, which the floor on p keeps finite.
-        terms = (np.exp(membership[:, k, person] - it) for k, it in enumerate(logs))
+        terms = (np.exp(membership[:, k, person] - log) for k, log in enumerate(logs))
         result[span] = -np.log(sum(terms))
     return result
 
@@ -126,7 +130,7 @@ def thinned(people: People, draws: Any) -> People:
 
 
 def _chooses(model: Hierarchy) -> Any:
-    return np.all([it.scorer.chooses for it in model.components], axis=0)
+    return np.all([component.scorer.chooses for component in model.components], axis=0)
 
 
 def _steps(people: People) -> Iterator[_Step]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Floats
-from ...agents.errors import InputError
+from ...agents.assignment import Floats
 from ...environments.games import Game
+from ...runtime.errors import InputError
 from ..likelihood.preparing import RowFilter, select_rows
 from ..model.hierarchy import Hierarchy
 from ..model.specification import FIT_ROW

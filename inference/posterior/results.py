@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...agents.casting import Casting, Floats, Indices, Seats
+from ...agents.assignment import Assignment, Floats, Indices, Seats
 from ...agents.decisions import Decision
-from ...agents.errors import InputError, unknown
 from ...agents.rule import Rule
 from ...environments.games import Game
-from ...environments.jobs.result import Result
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError, unknown
+from ...runtime.result import Result
 from ..estimation.convergence import ess_and_r_hat
 from ..estimation.refitting import refitted
 from ..likelihood.preparing import RowFilter
@@ -110,7 +110,11 @@ class Fit(Result):
     @property
     def state_columns(self) -> list[str]:
         """The columns of `trials` that hold a rule's state or utility."""
-        return [it for it in self._trial_columns if it not in ("p_observed", "p", "expected")]
+        return [
+            column
+            for column in self._trial_columns
+            if column not in ("p_observed", "p", "expected")
+        ]
 
     @cached_property
     def posterior(self) -> "DataTree":
@@ -144,7 +148,7 @@ class Fit(Result):
         dict by participant, or a number for each of `people`. In a mixture, each participant
         counts by their membership of the rule.
         """
-        owners = [it for n, it in enumerate(self.rules) if parameter in self._model.keys(n)]
+        owners = [rule for n, rule in enumerate(self.rules) if parameter in self._model.keys(n)]
         if rule is None and len(self.rules) > 1 and len(owners) != 1:
             raise InputError(f"Say with rule= whose {parameter} is meant: {self._model.labels}.")
         rule = rule or (owners or self.rules)[0]
@@ -215,8 +219,8 @@ class Fit(Result):
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.decision.name
 
-    def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
-        return self._new_players.cast(decision, seats)
+    def assign(self, decision: Decision, seats: Seats) -> list[Assignment]:
+        return self._new_players.assign(decision, seats)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ("population", "participants", "trials", "contrasts", "coefficients")
@@ -281,7 +285,7 @@ class Fit(Result):
         labels, wanted = self._model.labels, getattr(rule, "label", rule)
         if wanted in labels:
             return labels.index(wanted)
-        named = [number for number, it in enumerate(self.rules) if it.name == wanted]
+        named = [number for number, rule in enumerate(self.rules) if rule.name == wanted]
         if len(named) != 1:
             raise unknown("rule", wanted, labels, "in this fit")
         return named[0]

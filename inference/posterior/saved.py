@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
 from ...agents.registry import make_rule
 from ...agents.rule import Rule
 from ...environments.games import Game, make_game
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError
 from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
 from ..model.hierarchy import Hierarchy
@@ -46,7 +46,7 @@ def write_record(record: Record, folder: Path) -> None:
     written |= asdict(record.findings) | {"n_parameters": model.n_parameters}
     written |= {"coverage": coverage_of(model.replay, model.scored)}
     written |= {"data_digest": moves_digest(model), "log_digest": _log_digest(folder)}
-    written |= {it: found[it] for it in ("log_likelihood", "aic", "bic") if it in found}
+    written |= {name: found[name] for name in ("log_likelihood", "aic", "bic") if name in found}
     text = json.dumps(written, indent=2, ensure_ascii=False, default=str)
     (folder / "fit.json").write_text(text + "\n", encoding="utf-8")
 
@@ -83,7 +83,7 @@ def _read(folder: Path, allow_code: bool) -> Record:
     labels = pd.Index(log.pop(ROW_LABEL)).rename(None) if ROW_LABEL in log else None
     code: dict[str, Any] = {"allow_code": allow_code, "folder": folder}
     game = make_game(settings["game"], **code) if settings["game"] else None
-    rules = [make_rule(it, **code) for it in settings["rules"]]
+    rules = [make_rule(rule, **code) for rule in settings["rules"]]
     model = model_of(log, log.pop(SCORED).to_numpy(), game, rules, settings, written["priors"])
     if model.priors() != written["priors"] or moves_digest(model) != written["data_digest"]:
         raise changed

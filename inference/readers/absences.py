@@ -56,12 +56,12 @@ def empty_missed(log: pd.DataFrame, missed: pd.Series, notes: list[str]) -> pd.D
     notes.append(f"--missed-where marks {counted(missed.sum(), 'trial')} as missed.")
     log = _remember_moves(log, missed)
     moves = log.columns.intersection(["action", "intended", "graded_action"])
-    return log.assign(**{it: log[it].mask(missed) for it in moves})
+    return log.assign(**{column: log[column].mask(missed) for column in moves})
 
 
 def _flags(cells: pd.DataFrame, options: Options) -> Iterator[tuple[str, pd.Series]]:
     """The rows of each kind that oTree's own columns mark."""
-    names = {name_key(it): it for it in cells}
+    names = {name_key(column): column for column in cells}
     for kind, column, values in (
         ("demos", "session.is_demo", ["1", "true"]),
         ("bots", "participant._is_bot", ["1", "true"]),

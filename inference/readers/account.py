@@ -59,7 +59,7 @@ def _people(log: pd.DataFrame) -> Iterator[str]:
     )
     if "partner" in log and log.partner.notna().any():
         named = log.partner.str.count(r"\|") + 1
-        keys = [log[it] for it in (*WHEN, "participant", "decision") if it in log]
+        keys = [log[column] for column in (*WHEN, "participant", "decision") if column in log]
         each = named.groupby(keys, sort=False).sum(min_count=1)
         how = "one move toward all" if named.max() > 1 else "a move toward each"
         yield f"Partners a round: {_span(each)}{f', with {how}' * bool(each.max() > 1)}."
@@ -87,7 +87,7 @@ def _decisions(log: pd.DataFrame) -> Iterator[str]:
         yield line
         if "intended" in rows and (flips := ((rows.intended - rows.action).abs() > 0).sum()):
             yield f"Carried out otherwise than intended: {flips:,} of {rows.action.count():,}."
-    for name in (it for it in AMOUNTS if it in log and log[it].notna().any()):
+    for name in (column for column in AMOUNTS if column in log and log[column].notna().any()):
         pie = _span(log.pie) if "pie" in log else "100"
         decided = log.decision != "propose" if name == "offer" and "decision" in log else True
         empty = (log[name].isna() & decided).sum()
@@ -96,7 +96,9 @@ def _decisions(log: pd.DataFrame) -> Iterator[str]:
             + (f" Empty in {counted(empty, 'row')}." if empty else "")
         )
     if extra := [name for name in log if name not in COLUMNS]:
-        names = [f"{it} (text)" if log[it].dtype == "str" else it for it in extra[:12]]
+        names = [
+            f"{column} (text)" if log[column].dtype == "str" else column for column in extra[:12]
+        ]
         more = f" and {len(extra) - 12} more" * (len(extra) > 12)
         yield f"Covariates: {', '.join(names)}{more}."
 
@@ -105,7 +107,7 @@ def _left_out(rows: pd.DataFrame) -> Iterator[str]:
     yield f"Left out: {counted(len(rows), 'row')}."
     shortened = False
     for reason, these in rows.groupby("reason", sort=False):
-        files = {file: _runs(it) for file, it in these.groupby("file", sort=False).row}
+        files = {file: _runs(rows) for file, rows in these.groupby("file", sort=False).row}
         if len(files) > _FILES:
             where, shortened = f"in {len(files)} files", True
         else:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...agents.errors import InputError
 from ...environments.logs.cells import WORDS, by_value, is_unknown, numbers, to_numbers
 from ...environments.logs.columns import FilePlaces, point_decimals
 from ...environments.logs.tables import TextTable
+from ...runtime.errors import InputError
 from .columns import find_column, given_sources, keep_rows, need_column, source_cells
 from .options import Options
 
@@ -44,7 +44,7 @@ def keep_names(tables: list[TextTable]) -> None:
     for table in tables:
         named, parent = entities(table.path), table.path.absolute().parent.name
         kind = parent if parent in _DATATYPES else "beh" if is_behavioural(table.path) else "func"
-        folders = [f"{it}-{named[it]}" for it in ("sub", "ses") if it in named]
+        folders = [f"{entity}-{named[entity]}" for entity in ("sub", "ses") if entity in named]
         names.append("/".join([*folders, kind, "_".join(map("-".join, named.items()))]))
         run = named.get("run", "01")
         plain &= kind == "func" and run == run.lstrip("0").zfill(2)
@@ -141,13 +141,15 @@ def _trial_numbers(table: TextTable) -> pd.Series:
 
 
 def _doubt_once(rows: pd.Series, problem: str, places: FilePlaces, doubts: list[str]) -> None:
-    if rows.any() and not any(it.endswith(problem) for it in doubts):
+    if rows.any() and not any(doubt.endswith(problem) for doubt in doubts):
         doubts.append(f"{places.row(rows.idxmax())}: {problem}")
 
 
 def _words(kinds: pd.Series) -> pd.Series:
     """In lower case, with unfairReject as unfair_reject."""
-    return by_value(kinds, lambda it: it.map(partial(_HUMP.sub, "_")).astype("str").str.lower())
+    return by_value(
+        kinds, lambda names: names.map(partial(_HUMP.sub, "_")).astype("str").str.lower()
+    )
 
 
 def _refuse_echoes(
@@ -180,7 +182,7 @@ def _decisions_in(kinds: pd.Series, places: FilePlaces) -> pd.Series:
                     "partner",
                     "other",
                     "opponent",
-                    *(it for it in WORDS if len(it) > 1),
+                    *(word for word in WORDS if len(word) > 1),
                 ]
             )
         )

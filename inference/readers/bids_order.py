@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from ...agents.errors import InputError, unknown
 from ...environments.logs.tables import TextTable, read_tables
+from ...runtime.errors import InputError, unknown
 from .bids import entities
 from .columns import find_column, given_sources, source_names
 from .options import Options
@@ -17,14 +17,14 @@ from .options import Options
 
 def in_time_order(tables: list[TextTable], options: Options, doubts: list[str]) -> list[TextTable]:
     """Each participant's files: as --order says, else by `acq_time`, else by their numbers."""
-    order = [it.strip().rpartition("-")[2] for text in options.order for it in text.split(",")]
+    order = [part.strip().rpartition("-")[2] for text in options.order for part in text.split(",")]
     labels = {
         label
         for table in tables
         for key, label in entities(table.path).items()
         if key not in ("sub", "task")
     }
-    for label in (it for it in order if it not in labels):
+    for label in (task for task in order if task not in labels):
         raise unknown("label", label, labels, "in --order")
     people: dict[str, dict[str, list[TextTable]]] = defaultdict(lambda: defaultdict(list))
     for table in tables:
@@ -36,7 +36,7 @@ def in_time_order(tables: list[TextTable], options: Options, doubts: list[str]) 
         if len(names) > 1:
             keys = _first_telling(_visit_keys(visits, order))
             if keys is None:
-                _ask([it[0] for it in visits.values()], "ses", options, doubts)
+                _ask([visit[0] for visit in visits.values()], "ses", options, doubts)
             names = _sorted(names, keys)
         for files in map(visits.__getitem__, names):
             keys = _first_telling(_run_keys(files, order)) if len(files) > 1 else [0]
@@ -52,31 +52,44 @@ def _sorted[T](items: list[T], keys: list[Any] | None) -> list[T]:
 
 def _first_telling(candidates: Iterator[list[Any]]) -> list[Any] | None:
     """The first keys that are all known and all differ."""
-    return next((it for it in candidates if None not in it and len(set(it)) == len(it)), None)
+    return next(
+        (
+            candidate
+            for candidate in candidates
+            if None not in candidate and len(set(candidate)) == len(candidate)
+        ),
+        None,
+    )
 
 
 def _visit_keys(visits: dict[str, list[TextTable]], order: list[str]) -> Iterator[list[Any]]:
-    yield [order.index(it) if it in order else None for it in visits]
+    yield [order.index(visit) if visit in order else None for visit in visits]
     yield [_recorded(files[0].path, ("sub",), "sessions") for files in visits.values()]
     yield [
-        min(filter(None, (_scanned(it.path) for it in files)), default=None)
+        min(filter(None, (_scanned(file.path) for file in files)), default=None)
         for files in visits.values()
     ]
     # Labels that count, as 01 and 02 or day1 and day2 do.
-    if len({re.sub("[0-9]+$", "", it) for it in visits}) == 1:
-        yield [int(it[0]) if (it := re.search("[0-9]+$", name)) else None for name in visits]
+    if len({re.sub("[0-9]+$", "", visit) for visit in visits}) == 1:
+        yield [int(end[0]) if (end := re.search("[0-9]+$", name)) else None for name in visits]
 
 
 def _run_keys(files: list[TextTable], order: list[str]) -> Iterator[list[Any]]:
-    named = [entities(it.path) for it in files]
-    runs = [int(it["run"]) if it.get("run", "").isdecimal() else None for it in named]
+    named = [entities(file.path) for file in files]
+    runs = [
+        int(entities["run"]) if entities.get("run", "").isdecimal() else None for entities in named
+    ]
     ranks = [
-        [order.index(it) for key, it in own.items() if it in order and key not in ("sub", "ses")]
+        [
+            order.index(value)
+            for key, value in own.items()
+            if value in order and key not in ("sub", "ses")
+        ]
         for own in named
     ]
     if len(set(map(tuple, ranks))) > 1:
-        yield [(*it, run or 0) if it else None for it, run in zip(ranks, runs, strict=True)]
-    yield [_scanned(it.path) for it in files]
+        yield [(*rank, run or 0) if rank else None for rank, run in zip(ranks, runs, strict=True)]
+    yield [_scanned(file.path) for file in files]
     yield runs
 
 
@@ -87,8 +100,10 @@ def _scanned(path: Path) -> pd.Timestamp | None:
 def _recorded(path: Path, keys: tuple[str, ...], suffix: str) -> pd.Timestamp | None:
     """The file's `acq_time` in the table of sessions or scans that lies in a folder above it."""
     named = entities(path)
-    name = "_".join([*(f"{it}-{named[it]}" for it in keys if it in named), f"{suffix}.tsv"])
-    side = next((it / name for it in path.absolute().parents[:3] if (it / name).is_file()), None)
+    name = "_".join([*(f"{key}-{named[key]}" for key in keys if key in named), f"{suffix}.tsv"])
+    side = next(
+        (parent / name for parent in path.absolute().parents[:3] if (parent / name).is_file()), None
+    )
     if side is None:
         return None
     table = read_tables(side, ["session_id", "filename", "acq_time"])[0]
@@ -96,7 +111,9 @@ def _recorded(path: Path, keys: tuple[str, ...], suffix: str) -> pd.Timestamp | 
     if not ids or not (times := find_column(table, "acq_time")):
         return None
     wanted = named if suffix == "scans" else {"ses": named.get("ses")}
-    own = [entities(Path(it)).items() >= wanted.items() for it in table.cells[ids].fillna("")]
+    own = [
+        entities(Path(column)).items() >= wanted.items() for column in table.cells[ids].fillna("")
+    ]
     first = pd.to_datetime(
         table.cells[times].loc[own], format="ISO8601", utc=True, errors="coerce"
     ).min()
@@ -108,15 +125,17 @@ def _ask(files: list[TextTable], level: str, options: Options, doubts: list[str]
     given = given_sources(options)
 
     def parts(target: str) -> bool:
-        names = {it.strip().lower() for it in source_names(given.get(target, ""))}
+        names = {name.strip().lower() for name in source_names(given.get(target, ""))}
         return "@file" in names or (level == "ses" and "ses" in names)
 
     numbered = given.get("round", "round" if find_column(files[0], "round") else "@order")
     if parts("session") or parts("participant") or (numbered != "@order" and not parts("match")):
         return
-    named = [entities(it.path) for it in files]
-    differing = [key for key in named[0] | named[1] if len({it.get(key) for it in named}) > 1]
-    labels = [it.get(differing[0]) for it in named] if differing else [None]
+    named = [entities(file.path) for file in files]
+    differing = [
+        key for key in named[0] | named[1] if len({entities.get(key) for entities in named}) > 1
+    ]
+    labels = [entities.get(differing[0]) for entities in named] if differing else [None]
     table = "sub-ID_sessions.tsv" if level == "ses" else "the scans.tsv"
     cure = f"Give each an acq_time in {table}"
     if all(labels):
@@ -125,5 +144,5 @@ def _ask(files: list[TextTable], level: str, options: Options, doubts: list[str]
     question = f"Which came first, {files[0].path.name} or {files[1].path.name}? {cure}."
     if not parts("match"):
         raise InputError(question)
-    if not any(it.startswith("Which came first") for it in doubts):
+    if not any(doubt.startswith("Which came first") for doubt in doubts):
         doubts.append(f"{question} Until then, the matches are numbered by name.")

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
 from ...environments.logs.cells import (
     TRUTHS,
     WORDS,
@@ -20,6 +19,7 @@ from ...environments.logs.cells import (
 from ...environments.logs.columns import AMOUNTS, MOVES
 from ...environments.logs.tables import name_key
 from ...environments.logs.validation import GRADED, YES_OR_NO
+from ...runtime.errors import InputError
 from .columns import LAGGED, among, field_name, plain_values
 from .options import Options
 
@@ -32,7 +32,9 @@ _YES_NAMES = {"action", *(word for word, (_, code) in WORDS.items() if code and 
 
 
 def is_cut(options: Options) -> bool:
-    return any(_RANGE.fullmatch(it) or _BOUND.fullmatch(it) for it in (*options.yes, *options.no))
+    return any(
+        _RANGE.fullmatch(code) or _BOUND.fullmatch(code) for code in (*options.yes, *options.no)
+    )
 
 
 def matching(values: pd.Series, wanted: list[str]) -> pd.Series:
@@ -49,7 +51,10 @@ def _listed(values: pd.Series) -> str:
     figures = to_numbers(values)
     if len(values) > 4 and figures.notna().all():
         return f"{figures.min():g} to {figures.max():g}"
-    some = [it if it.isprintable() and len(it) < 30 else shown(it) for it in sorted(values)[:8]]
+    some = [
+        value if value.isprintable() and len(value) < 30 else shown(value)
+        for value in sorted(values)[:8]
+    ]
     return ", ".join(some) + ", ..." * (len(values) > 8) or "nothing"
 
 
@@ -71,7 +76,7 @@ def code_moves(
         if self_evident and not told:
             amounts = ~cells.decision.isin(YES_OR_NO)
     moves = {name: plain_values(cells[name]) for name in (*MOVES, *LAGGED) if name in cells}
-    chosen = pd.concat([it[~amounts] for name, it in moves.items() if "others" not in name])
+    chosen = pd.concat([move[~amounts] for name, move in moves.items() if "others" not in name])
     values = _distinct([chosen], told)
     if told:
         # A partner's move may be one that no participant made.
@@ -100,7 +105,7 @@ def code_moves(
     for name, written in moves.items():
         as_number = amounts | (not codes) | ("others" in name and shares)
         figures = by_value(written, to_numbers).where(as_number)
-        coded = by_value(written, lambda it: it.map(known).astype(float))
+        coded = by_value(written, lambda values: values.map(known).astype(float))
         coded = figures.where(amounts).fillna(coded).fillna(figures)
         odd = written[coded.isna()]
         places.refuse(
@@ -195,7 +200,7 @@ def scale_amounts(
     """Make every amount the responder's, in the units of the pie. Return what was understood."""
     rows = {name: pd.Series(True, cells.index) for name in AMOUNTS if name in cells}
     if "decision" in cells and (graded := cells.decision.isin(GRADED)).any():
-        rows |= {it: graded for it in ("action", "intended") if it in cells}
+        rows |= {column: graded for column in ("action", "intended") if column in cells}
     if not rows:
         if options.amounts or options.fraction or options.pie:
             raise InputError(
@@ -243,7 +248,7 @@ def scale_amounts(
 
 def unlag(log: pd.DataFrame, places: Places) -> pd.DataFrame:
     """Move the previous round's moves to their own round. A match's last has none."""
-    keys = [it for it in ("session", "participant", "match", "decision") if it in log]
+    keys = [column for column in ("session", "participant", "match", "decision") if column in log]
     if log.duplicated([*keys, "round"]).any():
         raise InputError(
             "Lagged columns need one row per participant and round. Check the columns."

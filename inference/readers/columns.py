@@ -7,10 +7,10 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from ...agents.errors import InputError, unknown
 from ...environments.logs.cells import by_value, lower, text, to_numbers
 from ...environments.logs.columns import COLUMNS, plain_ids
 from ...environments.logs.tables import TextTable, name_key
+from ...runtime.errors import InputError, unknown
 from .options import Options
 
 # The previous round's moves, as stratEst's files have them.
@@ -39,7 +39,7 @@ def source_names(source: str) -> list[str]:
 def find_column(table: TextTable, name: str) -> str | None:
     if name in table.cells:
         return name
-    keys = {name_key(it): it for it in table.cells}
+    keys = {name_key(column): column for column in table.cells}
     return keys.get(name_key(name)) or keys.get(name_key(name).removeprefix("player."))
 
 
@@ -64,7 +64,7 @@ def twins_error(table: TextTable, key: str) -> InputError:
 def check_twins(table: TextTable, meaningful: Collection[str], options: Options) -> None:
     """Ask which of two columns is meant, where their name has a meaning and no option says."""
     given = given_sources(options)
-    named = {name_key(it) for source in given.values() for it in source_names(source)}
+    named = {name_key(name) for source in given.values() for name in source_names(source)}
     for key, names in table.twins.items():
         if key in meaningful and key not in given and named.isdisjoint(map(name_key, names)):
             raise twins_error(table, key)
@@ -106,9 +106,13 @@ def source_cells(table: TextTable, source: str) -> pd.Series:
         return table.cells[found]
     names, has_pattern, pattern = source.partition("~")
     if has_pattern:
-        return by_value(source_cells(table, names.strip()), lambda it: _extract(it, pattern))
+        return by_value(
+            source_cells(table, names.strip()), lambda values: _extract(values, pattern)
+        )
     if "+" in source:
-        parts = [by_value(source_cells(table, it.strip()), plain_ids) for it in source.split("+")]
+        parts = [
+            by_value(source_cells(table, part.strip()), plain_ids) for part in source.split("+")
+        ]
         joined = parts[0].str.cat(parts[1:], sep="-")
         if joined.nunique() < len(pd.concat(parts, axis=1).dropna().drop_duplicates()):
             raise InputError(
@@ -137,7 +141,9 @@ def _extract(values: pd.Series, pattern: str) -> pd.Series:
     except re.error as error:
         raise InputError(f"'{pattern}' is not a regular expression: {error}.") from None
     found = (compiled.search(value) for value in values)
-    return text(pd.Series([it and it[min(compiled.groups, 1)] for it in found], dtype="str"))
+    return text(
+        pd.Series([column and column[min(compiled.groups, 1)] for column in found], dtype="str")
+    )
 
 
 def chosen_sources(
@@ -146,16 +152,20 @@ def chosen_sources(
     """Each target's source: the user's, else the layout's, else the column of its own name."""
     given = given_sources(options)
     taken = {find_column(table, source) for source in given.values() if source}
-    found = {it: find_column(table, it) for it in TARGETS}
-    found |= {it: name for it, source in defaults.items() if (name := find_column(table, source))}
-    found = {it: name for it, name in found.items() if name and _is_free(it, name, taken)}
+    found = {target: find_column(table, target) for target in TARGETS}
+    found |= {
+        target: name for target, source in defaults.items() if (name := find_column(table, source))
+    }
+    found = {
+        target: name for target, name in found.items() if name and _is_free(target, name, taken)
+    }
     if defaults.get("round") == "@order":
         found.setdefault("round", "@order")
-    renamed = {name for it, name in found.items() if name_key(name) != it}
+    renamed = {name for target, name in found.items() if name_key(name) != target}
     sources = {
-        it: name
-        for it, name in found.items()
-        if name and not (name_key(name) == it and name in renamed)
+        target: name
+        for target, name in found.items()
+        if name and not (name_key(name) == target and name in renamed)
     }
     for name in given.keys() - TARGETS:
         for meant in get_close_matches(name.lower(), set(TARGETS) - {*sources, *given}, 1, 0.8):
@@ -163,8 +173,12 @@ def chosen_sources(
                 f"'{name}' is no column of a log. Did you mean '{meant}'? If it is a covariate, "
                 "give it a name less like that."
             )
-    fixed = {target_name(it) for it in options.constants}
-    return {it: source for it, source in (sources | given).items() if source and it not in fixed}
+    fixed = {target_name(target) for target in options.constants}
+    return {
+        target: source
+        for target, source in (sources | given).items()
+        if source and target not in fixed
+    }
 
 
 def _is_free(target: str, column: str, taken: set[str | None]) -> bool:
@@ -177,19 +191,21 @@ def _is_free(target: str, column: str, taken: set[str | None]) -> bool:
 def map_columns(table: TextTable, sources: Mapping[str, str], options: Options) -> None:
     """Give the table the log's columns. Those that are left are its covariates."""
     mapped = {
-        it: source_cells(table, source) for it, source in sources.items() if source != "@order"
+        target: source_cells(table, source)
+        for target, source in sources.items()
+        if source != "@order"
     }
     for name, value in options.constants.items():
         mapped[target_name(name)] = pd.Series(value, table.cells.index, dtype="str")
-    plain = {it: find_column(table, source) for it, source in sources.items()}
+    plain = {target: find_column(table, source) for target, source in sources.items()}
     # A treatment or a run stays useful under its own name.
     spent = {
         name
-        for it, name in plain.items()
-        if name and (it not in ("session", "match") or name_key(name) in TARGETS)
+        for target, name in plain.items()
+        if name and (target not in ("session", "match") or name_key(name) in TARGETS)
     }
-    headers = {it: plain[it] or source for it, source in sources.items()}
-    table.headers = {it: table.headers.get(name, name) for it, name in headers.items()}
+    headers = {target: plain[target] or source for target, source in sources.items()}
+    table.headers = {target: table.headers.get(name, name) for target, name in headers.items()}
     for name in table.cells.columns.difference(list(spent), sort=False):
         clash = name_key(name) in TARGETS or name in mapped
         mapped[f"original_{name_key(name)}" if clash else name] = table.cells[name]

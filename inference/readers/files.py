@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from glob import glob
 from pathlib import Path
 
-from ...agents.errors import InputError, unknown
 from ...environments.limits import MAX_FILE_BYTES, MAX_LOG_ROWS
 from ...environments.logs.columns import ID_COLUMNS, REQUIRED, leave_out_footer, point_decimals
 from ...environments.logs.tables import TextTable, check_file, has_encoding, name_key, read_tables
+from ...runtime.errors import InputError, unknown
 from .absences import mark_missed
 from .account import counted
 from .bids import check_tasks, keep_names
@@ -53,15 +53,17 @@ class Reading:
 
 def _bids_files(folder: Path, suffix: str) -> list[Path]:
     return [
-        it
-        for it in folder.rglob(f"sub-*_{suffix}.tsv")
-        if {"derivatives", "sourcedata"}.isdisjoint(it.relative_to(folder).parts)
+        path
+        for path in folder.rglob(f"sub-*_{suffix}.tsv")
+        if {"derivatives", "sourcedata"}.isdisjoint(path.relative_to(folder).parts)
     ]
 
 
 def _tables_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return [
-        it for it in folder.iterdir() if it.suffix.lower() in suffixes and it.name[0] not in ".~"
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in suffixes and path.name[0] not in ".~"
     ]
 
 
@@ -123,15 +125,17 @@ def read_files(paths: list[Path], options: Options) -> Reading:
         raise InputError(f"The files have more than {MAX_LOG_ROWS:,} rows, the limit. Read fewer.")
     for table in tables:
         check_twins(table, _MEANINGFUL, options)
-    tables = [part for it in tables for part in long_tables(it, layout, options, notes, doubts)]
+    tables = [
+        part for table in tables for part in long_tables(table, layout, options, notes, doubts)
+    ]
     if layout == "bids":
         keep_names(tables)
     for table in tables:
         if len(table.cells) or layout != "ztree":
             keep_rows(table, options.keep)
     # z-Tree's treatments need not have the same variables.
-    unread = [it for it in tables if layout == "ztree" and it.cells.empty]
-    tables = [it for it in tables if layout != "ztree" or len(it.cells)]
+    unread = [table for table in tables if layout == "ztree" and table.cells.empty]
+    tables = [table for table in tables if layout != "ztree" or len(table.cells)]
     if not tables:
         raise no_decisions(unread)
     used: dict[str, str] = {}
@@ -157,7 +161,9 @@ def read_files(paths: list[Path], options: Options) -> Reading:
         f"Read {counted(len(paths), 'file')} as {LAYOUTS[layout].label}.",
         *dict.fromkeys(notes),
     ]
-    if renamed := [f"{it} = {source}" for it, source in used.items() if name_key(source) != it]:
+    if renamed := [
+        f"{target} = {source}" for target, source in used.items() if name_key(source) != target
+    ]:
         notes.append(f"Columns: {', '.join(renamed)}.")
     if options.missing:
         where = ", ".join(dict.fromkeys(emptied)) or "no column"
@@ -186,17 +192,19 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[TextTabl
     if options.sheets:
         for name in options.sheets:
             if name_key(name) not in sheets:
-                raise unknown("sheet", name, [it.sheet for it in sheets.values()], f"in {path}")
-        tables = [it for key, it in sheets.items() if key in map(name_key, options.sheets)]
+                raise unknown(
+                    "sheet", name, [sheet.sheet for sheet in sheets.values()], f"in {path}"
+                )
+        tables = [sheet for key, sheet in sheets.items() if key in map(name_key, options.sheets)]
     else:
         # A sheet of notes has none of the columns that are looked for.
-        tables = [it for it in tables if expected & set(map(name_key, it.cells))] or tables
+        tables = [table for table in tables if expected & set(map(name_key, table.cells))] or tables
     if not options.sheets and len({frozenset(map(name_key, table.cells)) for table in tables}) > 1:
-        names = ", ".join(str(it.sheet) for it in tables)
+        names = ", ".join(str(table.sheet) for table in tables)
         raise InputError(f"{path} has sheets with different columns: {names}. Choose with --sheet.")
     if len(sheets) > 1:
-        read = [str(it.sheet) for it in tables]
-        rest = [str(it.sheet) for it in sheets.values() if it.sheet not in read]
+        read = [str(table.sheet) for table in tables]
+        rest = [str(sheet.sheet) for sheet in sheets.values() if sheet.sheet not in read]
         notes.append(f"Sheets: {', '.join(read)}." + f" Not read: {', '.join(rest)}." * bool(rest))
     return [(table, options.format or recognise(table, options)) for table in tables]
 
@@ -222,7 +230,9 @@ def _ask_about_rounds(
     """With one row each, @order gives everyone a single round, though there may be more."""
     if sources.get("round") != "@order" or layout not in ("table", "qualtrics"):
         return
-    person, action = (find_column(table, sources.get(it, "")) for it in ("participant", "action"))
+    person, action = (
+        find_column(table, sources.get(column, "")) for column in ("participant", "action")
+    )
     if not (person and action and table.cells[person].is_unique) or action in table.headers:
         return
     if hint := rounds_hint(table, action):
@@ -253,7 +263,7 @@ def _check_labels(tables: list[TextTable], layout: str, options: Options) -> Non
 
 
 def _check_missing(tables: list[TextTable], missing: list[str]) -> None:
-    columns = {it for table in tables for it in (*table.cells, *table.headers.values())}
+    columns = {column for table in tables for column in (*table.cells, *table.headers.values())}
     for column in filter(None, (item.rpartition("=")[0] for item in missing)):
         if name_key(column) not in map(name_key, columns):
             raise unknown("column", column, columns, "in --missing")
@@ -263,14 +273,14 @@ def _check_alike(tables: list[TextTable]) -> None:
     """Spell each covariate one way. A log's column that one file lacks may be misspelt there."""
     spelling: dict[str, str] = {}
     for table in tables:
-        keys = {it: name_key(it) if len(it) > 1 else it for it in table.cells}
+        keys = {column: name_key(column) if len(column) > 1 else column for column in table.cells}
         table.cells = table.cells.rename(
-            columns={it: spelling.setdefault(keys[it], it) for it in keys}
+            columns={key: spelling.setdefault(keys[key], key) for key in keys}
         )
     for name in TARGETS:
         having = [table for table in tables if name in table.cells]
-        for table in (it for it in tables if having and name not in it.cells):
-            spare = [it.lower() for it in table.cells if it not in having[0].cells]
+        for table in (table for table in tables if having and name not in table.cells):
+            spare = [column.lower() for column in table.cells if column not in having[0].cells]
             near = get_close_matches(name, spare, n=1, cutoff=0.8)
             if near or name in ("session", "match", "decision"):
                 cure = f"Rename its '{near[0]}'" if near else "Add it"

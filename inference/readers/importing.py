@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import CONTRIBUTE, DECISIONS, find_decision
-from ...agents.errors import InputError, ResultWarning
 from ...environments.games import Game, GameSpec, make_game
 from ...environments.logs.cells import WORDS, by_value, covariate, lower, shown, to_numbers
 from ...environments.logs.columns import (
@@ -23,13 +22,14 @@ from ...environments.logs.log import checked_log
 from ...environments.logs.partners import WHEN
 from ...environments.logs.tables import name_key
 from ...environments.logs.validation import GRADED, IN_TOKENS, check_people, check_values
+from ...runtime.errors import InputError, ResultWarning
 from .absences import empty_missed, take_missed, without_bystanders, without_trial_runs
 from .account import Imported
 from .coding import code_moves, is_cut, scale_amounts, unlag
 from .columns import LAGGED, field_name
-from .doubts import find_doubts
 from .files import Files, Reading, find_files, no_decisions, read_files
 from .lab_habits import find_design_doubts, without_unset_payoffs
+from .misreadings import find_doubts
 from .options import Options, make_options
 from .shapes import ask_about_pairs
 from .side_files import add_partners, add_scores
@@ -84,7 +84,9 @@ def import_log(
     doubts += find_doubts(log, decision, played, places)
     for doubt in doubts:
         warnings.warn(doubt, ResultWarning, stacklevel=2)
-    order = [name for name in COLUMNS if name in log] + [it for it in log if it not in COLUMNS]
+    order = [name for name in COLUMNS if name in log] + [
+        column for column in log if column not in COLUMNS
+    ]
     log = log[order].reset_index(drop=True)
     return Imported(log, _left_out(reading), reading.notes, doubts, settings, reading.layout)
 
@@ -103,7 +105,9 @@ def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFra
     if "session" not in cells and reading.layout != "bids":
         _check_files_apart(cells, reading, places)
     if reading.sources.get("round") == "@order":
-        keys = [it for it in ("session", "participant", "match", "decision") if it in cells]
+        keys = [
+            column for column in ("session", "participant", "match", "decision") if column in cells
+        ]
         rows = cells[keys]
         if options.row_per == "pair":
             # A table's two sides follow one another, and someone may be on either in any row.
@@ -111,7 +115,7 @@ def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFra
             rows = rows.iloc[np.lexsort((row, table // 2))]
         cells["round"] = rows.groupby(keys, dropna=False, sort=False).cumcount() + 1
     if reading.layout == "otree" and reading.sources["action"].lower().startswith("group."):
-        keys = [it for it in ("session", "round", "group") if it in cells]
+        keys = [column for column in ("session", "round", "group") if column in cells]
         places.refuse(
             cells.duplicated(keys),
             cells.action,
@@ -136,7 +140,9 @@ def _number_matches(cells: pd.DataFrame) -> pd.Series:
     numbers = pd.Series(pd.factorize(cells.match)[0] + 1, cells.index)
     met = numbers[~cells.duplicated(["participant", "match"])]
     if (met.groupby(cells.participant).diff() < 0).any():
-        return numbers.groupby(cells.participant).transform(lambda it: pd.factorize(it)[0] + 1)
+        return numbers.groupby(cells.participant).transform(
+            lambda values: pd.factorize(values)[0] + 1
+        )
     return numbers
 
 
@@ -172,11 +178,13 @@ def _interpret(
         cells["decision"] = pd.Series(CONTRIBUTE.name, cells.index, dtype="str")
     if is_cut(options):
         cells["graded_action"] = covariate(cells.action)
-    graded = [str(it) for it in (game.decisions if game else ()) if not it.yes_or_no]
+    graded = [
+        str(decision) for decision in (game.decisions if game else ()) if not decision.yes_or_no
+    ]
     graded += [*GRADED, *IN_TOKENS]
     worded = code_moves(cells, reading.sources, graded, options, places, reading.notes)
     read_stage_columns(cells, game, places, reading.notes)
-    of_game = [] if game is None else [str(it) for it in game.decisions]
+    of_game = [] if game is None else [str(decision) for decision in game.decisions]
     if "decision" not in cells and worded and (game is None or worded in of_game):
         cells["decision"] = pd.Series(worded, cells.index, dtype="str")
     pie = options.pie
@@ -224,7 +232,8 @@ def _ask_about_amounts(
             "and --fraction if it is a share of the pie."
         )
     is_log = all(
-        name_key(reading.sources.get(it, it)) == it for it in (name, "participant", "action")
+        name_key(reading.sources.get(column, column)) == column
+        for column in (name, "participant", "action")
     )
     is_log &= reading.layout == "table"
     if not is_log and pie is None and "pie" not in cells and not options.fraction:

@@ -47,7 +47,7 @@ def without_unset_payoffs(
 
 
 def find_design_doubts(log: pd.DataFrame, layout: str, options: Options) -> Iterator[str]:
-    covariates = [it for it in log if it not in COLUMNS]
+    covariates = [column for column in log if column not in COLUMNS]
     told = set(map(field_name, options.missed_where))
     for name in covariates:
         if _TIMEOUT.search(name_key(name)) and field_name(name) not in told:
@@ -99,4 +99,4 @@ def _restarting(log: pd.DataFrame, covariates: list[str], match: str) -> str:
     """The source of the rounds within a match: a column that counts them, or the rows' order."""
     rounds = log.groupby(["session", "participant", match])["round"].rank("dense")
     numeric = log[covariates].select_dtypes("number")
-    return next((it for it in numeric if (log[it] == rounds).all()), "@order")
+    return next((column for column in numeric if (log[column] == rounds).all()), "@order")

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from ...agents.errors import InputError
 from ...environments.logs.cells import to_numbers
 from ...environments.logs.tables import TextTable, name_key
+from ...runtime.errors import InputError
 from .bids import bids_trials, is_behavioural, is_bids
 from .columns import find_column, given_sources, kept_rows, target_name
 from .options import Options
@@ -17,7 +17,7 @@ _ROW_ORDER = "row_order"
 
 
 def _find_loosely(table: TextTable, name: str) -> str | None:
-    bare = {name_key(it).replace("_", ""): it for it in table.cells}
+    bare = {name_key(column).replace("_", ""): column for column in table.cells}
     return find_column(table, name) or bare.get(name_key(name).replace("_", ""))
 
 
@@ -31,7 +31,7 @@ class ExportLayout:
     def defaults(self, table: TextTable) -> dict[str, str]:
         find = _find_loosely if self.ignores_underscores else find_column
         return {
-            target: next(filter(None, (find(table, it) for it in names)), names[-1])
+            target: next(filter(None, (find(table, name) for name in names)), names[-1])
             for target, names in self.columns.items()
         }
 
@@ -106,7 +106,11 @@ def recognise(table: TextTable, options: Options) -> str:
     if has("id", "period", "choice") and (has("game") or has("supergame")):
         return "stratest"
     find = _find_loosely if unnamed else find_column
-    return "hbayesdm" if all(find(table, it) for it in ("subjID", "offer", "accept")) else "table"
+    return (
+        "hbayesdm"
+        if all(find(table, column) for column in ("subjID", "offer", "accept"))
+        else "table"
+    )
 
 
 def check_layout_options(layout: str, source: str, options: Options) -> None:
@@ -120,7 +124,7 @@ def check_layout_options(layout: str, source: str, options: Options) -> None:
         ("{round}", round_patterns(options), ["table", "qualtrics"]),
     ):
         if given and layout not in owners:
-            labels = " or ".join(LAYOUTS[it].label for it in owners)
+            labels = " or ".join(LAYOUTS[owner].label for owner in owners)
             raise InputError(f"{source} is not {labels}. Leave {flag} out.")
 
 
@@ -144,13 +148,13 @@ def long_tables(
 def _number_restarts(table: TextTable, options: Options, notes: list[str]) -> None:
     """hBayesDM goes by the rows' order, so its files may count trials anew in each block."""
     found = LAYOUTS["hbayesdm"].defaults(table)
-    person, trial = (find_column(table, found[it]) for it in ("participant", "round"))
+    person, trial = (find_column(table, found[column]) for column in ("participant", "round"))
     told = {"participant", "session", "match", "round"} & given_sources(options).keys()
     if told or not person or not trial:
         return
     cells = kept_rows(table, options.keep)
-    keys = [person, *filter(None, (find_column(table, it) for it in ("session", "match")))]
-    numbers, people = to_numbers(cells[trial]), [cells[it] for it in keys]
+    keys = [person, *filter(None, (find_column(table, column) for column in ("session", "match")))]
+    numbers, people = to_numbers(cells[trial]), [cells[key] for key in keys]
     cells = cells[numbers.notna()]
     block = (numbers.groupby(people).diff() < 0).groupby(people).cumsum()
     again = cells.duplicated([*keys, trial]).groupby(people).transform("any").eq(True)
@@ -167,7 +171,9 @@ def _ask_about_input(table: TextTable, options: Options) -> None:
     """stratEst's `input` joins the previous round's two moves, as in cd."""
     column = find_column(table, "input")
     named = ("others", "other.choice", "other_choice", "last.other", "last_other", "last_others")
-    if not column or any(it in options.columns or find_column(table, it) for it in named):
+    if not column or any(
+        column in options.columns or find_column(table, column) for column in named
+    ):
         return
     raise InputError(
         f"{table.source}, column '{column}': stratEst lets its users choose what this holds. If "

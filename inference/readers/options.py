@@ -9,13 +9,15 @@ from typing import Annotated, Any, Literal
 import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from ...agents.errors import InputError, unknown
-from ...environments.jobs.storage import result_file
 from ...environments.logs.tables import name_key, read_text
+from ...runtime.errors import InputError, unknown
+from ...runtime.storage import result_file
 
 
 def _texts(values: Any) -> list[str]:
-    return [str(it).strip() for it in (values if isinstance(values, list | tuple) else [values])]
+    return [
+        str(value).strip() for value in (values if isinstance(values, list | tuple) else [values])
+    ]
 
 
 def _plain(value: Any) -> Any:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ...agents.errors import InputError, unknown
 from ...environments.logs.cells import NUMBER
 from ...environments.logs.tables import TextTable, name_key
+from ...runtime.errors import InputError, unknown
 from .columns import find_column, given_sources, source_names
 from .options import Options
 
@@ -41,9 +41,14 @@ def otree_rounds(table: TextTable, options: Options, notes: list[str]) -> list[T
     app = _choose_app(table, apps, options)
     rounds = dict(sorted(apps.pop(app).items()))
     surveys = {
-        name for it in apps.values() if len(it) == 1 for name in next(iter(it.values())).values()
+        name
+        for rounds in apps.values()
+        if len(rounds) == 1
+        for name in next(iter(rounds.values())).values()
     }
-    shared = table.cells[[it for it in table.cells if it in surveys or not _WIDE.fullmatch(it)]]
+    shared = table.cells[
+        [column for column in table.cells if column in surveys or not _WIDE.fullmatch(column)]
+    ]
     fields = list(dict.fromkeys(field for columns in rounds.values() for field in columns))
     notes.append(f"oTree's app is {app}.")
     grouped = [number for number, columns in rounds.items() if _GROUP in columns]
@@ -71,9 +76,11 @@ def _choose_app(table: TextTable, apps: dict[str, Rounds], options: Options) -> 
             raise unknown("app", options.app, apps, f"in {table.source}")
         return options.app.lower()
     sources = given_sources(options)
-    wanted = {_short(name_key(it)) for it in source_names(sources.get("action", "action"))}
+    wanted = {_short(name_key(name)) for name in source_names(sources.get("action", "action"))}
     having = [
-        app for app, rounds in apps.items() if any(wanted & it.keys() for it in rounds.values())
+        app
+        for app, rounds in apps.items()
+        if any(wanted & fields.keys() for fields in rounds.values())
     ]
     repeated = [app for app, rounds in apps.items() if len(rounds) > 1]
     candidates = having or repeated or list(apps)

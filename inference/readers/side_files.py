@@ -6,7 +6,6 @@ from pathlib import Path
 import networkx as nx
 import pandas as pd
 
-from ...agents.errors import InputError
 from ...environments.design.graph_files import read_graph
 from ...environments.logs.cells import by_value, shown
 from ...environments.logs.columns import (
@@ -17,6 +16,7 @@ from ...environments.logs.columns import (
     settle_cells,
 )
 from ...environments.logs.tables import TextTable, name_key, read_tables
+from ...runtime.errors import InputError
 from .columns import find_column, mark_missing, source_cells, source_names
 from .options import Options
 
@@ -27,7 +27,7 @@ def add_scores(
     log: pd.DataFrame, path: Path, sources: Mapping[str, str], options: Options, doubts: list[str]
 ) -> pd.DataFrame:
     """Join a table with a row per participant, whose ids are named as in the log or its file."""
-    names = [it for key in _KEYS for it in (key, *source_names(sources.get(key, key)))]
+    names = [name for key in _KEYS for name in (key, *source_names(sources.get(key, key)))]
     table, *more = read_tables(path, [*names, "participant_id"], options.encoding)
     if more:
         raise InputError(f"{path} has several sheets. Save the participants' sheet by itself.")
@@ -44,11 +44,13 @@ def add_scores(
         keys.pop("session", None)
     if "session" not in keys and (log.groupby("participant").session.nunique() > 1).any():
         raise InputError(f"The same ids occur in several sessions. Give {path} a 'session' column.")
-    used = {find_column(table, it) for it in (*names, "participant_id")}
+    used = {find_column(table, name) for name in (*names, "participant_id")}
     scores = table.cells.drop(columns=list(used - {None}))
     # BIDS marks unknown values so, and calls patients and controls groups.
     scores = scores.mask(scores == "n/a").rename(
-        columns=lambda it: f"participant_{name_key(it)}" if name_key(it) in COLUMNS else it
+        columns=lambda column: (
+            f"participant_{name_key(column)}" if name_key(column) in COLUMNS else column
+        )
     )
     for name in scores:
         if name in log:
@@ -83,7 +85,7 @@ def _ids(table: TextTable, key: str, source: str | None) -> pd.Series | None:
         return (
             ids if source and name_key(source) == "participant_id" else ids.str.removeprefix("sub-")
         )
-    if source and all(find_column(table, it) for it in source_names(source)[1:]):
+    if source and all(find_column(table, name) for name in source_names(source)[1:]):
         return source_cells(table, source)
     return None
 
@@ -97,7 +99,7 @@ def _node_ids(graph: nx.Graph, people: set[str]) -> dict[str, str]:
     own = plain(graph)
     if people.isdisjoint(own.values()):
         for attribute in ("name", "label", "id"):
-            ids = plain(it for _, it in graph.nodes(data=attribute))
+            ids = plain(value for _, value in graph.nodes(data=attribute))
             if people <= set(ids.values()) and len(set(ids.values())) == len(ids):
                 return ids
     return own
@@ -119,7 +121,10 @@ def add_partners(log: pd.DataFrame, path: Path, doubts: list[str]) -> pd.DataFra
         doubts.append(f"The weights in {path} are ignored: every link counts once.")
     people = set(log.participant.unique())
     ids = _node_ids(graph, people)
-    lists = {ids[node]: "|".join(sorted(ids[it] for it in graph[node])) or None for node in graph}
+    lists = {
+        ids[node]: "|".join(sorted(ids[neighbour] for neighbour in graph[node])) or None
+        for node in graph
+    }
     for stranger in sorted(people - lists.keys()):
         raise InputError(
             f"Participant {shown(stranger)} is not in {path}, whose nodes are such as "
@@ -130,4 +135,4 @@ def add_partners(log: pd.DataFrame, path: Path, doubts: list[str]) -> pd.DataFra
             f"{len(absent):,} of the nodes of {path}, such as {shown(absent[0])}, have no rows in "
             "the log. Their moves are unknown."
         )
-    return log.assign(partner=by_value(log.participant, lambda it: it.map(lists).astype("str")))
+    return log.assign(partner=by_value(log.participant, lambda ids: ids.map(lists).astype("str")))

@@ -29,7 +29,7 @@ def read_stage_columns(
     if "decision" not in cells:
         return
     if (cells.decision == CONTRIBUTE.name).any():
-        found = [it for it in cells if field_name(it) == "endowment"]
+        found = [column for column in cells if field_name(column) == "endowment"]
         stated = game.columns().values() if game else ()
         if len(found) == 1 and found[0] not in ("endowment", *stated):
             cells["endowment"] = cells.pop(found[0])
@@ -44,7 +44,7 @@ def read_stage_columns(
 
 def _check_amounts(cells: pd.DataFrame, game: Game | None, places: Places) -> None:
     column = game.columns().get("endowment") if game else "endowment"
-    limits = {it.name: it.options - 1 for it in game.decisions} if game else {}
+    limits = {decision.name: decision.options - 1 for decision in game.decisions} if game else {}
     if column in cells:
         limits[CONTRIBUTE.name] = numbers(cells[column], places)
     for name, what in ((CONTRIBUTE.name, "the endowment"), (PUNISH.name, "the game's `points`")):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...agents.errors import InputError, unknown
 from ...environments.logs.cells import to_numbers
 from ...environments.logs.columns import plain_ids
 from ...environments.logs.tables import (
@@ -23,6 +22,7 @@ from ...environments.logs.tables import (
     readable_as,
     split_rows,
 )
+from ...runtime.errors import InputError, unknown
 from .columns import find_column, given_sources, source_names, target_name
 from .options import Options
 
@@ -64,18 +64,20 @@ def ztree_tables(path: Path, options: Options, notes: list[str]) -> list[TextTab
     variables: dict[str, dict[str, str]] = defaultdict(dict)
     for cells, _ in lines.values():
         if _is_header(cells):
-            variables[cells[2].lower()] |= {name_key(it): it for it in cells[3:]}
+            variables[cells[2].lower()] |= {name_key(cell): cell for cell in cells[3:]}
     if "subjects" not in variables and not options.table:
         raise InputError(f"{path} has no z-Tree subjects table. Leave --format out.")
     given = given_sources(options)
     if not (action := given.get("action")) and "action" not in map(target_name, options.constants):
         action = "action"
-    wanted = {name_key(it): it.strip() for it in source_names(action)[1:]} if action else {}
+    wanted = {name_key(name): name.strip() for name in source_names(action)[1:]} if action else {}
     name = _choose_table(path, variables, wanted, options)
     tables = _read_table(path, lines, name, separator)
     if not tables:
         raise InputError(f"{path} has no rows in its {name} table. Name another with --table.")
-    others = [it for it, (cells, _) in lines.items() if len(cells) < 4 or cells[2].lower() != name]
+    others = [
+        table for table, (cells, _) in lines.items() if len(cells) < 4 or cells[2].lower() != name
+    ]
     if others:
         tables[0].left_out[f"not in the {name} table"] = others
     if name != "subjects":
@@ -85,7 +87,7 @@ def ztree_tables(path: Path, options: Options, notes: list[str]) -> list[TextTab
             _add_subjects(table, subjects, given.get("participant", "Subject"))
     for table in tables:
         table.leave_out(to_numbers(table.cells.iloc[:, 2]) < 1, "a practice period")
-        if not all(find_column(table, it) for it in wanted):
+        if not all(find_column(table, name) for name in wanted):
             reason = f"in a treatment without {' and '.join(wanted.values())}"
             table.leave_out(table.cells.session.notna(), reason)
     return tables
@@ -119,7 +121,7 @@ def _choose_table(
     if options.table and options.table.lower() not in variables:
         raise unknown("table", options.table, variables, f"in {path}")
     among = [options.table.lower()] if options.table else list(variables)
-    having = [it for it in among if wanted.keys() <= variables[it].keys()]
+    having = [name for name in among if wanted.keys() <= variables[name].keys()]
     if len(having) == 1 or "subjects" in having:
         return having[0] if len(having) == 1 else "subjects"
     if having:
@@ -127,12 +129,14 @@ def _choose_table(
     # Most of z-Tree's other tables are its own bookkeeping.
     names = dict.fromkeys(
         name
-        for it in sorted(among, key=lambda it: it != "subjects")
-        if options.table or it not in _BOOKKEEPING
-        for name in variables[it].values()
+        for table_name in sorted(among, key=lambda name: name != "subjects")
+        if options.table or table_name not in _BOOKKEEPING
+        for name in variables[table_name].values()
     )
     if "action" in given_sources(options):
-        absent = next((it for it in wanted if it not in map(name_key, names)), next(iter(wanted)))
+        absent = next(
+            (name for name in wanted if name not in map(name_key, names)), next(iter(wanted))
+        )
         raise unknown("column", wanted[absent], names, f"in {path}")
     raise InputError(
         f"Which variable of {path} is the action? Say so with --column action=NAME. It has: "
@@ -169,16 +173,18 @@ def _add_subjects(table: TextTable, subjects: list[TextTable], who: str) -> None
     """Give each row its maker's group, profit and other variables of that period."""
     if not subjects or not (maker := find_column(table, who)):
         return
-    people = pd.concat([it.cells for it in subjects], ignore_index=True)
+    people = pd.concat([table.cells for table in subjects], ignore_index=True)
     people = people[people.ztree_treatment.isin(table.cells.ztree_treatment)].dropna(
         axis=1, how="all"
     )
     if not (subject := find_column(replace(table, cells=people), "Subject")):
         return
     known, wanted = (
-        pd.MultiIndex.from_frame(pd.concat([it.iloc[:, :3], it[ids]], axis=1).apply(plain_ids))
-        for it, ids in ((people, subject), (table.cells, maker))
+        pd.MultiIndex.from_frame(
+            pd.concat([cells.iloc[:, :3], cells[ids]], axis=1).apply(plain_ids)
+        )
+        for cells, ids in ((people, subject), (table.cells, maker))
     )
-    new = [it for it in people if it != subject and not find_column(table, it)]
+    new = [column for column in people if column != subject and not find_column(table, column)]
     found = people[new].set_axis(known)[~known.duplicated()].reindex(wanted)
     table.cells = pd.concat([table.cells, found.set_axis(table.cells.index)], axis=1)

@@ -102,7 +102,7 @@ def Page() -> None:
             ended = not model.peek().running
             model.set(ExplorerModel(**arguments))
             renewing.set(ended)
-        if any(isinstance(it, tuple) for it in now.problems.keys() - before.problems.keys()):
+        if any(isinstance(key, tuple) for key in now.problems.keys() - before.problems.keys()):
             tab.set(TABS.index("Players"))
 
     def change(place: Place, edit: Callable[[Setup], Setup]) -> None:

@@ -44,7 +44,9 @@ def Chooser(
 ) -> None:
     """A menu, the settings of what is chosen, and what both mean."""
     entry = menu[choice.name]
-    about = {name: entry_summary(it) if it else "Others do this." for name, it in menu.items()}
+    about = {
+        name: entry_summary(entry) if entry else "Others do this." for name, entry in menu.items()
+    }
     items = [{"value": name, "text": name, "about": about[name]} for name in menu]
     settings = entry_settings(entry) if entry else []
     with solara.Div(classes=["chooser"]):

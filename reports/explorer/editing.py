@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
-from ...agents.errors import InputError, ResultWarning, check_whole
 from ...environments.design.structures import make_structure
+from ...runtime.errors import InputError, ResultWarning, check_whole
 from .model import try_out
 from .setups import Setup
 
@@ -92,7 +92,11 @@ def _consequences(before: Setup, after: Setup) -> str:
 
     sentences = []
     if dropped := only_in(before, after):
-        gone = [it for it in map(str, before.decisions) if it not in map(str, after.decisions)]
+        gone = [
+            decision
+            for decision in map(str, before.decisions)
+            if decision not in map(str, after.decisions)
+        ]
         sentences.append(
             f"This game has no decision '{"' or '".join(gone)}', so these are set aside until "
             f"you choose one that has: {dropped}."

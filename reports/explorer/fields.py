@@ -48,10 +48,12 @@ def Menu(
     label: str, items: Sequence[Any], value: Any, commit: Callable[[Any], None], **state: bool
 ) -> None:
     """An item is a value, or a dict with its `value`, its `text` and perhaps a line `about` it."""
-    options = [it if isinstance(it, dict) else {"value": it, "text": str(it)} for it in items]
+    options = [
+        item if isinstance(item, dict) else {"value": item, "text": str(item)} for item in items
+    ]
 
     def commit_if_offered(chosen: Any) -> None:
-        if any(it["value"] == chosen for it in options):
+        if any(option["value"] == chosen for option in options):
             commit(chosen)
 
     _Field(

@@ -16,7 +16,9 @@ WIDTH, HEIGHT = 4.3, 3.3
 
 def group_colours(model: ExplorerModel) -> dict[str, str]:
     present = {agent.group for agent in model.agents}
-    return dict(zip((it for it in model.design.groups if it in present), COLOURS, strict=False))
+    return dict(
+        zip((group for group in model.design.groups if group in present), COLOURS, strict=False)
+    )
 
 
 def network_figure(model: ExplorerModel, colouring: str, player: Hashable | None) -> Figure:
@@ -45,7 +47,7 @@ def network_figure(model: ExplorerModel, colouring: str, player: Hashable | None
 def node_places(model: ExplorerModel, drawn: Figure) -> list[list[float]]:
     """Where each player is in a network figure that has been saved, in shares from its top left."""
     to_shares = drawn.axes[0].transData + drawn.transFigure.inverted()
-    places = to_shares.transform([model.positions[it] for it in model.labels])
+    places = to_shares.transform([model.positions[label] for label in model.labels])
     return (places * (1, -1) + (0, 1)).round(4).tolist()
 
 
@@ -59,7 +61,9 @@ def series_figure(model: ExplorerModel) -> Figure:
     rounds = model.tally.rounds() if model.clock else None
     if rounds is not None:
         steps = {when: step for step, when in enumerate(model.clock, 1)}
-        rounds["step"] = [steps[it] for it in zip(rounds["match"], rounds["round"], strict=True)]
+        rounds["step"] = [
+            steps[moment] for moment in zip(rounds["match"], rounds["round"], strict=True)
+        ]
     for panel, statistic in zip(axes, statistics, strict=True):
         panel.set_ylabel(statistic)
         if rounds is None:

@@ -52,13 +52,17 @@ def _meeting(model: ExplorerModel, number: int, rounds: int) -> dict[str, str]:
 
 def _states(model: ExplorerModel, agent: Any) -> dict[Hashable, list[dict[str, str]]]:
     """By partner, or None for all: one state, or one for each situation that a rule tells apart."""
-    contexts = {"/".join(it.contexts) for it in agent.rules.values() if getattr(it, "contexts", ())}
+    contexts = {
+        "/".join(rule.contexts) for rule in agent.rules.values() if getattr(rule, "contexts", ())
+    }
     states: dict[Hashable, list[dict[str, str]]] = {}
     for key, state in agent.state.items():
         partner, *context = (key,) if key is None or key in model.positions else key
         row = {" or ".join(sorted(contexts)): "/".join(map(_text, context))} if context else {}
         if fields := _without_padding(dict(state)):
-            states.setdefault(partner, []).append(row | {k: _text(it) for k, it in fields.items()})
+            states.setdefault(partner, []).append(
+                row | {k: _text(value) for k, value in fields.items()}
+            )
     return states
 
 
@@ -83,7 +87,9 @@ def _glossary(rules: Mapping[str, Any], shown: set[str]) -> list[dict[str, str]]
 def _doc(rules: Mapping[str, Any], name: str) -> str:
     decision, _, name = name.rpartition(".")
     holders = [rules[decision]] if decision else rules.values()
-    return next((it.parameters()[name].doc for it in holders if name in it.parameters()), "")
+    return next(
+        (holder.parameters()[name].doc for holder in holders if name in holder.parameters()), ""
+    )
 
 
 def _text(value: Any) -> str:

@@ -16,8 +16,8 @@ MOST_PLAYERS = 400
 def logged_settings(fit: Any) -> dict[str, Any]:
     """The game's settings. Those that were columns take their most common combination."""
     game, rows = fit.game, _rows(fit)
-    settings = {key: it for key, it in game.to_table().items() if key != "name"}
-    if columns := {key: it for key, it in game.columns().items() if it in rows}:
+    settings = {key: value for key, value in game.to_table().items() if key != "name"}
+    if columns := {key: value for key, value in game.columns().items() if value in rows}:
         usual = rows[sorted(set(columns.values()))].value_counts().index.to_frame().iloc[0]
         settings |= {key: float(usual[column]) for key, column in columns.items()}
     return settings
@@ -29,23 +29,27 @@ def dealt_settings(fit: Any) -> dict[str, Any]:
     The script for a stimulus is the setting with its name in the plural, such as `offers`.
     """
     game, replay = fit.game, fit.replay
-    scripted = [it for it in fit.decision.stimuli if f"{it.name}s" in game.settings()]
-    for stimulus in sorted(scripted, key=lambda it: not it.is_category):
+    scripted = [
+        stimulus for stimulus in fit.decision.stimuli if f"{stimulus.name}s" in game.settings()
+    ]
+    for stimulus in sorted(scripted, key=lambda stimulus: not stimulus.is_category):
         if not all(name in replay.situation for name in stimulus.fields):
             continue
-        fields = [np.broadcast_to(replay.situation[it], len(fit.scored)) for it in stimulus.fields]
+        fields = [
+            np.broadcast_to(replay.situation[field], len(fit.scored)) for field in stimulus.fields
+        ]
         amounts = np.column_stack(fields)[fit.scored] / game.scale({})
         if np.isnan(amounts).any(axis=1).mean() > 0.5:
             continue
-        items = pd.Series(["/".join(f"{it:.12g}" for it in row) for row in amounts])
+        items = pd.Series(["/".join(f"{value:.12g}" for value in row) for row in amounts])
         rows = _rows(fit).reset_index(drop=True).assign(item=items)[~np.isnan(amounts).any(axis=1)]
         scripts = rows.groupby(PERSON)["item"].agg(list).tolist()
         script = max(scripts, key=len)
-        if shuffled := any(it != script[: len(it)] for it in scripts):
-            counts = Counter(sorted(script, key=lambda it: tuple(map(float, it.split("/")))))
+        if shuffled := any(sequence != script[: len(sequence)] for sequence in scripts):
+            counts = Counter(sorted(script, key=lambda text: tuple(map(float, text.split("/")))))
             repeats = gcd(*counts.values())
-            script = [it for it, count in counts.items() for _ in range(count // repeats)]
-        others = dict.fromkeys(f"{it.name}s" for it in scripted)
+            script = [script for script, count in counts.items() for _ in range(count // repeats)]
+        others = dict.fromkeys(f"{decision.name}s" for decision in scripted)
         return others | {f"{stimulus.name}s": "|".join(script), "shuffle": shuffled}
     return {}
 
@@ -82,7 +86,9 @@ def logged_schedule(fit: Any, continuation: Any) -> dict[str, Any]:
 
 def _rematched(rows: pd.DataFrame) -> bool:
     """Where the log names no partners, a new match is taken to bring new ones."""
-    for met in (it for it in ("partner", "group") if it in rows and rows[it].notna().any()):
+    for met in (
+        column for column in ("partner", "group") if column in rows and rows[column].notna().any()
+    ):
         in_a_match = rows.groupby([*PERSON, "match"])[met].nunique().groupby(PERSON).max()
         return bool((rows.groupby(PERSON)[met].nunique() > in_a_match).any())
     return True

@@ -78,7 +78,7 @@ STATES = {
 
 def summary(thing: Any) -> str:
     """The first paragraph of a rule's or game's own description."""
-    described = (it for it in type(thing).__mro__ if it.__doc__)
+    described = (base for base in type(thing).__mro__ if base.__doc__)
     if (owner := next(described)) in (Rule, Game):
         return ""
     return " ".join(inspect.cleandoc(owner.__doc__ or "").partition("\n\n")[0].split()).replace(
@@ -100,7 +100,7 @@ def entry_summary(entry: Entry) -> str:
     if not entry.fit:
         return summary(entry.thing)
     who = "New people from the population of" if entry.thing.new else "The participants of"
-    rules = " and ".join(it.name for it in entry.thing.rules)
+    rules = " and ".join(rule.name for rule in entry.thing.rules)
     return f"{who} a fit of {rules}."
 
 
@@ -109,8 +109,8 @@ def entry_settings(entry: Entry) -> list[list[str]]:
     if entry.fit:
         log, model = entry.fit.replay.log, entry.thing
         names = dict.fromkeys(filter(None, [model.by, *model.between, *model.within]))
-        kept = (it for it in names if it in log and it not in ("session", "participant"))
-        return [[f"{it}=…", f"in the log: {_some(log[it].dropna().unique())}"] for it in kept]
+        kept = (name for name in names if name in log and name not in ("session", "participant"))
+        return [[f"{name}=…", f"in the log: {_some(log[name].dropna().unique())}"] for name in kept]
     return [
         [f"{name}={_default(setting.default)}", setting.doc]
         for name, setting in entry.thing.settings().items()

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
-from ...agents.errors import InputError
 from ...agents.registry import BUILT_IN, list_rules, make_rule
 from ...environments import games
 from ...environments.design import structures
 from ...environments.games import Game
+from ...runtime.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,9 @@ class Menus:
     """All that the browser may choose. Files reach it only from the command line."""
 
     games: dict[str, Entry] = field(
-        default_factory=lambda: {k: Entry({"name": k}, it()) for k, it in games.BUILT_IN.items()}
+        default_factory=lambda: {
+            k: Entry({"name": k}, game()) for k, game in games.BUILT_IN.items()
+        }
     )
     structures: dict[str, Entry] = field(
         default_factory=lambda: {name: Entry({"name": name}) for name in structures.BUILT_IN}

@@ -7,10 +7,10 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from ...agents.errors import InputError
 from ...agents.mesa_agent import ReciprocityAgent
 from ...environments.engine.tally import Tally
 from ...environments.model.model import ReciprocityModel
+from ...runtime.errors import InputError
 from ...scenarios.batches import noting
 from ..network import MAX_LINKS, MAX_NODES, drawable, network_layout
 from .setups import Setup
@@ -33,7 +33,7 @@ class ExplorerModel(ReciprocityModel):
             )
         self.tally = Tally(self.engine)
         self.labels = list(design.structure.labels)
-        self.moves = {it.measure: it for it in self.game.decisions}
+        self.moves = {decision.measure: decision for decision in self.game.decisions}
         # Each round so far, as (match, round).
         self.clock: list[tuple[int, int]] = []
         # For two players, how many rounds had been played when they last met; 0 if they never have.
@@ -89,8 +89,9 @@ class ExplorerModel(ReciprocityModel):
         degrees = dict(self.network().degree)
         linked = self.design.fixed_links or (self.game.has_partners and self.clock)
         return {
-            it.label: f"{it.label} · {it.group}" + f" · degree {degrees[it.label]}" * bool(linked)
-            for it in map(self.agent, self.labels)
+            agent.label: f"{agent.label} · {agent.group}"
+            + f" · degree {degrees[agent.label]}" * bool(linked)
+            for agent in map(self.agent, self.labels)
         }
 
     @property

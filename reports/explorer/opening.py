@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.decisions import COOPERATE
-from ...agents.errors import InputError
 from ...agents.registry import make_rule
 from ...environments import games
 from ...environments.design import structures
+from ...runtime.errors import InputError
 from . import logged
 from .menus import Choice, Entry, Menus
 from .setups import MAX_GROUPS, GroupSetup, Setup
@@ -31,7 +31,7 @@ def opening_setup(
     setup = Setup(menus, seed=seed, groups=() if fits or rules or game else Setup.groups)
     chosen = [_add_fit(menus.rules, folder, allow_code) for folder in fits]
     chosen += [_add(menus.rules, spec, make_rule(spec)) for spec in rules]
-    sources = [menus.rules[it.name].thing for it in chosen]
+    sources = [menus.rules[kind.name].thing for kind in chosen]
     if fits:
         setup = _as_logged(
             setup, menus.rules[chosen[0].name].fit, sources, game, needs_partners=bool(network)
@@ -88,7 +88,7 @@ def _as_logged(
     if game is None:
         game = _spec(name, settings | logged.dealt_settings(fit))
         scripted = games.make_game(game)
-        seated = all(any(map(it.serves, scripted.decisions)) for it in sources)
+        seated = all(any(map(source.serves, scripted.decisions)) for source in sources)
         if not seated or (needs_partners and not scripted.has_partners):
             # A script of offers leaves no place for proposers, or for a network.
             game = _spec(name, settings | {"offers": None})
@@ -98,13 +98,13 @@ def _as_logged(
 def _spec(name: str, settings: Mapping[str, Any]) -> str:
     def text(value: Any, separator: str = "|") -> str:
         if isinstance(value, list):
-            return separator.join(text(it, "/") for it in value)
+            return separator.join(text(item, "/") for item in value)
         if isinstance(value, bool):
             return str(value).lower()
         return f"{value:.12g}" if isinstance(value, float) else str(value)
 
-    given = {key: it for key, it in settings.items() if it is not None}
-    return f"{name}:{','.join(f'{key}={text(it)}' for key, it in given.items())}"
+    given = {key: value for key, value in settings.items() if value is not None}
+    return f"{name}:{','.join(f'{key}={text(value)}' for key, value in given.items())}"
 
 
 def _add(menu: dict[str, Entry], spec: str, thing: Any) -> Choice:
@@ -119,7 +119,11 @@ def _add(menu: dict[str, Entry], spec: str, thing: Any) -> Choice:
 def _with_named_game(setup: Setup, spec: str) -> Setup:
     game = games.make_game(spec)
     choice = _add(setup.menus.games, spec, game)
-    values = ",".join(it for it in choice.values.split(",") if it.split("=")[0].strip() != "noise")
+    values = ",".join(
+        assignment
+        for assignment in choice.values.split(",")
+        if assignment.split("=")[0].strip() != "noise"
+    )
     if "noise" in game.columns():
         raise InputError("The noise is read from a log. Give it a number in --game.")
     choice = replace(choice, values=values)
@@ -131,7 +135,7 @@ def _seated(setup: Setup, chosen: Sequence[Choice]) -> Setup:
     """Equal groups: the n-th takes the n-th choice for each decision, or else a usual rule."""
     menus, usual = setup.menus, dict(setup.with_group().groups[0].rules)
     serving = {
-        decision.name: [it for it in chosen if it.name in menus.rules_for(decision)]
+        decision.name: [kind for kind in chosen if kind.name in menus.rules_for(decision)]
         for decision in setup.decisions
     }
     for choice in chosen:
@@ -144,7 +148,7 @@ def _seated(setup: Setup, chosen: Sequence[Choice]) -> Setup:
     if count > MAX_GROUPS:
         raise InputError(f"The explorer holds up to {MAX_GROUPS} groups. Name fewer rules or fits.")
     rules = [
-        usual | {name: it[index] for name, it in serving.items() if index < len(it)}
+        usual | {name: sources[index] for name, sources in serving.items() if index < len(sources)}
         for index in range(count)
     ]
-    return replace(setup, groups=tuple(GroupSetup(it, round(1 / count, 2)) for it in rules))
+    return replace(setup, groups=tuple(GroupSetup(rule, round(1 / count, 2)) for rule in rules))

@@ -5,7 +5,7 @@ import socket
 import warnings
 from collections.abc import Callable
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from .setups import Setup
 
 HOST = "127.0.0.1"

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, Self
 
 from ...agents.decisions import Decision
-from ...agents.errors import InputError
 from ...agents.rule import Rule
 from ...environments.design import structures
 from ...environments.design.design import Design
 from ...environments.games import Game
+from ...runtime.errors import InputError
 from ...scenarios.batches import noting, rehearse
 from ...scenarios.cautions import cautions
 from ...scenarios.scenario import Scenario, load_scenario
@@ -93,15 +93,17 @@ class Setup:
 
     def held(self, group: GroupSetup) -> dict[Decision, Choice]:
         """The group's choices for this game. One that has none sits out."""
-        choices = {it: group.rules.get(it.name, NO_RULE) for it in self.decisions}
-        return {decision: it for decision, it in choices.items() if it != NO_RULE}
+        choices = {decision: group.rules.get(decision.name, NO_RULE) for decision in self.decisions}
+        return {decision: choice for decision, choice in choices.items() if choice != NO_RULE}
 
     @property
     def group_names(self) -> dict[int, str]:
         """Those that play, by position. The first takes the rest of the players."""
         names: dict[int, str] = {}
         for index, group in enumerate(self.groups):
-            if name := " + ".join(dict.fromkeys(it.label for it in self.held(group).values())):
+            if name := " + ".join(
+                dict.fromkeys(choice.label for choice in self.held(group).values())
+            ):
                 names[index] = f"{name} ({index + 1})" if name in names.values() else name
         return names
 
@@ -113,9 +115,13 @@ class Setup:
                 self.menus.game(choice)
                 settings[choice.name] = choice.values
         changed = replace(self, game=game, settings=settings)
-        asked = {it.name for it in changed.decisions}
+        asked = {decision.name for decision in changed.decisions}
         for index, group in enumerate(self.groups):
-            spare = [it for decision, it in self.held(group).items() if decision.name not in asked]
+            spare = [
+                choice
+                for decision, choice in self.held(group).items()
+                if decision.name not in asked
+            ]
             changed = changed._completed(index, spare)
         return changed
 
@@ -131,7 +137,10 @@ class Setup:
         return replace(self, groups=groups or self.groups)
 
     def with_players(self, index: int, **values: Any) -> Self:
-        groups = (replace(it, **values) if at == index else it for at, it in enumerate(self.groups))
+        groups = (
+            replace(group, **values) if at == index else group
+            for at, group in enumerate(self.groups)
+        )
         return replace(self, groups=tuple(groups))
 
     def with_rule(self, index: int, decision: Decision, choice: Choice) -> Self:
@@ -146,12 +155,16 @@ class Setup:
     def _completed(self, index: int, spare: Sequence[Choice] = ()) -> Self:
         """Each missing choice becomes a spare one that serves, or a usual one not yet in play."""
         setup = self
-        for decision in (it for it in self.decisions if it.name not in self.groups[index].rules):
+        for decision in (
+            decision for decision in self.decisions if decision.name not in self.groups[index].rules
+        ):
             menu = self.menus.rules_for(decision)
-            usual = [Choice(it) for it in USUAL_RULES.get(decision.name, menu) if it in menu]
+            usual = [Choice(name) for name in USUAL_RULES.get(decision.name, menu) if name in menu]
             taken = [group.rules.get(decision.name) for group in self.groups]
-            choices = [it for it in spare if it.name in menu] + sorted(usual, key=taken.count)
-            serving = (it for it in choices if self._serves(it, decision))
+            choices = [group for group in spare if group.name in menu] + sorted(
+                usual, key=taken.count
+            )
+            serving = (choice for choice in choices if self._serves(choice, decision))
             setup = setup.with_rule(index, decision, next(serving, NO_RULE))
         return setup
 
@@ -163,7 +176,9 @@ class Setup:
         return True
 
     def structure_table(self) -> dict[str, Any]:
-        table = {key: it for key in self.structure_keys if (it := getattr(self, key)) is not None}
+        table = {
+            key: value for key in self.structure_keys if (value := getattr(self, key)) is not None
+        }
         if not self.readable_game.has_partners:
             return table
         return {**self.menus.structures[self.structure].table, **table}
@@ -176,7 +191,9 @@ class Setup:
         for index, name in self.group_names.items():
             group = self.groups[index]
             seats = {"share": group.share, "place": group.place} if players else {}
-            rules = [self._rule_table(choice, it) for it, choice in self.held(group).items()]
+            rules = [
+                self._rule_table(choice, decision) for decision, choice in self.held(group).items()
+            ]
             players[name] = {"rules": rules} | seats
         if not players:
             raise InputError("No group has a rule for this game. Choose one.")

@@ -45,7 +45,9 @@ def plot_group_shares(result: WhatIf) -> Figure:
 def fates(result: WhatIf) -> pd.DataFrame:
     """Each group's share at first and in the last rounds, and how often it had all or none."""
     rows = []
-    both = (_by_condition(result, it) for it in (result.rounds, result.summary, result.replicates))
+    both = (
+        _by_condition(result, table) for table in (result.rounds, result.summary, result.replicates)
+    )
     for (label, rounds), (_, summary), (_, replicates) in zip(*both, strict=True):
         for name, own in replicates.groupby("players", sort=False):
             late = summary[summary["players"] == name].iloc[0]
@@ -66,11 +68,12 @@ def fates(result: WhatIf) -> pd.DataFrame:
 def page(result: WhatIf) -> Page:
     usual = whatif.page(result)
     processes = {
-        str(make_dynamic(it.scenario.evolution or {}).name): it for it in result.conditions
+        str(make_dynamic(condition.scenario.evolution or {}).name): condition
+        for condition in result.conditions
     }
     described = " ".join(
-        f"Process {name}: {getdoc(type(make_dynamic(it.scenario.evolution or {})))}"
-        for name, it in processes.items()
+        f"Process {name}: {getdoc(type(make_dynamic(condition.scenario.evolution or {})))}"
+        for name, condition in processes.items()
     )
     title = f"Evolution among agents: {subject(result)}"
     usual = replace(usual, title=title, methods=f"{usual.methods} {described}")
@@ -85,7 +88,8 @@ def page(result: WhatIf) -> Page:
         f"from {row['at first']:.1%} to {row['later']:.1%}"
         + (f" with {row['condition']}" if row["condition"] else "")
         for row in (
-            own.loc[it] for it in dict.fromkeys([own["later"].idxmax(), own["later"].idxmin()])
+            own.loc[place]
+            for place in dict.fromkeys([own["later"].idxmax(), own["later"].idxmin()])
         )
     ]
     caption = (

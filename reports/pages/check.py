@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...agents.decisions import DECISIONS, Decision
-from ...agents.errors import unknown
 from ...inference.checks.checking import FREE, LEVEL, ONE_STEP, Check
+from ...runtime.errors import unknown
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
 
@@ -36,10 +36,14 @@ def _decision(check: Check) -> Decision:
 
 def _names(check: Check) -> dict[str, str]:
     """Each of the check's statistics in a sentence."""
-    stimuli = {it.name: it.name.replace("_", " ") for it in _decision(check).stimuli}
+    stimuli = {
+        stimulus.name: stimulus.name.replace("_", " ") for stimulus in _decision(check).stimuli
+    }
     return {
-        it: f"{_measure(check)} by {stimuli[it]}" if it in stimuli else NAMES.get(it, f"`{it}`")
-        for it in check.statistics.statistic.unique()
+        statistic: f"{_measure(check)} by {stimuli[statistic]}"
+        if statistic in stimuli
+        else NAMES.get(statistic, f"`{statistic}`")
+        for statistic in check.statistics.statistic.unique()
     }
 
 
@@ -77,8 +81,10 @@ def plot_check(check: Check, statistic: str = "round") -> Figure:
         len(populations) * len(modes), columns=len(modes), size=(4.4, 2.9), sharey=True
     )
     series, decision = sorted(set(table.after)), _decision(check)
-    titles = LEVELS | {it.name: it.title for it in decision.stimuli}
-    named = any(it.name == statistic and it.is_category for it in decision.stimuli)
+    titles = LEVELS | {stimulus.name: stimulus.title for stimulus in decision.stimuli}
+    named = any(
+        stimulus.name == statistic and stimulus.is_category for stimulus in decision.stimuli
+    )
     for number, axis in enumerate(axes):
         (title, rows), mode = populations[number // len(modes)], modes[number % len(modes)]
         for after, line in rows[rows["mode"] == mode].groupby("after"):
@@ -138,7 +144,9 @@ def _finding(check: Check) -> str:
 def _verdict(check: Check) -> str:
     sentences = []
     for mode, tests in check.tests.groupby("mode", sort=False):
-        missed = [it for k, it in _names(check).items() if k in set(tests.statistic[tests.misfit])]
+        missed = [
+            name for k, name in _names(check).items() if k in set(tests.statistic[tests.misfit])
+        ]
         if not missed:
             found = "cannot be told from the people on these statistics"
         elif len(missed) == tests.statistic.nunique():
@@ -219,6 +227,6 @@ def page(check: Check) -> Page:
                 "tests.csv",
             ),
         ],
-        repeat={name: it for name, it in check.settings.items() if it is not None},
+        repeat={name: value for name, value in check.settings.items() if value is not None},
         methods=_methods(check),
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...inference.comparison.doubts import listed
+from ...inference.comparison.caveats import listed
 from ...inference.comparison.ranking import QUESTIONS, Comparison
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
@@ -73,7 +73,7 @@ def _finding(rows: pd.DataFrame) -> str:
         return f"{text}: the others rule out moves that were made."
     if not rows.tied.any():
         return f"{text}, {_gap(second)} ahead of {second.fit}, and no fit ties with it."
-    tied = listed([f"{it.fit} ({_gap(it)} behind)" for _, it in rows[rows.tied].iterrows()])
+    tied = listed([f"{row.fit} ({_gap(row)} behind)" for _, row in rows[rows.tied].iterrows()])
     simplest = "" if chosen.top else f" The simplest of them is {chosen.fit}."
     return f"{text}, and ties with {tied}: within two standard errors.{simplest}"
 
@@ -166,6 +166,6 @@ def page(comparison: Comparison) -> Page:
             )
             for method, rows in groups
         ],
-        repeat={name: it for name, it in comparison.settings.items() if it is not None},
+        repeat={name: value for name, value in comparison.settings.items() if value is not None},
         methods=_methods(comparison),
     )

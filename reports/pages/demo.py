@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...environments.jobs.storage import versions
+from ...runtime.storage import versions
 from ..demo import EXPERIMENT, PAIRS, ROUNDS, WHAT_IF, Demo
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
@@ -76,8 +76,13 @@ def page(result: Demo) -> Page:
                 "fit/population.csv",
             ),
             *(
-                Table(it.title, it.rows.query("players == 'all'"), it.caption, f"whatif/{it.file}")
-                for it in future.tables
+                Table(
+                    table.title,
+                    table.rows.query("players == 'all'"),
+                    table.caption,
+                    f"whatif/{table.file}",
+                )
+                for table in future.tables
             ),
         ],
         repeat={

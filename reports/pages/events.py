@@ -41,17 +41,21 @@ def page(events: Events) -> Page:
         warnings=events.warnings,
         plates=[Plate("modulators", plot_events(events), "The first run, before centring.")],
         tables=tables,
-        repeat={name: it for name, it in settings.items() if it is not None and name != "from_log"},
+        repeat={
+            name: value
+            for name, value in settings.items()
+            if value is not None and name != "from_log"
+        },
         methods=f"{_origins(events)} They were entered {centring}, and were not orthogonalised.",
     )
 
 
 def _origins(events: Events) -> str:
     logged = events.settings.get("from_log", [])
-    fitted = [it for it in events.settings["modulators"] if it not in logged]
+    fitted = [modulator for modulator in events.settings["modulators"] if modulator not in logged]
     sentences = []
     if fitted:
-        errors = any("prediction_error" in it for it in fitted)
+        errors = any("prediction_error" in name for name in fitted)
         sentences.append(
             f"Parametric modulators ({', '.join(fitted)}) came from a fit of "
             f"{' + '.join(events.settings['rules'])}. Each is the value before the choice"

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter
 
-from ...agents.errors import InputError
 from ...environments.evolution import Evolution
-from ...environments.jobs.storage import versions
+from ...runtime.errors import InputError
+from ...runtime.storage import versions
 from ..page import Page, Plate, Table
 from ..style import COLOURS, MUTED, panels, styled
 

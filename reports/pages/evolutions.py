@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from ...environments.evolution import Evolution, Fixation
 from ...environments.evolution.results import Evolutions
-from ...environments.jobs.storage import versions
+from ...runtime.storage import versions
 from ..page import Page, Plate, Table
 from ..style import COLOURS, MUTED, panels, styled
 from . import evolution, fixation
@@ -15,8 +15,12 @@ RULES_NAMED, CONDITIONS_DRAWN = 7, 40
 
 def _shares(result: Evolutions) -> pd.DataFrame:
     """Conditions × the commonest rules, and the rest."""
-    labels = [", ".join(f"{k} = {v}" for k, v in it.items()) for it in result.conditions]
-    shares = pd.DataFrame([_outcome(it) for it in result.results]).set_axis(labels).fillna(0)
+    labels = [
+        ", ".join(f"{k} = {v}" for k, v in condition.items()) for condition in result.conditions
+    ]
+    shares = (
+        pd.DataFrame([_outcome(outcome) for outcome in result.results]).set_axis(labels).fillna(0)
+    )
     named = shares.max().nlargest(RULES_NAMED)
     shown = shares[named.index[(named >= 0.01) | (named == named.max())]]
     rest = shares.drop(columns=shown.columns)
@@ -45,11 +49,13 @@ def plot_conditions(result: Evolutions) -> Figure:
 
 def page(result: Evolutions) -> Page:
     shares, first = _shares(result), result.results[0]
-    leaders = pd.Series([_outcome(it).idxmax() for it in result.results]).value_counts()
+    leaders = pd.Series([_outcome(outcome).idxmax() for outcome in result.results]).value_counts()
     counts = ", ".join(f"{rule} in {count}" for rule, count in leaders.head(4).items())
     if isinstance(first, Evolution):
         moving = sum(
-            bool(evolution.unsettled(it)) for it in result.results if isinstance(it, Evolution)
+            bool(evolution.unsettled(outcome))
+            for outcome in result.results
+            if isinstance(outcome, Evolution)
         )
         verdict = f"The shares had settled in {len(shares) - moving} of the {len(shares)} runs."
         methods = evolution.methods(first.settings)

@@ -57,7 +57,7 @@ def page(fit: Fit) -> Page:
         caption = "Every difference between levels, and between populations."
         tables.append(Table("Contrasts", _shown(fit.contrasts), caption, "contrasts.csv"))
     names = (
-        " and ".join(it.label for it in fit.rules)
+        " and ".join(rule.label for rule in fit.rules)
         if len(fit.rules) < 3
         else f"{len(fit.rules)} rules"
     )
@@ -82,7 +82,7 @@ def _described(fit: Fit) -> str:
     model, table = fit._model, fit.population
     if fit.settings["method"] == "ml" and model.unpooled:
         text = ["A parameter's row is the median of the participants' own estimates."]
-    elif any(it.personal for it in model.predictors.values()):
+    elif any(predictor.personal for predictor in model.predictors.values()):
         text = ["A parameter's row is the typical person's value."]
     else:
         text = ["A parameter's row is the one value that all participants share."] * bool(

@@ -32,7 +32,7 @@ def plot_effects(fit: Fit) -> Figure:
         axis.axvline(0, color=MUTED, lw=0.8)
         axis.hlines(y, rows["low"], rows["high"], color=AGENTS)
         axis.plot(rows["mean"], y, "o", color=AGENTS)
-        axis.set_yticks(y, [fill(it, 26) for it in rows["label"]])
+        axis.set_yticks(y, [fill(label, 26) for label in rows["label"]])
         axis.set(xlabel=fill(f"difference in {name}", 32), ylim=(len(rows) - 0.4, -0.6))
     return figure
 

@@ -32,9 +32,16 @@ def effects(fit: Fit) -> pd.DataFrame:
     model, by = fit._model, fit.settings["by"]
     one = some_draws(fit._drawn.variables, slice(1))
     asked = [
-        (it.rule, it.parameter, it.level, it.baseline, it.kind, it.family)
-        for it in population.contrasts(model, one)
-        if it.kind and "." not in it.parameter
+        (
+            contrast.rule,
+            contrast.parameter,
+            contrast.level,
+            contrast.baseline,
+            contrast.kind,
+            contrast.family,
+        )
+        for contrast in population.contrasts(model, one)
+        if contrast.kind and "." not in contrast.parameter
     ]
     kinds = pd.DataFrame(asked, columns=[*ROW, "kind", "terms"], dtype=object).drop_duplicates(ROW)
     table = rounded(fit.contrasts).rename(columns={by: "population"}).reset_index(names="row")
@@ -43,7 +50,8 @@ def effects(fit: Fit) -> pd.DataFrame:
     table["discrete"] = pd.MultiIndex.from_frame(table[ROW[:2]]).isin(summed)
     records = table.to_dict("records")
     return table.assign(
-        panel=[_panel(fit, it) for it in records], label=[_label(by, it) for it in records]
+        panel=[_panel(fit, record) for record in records],
+        label=[_label(by, record) for record in records],
     )
 
 
@@ -64,7 +72,7 @@ def _panel(fit: Fit, row: Any) -> str:
 def _label(by: str | None, row: Any) -> str:
     """What a level and its baseline have in common is said once."""
     shared = commonprefix([row["level"], row["baseline"]]).rpartition(", ")[0]
-    level, baseline = (row[it].removeprefix(f"{shared}, ") for it in ("level", "baseline"))
+    level, baseline = (row[column].removeprefix(f"{shared}, ") for column in ("level", "baseline"))
     whose = row["rule"] if row["parameter"] == "share" else ""
     where = f"{by}={row['population']}" if by and by not in row["terms"] else ""
     within = ", ".join(filter(None, [whose, where, shared]))
@@ -101,7 +109,7 @@ def finding(fit: Fit) -> str:
 
 def _estimate(row: Any, share: bool = False) -> str:
     mean, low, high = (
-        f"{it:.0%}" if share else number(it, 3) for it in (row.mean, row.low, row.high)
+        f"{value:.0%}" if share else number(value, 3) for value in (row.mean, row.low, row.high)
     )
     return mean if np.isnan(row.low) else f"{mean} ({low} to {high})"
 
@@ -113,7 +121,7 @@ def _effect_sentences(fit: Fit) -> Iterator[str]:
         if len(rows) > MAX_CLAUSES:
             what += f", in the largest of {len(rows)} contrasts,"
             rows = rows.loc[[rows["mean"].abs().idxmax()]]
-        clauses = [f"{_estimate(it)} for {it.label}" for it in rows.itertuples()]
+        clauses = [f"{_estimate(row)} for {row.label}" for row in rows.itertuples()]
         yield f"The {what} is {'; '.join(clauses)}."
 
 
@@ -123,12 +131,14 @@ def _headline(fit: Fit, table: pd.DataFrame, value: Any) -> str:
     main = table[(table["level"] == "") & ~table["parameter"].str.contains(".", regex=False)]
     if len(fit.rules) > 1:
         shares = main[main["parameter"] == "share"].nlargest(1 if value else 2, "mean")
-        parts = [f"{it.rule}, with {_estimate(it, share=True)}" for it in shares.itertuples()]
+        parts = [f"{row.rule}, with {_estimate(row, share=True)}" for row in shares.itertuples()]
         return f"{opening} commonest rule is {', ahead of '.join(parts)}."
-    loose = [it[2] for it in fit.diagnostics.get("unidentified", ()) if value in (None, it[0])]
+    loose = [
+        name[2] for name in fit.diagnostics.get("unidentified", ()) if value in (None, name[0])
+    ]
     parts = [
-        f"{it.parameter} {_estimate(it)}" + " (not identified)" * (it.parameter in loose)
-        for it in main.itertuples()
+        f"{row.parameter} {_estimate(row)}" + " (not identified)" * (row.parameter in loose)
+        for row in main.itertuples()
     ]
     discrete = table[~table["parameter"].str.partition(".")[0].isin(main["parameter"])]
     for name, rows in discrete[~discrete["level"].str.contains("[,|]")].groupby("parameter"):
@@ -136,7 +146,7 @@ def _headline(fit: Fit, table: pd.DataFrame, value: Any) -> str:
         parts.insert(0, f"{name} {best.level} (the commonest value, at {best.mean:.0%})")
     if settings["method"] == "ml" and fit._model.unpooled:
         subject = "medians of one fit per person are"
-    elif any(it.personal for it in fit._model.predictors.values()):
+    elif any(predictor.personal for predictor in fit._model.predictors.values()):
         subject = "typical participant has"
     else:
         subject = "pooled estimates are" if len(parts) > 1 else "pooled estimate is"

@@ -42,7 +42,9 @@ def repeat(fit: Fit) -> dict[str, Any]:
 
 
 def methods(fit: Fit) -> str:
-    rules = ", ".join(f"{it.label} ({it.source})" if it.source else it.label for it in fit.rules)
+    rules = ", ".join(
+        f"{rule.label} ({rule.source})" if rule.source else rule.label for rule in fit.rules
+    )
     text = [
         f"We modelled the decision '{fit.decision}' with {rules}, using mesa-reciprocity "
         f"{fit.versions['mesa-reciprocity']}.",
@@ -51,7 +53,7 @@ def methods(fit: Fit) -> str:
         *_model(fit),
         *(_maximum(fit) if fit.settings["method"] == "ml" else _sampling(fit)),
     ]
-    if ours := dict.fromkeys(it.reconstruction for it in fit.rules if it.reconstruction):
+    if ours := dict.fromkeys(rule.reconstruction for rule in fit.rules if rule.reconstruction):
         text.append(
             f"Where the sources are silent, these choices are the package's: {' '.join(ours)}"
         )
@@ -61,8 +63,8 @@ def methods(fit: Fit) -> str:
 def _assumptions(fit: Fit) -> Iterator[str]:
     game, log = fit.game, fit.replay.log
     yield f"The game was {'' if fit.settings['game'] else 'taken to be '}{game.label}."
-    remembering = {it.label: it for it in fit.rules if type(it).learn is not Rule.learn}
-    named = any(it in log and log[it].notna().any() for it in ("partner", "group"))
+    remembering = {rule.label: rule for rule in fit.rules if type(rule).learn is not Rule.learn}
+    named = any(column in log and log[column].notna().any() for column in ("partner", "group"))
     if not remembering:
         yield "No rule remembered earlier rounds, so the game's `memory` setting had no effect."
         return
@@ -79,7 +81,7 @@ def _assumptions(fit: Fit) -> Iterator[str]:
             "`memory=shared`."
         )
     if log["match"].nunique() > 1:
-        kept = " and ".join(label for label, it in remembering.items() if it.spans_matches)
+        kept = " and ".join(label for label, rule in remembering.items() if rule.spans_matches)
         but = f", except for what {kept} carried over" if kept else ""
         yield f"States began afresh in each match{but}."
 
@@ -129,8 +131,8 @@ def _maximum(fit: Fit) -> Iterator[str]:
 def _sampling(fit: Fit) -> Iterator[str]:
     settings, versions = fit.settings, fit.versions
     kinds: dict[str, list[str]] = {}
-    for key, it in fit._model.predictors.items():
-        kinds.setdefault(_POOLED[bool(it.own_level), it.pooled], []).append(key)
+    for key, predictor in fit._model.predictors.items():
+        kinds.setdefault(_POOLED[bool(predictor.own_level), predictor.pooled], []).append(key)
     for text, keys in kinds.items():
         yield text.format(", ".join(keys))
     if settings["prior_only"]:

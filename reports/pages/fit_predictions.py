@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ...agents.casting import Floats, Indices
-from ...agents.errors import InputError
+from ...agents.assignment import Floats, Indices
 from ...inference.likelihood.scorer import scored_moves
 from ...inference.model.formulas import text_of
 from ...inference.model.marginal import spaced
@@ -18,6 +17,7 @@ from ...inference.posterior import prediction
 from ...inference.posterior.factors import Factor, families
 from ...inference.posterior.population import tails
 from ...inference.posterior.results import Fit
+from ...runtime.errors import InputError
 from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
 
 MAX_POINTS, MAX_SPLITS, SIMULATIONS = 25, 4, 200
@@ -37,23 +37,31 @@ def splits(fit: Fit, key: str | None = None) -> list[Split]:
     """By `--by`, and by the terms of all formulas, or only of the shares with that key."""
     model, found = fit._model, []
     if model.by:
-        labels = [f"{model.by}={it}" for it in model.populations]
+        labels = [f"{model.by}={population}" for population in model.populations]
         found.append(Split(model.by, labels, model.sample.population[model.sample.person]))
-    axes = {"round", *(it.name for it in fit.decision.stimuli)}
+    axes = {"round", *(stimulus.name for stimulus in fit.decision.stimuli)}
     for predictor in model.shares[key].shifts if key else model.linear:
-        asked = [it for it in families(predictor) if not {n for f in it for n in f.columns} <= axes]
-        alone = {it[0].term: _of_factor(fit, it[0]) for it in asked if len(it) == 1}
+        asked = [
+            family
+            for family in families(predictor)
+            if not {n for f in family for n in f.columns} <= axes
+        ]
+        alone = {name[0].term: _of_factor(fit, name[0]) for name in asked if len(name) == 1}
         for family in asked:
-            parts = [alone[it.term] for it in family if it.term in alone]
-            if len(parts) == 1 or np.prod([len(it.labels) for it in parts]) <= MAX_POINTS:
+            parts = [alone[factor.term] for factor in family if factor.term in alone]
+            if len(parts) == 1 or np.prod([len(part.labels) for part in parts]) <= MAX_POINTS:
                 found.append(_crossed(parts))
-    return [it for it in {tuple(it.labels): it for it in found}.values() if len(it.labels) > 1]
+    return [
+        panel
+        for panel in {tuple(candidate.labels): candidate for candidate in found}.values()
+        if len(panel.labels) > 1
+    ]
 
 
 def _of_factor(fit: Fit, factor: Factor) -> Split:
     title = ", ".join(factor.columns)
     if factor.rows is not None:
-        return Split(title, [it.label for it in factor.levels], factor.rows)
+        return Split(title, [level.label for level in factor.levels], factor.rows)
     sample = fit._model.sample
     values = sample.frame[title].to_numpy(float)
     middle = np.quantile(values, 0.5, weights=sample.weights, method="inverted_cdf")
@@ -63,9 +71,13 @@ def _of_factor(fit: Fit, factor: Factor) -> Split:
 
 
 def _crossed(parts: list[Split]) -> Split:
-    cells, rows = np.unique(np.column_stack([it.rows for it in parts]), axis=0, return_inverse=True)
-    labels = [", ".join(it.labels[n] for it, n in zip(parts, cell, strict=True)) for cell in cells]
-    return Split(" and ".join(it.title for it in parts), labels, rows)
+    cells, rows = np.unique(
+        np.column_stack([part.rows for part in parts]), axis=0, return_inverse=True
+    )
+    labels = [
+        ", ".join(part.labels[n] for part, n in zip(parts, cell, strict=True)) for cell in cells
+    ]
+    return Split(" and ".join(part.title for part in parts), labels, rows)
 
 
 def simulated_moves(fit: Fit) -> Floats:
@@ -105,12 +117,12 @@ class _Moves:
 
     def by_level(self, axis: Any, split: Split) -> None:
         means = self.table.groupby(split.rows[self.fit.scored]).mean()
-        x, labels = np.arange(len(means)), [split.labels[it] for it in means.index]
+        x, labels = np.arange(len(means)), [split.labels[cell] for cell in means.index]
         axis.vlines(x, *np.quantile(means.iloc[:, 2:], self.tails, axis=1), lw=5, alpha=0.25)
         axis.plot(x, means[1], "_", color=AGENTS, markersize=9)
         axis.plot(x, means[0], "o", color=PEOPLE, markersize=dot_size(2 * len(x)))
         step = -(-len(x) // 14)
-        labels = [re.sub(r"(^|(?<=, ))[\w ]+=(?!=)", "", it) for it in labels]
+        labels = [re.sub(r"(^|(?<=, ))[\w ]+=(?!=)", "", label) for label in labels]
         axis.set_xticks(x[::step], labels[::step], rotation=45, ha="right", rotation_mode="anchor")
         axis.set_xlabel(split.title)
 
@@ -144,7 +156,7 @@ def _axes_of(fit: Fit) -> tuple[dict[str, Floats], list[Split]]:
         else:
             numbers[stimulus.title] = values[fit.scored]
     numbers["round"] = fit.replay.log["round"].to_numpy()[fit.scored]
-    return {label: it for label, it in numbers.items() if np.ptp(it)}, categories
+    return {label: number for label, number in numbers.items() if np.ptp(number)}, categories
 
 
 @styled
@@ -155,8 +167,8 @@ def plot_predictions(fit: Fit) -> Figure:
     """
     moves, (numbers, categories), asked = _Moves(fit), _axes_of(fit), splits(fit)
     whole = Split("", [""], np.zeros(len(fit.scored), dtype=np.intp))
-    lined = [it for it in asked if len(it.labels) <= MAX_LINES][:MAX_SPLITS] or [whole]
-    categories += [it for it in asked if not any(it is drawn for drawn in lined)]
+    lined = [name for name in asked if len(name.labels) <= MAX_LINES][:MAX_SPLITS] or [whole]
+    categories += [name for name in asked if not any(name is drawn for drawn in lined)]
     columns = len(numbers) + 1
     count = len(lined) * columns + len(categories)
     wide = columns if len(lined) > 1 else min(count, 2 if count == 4 else 3)
@@ -192,13 +204,15 @@ def plot_memberships(fit: Fit) -> Figure:
     if len(labels) < 2:
         raise InputError("This fit has one rule, which everyone follows. Fit several for shares.")
     people = fit._estimated or fit._drawn
-    chances = np.column_stack([people.following([it]).mean(axis=0) for it in range(len(labels))])
+    chances = np.column_stack(
+        [people.following([place]).mean(axis=0) for place in range(len(labels))]
+    )
     first = fit._model.sample.first_rows
     groups: list[tuple[str, Floats]] = []
     for split in splits(fit, "share"):
         level = split.rows[first]
         if len(groups) + len(split.labels) <= 12:
-            groups += [(split.labels[it], chances[level == it]) for it in np.unique(level)]
+            groups += [(split.labels[value], chances[level == value]) for value in np.unique(level)]
     groups = groups or [("", chances)]
     size = (9, 3) if len(groups) == 1 else (4.5, 2.6)
     figure, axes = panels(len(groups), columns=2, size=size, sharey=True)

@@ -7,7 +7,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from ...environments.evolution import Fixation
-from ...environments.jobs.storage import versions
+from ...runtime.storage import versions
 from ..page import Page, Plate, Table
 from ..style import styled
 from .evolution import payoff_methods, payoff_table

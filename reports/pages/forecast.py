@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...agents.errors import unknown
 from ...inference.forecasting.baselines import MEAN, REGRESSION
 from ...inference.forecasting.errors import CHANCE, CLOCKS
 from ...inference.forecasting.forecasting import Forecast
+from ...runtime.errors import unknown
 from ..page import Page, Plate, Table
 from ..style import COLOURS, MUTED, PEOPLE, panels, styled
 
@@ -120,7 +120,7 @@ def _verdict(forecast: Forecast) -> str:
     best, errors = _best(forecast)
     if pd.isna(best.mae) or MEAN not in errors.index:
         return ""
-    ahead = [it for it in (MEAN, REGRESSION) if errors.mae[it] <= best.mae]
+    ahead = [baseline for baseline in (MEAN, REGRESSION) if errors.mae[baseline] <= best.mae]
     if not ahead:
         return f"{best.name} is ahead of both baselines."
     return f"No fit is ahead of the {' or the '.join(ahead)}, so do not rely on these what-ifs."
@@ -196,6 +196,6 @@ def page(forecast: Forecast) -> Page:
             Table("Forecasts", own, "The file has the baselines' too.", "forecasts.csv"),
             Table("Conditions", forecast.conditions, "Their mean settings.", "conditions.csv"),
         ],
-        repeat={name: it for name, it in settings.items() if it is not None},
+        repeat={name: value for name, value in settings.items() if value is not None},
         methods=_methods(forecast),
     )

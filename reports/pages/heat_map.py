@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...agents.errors import InputError, unknown
+from ...runtime.errors import InputError, unknown
 from ...scenarios.sweep import WhatIf
 from ..page import Plate
 from ..style import panels, styled
@@ -23,7 +23,8 @@ def numeric_keys(result: WhatIf) -> list[str]:
     keys = [
         key
         for key, values in varied.items()
-        if len(values) > 1 and all(isinstance(it, Real) and type(it) is not bool for it in values)
+        if len(values) > 1
+        and all(isinstance(value, Real) and type(value) is not bool for value in values)
     ]
     return sorted(keys, key=lambda key: -len(varied[key]))
 
@@ -38,21 +39,21 @@ def plot_heat_map(
     """
     parts = _parts(result, statistic, players)[:PANELS]
     across, up = _axes_keys(result)
-    table, further = result.summary, len(parts) > len({it[0] for it in parts})
-    columns = min(sum(it[0] == parts[0][0] for it in parts), 3) if further else 2
+    table, further = result.summary, len(parts) > len({part[0] for part in parts})
+    columns = min(sum(part[0] == parts[0][0] for part in parts), 3) if further else 2
     figure, all_axes = panels(len(parts), columns=columns, size=(4.6, 3.7))
     for axes, (name, title, rows) in zip(all_axes, parts, strict=True):
         means = rows.pivot(index=up, columns=across, values="mean")
         means = means.reindex(index=_values(table, up), columns=_values(table, across))
         # A statistic's panels share one scale.
-        shown = pd.concat([it[2]["mean"] for it in parts if it[0] == name])
+        shown = pd.concat([part[2]["mean"] for part in parts if part[0] == name])
         fixed = limits(result, rows["statistic"].iloc[0])
         low, high = fixed or (shown.min(), max(shown.max(), shown.min() + 1e-9))
         image = axes.imshow(means, origin="lower", aspect="auto", vmin=low, vmax=high)
         figure.colorbar(image, label=name, format="{x:.3g}")
         for axis, values in ((axes.xaxis, means.columns), (axes.yaxis, means.index)):
             places = range(0, len(values), -(-len(values) // TICKS))
-            axis.set_ticks(places, [f"{values[it]:.4g}" for it in places])
+            axis.set_ticks(places, [f"{values[place]:.4g}" for place in places])
         if max(means.shape) <= CELLS_WRITTEN:
             write_values(axes, image, means, "{:z.2f}" if abs(shown).max() < 10 else "{:.3g}")
         axes.set(xlabel=across, ylabel=up, title=title)

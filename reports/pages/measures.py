@@ -24,14 +24,14 @@ LABELS = {
 def main_statistic(result: WhatIf) -> str:
     names, shown = list(result.summary["statistic"].unique()), result.conditions[0].game.shown
     preferred = (COOPERATE.measure, ACCEPT.measure, shown.measure, shown.name)
-    return next((it for it in preferred if it in names), names[0])
+    return next((name for name in preferred if name in names), names[0])
 
 
 def axis_label(result: WhatIf, statistic: str) -> str:
     """A user's decision may bear the name of one of our statistics, such as `share`."""
     game = result.conditions[0].game
     if statistic in ("share", "degree", "isolated") and any(
-        it.name == statistic for it in game.decisions
+        decision.name == statistic for decision in game.decisions
     ):
         return f"Mean choice of '{statistic}'"
     return LABELS.get(statistic, statistic)
@@ -39,6 +39,11 @@ def axis_label(result: WhatIf, statistic: str) -> str:
 
 def limits(result: WhatIf, statistic: str) -> tuple[float, float] | None:
     """The ends of a share's colour scale, so that a colour means the same in every report."""
-    decisions = [it for each in result.conditions for it in each.game.decisions if it.yes_or_no]
-    shares = {name for it in decisions for name in (it.name, it.measure)}
+    decisions = [
+        decision
+        for each in result.conditions
+        for decision in each.game.decisions
+        if decision.yes_or_no
+    ]
+    shares = {name for decision in decisions for name in (decision.name, decision.measure)}
     return (0.0, 1.0) if statistic in {*shares, ACCEPT.measure, "isolated", "share"} else None

@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ...scenarios.power import CONTRAST, WANTED_POWER, beside_size
 from ...scenarios.recovery import Recovery
 from ..page import Plate, Table, number
@@ -21,7 +21,7 @@ def _name(row: Any) -> str:
 
 def _condition(row: Any, keys: list[str]) -> str:
     """A list of rules is long, and the true effect says what matters about it."""
-    return condition_text(row, [it for it in keys if not it.endswith(".rules")])
+    return condition_text(row, [key for key in keys if not key.endswith(".rules")])
 
 
 @styled
@@ -34,10 +34,10 @@ def plot_power(result: Recovery) -> Figure:
     figure, all_axes = panels(len(found), size=(5.6, 3.6) if len(found) == 1 else (4.2, 3.3))
     for axes, (_, rows) in zip(all_axes, found, strict=True):
         sizes = sorted(rows["participants"].unique())
-        lines = [it for _, it in rows.groupby(keys, sort=False)] if keys else [rows]
+        lines = [line for _, line in rows.groupby(keys, sort=False)] if keys else [rows]
         # Side by side, so that the bars of different lines stay apart.
         step = 0.012 * (sizes[-1] - sizes[0]) or 0.3 / len(lines)
-        for place, own in enumerate(it.sort_values("participants") for it in lines):
+        for place, own in enumerate(line.sort_values("participants") for line in lines):
             x = own["participants"] + step * (place - (len(lines) - 1) / 2)
             label = f"true effect {number(own['true'].mean(), 3)}"
             label = ", ".join(filter(None, [label, _condition(own.iloc[0], keys)]))
@@ -81,8 +81,10 @@ def power_parts(result: Recovery) -> tuple[list[Plate], list[Table]]:
         f"Power is the share of {scenario.replicates} simulated experiments whose {share} interval "
         "excludes 0."
     )
-    keys = [it for it in beside_size(list(scenario.vary)) if not it.endswith(".rules")]
-    keys += [it for it in CONTRAST[:2] if result.effects[it].nunique() > 1] + CONTRAST[2:]
+    keys = [key for key in beside_size(list(scenario.vary)) if not key.endswith(".rules")]
+    keys += [column for column in CONTRAST[:2] if result.effects[column].nunique() > 1] + CONTRAST[
+        2:
+    ]
     measures = ["participants", "true", "bias", "coverage", "power", "power_se"]
     bars = f"Bars are {share} Wilson intervals of its Monte Carlo error."
     tables = [

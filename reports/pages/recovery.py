@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...agents.errors import InputError
-from ...environments.jobs.storage import versions
+from ...runtime.errors import InputError
+from ...runtime.storage import versions
 from ...scenarios.recovery import CHOICE, Recovery
 from ...scenarios.refitting import sampler_settings
 from ...scenarios.scenario import Refit
@@ -108,7 +108,7 @@ def plot_confusion(result: Recovery) -> Figure:
 def _accuracy(confusion: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     true = confusion["generating"] == confusion["chosen"]
     hits = {"right": "top", "level": "tied", "simplest": "count"}
-    marked = confusion.assign(**{name: confusion[it] * true for name, it in hits.items()})
+    marked = confusion.assign(**{name: confusion[count] * true for name, count in hits.items()})
     sums = marked.groupby([*keys, "decision", "unit"], sort=False)
     return sums[[*hits, "count"]].sum().reset_index()
 
@@ -133,13 +133,13 @@ def plot_designs(result: Recovery) -> Figure:
         )
         if rows[column].notna().any()
     ]
-    order = list(dict.fromkeys(condition_text(it, keys) for it in result.fits.to_dict("records")))
+    order = list(dict.fromkeys(condition_text(row, keys) for row in result.fits.to_dict("records")))
     size = 2.8 + 0.06 * max(map(len, order)) / len(measures), 2.0 + 0.28 * min(len(order), 40)
     figure, all_axes = panels(len(measures), size=size, sharey=True)
     handles = {}
     for axes, (rows, column, label) in zip(all_axes, measures, strict=True):
         rows = rows.assign(
-            y=[order.index(condition_text(it, keys)) for it in rows.to_dict("records")]
+            y=[order.index(condition_text(row, keys)) for row in rows.to_dict("records")]
         )
         for number, (line, own) in enumerate(rows.groupby("line", sort=False)):
             style = {"color": "black", "marker": "sD^v"[number % 4]} if column == "accuracy" else {}
@@ -175,11 +175,15 @@ def finding(result: Recovery) -> str:
         clauses.append(
             f"{_share(result)} intervals cover {_span(shown['coverage'], '.0%')} of the true values"
         )
-    for it in _accuracy(_last_design(result, result.confusion), []).itertuples():
-        text = f"the true rule for '{it.decision}' is top for {it.right} of {it.count} {it.unit}s"
-        ties = f", ties with the top for {it.level} more, and as the simplest of a tie or alone is "
-        ties += f"chosen for {it.simplest} of {it.count} experiments"
-        clauses.append(text + ties * (it.unit == "experiment"))
+    for row in _accuracy(_last_design(result, result.confusion), []).itertuples():
+        text = (
+            f"the true rule for '{row.decision}' is top for {row.right} of {row.count} {row.unit}s"
+        )
+        ties = (
+            f", ties with the top for {row.level} more, and as the simplest of a tie or alone is "
+        )
+        ties += f"chosen for {row.simplest} of {row.count} experiments"
+        clauses.append(text + ties * (row.unit == "experiment"))
     if not clauses:
         return "There was nothing to recover: one candidate, and no true parameter of it."
     where = f" with {condition_text(result.fits.iloc[-1], keys)}" if keys else ""
@@ -217,7 +221,7 @@ def page(result: Recovery) -> Page:
     if keys and (len(result.estimates) or len(result.confusion)):
         plates.append(Plate("designs", plot_designs(result), "Recovery in each design."))
     written = sampler_settings(settings)
-    sampling = ", ".join(f"{name} {it}" for name, it in written.items())
+    sampling = ", ".join(f"{name} {value}" for name, value in written.items())
     sampling = sampling or "sampled until their convergence checks passed"
     power = (
         " Power is the share of experiments in which an effect's interval excluded 0, and a true "

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ...environments.jobs.storage import versions
+from ...runtime.storage import versions
 from ..page import Page, Table
 from ..studies.claims import Reproduction
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ...environments.exact import PayoffMatrix
-from ...environments.jobs.storage import versions
+from ...runtime.storage import versions
 from ..page import Page, Plate, Table
 from ..style import panels, styled
 from .evolution import payoff_methods, payoff_table

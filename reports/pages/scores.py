@@ -13,7 +13,7 @@ MOST_GROUPS = 12
 
 def _groups(scores: Scores, table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     by = scores.settings["by"]
-    return [(f"{by} = {name}", it) for name, it in table.groupby(by)] if by else [("", table)]
+    return [(f"{by} = {name}", rows) for name, rows in table.groupby(by)] if by else [("", table)]
 
 
 @styled

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ...agents.errors import InputError
-from ...environments.jobs.storage import versions
+from ...runtime.errors import InputError
+from ...runtime.storage import versions
 from ...scenarios.intervals import SEPARATE
 from ...scenarios.sweep import WhatIf
 from ...scenarios.track_records import FORECAST
@@ -52,7 +52,7 @@ def _plates(result: WhatIf) -> Iterator[Plate]:
     cut = f" Only the first {ROWS_DRAWN} conditions are drawn." * (count > ROWS_DRAWN)
     yield Plate("summary", plot_summary(result, None), f"Each condition's mean {whose}.{cut}{some}")
     note = f" Only the first {LINES_DRAWN} conditions are drawn." * (count > LINES_DRAWN)
-    if any(it.design.continuation for it in result.conditions):
+    if any(condition.design.continuation for condition in result.conditions):
         note += " A round's mean is over the replicates whose match lasted so long."
     if keys:
         yield Plate("rounds", plot_rounds(result), f"Means by round, over all players.{note}")
@@ -67,7 +67,7 @@ def _plates(result: WhatIf) -> Iterator[Plate]:
             "network_groups": "The same players, by their group at the end.",
         }
         yield from (
-            Plate(it, figure, captions[it]) for it, figure in network_figures(result).items()
+            Plate(name, figure, captions[name]) for name, figure in network_figures(result).items()
         )
 
 
@@ -84,8 +84,8 @@ def _shown(result: WhatIf, table: pd.DataFrame, columns: list[str]) -> pd.DataFr
 def _estimates(result: WhatIf, table: pd.DataFrame) -> pd.DataFrame:
     table = table.sort_values("players", key=lambda names: names != "all", kind="stable")
     numbers = ["mean", *(SEPARATE if "key" in table else ["low", "high"])]
-    numbers += ["expected_low", "expected_high"] if result.per_world > 1 else []
-    numbers += [it for it in FORECAST if it in table]
+    numbers += ["expected_low", "expected_high"] if result.per_draw > 1 else []
+    numbers += [column for column in FORECAST if column in table]
     return _shown(result, table, ["players", "statistic", *numbers, "se"])
 
 
@@ -95,13 +95,13 @@ def _tables(result: WhatIf) -> Iterator[Table]:
     caption = (
         f"low and high are what one experiment of this size may show ({words.per_cent(result)})"
     )
-    caption += "; the expected pair is the fit's uncertainty" * (result.per_world > 1)
+    caption += "; the expected pair is the fit's uncertainty" * (result.per_draw > 1)
     caption += "; the forecast pair adds the track record's error" * (result.distances is not None)
     caption += "; se is Monte Carlo error."
     yield Table("Conditions", _estimates(result, result.summary), caption, "summary.csv")
     if result.distances is not None:
-        table = result.distances.sort_values("beyond", key=lambda it: it == 0, kind="stable")
-        columns = [it for it in table if it not in result.scenario.vary]
+        table = result.distances.sort_values("beyond", key=lambda tick: tick == 0, kind="stable")
+        columns = [column for column in table if column not in result.scenario.vary]
         caption = (
             "Each setting beside its range in the conditions that the track record tested. beyond "
             "is how far it lies outside, and 0 within. Settings that each lie within their range "

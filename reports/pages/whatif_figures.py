@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ...scenarios.sweep import WhatIf
 from ..network import network_layout, plot_network
 from ..style import COLOURS, MUTED, panels, styled
@@ -21,7 +21,7 @@ ROWS_DRAWN, LINES_DRAWN, GROUPS_DRAWN, PANELS = 24, 12, 5, 9
 
 def _statistics(result: WhatIf, table: pd.DataFrame) -> list[str]:
     names = [main_statistic(result), *LABELS, *table["statistic"].unique()]
-    return [it for it in dict.fromkeys(names) if it in set(table["statistic"])][:PANELS]
+    return [name for name in dict.fromkeys(names) if name in set(table["statistic"])][:PANELS]
 
 
 def _colours(result: WhatIf, players: str | None) -> dict[str, str]:
@@ -57,7 +57,7 @@ def _legend(figure: Figure, handles: list[Any], labels: list[str]) -> None:
 def _forest(result: WhatIf, table: pd.DataFrame, players: str | None, label: Any) -> Figure:
     table, colours = _drawn(result, table, players), _colours(result, players)
     keys, changes = list(result.scenario.vary), "key" in table
-    labels = [label(it, keys) or players or "" for it in table.to_dict("records")]
+    labels = [label(row, keys) or players or "" for row in table.to_dict("records")]
     order = list(dict.fromkeys(labels))[:ROWS_DRAWN]
     table = table.assign(label=labels).query("label in @order")
     names = _statistics(result, table)
@@ -79,19 +79,20 @@ def _forest(result: WhatIf, table: pd.DataFrame, players: str | None, label: Any
     all_axes[0].set_yticks(range(len(order)), order)
     all_axes[0].set_ylim(len(order) - 0.5, -0.5)
     styles: dict[str, Any] = {"one experiment": {"linewidth": 1}}
-    if result.per_world > 1:
+    if result.per_draw > 1:
         styles["expected value"] = {"linewidth": 4.5}
     if "forecast_low" in table and table["forecast_low"].notna().any():
         styles["with the track record"] = {"linewidth": 1, "linestyle": ":"}
     several = len(colours) > 1
     key: list[tuple[str, Any]] = [
-        (name, {"color": it, "marker": "o", "linestyle": ""}) for name, it in colours.items()
+        (name, {"color": colour, "marker": "o", "linestyle": ""})
+        for name, colour in colours.items()
     ]
     key = key * several + [
         (f"{name} ({per_cent(result)})", style | {"color": MUTED if several else COLOURS[0]})
         for name, style in styles.items()
     ]
-    _legend(figure, [Line2D([], [], **it) for _, it in key], [name for name, _ in key])
+    _legend(figure, [Line2D([], [], **value) for _, value in key], [name for name, _ in key])
     return figure
 
 
@@ -123,12 +124,16 @@ def plot_rounds(result: WhatIf, players: str | None = "all") -> Figure:
     parts: list[tuple[str, str | None]] = [(name, None) for name in names]
     if keys:
         by_condition = list(table.groupby(keys, sort=False))[:LINES_DRAWN]
-        lines: list[Any] = [(condition_text(it.iloc[0], keys), it, None) for _, it in by_condition]
+        lines: list[Any] = [
+            (condition_text(rows.iloc[0], keys), rows, None) for _, rows in by_condition
+        ]
         if split:
             names = list(dict.fromkeys([names[0], "payoff"]))
             parts = [(name, group) for group in list(colours)[1:] for name in names]
     else:
-        lines = [(name, table[table["players"] == name], it) for name, it in colours.items()]
+        lines = [
+            (name, table[table["players"] == name], colour) for name, colour in colours.items()
+        ]
     size = 5.6 if len(parts) == 1 else 4.4, 3.0 if len(parts) <= 4 else 2.5
     shared = {"sharey": "col"} if keys and split and len(names) == 2 else {}
     figure, all_axes = panels(len(parts), columns=2, size=size, **shared)
@@ -148,7 +153,7 @@ def plot_rounds(result: WhatIf, players: str | None = "all") -> Figure:
         axes.set(ylabel=axis_label(result, name))
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if keys or split:
-        _legend(figure, list(all_axes[0].lines), [it[0] for it in lines])
+        _legend(figure, list(all_axes[0].lines), [line[0] for line in lines])
     return figure
 
 
@@ -157,7 +162,7 @@ def network_figures(result: WhatIf) -> dict[str, Figure]:
     assert result.network is not None
     graph, condition = result.network
     decision, positions = condition.game.shown, network_layout(graph)
-    behaviour, groups = (nx.get_node_attributes(graph, it) for it in ("behaviour", "players"))
+    behaviour, groups = (nx.get_node_attributes(graph, name) for name in ("behaviour", "players"))
     known = decision.measure in LABELS
     label = axis_label(result, decision.measure) if known else f"Mean choice of '{decision}'"
     ends = limits(result, decision.measure) or (0, decision.options - 1)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import unknown
-from ...environments.jobs.storage import versions
+from ...runtime.errors import unknown
+from ...runtime.storage import versions
 from ...scenarios.conditions import Condition
 from ...scenarios.departures import some
 from ...scenarios.sweep import WhatIf
@@ -33,7 +33,7 @@ def groups_of(result: WhatIf) -> list[str]:
     """The groups that have statistics, if there are several."""
     present = result.summary["players"].unique()
     names = dict.fromkeys([*result.conditions[0].groups, *present])
-    groups = [it for it in names if it in present and it != "all"]
+    groups = [name for name in names if name in present and name != "all"]
     return groups if len(groups) > 1 else []
 
 
@@ -65,7 +65,7 @@ def condition_text(row: Any, keys: Sequence[str]) -> str:
 
 def change_text(row: Any, keys: Sequence[str]) -> str:
     key = row["key"]
-    rest = condition_text(row, [it for it in keys if it != key])
+    rest = condition_text(row, [varied_key for varied_key in keys if varied_key != key])
     return f"{_setting(key, row[key])} − {_value(row['baseline'])}" + (f" ({rest})" if rest else "")
 
 
@@ -98,33 +98,35 @@ def _named(part: Any) -> str:
 def _rules(condition: Condition, group: str, brief: bool = False) -> str:
     fits = condition.sources.fit_names
     return " and ".join(
-        f"{'new' if it.new else 'fitted'} people of the fit '{_value(fits[id(it)])}'"
-        if id(it) in fits
-        else _named(it).partition(":")[0]
+        f"{'new' if source.new else 'fitted'} people of the fit '{_value(fits[id(source)])}'"
+        if id(source) in fits
+        else _named(source).partition(":")[0]
         if brief
-        else _named(it)
-        for it in condition.groups[group].rules
+        else _named(source)
+        for source in condition.groups[group].rules
     )
 
 
 def subject(result: WhatIf) -> str:
     """The game, network and groups, briefly."""
     conditions, first = result.conditions, result.conditions[0]
-    games = _listed((it.game.name for it in conditions), "or")
+    games = _listed((condition.game.name for condition in conditions), "or")
     groups = _listed(first.groups, "and")
     if groups == "all":
-        groups = _listed((_rules(it, "all", brief=True) for it in conditions), "or")
+        groups = _listed((_rules(condition, "all", brief=True) for condition in conditions), "or")
     return f"the {games} game {_listed(map(_place, conditions), 'or')}, with {groups}"
 
 
 def setting(result: WhatIf) -> str:
     """The game, network and groups, as a sentence."""
     conditions = result.conditions
-    games = {_named(it.game) for it in conditions}
-    game = _listed(games if len(games) == 1 else (it.game.name for it in conditions), "or")
-    sizes = _listed((f"{it.design.structure.size:,}" for it in conditions), "or")
+    games = {_named(condition.game) for condition in conditions}
+    game = _listed(
+        games if len(games) == 1 else (condition.game.name for condition in conditions), "or"
+    )
+    sizes = _listed((f"{condition.design.structure.size:,}" for condition in conditions), "or")
     groups = [
-        f"{name} ({_listed((_rules(it, name) for it in conditions), 'or')})"
+        f"{name} ({_listed((_rules(condition, name) for condition in conditions), 'or')})"
         for name in conditions[0].groups
     ]
     where = _listed(map(_place, conditions), "or")
@@ -145,7 +147,7 @@ def _numbers(row: Any, *names: str) -> list[str]:
 def _intervals(result: WhatIf, row: Any) -> str:
     if np.isnan(row["low"]):
         return ""
-    kinds = {"expected_": "the expected value"} if result.per_world > 1 else {}
+    kinds = {"expected_": "the expected value"} if result.per_draw > 1 else {}
     kinds |= {"": "one experiment", "forecast_": "one experiment, with the track record's error"}
     spans = [
         f"for {words}: {' to '.join(_numbers(row, f'{prefix}low', f'{prefix}high'))}"
@@ -189,7 +191,7 @@ def finding(result: WhatIf) -> str:
     (mean,), statistic = _numbers(row, "mean"), row["statistic"]
     if "key" in row:
         key, (before, after) = row["key"], _means(result, row, "all")
-        rest = condition_text(row, [it for it in keys if it != key])
+        rest = condition_text(row, [varied_key for varied_key in keys if varied_key != key])
         count = (rows_of(result.contrasts, "all")["statistic"] == statistic).sum()
         text = (
             f"With {_short(key)} {_value(row[key])} in place of {_value(row['baseline'])}"
@@ -200,7 +202,7 @@ def finding(result: WhatIf) -> str:
     else:
         text = f"Mean {statistic} is {mean}{_intervals(result, row)}."
     means = {name: _means(result, row, name) for name in groups_of(result)}
-    if parts := [f"{' to '.join(it)} among {name}" for name, it in means.items() if it]:
+    if parts := [f"{' to '.join(mean)} among {name}" for name, mean in means.items() if mean]:
         text += f" It {'goes from' if 'key' in row else 'is'} {_listed(parts, 'and')}."
     return f"{text} {setting(result)}"
 
@@ -215,7 +217,7 @@ def track_record(result: WhatIf) -> str:
         ) * bool(result.conditions[0].sources.fits)
     sentences = []
     for name, record in tested.records.items():
-        errors = [f"{it} by {error:.2g}" for it, error in dict(record.mae).items()]
+        errors = [f"{statistic} by {error:.2g}" for statistic, error in dict(record.mae).items()]
         sentences.append(
             f"In {record.conditions} conditions that it had not seen, the fit '{name}' missed "
             f"{_listed(errors, 'and')} on average."
@@ -237,7 +239,7 @@ def _certainty(result: WhatIf) -> str:
     if np.isnan(row["expected_se"]):
         return "There are too few replicates to say how sure this is."
     error = f"The mean's Monte Carlo error is {row['se']:.2g}"
-    if result.per_world > 1:
+    if result.per_draw > 1:
         error += f", and that of the expected interval's ends about {row['expected_se']:.2g}."
         if 4 * row["expected_se"] > row["expected_high"] - row["expected_low"]:
             error += " That interval is rough, and may be too wide; more replicates would firm it."
@@ -272,10 +274,10 @@ def methods(result: WhatIf) -> str:
         f"{per_cent(result)} of the replicates; for a contrast, of the differences between "
         "replicates with independent players and chance."
     )
-    if result.per_world > 1:
+    if result.per_draw > 1:
         text += (
             " Each replicate drew its fitted players from one posterior draw, the same in all "
-            f"conditions, and each draw served {result.per_world} replicates, each as a session of "
+            f"conditions, and each draw served {result.per_draw} replicates, each as a session of "
             "its own. The percentiles allowed for the number of independent replicates. For the "
             "interval of the expected value, a one-way analysis of variance separated the variance "
             "between draws from an experiment's own chance, and the draws' means were shrunk to "

@@ -4,7 +4,7 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-from ...agents.errors import InputError, unknown
+from ...runtime.errors import InputError, unknown
 from .claims import Claim, Reproduction
 
 __all__ = ["Claim", "Reproduction", "reproduce"]

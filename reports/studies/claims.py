@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import pandas as pd
 
-from ...environments.jobs.result import Result
+from ...runtime.result import Result
 from ..page import Plate, Table
 
 type Agreement = Literal["yes", "no", "not attempted"]
@@ -76,5 +76,7 @@ class Reproduction(Result):
     warnings: Sequence[str] = ()
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
-        saved = {it.file.removesuffix(".csv"): it.rows for it in self.details if it.file}
+        saved = {
+            detail.file.removesuffix(".csv"): detail.rows for detail in self.details if detail.file
+        }
         return {"claims": pd.DataFrame([claim.row() for claim in self.claims])} | saved

@@ -162,7 +162,10 @@ def _offer_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
         )
         for proposer, structure in product(PROPOSER_RULES, STRUCTURES)
     ]
-    courses = [plays["trial-and-error", it].groupby("round").offer.mean() for it in STRUCTURES]
+    courses = [
+        plays["trial-and-error", structure].groupby("round").offer.mean()
+        for structure in STRUCTURES
+    ]
     early = [course[1] - course[20] for course in courses]
     late = [course[ROUNDS - 19] - course[ROUNDS] for course in courses]
     imitated = [measures.offer["imitate", structure] for structure in STRUCTURES]
@@ -220,9 +223,9 @@ def _behaviour_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
         _ours(
             "Selfish play (p < q) earns least: trial-and-error",
             "in both structures",
-            f"selfish: {_both([it.selfish for it in by_kind])}; "
-            f"altruistic: {_both([it.altruistic for it in by_kind])}",
-            all(it.idxmin() == "selfish" for it in by_kind),
+            f"selfish: {_both([kind.selfish for kind in by_kind])}; "
+            f"altruistic: {_both([kind.altruistic for kind in by_kind])}",
+            all(kind.idxmin() == "selfish" for kind in by_kind),
             "lowest of the three classes in both",
         ),
         _ours(

@@ -56,7 +56,9 @@ def behaviour(log: pd.DataFrame) -> pd.DataFrame:
     or 1 likewise.
     """
     keys = ["session", "participant", "round"]
-    offers, thresholds = (log[log.decision == it].set_index(keys) for it in ("offer", "threshold"))
+    offers, thresholds = (
+        log[log.decision == decision].set_index(keys) for decision in ("offer", "threshold")
+    )
     plays = pd.DataFrame(
         {
             "offer": offers.action,

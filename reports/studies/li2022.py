@@ -37,9 +37,9 @@ def reproduce(*, quick: bool = False, seed: int = 1, log: Any = None) -> Reprodu
     ]
     return Reproduction(
         "Li et al. 2022",
-        [it for it in found if isinstance(it, Claim)],
-        plates=[it for it in found if isinstance(it, Plate)],
-        details=[it for it in found if isinstance(it, Table)],
+        [part for part in found if isinstance(part, Claim)],
+        plates=[part for part in found if isinstance(part, Plate)],
+        details=[part for part in found if isinstance(part, Table)],
         methods=METHODS,
         quick=quick,
         settings={"seed": seed},

@@ -112,7 +112,7 @@ def public_goods(quick: bool, seed: int) -> Findings:
     ).set_index("r")
 
     groups = [
-        payoffs(rules["CURE"], it, game=game).payoff for it in ("all-or-none", "alld", "coin")
+        payoffs(rules["CURE"], rule, game=game).payoff for rule in ("all-or-none", "alld", "coin")
     ]
     claim = "Fig. 5d: CURE earns the mean of the rest of its group: the largest gap in three groups"
     yield Claim.near(claim, 0, max(abs(own - rest) for own, rest in groups), 1e-9)

@@ -58,7 +58,7 @@ def moves_with_errors(rule: str, errors: set[int], rounds: int = 12) -> pd.DataF
 
 def figure_1() -> Findings:
     tft, cure = moves_with_errors("tft", {3}), moves_with_errors("cure:tolerance=2", {3, 5, 8})
-    together = [int((it["Alice"] & it["Bob"]).loc[10:].sum()) for it in (tft, cure)]
+    together = [int((rule["Alice"] & rule["Bob"]).loc[10:].sum()) for rule in (tft, cure)]
     yield Claim(
         "Fig. 1c: one error ends cooperation between TFT players, and three do not between CUREs",
         "as stated",
@@ -101,7 +101,9 @@ def fairness(seed: int) -> Findings:
 
 
 def near_nash() -> Findings:
-    deviations = {it: it for it in ("cure", "allc", *LONGER, "contrite-tft", "cure:tolerance=5")}
+    deviations = {
+        rule: rule for rule in ("cure", "allc", *LONGER, "contrite-tft", "cure:tolerance=5")
+    }
     rows = []
     for e in (0.1, 0.01, 0.001, 0.0001, 0):
         payoff = payoff_matrix(deviations | memory_one_grid((0, 0.5, 1)), noise=e).payoff["cure"]

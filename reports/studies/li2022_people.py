@@ -23,7 +23,7 @@ CURE = "cure:tolerance=3"
 def experiment(log: Any) -> pd.DataFrame:
     """The first 20 rounds. The treatment with errors is the one in which moves were flipped."""
     moves = tidy_log(log) if isinstance(log, pd.DataFrame) else read_log(log)
-    column = next((it for it in TREATMENT_COLUMNS if it in moves), None)
+    column = next((column for column in TREATMENT_COLUMNS if column in moves), None)
     if column is None or not {"intended", "group"} <= set(moves):
         raise InputError(
             "Fig. 6 needs a log with `intended`, `group` and `treatment` columns. Convert the "
@@ -64,7 +64,8 @@ def figure_6(log: Any) -> Findings:
     yield Claim(
         "Fig. 6b: cooperation falls slightly over the rounds, in both treatments",
         "as stated",
-        " and ".join(f"{falls[it]:.1f}" for it in TREATMENTS) + " points, from half to half",
+        " and ".join(f"{falls[treatment]:.1f}" for treatment in TREATMENTS)
+        + " points, from half to half",
         bool((falls > 0).all()),
         criterion="both fall",
     )

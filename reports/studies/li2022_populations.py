@@ -37,7 +37,9 @@ def three_rules(seed: int) -> Findings:
         yield Claim(
             f"ALLC, ALLD and CURE coexist stably, {case} mutation",
             "as stated",
-            ", ".join(f"{rule} {it.min():.3f} to {it.max():.3f}" for rule, it in ends.items()),
+            ", ".join(
+                f"{rule} {shares.min():.3f} to {shares.max():.3f}" for rule, shares in ends.items()
+            ),
             bool(ends.min().min() > 1e-4 and (ends.max() - ends.min()).max() < 0.01),
             criterion="three starts end within 0.01, with all three above 0.0001",
             reconstruction=True,
@@ -76,7 +78,7 @@ def figures_3_and_4(quick: bool, seed: int) -> Findings:
         share = kinds(run)[winner]
         claim = f"Fig. 3{name}. The final share of {winner}{' rules' * (winner != 'CURE')}"
         yield Claim(claim, "a majority", share, share > 0.5, criterion="above 0.5", note=size)
-    without, beside = (runs[it].mean_payoff.iloc[-20:].mean() for it in list(runs)[:2])
+    without, beside = (runs[name].mean_payoff.iloc[-20:].mean() for name in list(runs)[:2])
     yield Claim(
         "Fig. 3d: with CURE, the mean payoff is near the maximum of 3, and above that without",
         "as stated",
@@ -135,12 +137,14 @@ def _regimes(ends: pd.DataFrame) -> Findings:
 
 def variants(quick: bool, seed: int) -> Findings:
     evolve = partial(replicator, generations=200_000, mutation=0.1, mutation_from=2000, seed=seed)
-    tolerances = {f"CURE {it}": f"{CURE},tolerance={it}" for it in (1, 2, 3, 4, 5)}
-    selected = {it: it for it in ("allc", "alld", "tft", "gtft", "wsls", "extort2")}
+    tolerances = {
+        f"CURE {tolerance}": f"{CURE},tolerance={tolerance}" for tolerance in (1, 2, 3, 4, 5)
+    }
+    selected = {rule: rule for rule in ("allc", "alld", "tft", "gtft", "wsls", "extort2")}
     discounted = selected | {"CURE, discount 0.99": "cure:discount=0.99"}
     runs = {
         "other tolerances": evolve(memory_one_grid(COARSE) | tolerances),
-        "longer memories": evolve({"CURE": "cure"} | {it: it for it in LONGER}, noise=0.01),
+        "longer memories": evolve({"CURE": "cure"} | {rule: rule for rule in LONGER}, noise=0.01),
         "discounting": evolve(discounted, noise=0.01, games=400, horizon=2000 if quick else 20_000),
     }
     for name, run in runs.items():

@@ -24,9 +24,9 @@ def reproduce(*, quick: bool = False, seed: int = 1) -> Reproduction:
     # Behaviour is measured on every experiment, and the first is refitted.
     refits = [refit(log[log.session == "1"], role, quick, seed) for role in ROLES]
     first = rounds[rounds.session == "1"]
-    people = pd.concat([it.people(players, first) for it in refits], ignore_index=True)
-    ranking = pd.concat([it.ranking() for it in refits], ignore_index=True)
-    trials = {it.role.name: it.reciprocity.trials for it in refits}
+    people = pd.concat([refit.people(players, first) for refit in refits], ignore_index=True)
+    ranking = pd.concat([refit.ranking() for refit in refits], ignore_index=True)
+    trials = {refit.role.name: refit.reciprocity.trials for refit in refits}
 
     return Reproduction(
         "Shaw et al. 2018",
@@ -45,7 +45,7 @@ def reproduce(*, quick: bool = False, seed: int = 1) -> Reproduction:
         methods=METHODS.format(experiments=experiments, fitting=BY_ML if quick else BY_BAYES),
         quick=quick,
         settings={"seed": seed, "experiments": experiments, "method": "ml" if quick else "bayes"},
-        warnings=[CAUTION, *(text for it in refits for text in it.doubts())],
+        warnings=[CAUTION, *(text for refit in refits for text in refit.doubts())],
     )
 
 
@@ -82,7 +82,7 @@ class RoleFits:
         return self.comparison.table.assign(role=self.role.name)[["role", *columns]]
 
     def doubts(self) -> list[str]:
-        own = [f"{rule}: {text}" for rule, it in self.fits.items() for text in it.warnings]
+        own = [f"{rule}: {text}" for rule, fit in self.fits.items() for text in fit.warnings]
         return [f"For the {self.role.name}, {text}" for text in (*own, *self.comparison.warnings)]
 
 

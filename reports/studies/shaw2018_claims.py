@@ -42,9 +42,11 @@ def behaviour(rounds: pd.DataFrame) -> list[Claim]:
     for role in ROLES:
         pairs = rounds.pivot_table(role.measure, ["session", "proposer"], "condition").dropna()
         more = (pairs.PR - pairs.PP).groupby("session")
-        found = more.agg(lambda it: it.median() > 0 and stats.wilcoxon(it).pvalue < 0.05).mean()
+        found = more.agg(
+            lambda gains: gains.median() > 0 and stats.wilcoxon(gains).pvalue < 0.05
+        ).mean()
         sets = rounds.groupby(["session", "generous", "selfish"])[role.measure].mean().reset_index()
-        rhos = [_rho(100 - it.selfish, it[role.measure]) for _, it in sets.groupby("session")]
+        rhos = [_rho(100 - rows.selfish, rows[role.measure]) for _, rows in sets.groupby("session")]
         claims += [
             _ours(
                 f"{MEASURES[role]} more when the alternative favours the responder (PR against PP)",
@@ -110,7 +112,7 @@ def reciprocity(rounds: pd.DataFrame, players: pd.DataFrame, people: pd.DataFram
         played = played.rename_axis(["session", "participant"]).reset_index().merge(players)
         refitted = people[people.role == role.name]
         for condition, published in BY_ALPHA[role].items():
-            rhos = [_rho(it.alpha, it[condition]) for _, it in played.groupby("session")]
+            rhos = [_rho(rows.alpha, rows[condition]) for _, rows in played.groupby("session")]
             low, high = np.quantile(rhos, (0.05, 0.95))
             claims.append(
                 _near(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...agents import Casting, Decision, Fields, Seats, Varying, make_rule
+from ...agents import Assignment, Decision, Fields, Seats, Varying, make_rule
 from ...environments import CHOICE_SETS, Design, Group, run
 
 PAIRS, ROUNDS = 19, 120
@@ -42,11 +42,11 @@ class Role:
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.decision
 
-    def cast(self, decision: Decision, seats: Seats) -> list[Casting]:
+    def assign(self, decision: Decision, seats: Seats) -> list[Assignment]:
         variance = np.log1p((self.alpha_sd / self.alpha_mean) ** 2)
         spread = stats.lognorm(np.sqrt(variance), scale=self.alpha_mean * np.exp(-variance / 2))
         alpha = spread.ppf(seats.rng.uniform(0, spread.cdf(2), len(seats)))
-        points = seats.rng.normal(self.centres, REFERENCE_SPREAD, (len(seats.worlds), len(SETS)))
+        points = seats.rng.normal(self.centres, REFERENCE_SPREAD, (len(seats.draw_keys), len(SETS)))
 
         def reference(members: np.ndarray, situation: Fields) -> np.ndarray:
             offered = np.column_stack([situation.generous, situation.selfish])
@@ -54,7 +54,7 @@ class Role:
             return points[seats.replicate[members], choice_set].clip(0, 100)
 
         values = {"alpha": alpha, "reference": Varying(reference)}
-        return [Casting(make_rule(self.rule).serving(decision), np.arange(len(seats)), values)]
+        return [Assignment(make_rule(self.rule).serving(decision), np.arange(len(seats)), values)]
 
 
 PROPOSERS = Role("proposers", "propose", "cox-proposer", 0.06, 0.03, (30,) * len(SETS))

@@ -1,7 +1,7 @@
 import pytest
 from mesa_reciprocity.agents import InputError, make_rule
-from mesa_reciprocity.agents.errors import unknown
 from mesa_reciprocity.environments import make_game
+from mesa_reciprocity.runtime.errors import unknown
 from mesa_reciprocity.scenarios import load_scenario
 
 NAMES = ["discount", "session", "tolerance", "cox-responder", "tft", "game.noise", "game.R"]

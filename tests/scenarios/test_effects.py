@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import Casting, Varying, make_rule
+from mesa_reciprocity.agents import Assignment, Varying, make_rule
 from mesa_reciprocity.environments import Design, Group, run
 from mesa_reciprocity.inference import fit
 from mesa_reciprocity.reports import report_html
 from mesa_reciprocity.scenarios import recover
-from mesa_reciprocity.scenarios.holders import find_holders
 from mesa_reciprocity.scenarios.power import CONTRAST, effects_table, sizes_table
 from mesa_reciprocity.scenarios.refitting import _census
 from mesa_reciprocity.scenarios.true_effects import effect_rows
+from mesa_reciprocity.scenarios.true_rules import find_holders
 from scipy.special import expit
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
@@ -60,10 +60,12 @@ class Tiring:
     def serves(self, decision):
         return True
 
-    def cast(self, decision, seats):
+    def assign(self, decision, seats):
         chance = Varying(lambda _, situation: expit(1 - 0.5 * situation["round"]))
         return [
-            Casting(make_rule("coin").serving(decision), np.arange(len(seats)), {"chance": chance})
+            Assignment(
+                make_rule("coin").serving(decision), np.arange(len(seats)), {"chance": chance}
+            )
         ]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mesa_reciprocity.agents import COOPERATE, InputError
-from mesa_reciprocity.agents.casting import Seats
+from mesa_reciprocity.agents.assignment import Seats
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit
 from mesa_reciprocity.scenarios import simulate
@@ -65,7 +65,7 @@ def test_listed_people_keep_their_sessions_apart(log):
     )
     source = people.players(participants=[(1, 1), (1, 2), (2, 1)])
     seats = Seats(np.zeros(3, int), np.array([0.3]), np.random.default_rng(0), None)
-    first, mate, other = logit(source.cast(COOPERATE, seats)[0].values["chance"])
+    first, mate, other = logit(source.assign(COOPERATE, seats)[0].values["chance"])
     assert first == mate != other
 
 
@@ -87,10 +87,10 @@ def test_two_fits_with_one_seed_are_independently_uncertain(log):
 
 
 @pytest.mark.parametrize("spread", [0.0, 1.0, 5.0])
-@pytest.mark.parametrize(("worlds", "each", "interval"), [(20, 2, 0.9), (50, 4, 0.8)])
-def test_intervals_are_nested_and_hold_their_share(spread, worlds, each, interval):
+@pytest.mark.parametrize(("draw_keys", "each", "interval"), [(20, 2, 0.9), (50, 4, 0.8)])
+def test_intervals_are_nested_and_hold_their_share(spread, draw_keys, each, interval):
     rng = np.random.default_rng(1)
-    samples = rng.normal(0, spread, (300, worlds, 1)) + rng.normal(size=(300, worlds, each))
+    samples = rng.normal(0, spread, (300, draw_keys, 1)) + rng.normal(size=(300, draw_keys, each))
     found = pd.DataFrame(estimate(it.ravel(), each, interval) for it in samples)
     ends = found[["low", "expected_low", "expected_high", "high"]].to_numpy()
     assert (np.diff(ends) >= 0).all()

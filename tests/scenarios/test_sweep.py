@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from mesa_reciprocity import scenarios
 from mesa_reciprocity.agents import COOPERATE, InputError, make_rule
-from mesa_reciprocity.agents.casting import Casting
+from mesa_reciprocity.agents.assignment import Assignment
 from mesa_reciprocity.environments import read_log
 from mesa_reciprocity.reports import report_html
 from mesa_reciprocity.scenarios import batches, load_scenario, simulate, sweep
@@ -37,11 +37,13 @@ class UncertainCoin:
     def serves(self, decision):
         return decision == COOPERATE
 
-    def cast(self, decision, seats):
-        lapse = 2 * (0.3 + 0.4 * seats.worlds[seats.replicate])
+    def assign(self, decision, seats):
+        lapse = 2 * (0.3 + 0.4 * seats.draw_keys[seats.replicate])
         # Lapsing from always defecting gives up to a half, and from always cooperating the rest.
         return [
-            Casting(make_rule(name).serving(decision), np.flatnonzero(held), {"lapse": value[held]})
+            Assignment(
+                make_rule(name).serving(decision), np.flatnonzero(held), {"lapse": value[held]}
+            )
             for name, held, value in (("alld", lapse < 1, lapse), ("allc", lapse >= 1, 2 - lapse))
         ]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.environments.jobs.pool import Checkpoint, map_parts
+from mesa_reciprocity.runtime.pool import Checkpoint, map_parts
 from mesa_reciprocity.scenarios import batches, simulate
 
 BIN = Path(sys.executable).parent

@@ -166,7 +166,7 @@ def serve(seen, setup, port, announce):
     seen += [repr(setup), port, inspect.getclosurevars(announce).nonlocals]
 
 
-POOL = {"environments.jobs.pool:_on_processes": None, "environments.jobs.pool:_on_cluster": None}
+POOL = {"runtime.pool:_on_processes": None, "runtime.pool:_on_cluster": None}
 STAND_INS = {
     "simulate": POOL,
     "evolve": POOL,

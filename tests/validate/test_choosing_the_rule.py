@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import Casting, ResultWarning, Varying, make_rule
+from mesa_reciprocity.agents import Assignment, ResultWarning, Varying, make_rule
 from mesa_reciprocity.environments import Design, Group, run
 from mesa_reciprocity.inference import compare, fit
 from scipy import stats
@@ -27,13 +27,13 @@ class PublishedCox:
     def serves(self, decision):
         return decision.name == "accept"
 
-    def cast(self, decision, seats):
+    def assign(self, decision, seats):
         values = {
             "alpha": log_normal(0.41, 0.37).rvs(len(seats), random_state=seats.rng),
             "reference": Varying(lambda _, situation: situation.selfish),
         }
         rule = make_rule("cox-responder").serving(decision)
-        return [Casting(rule, np.arange(len(seats)), values)]
+        return [Assignment(rule, np.arange(len(seats)), values)]
 
 
 PUBLISHED = {

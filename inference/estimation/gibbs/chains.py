@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....agents.casting import Floats
+from ....agents.assignment import Floats
 from ...model.compiled import CompiledLikelihood, log_sum
 from .coordinates import Coordinates, Dimension, Line
 
@@ -39,7 +39,9 @@ class Chains:
         self.rng = np.random.Generator(np.random.SFC64(seed))
         self.shape = count, len(self.model.people)
         self.shared = space.start(count, self.rng)
-        self.effects = {it: self.from_population(it) for it in space.dimensions}
+        self.effects = {
+            dimension: self.from_population(dimension) for dimension in space.dimensions
+        }
         # Where every person is one cell, nothing needs spreading from people to cells.
         self._person: Any = (
             slice(None) if len(likelihood.person) == self.shape[1] else likelihood.person
@@ -53,8 +55,8 @@ class Chains:
         self.scores = self.tried(everything)
 
     def reach(self, keys: Any) -> Affected:
-        lines = [it for key, it in self.space.lines.items() if key in keys]
-        components = self.likelihood.touched_by(it.key for it in lines)
+        lines = [line for key, line in self.space.lines.items() if key in keys]
+        components = self.likelihood.touched_by(line.key for line in lines)
         return Affected(lines, components, any(key in self.model.shares for key in keys))
 
     def sd(self, dimension: Dimension, shared: Floats | None = None) -> Floats:
@@ -73,9 +75,9 @@ class Chains:
             linear, by_component = linear.copy(), by_component.copy()
             for line in reach.lines:
                 values = shared[:, line.places] @ line.design
-                for it in line.dimensions:
-                    own = effects.get(it, self.effects[it])[:, self._person]
-                    values += own if it.loading is None else own * it.loading
+                for dimension in line.dimensions:
+                    own = effects.get(dimension, self.effects[dimension])[:, self._person]
+                    values += own if dimension.loading is None else own * dimension.loading
                 linear[:, line.number] = values
         self.likelihood.fill(by_component, linear, reach.components)
         if not self.model.shares:

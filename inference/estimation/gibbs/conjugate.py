@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ....agents.casting import Floats, Indices
+from ....agents.assignment import Floats, Indices
 from ...model.compiled import log_sum
 from ...model.predictors import Shares
 from .chains import Chains
@@ -23,11 +23,13 @@ class ConjugateMoves:
     def __init__(self, chains: Chains) -> None:
         self.chains, model, space = chains, chains.model, chains.space
         self._scored = np.bincount(model.sample.person, model.scored) > 0
-        self._rule = np.array([it.rule for it in model.components])
-        self._trades = [it for line in space.lines.values() if (it := _Trade(chains, line)).size]
-        self._plain = [it for it in model.shares.values() if not it.shifts]
-        self._reweigh = chains.reach([it.key for it in self._plain])
-        self._personal = chains.reach([k for k, it in space.lines.items() if it.dimensions])
+        self._rule = np.array([component.rule for component in model.components])
+        self._trades = [
+            trade for line in space.lines.values() if (trade := _Trade(chains, line)).size
+        ]
+        self._plain = [shares for shares in model.shares.values() if not shares.shifts]
+        self._reweigh = chains.reach([line.key for line in self._plain])
+        self._personal = chains.reach([k for k, line in space.lines.items() if line.dimensions])
         self._spreads = np.flatnonzero(space.spread)
         self._population = np.eye(len(model.populations))[model.sample.population]
         which = np.eye(len(self._spreads))
@@ -44,7 +46,10 @@ class ConjugateMoves:
         counted: dict[Dimension, Any] = {}
         for key, line in chains.space.lines.items():
             follows = True if rule is None else np.isin(rule, model.estimated[key].rules)
-            counted |= {it: follows & self._scored & (it.level >= 0) for it in line.dimensions}
+            counted |= {
+                dimension: follows & self._scored & (dimension.level >= 0)
+                for dimension in line.dimensions
+            }
         for trade in self._trades:
             trade.draw(counted)
         if len(self._spreads):
@@ -53,7 +58,7 @@ class ConjugateMoves:
             if not counts.all():
                 drawn = chains.from_population(dimension)
                 chains.effects[dimension] = np.where(counts, chains.effects[dimension], drawn)
-        if not all(it.all() for it in counted.values()):
+        if not all(mask.all() for mask in counted.values()):
             chains.scores = chains.tried(self._personal)
 
     def _components(self) -> Indices:
@@ -62,7 +67,9 @@ class ConjugateMoves:
 
     def _draw_shares(self, shares: Shares, component: Indices) -> None:
         chains, rng = self.chains, self.chains.rng
-        options = np.array([it.options.get(shares.key, -1) for it in chains.model.components])
+        options = np.array(
+            [component.options.get(shares.key, -1) for component in chains.model.components]
+        )
         taken = options[component][:, None] == np.arange(len(shares.options))[:, None]
         counts = ((taken & self._scored) @ self._population).transpose(1, 0, 2)
         logs = _log_gamma(shares.prior.concentration + counts, rng)
@@ -103,7 +110,9 @@ class _Trade:
     def __init__(self, chains: Chains, line: Line) -> None:
         self.chains, space = chains, chains.space
         free = np.flatnonzero(~space.held[line.places])
-        anchors = {it: sparse.csr_array(it.anchor)[free] for it in line.dimensions}
+        anchors = {
+            dimension: sparse.csr_array(dimension.anchor)[free] for dimension in line.dimensions
+        }
         left = sparse.csr_array(line.design)[free]
         for dimension, anchor in anchors.items():
             left = left - anchor @ space.loadings(dimension)

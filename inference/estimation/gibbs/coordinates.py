@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 
-from ....agents.casting import Floats, Indices
+from ....agents.assignment import Floats, Indices
 from ...model.compiled import CompiledLikelihood
 from ...model.predictors import Effects, Predictor
 
@@ -48,7 +48,7 @@ class Coordinates:
     def __init__(self, likelihood: CompiledLikelihood) -> None:
         self.model = model = likelihood.model
         self._likelihood = likelihood
-        personal = {group.effect for it in model.linear for group in it.personal}
+        personal = {group.effect for line in model.linear for group in line.personal}
         self.places: dict[str, Indices] = {}
         self.size = 0
         for name, axes in model.axes.items():
@@ -75,7 +75,9 @@ class Coordinates:
             self._describe(predictor, key)
         self.effects = np.flatnonzero(self.log_sd >= 0)
         self.lines = {key: self._line(n, key) for n, key in enumerate(model.predictors)}
-        self.dimensions = [it for line in self.lines.values() for it in line.dimensions]
+        self.dimensions = [
+            dimension for line in self.lines.values() for dimension in line.dimensions
+        ]
         self._gamma, self._half = self.concentration > 0, self.spread > 0
         self._linear_term = self.concentration + self._half
         self._square_term = self._half / (2 * np.where(self._half, self.spread, 1) ** 2)
@@ -105,7 +107,7 @@ class Coordinates:
         variables = {name: shared[..., places] for name, places in self.places.items()}
         for shares in self.model.shares.values():
             variables[shares.name] = softmax(variables[shares.name], axis=-1)
-        for name in (group.sd for it in self.model.linear for group in it.groups):
+        for name in (group.sd for line in self.model.linear for group in line.groups):
             variables[name] = np.exp(variables[name])
         for dimension, values in (effects or {}).items():
             group, real = dimension.group, dimension.level >= 0
@@ -143,7 +145,9 @@ class Coordinates:
         every = self.design_of(predictor)
         places = np.flatnonzero(np.diff(every.indptr))
         design = every[places][:, cell]
-        dimensions = [it for group in predictor.personal for it in self._dimensions(group, cell)]
+        dimensions = [
+            dimension for group in predictor.personal for dimension in self._dimensions(group, cell)
+        ]
         if dimensions:
             for dimension, anchor in zip(
                 dimensions, self._anchors(design, dimensions), strict=True
@@ -163,7 +167,9 @@ class Coordinates:
             if not group.term.personal:
                 parts.append((places[group.effect][group.level], group.loading))
         cells, shape = np.arange(len(population)), (self.size, len(population))
-        each = [sparse.csr_array((it + 0.0 * cells, (at, cells)), shape=shape) for at, it in parts]
+        each = [
+            sparse.csr_array((part + 0.0 * cells, (at, cells)), shape=shape) for at, part in parts
+        ]
         return sum(each[1:], each[0])
 
     def _dimensions(self, group: Effects, cell: Indices) -> list[Dimension]:
@@ -196,12 +202,15 @@ class Coordinates:
     def _anchors(self, design: Any, dimensions: list[Dimension]) -> list[Any]:
         """Each coefficient's column, regressed on each person's own effects."""
         rows = sparse.diags_array(np.bincount(self._likelihood.cell).astype(float))
-        loadings = [self.loadings(it) for it in dimensions]
+        loadings = [self.loadings(dimension) for dimension in dimensions]
         gram = np.array([[(a @ rows @ b.T).diagonal() for a in loadings] for b in loadings])
         inverse = np.linalg.pinv(gram.T, rcond=1e-10, hermitian=True)
-        products = [design @ rows @ it.T for it in loadings]
+        products = [design @ rows @ loading.T for loading in loadings]
         return [
-            sum(it @ sparse.diags_array(inverse[:, row, n]) for n, it in enumerate(products))
+            sum(
+                product @ sparse.diags_array(inverse[:, row, n])
+                for n, product in enumerate(products)
+            )
             for row in range(len(loadings))
         ]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ....agents.casting import Floats, Indices
+from ....agents.assignment import Floats, Indices
 from .chains import Chains
 from .people import Evidence
 
@@ -42,9 +42,9 @@ class JointMove:
         self._members, moved = moved.astype(float), moved.any(axis=0)
         self.reach = self.chains.reach(set(space.owner[moved]))
         self._carried = [
-            it
-            for it in self._every
-            if moved[it.dimension.log_sd].any() or moved[it.line.places].any()
+            move
+            for move in self._every
+            if moved[move.dimension.log_sd].any() or moved[move.line.places].any()
         ]
 
     def step(self, gain: float) -> None:
@@ -57,8 +57,8 @@ class JointMove:
         if len(scaled := self._scaled):
             after[:, scaled] *= np.exp((after - before)[:, space.log_sd[scaled]])
         effects, each = {}, -chains.scores.total
-        for it in self._carried:
-            effects[it.dimension], log_ratio = _carry(chains, it, after)
+        for move in self._carried:
+            effects[move.dimension], log_ratio = _carry(chains, move, after)
             each += log_ratio
         tried = chains.tried(self.reach, after, effects)
         priors = space.log_prior(after) - space.log_prior(before)
@@ -111,12 +111,16 @@ class JointMoves:
         populations = range(len(model.populations))
         # Populations × numbers.
         self._places = np.array(
-            [np.flatnonzero(~skipped & (space.population == it)) for it in populations]
+            [
+                np.flatnonzero(~skipped & (space.population == population))
+                for population in populations
+            ]
         )
         self._aimed = [
-            JointMove(chains, evidence, it, model.sample.population) for it in self._places.T
+            JointMove(chains, evidence, places, model.sample.population)
+            for places in self._places.T
         ]
-        self.moves = self._aimed + [JointMove(chains, evidence, *it) for it in _apart(chains)]
+        self.moves = self._aimed + [JointMove(chains, evidence, *names) for names in _apart(chains)]
         self._drawn: list[Floats] = []
 
     def sweep(self, gain: float) -> None:
@@ -150,13 +154,13 @@ def _apart(chains: Chains) -> Iterator[tuple[Indices, Indices]]:
     """Sets of a group term's levels that share no person, and each person's level among them."""
     model = chains.model
     for predictor in model.linear:
-        for group in (it for it in predictor.groups if not it.term.personal):
+        for group in (group for group in predictor.groups if not group.term.personal):
             pairs = np.unique([group.level[predictor.cell], model.sample.person], axis=1)
             sets: list[tuple[list[int], Indices]] = []
             for level, people in enumerate(
                 np.split(pairs[1], np.flatnonzero(np.diff(pairs[0])) + 1)
             ):
-                found = next((it for it in sets if (it[1][people] < 0).all()), None)
+                found = next((names for names in sets if (names[1][people] < 0).all()), None)
                 if found is None:
                     sets.append(found := ([], np.full(chains.shape[1], -1)))
                 found[1][people] = len(found[0])

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ....agents.casting import Floats
+from ....agents.assignment import Floats
 from ...model.compiled import log_sum
 from ..convergence import ess_and_r_hat
 from .chains import Chains
@@ -33,10 +33,14 @@ class LatticeMove:
                 values = np.stack([drawn[names[0]], np.log(drawn[names[1]])], axis=-1)
                 ess = ess_and_r_hat(values.reshape(-1, values[0, 0].size), len(values))[0].min()
                 own = values[..., self._population, 0] + drawn[group.effect]
-                dimension = next(it for it in space.lines[key].dimensions if it.group is group)
-                places = np.stack([space.places[it] for it in names], axis=-1)
+                dimension = next(
+                    dimension
+                    for dimension in space.lines[key].dimensions
+                    if dimension.group is group
+                )
+                places = np.stack([space.places[name] for name in names], axis=-1)
                 found.append((ess, key, dimension, places, values, own))
-        slowest = sorted(found, key=lambda it: it[0])[: len(STRIDES)]
+        slowest = sorted(found, key=lambda pair: pair[0])[: len(STRIDES)]
         self.usable = bool(slowest)
         if not slowest:
             return
@@ -47,7 +51,9 @@ class LatticeMove:
         apart = np.concatenate(values, axis=-1).reshape(-1, *self._places.shape)
         self._apart = apart - apart.mean(axis=0)
         # Candidates follow a t distribution with 2 degrees of freedom, for each person.
-        self._centre, self._scale = (it(own, axis=(1, 2))[:, None] for it in (np.mean, np.std))
+        self._centre, self._scale = (
+            summary(own, axis=(1, 2))[:, None] for summary in (np.mean, np.std)
+        )
         self._turns = np.outer(STRIDES[: len(keys)], np.arange(CANDIDATES)) / CANDIDATES
 
     def step(self) -> None:
@@ -75,7 +81,7 @@ class LatticeMove:
     def _candidates(self) -> tuple[Floats, Floats]:
         """Parameters × candidates × chains × people, and each one's likelihood over its density."""
         chains, means = self.chains, self._means(self.chains.shared)
-        own = means + np.array([chains.effects[it] for it in self._dimensions])
+        own = means + np.array([chains.effects[dimension] for dimension in self._dimensions])
         standard = (own - self._centre) / self._scale
         below = 0.5 + standard / (2 * np.sqrt(2 + standard**2))
         below = (below[:, None] + self._turns[..., None, None]) % 1

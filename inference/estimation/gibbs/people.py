@@ -4,11 +4,11 @@ from collections import deque
 
 import numpy as np
 
-from ....agents.casting import Floats
+from ....agents.assignment import Floats
 from .chains import Affected, Chains, Personal
 from .coordinates import Dimension, Line
 
-# How many of a chain's warm-up draws the leaps are made from.
+# How many of a chain's warm-up draws differential evolution is made from.
 ARCHIVE = 100
 
 
@@ -38,8 +38,8 @@ class Evidence:
     def measure(self, chains: Chains) -> None:
         step, effect = 0.5 * self.width(chains), chains.effects[self.dimension]
         up, down = (
-            chains.tried(self.reach, effects={self.dimension: effect + it}).total
-            for it in (step, -step)
+            chains.tried(self.reach, effects={self.dimension: effect + change}).total
+            for change in (step, -step)
         )
         bend, slope = (2 * chains.scores.total - up - down) / step**2, (up - down) / (2 * step)
         self._sums += np.mean([bend, slope, self.position(chains)], axis=1)
@@ -58,20 +58,22 @@ class PersonMoves:
 
     def __init__(self, chains: Chains, evidence: list[Evidence]) -> None:
         self.chains, self.evidence = chains, evidence
-        self.reach = chains.reach({it.line.key for it in evidence})
+        self.reach = chains.reach({part.line.key for part in evidence})
         self._recent: deque[Floats] = deque(maxlen=ARCHIVE)
         self._archive: Floats | None = None
 
     def sweep(self) -> None:
-        for it in self.evidence:
-            self._walk(it)
+        for evidence in self.evidence:
+            self._walk(evidence)
         if self._archive is not None and len(self.evidence) > 1:
-            self._leap(self._archive)
+            self._differential_evolution(self._archive)
         self._redraw(1.0)
         self._redraw(0.5 if len(self.evidence) > 1 else 1.0)
 
     def remember(self) -> None:
-        self._recent.append(np.array([it.position(self.chains) for it in self.evidence]))
+        self._recent.append(
+            np.array([evidence.position(self.chains) for evidence in self.evidence])
+        )
 
     def revise(self) -> None:
         if len(self._recent) > 1:
@@ -84,7 +86,7 @@ class PersonMoves:
         step = size * evidence.width(chains) * chains.two_humped(chains.shape)
         self._shift(evidence.reach, {evidence.dimension: step})
 
-    def _leap(self, archive: Floats) -> None:
+    def _differential_evolution(self, archive: Floats) -> None:
         """The difference of two of the person's warm-up draws follows a ridge, or spans a gap."""
         chains = self.chains
         each = chains.shape[0] * chains.shape[1]
@@ -94,7 +96,8 @@ class PersonMoves:
         factor = 1.0 if whole else chains.rng.uniform(0.3, 1.0) * 1.7 / len(first) ** 0.5
         steps = (factor * (first - second)).reshape(-1, *chains.shape)
         self._shift(
-            self.reach, dict(zip((it.dimension for it in self.evidence), steps, strict=True))
+            self.reach,
+            dict(zip((evidence.dimension for evidence in self.evidence), steps, strict=True)),
         )
 
     def _shift(self, reach: Affected, steps: Personal) -> None:
@@ -108,7 +111,7 @@ class PersonMoves:
     def _redraw(self, share: float) -> None:
         """A fresh draw from the population, which is what crosses between explanations."""
         chains, moved = self.chains, {}
-        for dimension in (it.dimension for it in self.evidence):
+        for dimension in (evidence.dimension for evidence in self.evidence):
             moved[dimension] = chains.from_population(dimension)
             if share < 1:
                 chosen = chains.rng.random(chains.shape) < share

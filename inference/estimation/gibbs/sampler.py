@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from ....agents.casting import Floats
+from ....agents.assignment import Floats
 from ...model.compiled import CompiledLikelihood
 from ...model.marginal import spaced
 from .chains import Chains
@@ -60,13 +60,14 @@ class Store:
 
     def drawn(self) -> Drawn:
         kept, dimensions = (
-            [self._kept[it] for it in spaced(len(self._kept), self._wanted)],
+            [self._kept[draw] for draw in spaced(len(self._kept), self._wanted)],
             self._chains.effects,
         )
         effects = {
-            it: np.stack([draw[1][n] for draw in kept], 1) for n, it in enumerate(dimensions)
+            dimension: np.stack([draw[1][n] for draw in kept], 1)
+            for n, dimension in enumerate(dimensions)
         }
-        variables = self._chains.space.variables(np.stack([it[0] for it in kept], 1), effects)
+        variables = self._chains.space.variables(np.stack([draw[0] for draw in kept], 1), effects)
         return Drawn(variables, self._membership.transpose(1, 0, 2) / self._counted, self._sweeps)
 
 
@@ -75,12 +76,14 @@ class Sampler:
         self.chains, self._bar = Chains(likelihood, chains, seed), bar
         lines, estimated = self.chains.space.lines, likelihood.model.estimated
         self._evidence = [
-            Evidence(self.chains, line, it) for line in lines.values() for it in line.dimensions
+            Evidence(self.chains, line, dimension)
+            for line in lines.values()
+            for dimension in line.dimensions
         ]
         by_rules: dict[Any, list[Evidence]] = {}
-        for it in self._evidence:
-            by_rules.setdefault(estimated[it.line.key].rules, []).append(it)
-        self._people = [PersonMoves(self.chains, it) for it in by_rules.values()]
+        for evidence in self._evidence:
+            by_rules.setdefault(estimated[evidence.line.key].rules, []).append(evidence)
+        self._people = [PersonMoves(self.chains, names) for names in by_rules.values()]
         self._conjugate = ConjugateMoves(self.chains)
         self._joint = JointMoves(self.chains, self._evidence)
         self._lattice: LatticeMove | None = None
@@ -90,14 +93,16 @@ class Sampler:
         """It depends on the size of the work, and never on a clock, so a seed gives one result."""
         moves: list[Any] = [*self._evidence, *self._people * 3, *self._joint.moves]
         moves += [self._lattice] * CANDIDATES if self._lattice else []
-        passes = [it.reach for it in moves]
+        passes = [move.reach for move in moves]
         loops = self.chains.likelihood.loops
-        cost = sum(100_000 + sum(loops[it].cost for it in each.components) for each in passes)
+        cost = sum(
+            100_000 + sum(loops[component].cost for component in each.components) for each in passes
+        )
         return int(np.clip(BUDGET / (cost + 1), LEAST_SWEEPS, MOST_SWEEPS))
 
     def warm_up(self, sweeps: int) -> None:
         self._expect(sweeps, "Warming up")
-        revisions, since = {round(it * sweeps) for it in REVISIONS}, 0
+        revisions, since = {round(revision * sweeps) for revision in REVISIONS}, 0
         for sweep in range(1, sweeps + 1):
             since += 1
             self._sweep(gain=3 / (since + 5) ** 0.7)

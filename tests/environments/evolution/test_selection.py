@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from mesa_reciprocity.agents import COOPERATE, OFFER, THRESHOLD, InputError, make_rule
-from mesa_reciprocity.agents.casting import Casting, Varying
+from mesa_reciprocity.agents.assignment import Assignment, Varying
 from mesa_reciprocity.environments import Design, Group, ReciprocityModel, fixation_probability, run
 from mesa_reciprocity.environments.engine.engine import Engine
 from mesa_reciprocity.environments.evolution import (
@@ -141,11 +141,13 @@ class People:
     def serves(self, decision):
         return True
 
-    def cast(self, decision, seats):
+    def assign(self, decision, seats):
         chances = seats.rng.random(len(seats))
         values = {"chance": Varying(lambda members, situation: chances[members])}
         notes = {"person": chances}
-        return [Casting(make_rule("coin").serving(decision), np.arange(len(seats)), values, notes)]
+        return [
+            Assignment(make_rule("coin").serving(decision), np.arange(len(seats)), values, notes)
+        ]
 
 
 def test_people_from_a_source_are_copied_as_individuals():

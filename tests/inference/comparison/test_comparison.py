@@ -6,7 +6,7 @@ from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import compare, fit
-from mesa_reciprocity.inference.comparison import doubts, ranking, scores
+from mesa_reciprocity.inference.comparison import caveats, ranking, scores
 from mesa_reciprocity.inference.comparison.folds import (
     later_rounds,
     leave_one_out,
@@ -139,7 +139,7 @@ def test_an_unpooled_fit_that_wins_a_tie_is_doubted(log):
         table = ranking._ranked("rounds", scored, fits)
         found = ranking.Comparison(table, people, {})
         assert (found.top, found.tied, found.best) == ("pooled", ["other"], "other")
-        said = " ".join(doubts.doubts_about(fits, table, {"rounds": scored}))
+        said = " ".join(caveats.caveats_about(fits, table, {"rounds": scored}))
         assert ("other wins a tie as the simpler fit" in said) == (pooling == "none")
 
 
@@ -193,7 +193,7 @@ def test_a_lead_that_one_person_makes_is_called_so(fits):
     for gains, doubted in ((np.eye(12)[0], True), (np.ones(12), False)):
         scored = {"tft": score(np.outer(gains, np.ones(50))), "coin": score(np.zeros((12, 50)))}
         table = ranking._ranked("trials", scored, fits)
-        assert bool(doubts._doubts_about_trials(table, scored)) == doubted
+        assert bool(caveats._caveats_about_trials(table, scored)) == doubted
 
 
 def test_folds_are_even_and_later_rounds_run_across_matches():

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents import ResultWarning
 from mesa_reciprocity.environments import Design, run
-from mesa_reciprocity.environments.jobs.machine_code import compiled_module
 from mesa_reciprocity.inference import fit, log_likelihood
 from mesa_reciprocity.inference.likelihood import symbolic
+from mesa_reciprocity.runtime.machine_code import compiled_module
 from scipy import stats
 from scipy.special import expit, logit, softmax
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.agents.casting import Seats
+from mesa_reciprocity.agents.assignment import Seats
 from mesa_reciprocity.agents.decisions import ACCEPT, Fields
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit, load_fit
@@ -41,10 +41,10 @@ def varied(log):
     return drawn(log, formulas=["reference ~ (1|choice_set)", "alpha ~ diagnosis + cue"])
 
 
-def cast(source, size, draws, seed=0):
-    worlds = (np.array(draws) + 0.5) / DRAWS
-    seats = Seats(np.repeat(range(len(draws)), size), worlds, np.random.default_rng(seed), None)
-    return source.cast(ACCEPT, seats)
+def assign(source, size, draws, seed=0):
+    draw_keys = (np.array(draws) + 0.5) / DRAWS
+    seats = Seats(np.repeat(range(len(draws)), size), draw_keys, np.random.default_rng(seed), None)
+    return source.assign(ACCEPT, seats)
 
 
 def at(varying, size, **terms):
@@ -57,30 +57,30 @@ def one(result, name, draw):
 
 def test_new_players_of_a_replicate_come_from_one_draw_of_the_population(log):
     result = drawn(log)
-    [casting] = cast(result, 500, [3, 11])
-    for values, draw in zip(casting.values["reference"].reshape(2, -1), (3, 11), strict=True):
+    [assignment] = assign(result, 500, [3, 11])
+    for values, draw in zip(assignment.values["reference"].reshape(2, -1), (3, 11), strict=True):
         mean, sd = (
             one(result, f"reference.{it}", draw) for it in ("intercept", "sd[1|participant]")
         )
         assert stats.kstest(logit(values / 100), stats.norm(mean, sd).cdf).pvalue > 1e-3
-    np.testing.assert_allclose(casting.values["lapse"][500:], one(result, "lapse", 11).item())
+    np.testing.assert_allclose(assignment.values["lapse"][500:], one(result, "lapse", 11).item())
 
 
 def test_fitted_players_are_the_participants_themselves(log):
     result = drawn(log)
-    [casting] = cast(result.players("fitted", participants=[(1, 4), (1, 2)]), 2, [7])
+    [assignment] = assign(result.players("fitted", participants=[(1, 4), (1, 2)]), 2, [7])
     np.testing.assert_allclose(
-        casting.values["alpha"], result.draws("cox-responder", "alpha")[7, [3, 1]], 1e-5
+        assignment.values["alpha"], result.draws("cox-responder", "alpha")[7, [3, 1]], 1e-5
     )
-    [casting] = cast(result.players("fitted"), 12, [7])
-    assert pd.Series(casting.notes["fitted_participant"]).value_counts().tolist() == [2] * 6
+    [assignment] = assign(result.players("fitted"), 12, [7])
+    assert pd.Series(assignment.notes["fitted_participant"]).value_counts().tolist() == [2] * 6
 
 
-def test_choice_sets_are_matched_by_amounts_and_unseen_ones_drawn_once_per_world(varied):
+def test_choice_sets_are_matched_by_amounts_and_unseen_ones_drawn_once_per_draw(varied):
     source = varied.players()
 
     def shift(generous, selfish, seed):
-        reference = cast(source, 3, [5], seed)[0].values["reference"]
+        reference = assign(source, 3, [5], seed)[0].values["reference"]
         there, base = (
             at(reference, 3, generous=g, selfish=s) for g, s in ((generous, selfish), (60.0, 40.0))
         )
@@ -95,7 +95,7 @@ def test_choice_sets_are_matched_by_amounts_and_unseen_ones_drawn_once_per_world
 
 def test_covariates_come_from_given_or_the_situation_or_the_participants_rows(varied):
     def alpha(given, **terms):
-        value = cast(varied.players(given=given), 4, [2])[0].values["alpha"]
+        value = assign(varied.players(given=given), 4, [2])[0].values["alpha"]
         return logit((at(value, 4, **terms) if terms else value) / 2)
 
     by_diagnosis, by_cue = one(varied, "alpha.slopes", 2).values
@@ -108,13 +108,13 @@ def test_covariates_come_from_given_or_the_situation_or_the_participants_rows(va
 
 def test_a_mixture_supplies_rules_and_discrete_values_in_its_shares(log):
     result = drawn(log, ["minimum-offer", "always-accept"], by="diagnosis")
-    castings = cast(result.players(given={"diagnosis": "patient"}), 20_000, [4])
+    assignments = assign(result.players(given={"diagnosis": "patient"}), 20_000, [4])
     share, minima = (
         one(result, it, 4).sel(population="patient")
         for it in ("share", "minimum-offer.minimum.share")
     )
-    assert len(castings[0].seats) / 20_000 == pytest.approx(share[0].item(), abs=0.012)
-    counts = np.bincount(castings[0].values["minimum"].astype(int) // 5, minlength=11)
+    assert len(assignments[0].seats) / 20_000 == pytest.approx(share[0].item(), abs=0.012)
+    counts = np.bincount(assignments[0].values["minimum"].astype(int) // 5, minlength=11)
     assert stats.chisquare(counts, minima * counts.sum()).pvalue > 1e-3
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.environments.jobs.claims import claim
-from mesa_reciprocity.environments.jobs.storage import result_file, result_folder
+from mesa_reciprocity.runtime.locking import claim
+from mesa_reciprocity.runtime.storage import result_file, result_folder
 
 
 def saved(out, kind, text, names=("a.csv", "report.html", "figures/a.png"), **options):

@@ -10,8 +10,8 @@ from platform import python_version
 
 import pandas as pd
 
-from ...agents.errors import InputError
-from .claims import claim, reserved, scratch_beside
+from .errors import InputError
+from .locking import claim, reserved, scratch_beside
 
 # A spreadsheet runs text that starts so. A plain number, such as the id -1, is harmless.
 _FORMULA = r"'*(?![-+]\d+(?:\.\d+)?$)[=+\-@\t\r]"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..clusters import Clusters, find_clusters
 from ..likelihood.preparing import PERSON, Log, open_log
 from ..posterior.held_out import no_population
@@ -38,7 +38,10 @@ def named_fits(
     if isinstance(fits, Fit | Path | str) or len(fits) < 2:
         raise InputError("A comparison needs two fits or more, of the same log.")
     sources = list(fits.values() if isinstance(fits, Mapping) else fits)
-    loaded = [it if isinstance(it, Fit) else load_fit(it, allow_code=allow_code) for it in sources]
+    loaded = [
+        source if isinstance(source, Fit) else load_fit(source, allow_code=allow_code)
+        for source in sources
+    ]
     if isinstance(fits, Mapping):
         return dict(zip(map(str, fits), loaded, strict=True))
     known = [identity(fit) for fit in loaded]
@@ -52,17 +55,21 @@ def named_fits(
         if len(set(names)) == len(names):
             return dict(zip(names, loaded, strict=True))
     entries = list(zip(names, known, strict=True))
-    for name, _ in (it for it in entries if entries.count(it) > 1):
+    for name, _ in (entry for entry in entries if entries.count(entry) > 1):
         raise InputError(f"Two of the fits are both '{name}', with the same draws. List it once.")
-    numbered = (f"{it} #{n}" if names.count(it) > 1 else it for n, it in enumerate(names, 1))
+    numbered = (
+        f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)
+    )
     return dict(zip(numbered, loaded, strict=True))
 
 
 def _in_full(fit: Fit, fits: Sequence[Fit]) -> str:
-    alike = [it.settings for it in fits if describe(it) == describe(fit)]
+    alike = [member.settings for member in fits if describe(member) == describe(fit)]
     shown = {"method": fit.settings["method"], "game": fit.game.label}
     shown["priors"] = "own priors" if fit.settings["priors"] else "default priors"
-    details = [text for key, text in shown.items() if any(it[key] != alike[0][key] for it in alike)]
+    details = [
+        text for key, text in shown.items() if any(fit[key] != alike[0][key] for fit in alike)
+    ]
     return ", ".join([describe(fit), *details])
 
 
@@ -110,8 +117,10 @@ def shared_clusters(fits: Sequence[Fit], cluster: str | None, log: Log | None) -
         more = open_log(log).merge(fits[0].people[PERSON])
         if more.empty:
             raise InputError("--log holds none of the fits' participants. Name the fitted log.")
-        table = pd.concat([table, more[[*PERSON, *(it for it in more if it not in table)]]])
+        table = pd.concat([table, more[[*PERSON, *(fit for fit in more if fit not in table)]]])
     elif log is not None:
         doubts.append("--log has no effect unless --cluster names a column that the fits lack.")
     found = [find_clusters(fit._model, cluster, table) for fit in fits]
-    return Clusters(found[0].numbers, doubts + [text for it in found for text in it.doubts])
+    return Clusters(
+        found[0].numbers, doubts + [text for clusters in found for text in clusters.doubts]
+    )

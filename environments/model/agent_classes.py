@@ -8,9 +8,9 @@ import numpy as np
 from mesa.agentset import AgentSet
 
 from ...agents.decisions import Fields
-from ...agents.errors import InputError, unknown
 from ...agents.mesa_agent import ReciprocityAgent
 from ...agents.ops import Value, one_hot
+from ...runtime.errors import InputError, unknown
 from ..engine.cohorts import Rows, checked_choice, one_row
 from ..engine.engine import Engine
 from ..engine.play import Play
@@ -19,7 +19,7 @@ type AgentClass = type[ReciprocityAgent]
 type AgentClasses = AgentClass | Mapping[str, AgentClass]
 
 
-class Crowd:
+class AgentRegistry:
     """An agent's class is that of its group, and changes when it is moved to another."""
 
     def __init__(self, model: Any, engine: Engine, classes: AgentClasses) -> None:
@@ -36,7 +36,7 @@ class Crowd:
         if isinstance(classes, Mapping):
             for name in classes.keys() - set(self.roster.group_names):
                 raise unknown("group of players", name, self.roster.group_names, "in agent_class")
-            self._by_group = {name: _checked(it) for name, it in classes.items()}
+            self._by_group = {name: _checked(agent_class) for name, agent_class in classes.items()}
         else:
             self._default = _checked(classes)
 
@@ -75,7 +75,7 @@ class Crowd:
         if not self._by_group or group is self._group:
             return
         moved, self._group = np.flatnonzero(group != self._group), group
-        for agent in (self.agents[it] for it in moved):
+        for agent in (self.agents[agent] for agent in moved):
             if type(agent) is not (kind := self._class_of(names[group[agent.number]])):
                 by_type = self.model.agents_by_type
                 by_type[type(agent)].remove(agent)
@@ -115,9 +115,13 @@ class Crowd:
         return self._by_group.get(group, self._default)
 
     def _take_stock(self) -> None:
-        classes = [type(it) for it in self.agents]
-        self.steps = any(it.step is not ReciprocityAgent.step for it in set(classes))
-        self._chooses = np.array([it.choose is not ReciprocityAgent.choose for it in classes])
+        classes = [type(agent) for agent in self.agents]
+        self.steps = any(
+            agent_class.step is not ReciprocityAgent.step for agent_class in set(classes)
+        )
+        self._chooses = np.array(
+            [agent_class.choose is not ReciprocityAgent.choose for agent_class in classes]
+        )
         if self._chooses.any():
             self.engine.amend = self.ask
 

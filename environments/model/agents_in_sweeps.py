@@ -4,15 +4,15 @@ from typing import Any
 
 import mesa
 
-from ...agents.errors import InputError
+from ...runtime.errors import InputError
 from ..design.design import Dynamic
 from ..engine.engine import Engine
 from ..engine.play import Round
-from .crowd import AgentClasses
+from .agent_classes import AgentClasses
 from .model import ReciprocityModel
 
 
-class _HostedModel(ReciprocityModel):
+class _SweepModel(ReciprocityModel):
     """The agents' view of a run. Its step follows a round that the run has played."""
 
     def __init__(self, engine: Engine, classes: AgentClasses) -> None:
@@ -39,7 +39,7 @@ class WithAgents(Dynamic):
     def start(self, engine: Engine) -> None:
         if engine.replicates > 1:
             raise InputError("Agent classes play one replicate at a time. Use simulate or evolve.")
-        self._model = _HostedModel(engine, self.classes)
+        self._model = _SweepModel(engine, self.classes)
 
     def before_round(self, engine: Engine) -> None:
         self._model._pass_on_changes()

@@ -19,7 +19,7 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from ...agents.errors import InputError
+from .errors import InputError
 from .storage import versions
 
 # Compiled models are not safe to share between the threads of a Dask worker.
@@ -184,7 +184,7 @@ def _on_processes(function: Any, parts: dict[int, Any], workers: int | None) -> 
         # Workers whose parent was killed go away soon.
         idle_worker_timeout=10,
     )
-    calls = (delayed(_call_pickled)(cloudpickle.dumps(it), pickled) for it in parts.items())
+    calls = (delayed(_call_pickled)(cloudpickle.dumps(part), pickled) for part in parts.items())
     yield from map(cloudpickle.loads, pool(calls))
 
 
@@ -208,7 +208,7 @@ def _on_cluster(function: Any, parts: dict[int, Any], address: str) -> Iterator[
             print(f"Waiting for workers. Start them with: dask worker {address}", file=sys.stderr)
         # A task and not scattered data, so that it outlives the worker that holds it.
         shared = client.submit(bytes, cloudpickle.dumps(function), pure=False)
-        calls = [cloudpickle.dumps(it) for it in parts.items()]
+        calls = [cloudpickle.dumps(part) for part in parts.items()]
         futures = client.map(_call_pickled, calls, function=shared, pure=False)
         for future in as_completed(futures, loop=client.loop):
             yield cloudpickle.loads(future.result())

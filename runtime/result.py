@@ -13,7 +13,9 @@ from .storage import result_folder, write_table
 class Result:
     # Names the module in `reports.pages` that draws it.
     kind: ClassVar[str]
+    # A warning may change the conclusion, and is rare. A note only says what was done.
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
         """Each CSV file's stem and contents, the main table first."""

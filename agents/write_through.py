@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from .errors import InputError
+from ..runtime.errors import InputError
 
 
 class WriteThrough(dict[Any, Any]):

@@ -7,8 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from ..runtime.errors import InputError
 from .decisions import Decision, Fields
-from .errors import InputError
 from .parameters import Column, Distribution
 from .rule import Chooser
 
@@ -24,14 +24,14 @@ class Seats:
     replicate: Indices
     # For each replicate, a number in [0, 1) that selects its posterior draw. Whatever else is
     # drawn once per replicate must be seeded from it, so that conditions stay paired.
-    worlds: Floats
+    draw_keys: Floats
     rng: np.random.Generator
     # Each seat's value of a node attribute.
     attribute: Callable[[str], Any]
     # The game's settings as rules read them, where they are the same for all.
     game: Fields = field(default_factory=lambda: Fields({}))
     # For each replicate, a number in [0, 1) that seeds what a session has to itself, where several
-    # replicates share a posterior draw. Without it, `worlds` serves.
+    # replicates share a posterior draw. Without it, `draw_keys` serves.
     sessions: Floats | None = None
 
     def __len__(self) -> int:
@@ -42,7 +42,7 @@ class Seats:
 class Varying:
     """A parameter that changes from row to row, such as a reference point by choice set.
 
-    `value(members, situation)` gets each row's position among its casting's seats, and the rows'
+    `value(members, situation)` gets each row's position among its assignment's seats, and the rows'
     situation: the round's terms, `match` and `round` included.
     """
 
@@ -50,7 +50,7 @@ class Varying:
 
 
 @dataclass(frozen=True)
-class Casting:
+class Assignment:
     """One rule for some of the seats. Each value is a number, one per seat, or `Varying`."""
 
     rule: Chooser
@@ -66,12 +66,12 @@ class RuleSource(Protocol):
 
     def serves(self, decision: Decision) -> bool: ...
 
-    def cast(self, decision: Decision, seats: Seats) -> list[Casting]: ...
+    def assign(self, decision: Decision, seats: Seats) -> list[Assignment]: ...
 
 
-def cast(source: Chooser | RuleSource, decision: Decision, seats: Seats) -> list[Casting]:
+def assign(source: Chooser | RuleSource, decision: Decision, seats: Seats) -> list[Assignment]:
     if not isinstance(source, Chooser):
-        return source.cast(decision, seats)
+        return source.assign(decision, seats)
     for name in getattr(source, "freed", ()):
         raise InputError(f"{source.label} cannot be simulated: give {name} a value.")
     values = {
@@ -79,7 +79,7 @@ def cast(source: Chooser | RuleSource, decision: Decision, seats: Seats) -> list
         for name, value in source.given.items()
         if name in source.parameters() and not isinstance(value, float)
     }
-    return [Casting(source.serving(decision), np.arange(len(seats)), values)]
+    return [Assignment(source.serving(decision), np.arange(len(seats)), values)]
 
 
 def _per_seat(rule: Chooser, name: str, value: Any, seats: Seats) -> Floats:

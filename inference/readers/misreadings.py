@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ...agents.errors import InputError
 from ...environments.games import Game
 from ...environments.logs.cells import Places, is_unknown, lower, shown, to_numbers
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.partners import WHEN
 from ...environments.logs.replay import Replay
+from ...runtime.errors import InputError
 
 _BATCH = re.compile(
     r"treatment|condition|session.*|study|experiment|cohort|batch|date|lab|site|subject_group", re.I
@@ -33,7 +33,7 @@ def find_doubts(
     yield from _untidy_covariates(log, places)
     if "payoff" in log and log.payoff.notna().any():
         present = log.decision.unique() if "decision" in log else [decision]
-        yield from _payoffs(log, [it for it in present if it], game, places)
+        yield from _payoffs(log, [column for column in present if column], game, places)
 
 
 def _offers(log: pd.DataFrame) -> Iterator[str]:
@@ -72,7 +72,7 @@ def _merged_groups(log: pd.DataFrame) -> Iterator[str]:
                 f"Groups have from {sizes.min()} to {sizes.max()} members. If their numbers "
                 "restart in each session, add --column session=NAME."
             )
-    for name in (it for it in batches if it.lower() != "condition"):
+    for name in (batch for batch in batches if batch.lower() != "condition"):
         if (log.groupby(["session", "participant"], sort=False)[name].nunique() > 1).any():
             yield (
                 f"The same ids occur under several values of '{name}', and are taken to be the "
@@ -90,8 +90,8 @@ def _untidy_covariates(log: pd.DataFrame, places: Places) -> Iterator[str]:
                 f"{places.cell((log[name] == level).idxmax(), name)}: {shown(level)} differs from "
                 "another value only in case, and is kept apart from it. Spell them alike."
             )
-        marks = (counts[to_numbers(levels.str.replace(it, ".")).isna()] for it in ".,")
-        odd = next((it for it in marks if 0 < it.sum() <= counts.sum() / 4), None)
+        marks = (counts[to_numbers(levels.str.replace(mark, ".")).isna()] for mark in ".,")
+        odd = next((marked for marked in marks if 0 < marked.sum() <= counts.sum() / 4), None)
         if odd is not None:
             label = (log[name] == odd.index[0]).idxmax()
             yield (
@@ -105,7 +105,7 @@ def _payoffs(
 ) -> Iterator[str]:
     # Only the ultimatum's payoffs are known without being told.
     known = ["accept", "propose"] if game is None else list(map(str, game.decisions))
-    for decision in (it for it in decisions if it in known):
+    for decision in (decision for decision in decisions if decision in known):
         try:
             replay = Replay(log.assign(_place=log.index), decision, game)
         except InputError as error:

@@ -35,11 +35,17 @@ def _near(name: str, names: list[str]) -> str | None:
     """A name that this one could be a slip for, or a part of."""
     # The table of a dotted key would make all its keys look alike.
     table = name[: name.rfind(".") + 1]
-    if siblings := [it.removeprefix(table) for it in names if table and it.startswith(table)]:
+    if siblings := [
+        choice.removeprefix(table) for choice in names if table and choice.startswith(table)
+    ]:
         near = _near(name.removeprefix(table), siblings)
         return near and table + near
-    whole = [it for it in names if min(len(it), len(name)) > 2 and (name in it or it in name)]
-    whole += [it for it in names if len(name) > 1 and it.startswith(name)]
+    whole = [
+        choice
+        for choice in names
+        if min(len(choice), len(name)) > 2 and (name in choice or choice in name)
+    ]
+    whole += [choice for choice in names if len(name) > 1 and choice.startswith(name)]
     found = get_close_matches(name, names, 1, 0.65) or get_close_matches(name, whole, 1, 0)
     return found[0] if found else None
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import spsolve
 
-from ...agents.casting import Floats
+from ...agents.assignment import Floats
 from .encounter import Encounter
 from .finite import Reach
 
@@ -21,7 +21,7 @@ STRAY = 1e-7
 METHOD = "a Markov chain, without the states reached in under 1e-11 of the rounds"
 
 
-def cut_means(encounter: Encounter, stop: float) -> Floats | None:
+def truncated_means(encounter: Encounter, stop: float) -> Floats | None:
     """How often each profile is played, then each seat's payoff. None if too many states matter.
 
     The chain grows where play leaves it most, and begins anew whenever it does.

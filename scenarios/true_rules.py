@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.casting import Floats, Indices, Varying
+from ..agents.assignment import Floats, Indices, Varying
 from ..agents.decisions import Decision
 from ..agents.rule import Rule
 from ..environments.engine.engine import Engine
@@ -20,7 +20,7 @@ class Holders:
     values: Mapping[str, Any]
     name: str
     candidate: Rule | None
-    # Each player's position in their casting, for values that vary by row.
+    # Each player's position in their assignment, for values that vary by row.
     member: Any
 
     @property
@@ -42,12 +42,12 @@ def find_holders(
     studied = np.isin(np.array(roster.group_names)[roster.group], groups)
     for number, cohort in enumerate(roster.cohorts[decision]):
         left = studied & (roster.cohort[decision] == number)
-        alike = [it for it in candidates if type(it) is type(cohort.rule)]
+        alike = [candidate for candidate in candidates if type(candidate) is type(cohort.rule)]
         name = cohort.rule.name
         # A namesake among the candidates is another rule, and choosing it is no success.
-        name += " (no candidate)" * any(it.label == name for it in candidates)
+        name += " (no candidate)" * any(candidate.label == name for candidate in candidates)
         # The narrowest candidate that is true of a player describes them.
-        for candidate in sorted(alike, key=lambda it: len(it.free_parameters())):
+        for candidate in sorted(alike, key=lambda rule: len(rule.free_parameters())):
             true = left & _is_true(candidate, cohort.rule, cohort.values)
             if true.any():
                 yield Holders(np.flatnonzero(true), cohort.values, name, candidate, cohort.member)
@@ -59,7 +59,9 @@ def find_holders(
 
 
 def _is_true(candidate: Rule, rule: Any, values: Mapping[str, Any]) -> Any:
-    true: Any = all(getattr(candidate, it) == getattr(rule, it) for it in rule.option_names())
+    true: Any = all(
+        getattr(candidate, option) == getattr(rule, option) for option in rule.option_names()
+    )
     for name in candidate.parameters().keys() - candidate.free_parameters():
         varying = isinstance(values[name], Varying)
         true = true & (not varying and np.isclose(values[name], getattr(candidate, name)))

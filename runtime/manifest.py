@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...agents.errors import InputError
+from .errors import InputError
 
 # Lists what a result consists of, so that overwriting it removes nothing else.
 CONTENTS = ".contents"
@@ -73,7 +73,7 @@ class Contents:
     @classmethod
     def read(cls, folder: Path) -> "Contents":
         names = set(_lines(folder / CONTENTS))
-        files = frozenset(it for it in names if _inside(folder, it))
+        files = frozenset(name for name in names if _inside(folder, name))
         recorded = _lines(folder / KIND) if KIND in files else []
         told = [command for file, command in _TELLING_FILES.items() if file in files]
         return cls(folder, files, next(iter(recorded + told), None))
@@ -83,16 +83,20 @@ class Contents:
         """List all that is in a folder as one result."""
         if kind:
             (folder / KIND).write_text(command_of(kind), encoding="utf-8")
-        files = (it.relative_to(folder).as_posix() for it in folder.rglob("*") if it.is_file())
+        files = (
+            path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()
+        )
         (folder / CONTENTS).write_text("\n".join(sorted(files)), encoding="utf-8")
         return cls.read(folder)
 
     def is_all(self) -> bool:
         """Whether the folder holds nothing else."""
-        own = {self.folder / it for name in map(Path, self.files) for it in (name, *name.parents)}
+        own = {
+            self.folder / path for name in map(Path, self.files) for path in (name, *name.parents)
+        }
         return all(
-            (it in own and not it.is_symlink()) or it == self.folder / CONTENTS
-            for it in self.folder.rglob("*")
+            (path in own and not path.is_symlink()) or path == self.folder / CONTENTS
+            for path in self.folder.rglob("*")
         )
 
     def check_kind(self, kind: str | None) -> None:
@@ -104,7 +108,9 @@ class Contents:
 
     def check_inputs(self, inputs: Iterable[Path]) -> None:
         own = {self.folder / name for name in self.files}
-        own |= {it for file in own for it in file.parents if it.is_relative_to(self.folder)}
+        own |= {
+            parent for file in own for parent in file.parents if parent.is_relative_to(self.folder)
+        }
         for path in map(Path, inputs):
             if {path.resolve(), path.parent.resolve() / path.name} & {self.folder, *own}:
                 raise InputError(
@@ -118,7 +124,7 @@ class Contents:
             path = self.folder / name
             ours = name in self.files or name == CONTENTS
             blocked = [path] if path.is_dir() or (os.path.lexists(path) and not ours) else []
-            for above in (self.folder / it for it in Path(name).parents):
+            for above in (self.folder / parent for parent in Path(name).parents):
                 blocked += [above] if os.path.lexists(above) and not above.is_dir() else []
             if blocked:
                 raise InputError(

@@ -13,7 +13,7 @@ NOTABLE = 0.01
 
 
 def doubts(
-    summary: pd.DataFrame, contrasts: pd.DataFrame, replicates: int, per_world: int, interval: float
+    summary: pd.DataFrame, contrasts: pd.DataFrame, replicates: int, per_draw: int, interval: float
 ) -> Iterator[str]:
     if replicates < (fewest := ceil(round(2 / (1 - interval), 6))):
         yield (
@@ -35,12 +35,12 @@ def doubts(
     apart = contrasts.assign(low=contrasts["separate_low"], high=contrasts["separate_high"])
     skewed = [
         name
-        for it in (summary, contrasts, apart)
-        for name in it["statistic"][
-            (it["mean"] < it["low"] - 1e-9) | (it["mean"] > it["high"] + 1e-9)
+        for table in (summary, contrasts, apart)
+        for name in table["statistic"][
+            (table["mean"] < table["low"] - 1e-9) | (table["mean"] > table["high"] + 1e-9)
         ]
     ]
-    if skewed and per_world > 1:
+    if skewed and per_draw > 1:
         yield (
             f"For {', '.join(dict.fromkeys(skewed))}, an expected value lies outside the interval "
             "for one experiment, because a few replicates differ from all the rest. Look at "
@@ -60,7 +60,7 @@ def dropouts(
             found.append((groups["missed"].sum() / groups["size"].sum(), condition, groups))
     if not found:
         return []
-    missed, condition, groups = max(found, key=lambda it: it[0])
+    missed, condition, groups = max(found, key=lambda pair: pair[0])
     mean = groups / replicates
     counts = [
         f"{row['missed']:.3g} of {row['size']:.6g} in '{name}'"

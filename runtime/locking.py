@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...agents.errors import InputError
-from .contents import CONTENTS, Contents
+from .errors import InputError
+from .manifest import CONTENTS, Contents
 
 # Tells a scratch folder of ours from a user's folder of the same name.
 _MARK = "unfinished-save"
@@ -25,7 +25,7 @@ def reserved(path: Path) -> Iterator[None]:
     """Keep other runs from `path`, having made sure that there is leave to write there."""
     with ExitStack() as stack:
         try:
-            missing = list(takewhile(lambda it: not it.exists(), path.parents))
+            missing = list(takewhile(lambda folder: not folder.exists(), path.parents))
             if not path.parents[len(missing)].is_dir():
                 raise InputError(f"{path} lies inside a file. Choose another --out.")
             for folder in reversed(missing):
@@ -84,7 +84,9 @@ class HeldFolder:
                 raise InputError(
                     f"{path} exists already. Choose another --out, or pass --overwrite to {cure}."
                 )
-            for folder in filter(Path.is_dir, {(path / it).parent for it in (*names, CONTENTS)}):
+            for folder in filter(
+                Path.is_dir, {(path / name).parent for name in (*names, CONTENTS)}
+            ):
                 tempfile.TemporaryFile(dir=folder).close()
                 if folder.stat().st_dev != path.parent.stat().st_dev:
                     raise InputError(f"{folder} is a disk of its own. Name a folder inside it.")
@@ -102,8 +104,10 @@ class HeldFolder:
             except InputError as error:
                 if not self.rescue:
                     raise
-                others = (self.path.with_name(f"{self.path.name}-{it}") for it in count(2))
-                kept = draft.rename(next(it for it in others if not os.path.lexists(it)))
+                others = (
+                    self.path.with_name(f"{self.path.name}-{attempt}") for attempt in count(2)
+                )
+                kept = draft.rename(next(other for other in others if not os.path.lexists(other)))
                 raise InputError(f"{error} The result is kept in {kept}.") from None
             draft.rename(scratch / "ready")
             _put_in_place(scratch, self.path)
@@ -145,9 +149,9 @@ def _put_in_place(scratch: Path, path: Path) -> None:
     if not path.exists():
         ready.rename(path)
         return
-    for name in [*sorted(earlier.files, key=lambda it: it not in _SIGNS), CONTENTS]:
+    for name in [*sorted(earlier.files, key=lambda name: name not in _SIGNS), CONTENTS]:
         (path / name).unlink(missing_ok=True)
-    for name in [*sorted(left, key=lambda it: it in _SIGNS), CONTENTS]:
+    for name in [*sorted(left, key=lambda name: name in _SIGNS), CONTENTS]:
         (path / name).parent.mkdir(parents=True, exist_ok=True)
         (ready / name).replace(path / name)
 

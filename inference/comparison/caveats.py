@@ -6,13 +6,13 @@ import pandas as pd
 
 from ..posterior.held_out import rough_densities
 from ..posterior.results import Fit
-from .entrants import is_ml
+from .candidates import is_ml
 from .scores import Score, standard_error
 
 FEW_PARTICIPANTS = 10
 
 
-def doubts_about(
+def caveats_about(
     fits: Mapping[str, Fit], table: pd.DataFrame, scores: Mapping[str, Mapping[str, Score]]
 ) -> list[str]:
     doubts = []
@@ -22,7 +22,9 @@ def doubts_about(
         )
     for method, scored in scores.items():
         if failed := [
-            f"{it.unconverged} of {name}" for name, it in scored.items() if it.unconverged
+            f"{scores.unconverged} of {name}"
+            for name, scores in scored.items()
+            if scores.unconverged
         ]:
             doubts.append(
                 f"Some refits without {method} fail their diagnostics: {listed(failed)}. They use "
@@ -30,19 +32,19 @@ def doubts_about(
             )
         doubts += [
             f"The densities of left-out {method} under {name} are rough: {text}."
-            for name, it in scored.items()
-            if (text := rough_densities(it.errors))
+            for name, scores in scored.items()
+            if (text := rough_densities(scores.errors))
         ]
         rows = table[table.method == method]
-        doubts += _doubts_about_ties(rows, fits)
+        doubts += _caveats_about_ties(rows, fits)
         if method == "trials":
-            doubts += _doubts_about_trials(rows, scored)
+            doubts += _caveats_about_trials(rows, scored)
         elif (count := len(scored[rows.fit.iloc[0]].people)) < FEW_PARTICIPANTS:
             doubts.append(f"Standard errors from only {count} participants are rough.")
     return list(dict.fromkeys(doubts))
 
 
-def _doubts_about_ties(rows: pd.DataFrame, fits: Mapping[str, Fit]) -> list[str]:
+def _caveats_about_ties(rows: pd.DataFrame, fits: Mapping[str, Fit]) -> list[str]:
     chosen, close = rows[rows.chosen].iloc[0], rows[rows.top | rows.tied]
     unpooled = fits[chosen.fit]._model.unpooled
     if not unpooled or is_ml(fits[chosen.fit]) or chosen.parameters == close.parameters.max():
@@ -54,9 +56,9 @@ def _doubts_about_ties(rows: pd.DataFrame, fits: Mapping[str, Fit]) -> list[str]
     ]
 
 
-def _doubts_about_trials(rows: pd.DataFrame, scores: Mapping[str, Score]) -> list[str]:
+def _caveats_about_trials(rows: pd.DataFrame, scores: Mapping[str, Score]) -> list[str]:
     doubts, leader = [], rows.fit.iloc[0]
-    if high := [f"{it.high_k:,.0f} under {it.fit}" for it in rows.itertuples() if it.high_k]:
+    if high := [f"{row.high_k:,.0f} under {row.fit}" for row in rows.itertuples() if row.high_k]:
         doubts.append(
             f"Of {rows.decisions.iloc[0]:,} trials, a high Pareto k makes LOO unreliable for "
             f"{listed(high)}. Confirm a close result with --leave-out rounds."

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.environments.jobs.storage import restore_text, result_folder, write_table
+from mesa_reciprocity.runtime.storage import restore_text, result_folder, write_table
 
 
 def test_a_failed_write_leaves_nothing_and_spares_the_earlier_result(tmp_path):

@@ -1,0 +1,9 @@
+"""Fit decision rules to people in repeated games, then run those people as Mesa agents.
+
+The public names are listed in `__init__.pyi`, and each is imported on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.3.0"

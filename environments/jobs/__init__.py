@@ -1,1 +1,0 @@
-"""Running work on workers, and storing its results."""
