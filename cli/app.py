@@ -1,12 +1,16 @@
 """The command's entry point, and how it ends on bad input."""
 
+import errno
+import io
+import os
+import sys
 import warnings
 from importlib import import_module
 from typing import Any
 
 import click
 
-from ..runtime.errors import InputError, ResultWarning, unknown
+from ..runtime.errors import InputError, MachineError, ResultWarning, unknown
 
 # Each verb's module holds a click command called `command`.
 VERBS = {
@@ -26,6 +30,7 @@ VERBS = {
     "reproduce": "reproduce",
     "explore": "explore",
 }
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class BadInput(click.ClickException):
@@ -48,15 +53,28 @@ class Verbs(click.Group):
                 return super().invoke(ctx)
             except InputError as error:
                 raise BadInput(str(error)) from None
-            except MemoryError:
+            except MachineError as error:
+                raise click.ClickException(str(error)) from None
+            except MemoryError as error:
                 raise click.ClickException(
-                    "This computer has too little memory for the work. Make it smaller, or use "
-                    "fewer --workers."
+                    f"This computer has too little memory for the work. {error}".rstrip(". ")
+                    + ". Make it smaller, or use fewer --workers."
                 ) from None
             except OSError as error:
+                if error.errno in NO_ROOM:
+                    raise click.ClickException(
+                        f"Cannot write {error.filename or 'a temporary file or cache'} "
+                        f"({os.strerror(error.errno)}). Free some space, and run the command again."
+                    ) from None
                 if error.filename is None:
                     raise
                 raise BadInput(f"{error.strerror}: {error.filename}. Check the path.") from None
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # A Windows code page lacks Greek letters and the minus sign.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="namereplace")
+        return super().main(*arguments, **options)
 
 
 def _plain_warnings(usual: Any) -> Any:

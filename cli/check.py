@@ -14,10 +14,10 @@ from .common import (
     existing_folder,
     given,
     output,
+    refuse_unused,
     scenario_files,
     seed,
     together,
-    warn_unused,
 )
 
 replay_options = together(
@@ -106,7 +106,7 @@ def command(
         other = loaded_roles(other_role, allow_code)
         if settings["log"]:
             if given("players") and settings["players"] == "fitted":
-                warn_unused("with --log, whose people the fit does not know", "players")
+                refuse_unused("with --log, whose people the fit does not know", "players")
             settings["players"] = "new"
         read_other_log(settings)
         loaded, design = load_fit(fit, allow_code=allow_code), None
@@ -131,7 +131,7 @@ def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any,
         raise InputError(f"A check replays one design, and {file} varies it. Remove [vary].")
     warn_of_unread_keys(scenario, "replicates", "last", "statistics", "recover")
     if scenario.players:
-        warn_unused("beside a scenario that names its players", "players")
+        refuse_unused("beside a scenario that names its players", "players")
     else:
         rule = {"fit": str(fit.resolve()), "players": players}
         scenario = scenario.changed(players={"all": {"rules": [rule]}})

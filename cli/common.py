@@ -4,7 +4,6 @@ import shlex
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 import click
 
-from ..runtime.errors import ResultWarning
+from ..runtime.errors import InputError
 
 type Decorator = Callable[[Any], Any]
 
@@ -95,6 +94,8 @@ def deliver(
         with _exit_when_terminated():
             command = shlex.join(["reciprocity", *sys.argv[1:]])
             page = save_claimed(result, claimed, command, context.meta.get("figures", ()))
+    if not page.sound:
+        click.echo(page.verdict)
     click.echo(page.finding)
     click.echo(f"Report: {out / 'report.html'}")
     return result
@@ -135,9 +136,8 @@ def given(name: str) -> bool:
     return source is click.core.ParameterSource.COMMANDLINE
 
 
-def warn_unused(reason: str, *names: str) -> None:
-    """Warn of each of these options that was given, as in `warn_unused("without --out", ...)`."""
+def refuse_unused(reason: str, *names: str) -> None:
+    """Refuse any of these options that was given, as in `refuse_unused("without --out", ...)`."""
     for option in click.get_current_context().command.params:
         if option.name in names and given(option.name):
-            text = f"{option.opts[0]} has no effect {reason}. Leave it out."
-            warnings.warn(text, ResultWarning, stacklevel=2)
+            raise InputError(f"{option.opts[0]} has no effect {reason}. Leave it out.")

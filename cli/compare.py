@@ -12,8 +12,8 @@ from .common import (
     existing_folder,
     output,
     pool,
+    refuse_unused,
     seed,
-    warn_unused,
 )
 
 
@@ -62,11 +62,11 @@ def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any)
     from ..runtime.pool import parts_folder
 
     if "participants" not in settings["leave_out"]:
-        warn_unused("without --leave-out participants", "folds")
+        refuse_unused("without --leave-out participants", "folds")
     if "rounds" not in settings["leave_out"]:
-        warn_unused("without --leave-out rounds", "later")
+        refuse_unused("without --leave-out rounds", "later")
     if set(settings["leave_out"]) == {"trials"}:
-        warn_unused("when nothing is refitted", "workers", "scheduler")
+        refuse_unused("when nothing is refitted", "workers", "scheduler")
     deliver(
         lambda: compare(fits, parts=parts_folder(out), progress=True, **settings), out, overwrite
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .common import existing_file, overwrite, together, warn_unused
+from .common import existing_file, overwrite, refuse_unused, together
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -200,7 +200,7 @@ def command(
         if not (save_options and save_options.resolve() == saved.resolve()):
             inputs.append(saved)
     if not (out or save_options or left_out):
-        warn_unused("without a file to write", "overwrite")
+        refuse_unused("without a file to write", "overwrite")
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, (out, save_options, left_out)):
         if path.resolve() in taken:

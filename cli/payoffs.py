@@ -50,11 +50,11 @@ def command(
     if len(rules) < 2:
         raise InputError(f"Name two rules. For {rules[0]} against itself, name it twice.")
     if out is None:
-        common.warn_unused("without --out", "overwrite", "figures")
+        common.refuse_unused("without --out", "overwrite", "figures")
     if len(rules) == 2 and out is None:
         pair = payoffs(*rules, **options)
         if pair.exact:
-            common.warn_unused("on an exact answer", "seed")
+            common.refuse_unused("on an exact answer", "seed")
         click.echo(json.dumps(asdict(pair)) if as_json else pair)
         return
     if "copies" in options:
@@ -63,7 +63,7 @@ def command(
     def round_robin() -> Any:
         matrix = payoff_matrix(rules, **options)
         if "seed" not in matrix.settings:
-            common.warn_unused("on an exact answer", "seed")
+            common.refuse_unused("on an exact answer", "seed")
         for text in matrix.warnings:
             click.echo(f"Warning: {text}", err=True)
         return matrix

@@ -113,7 +113,7 @@ def run_demo(seed: int = 1, *, progress: bool = True) -> Demo:
 
     say("3. What if such people met the same neighbours, or strangers?")
     with TemporaryDirectory() as scratch:
-        fitted.save(Path(scratch) / "fit")
+        fitted.save(Path(scratch) / "fit", report=False)
         file = Path(scratch) / "scenario.toml"
         file.write_text(WHAT_IF.format(seed=seed), encoding="utf-8")
         whatif = simulate(file, progress=progress)

@@ -16,7 +16,30 @@ from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
+from ..runtime.errors import InputError, unknown
+
 ROWS_SHOWN = 60
+MOST_DECIMALS = 4
+# The CSV files keep the short names. Any other heading may be a user's, and stays as written.
+HEADINGS = {
+    "low": "lower",
+    "high": "upper",
+    "expected_low": "expected, lower",
+    "expected_high": "expected, upper",
+    "sd": "SD",
+    "se": "SE",
+    "r_hat": "R-hat",
+    "ess": "effective draws",
+    "ess_bulk": "effective draws",
+    "ess_tail": "effective draws in the tails",
+    "mae": "mean absolute error",
+    "rmse": "root mean squared error",
+    "aic": "AIC",
+    "bic": "BIC",
+    "log_likelihood": "log-likelihood",
+}
+# An estimate and its bounds have the same digits.
+_ESTIMATE = re.compile(r"mean|median|sd|se|estimate|forecast|observed|true|(\w+_)?(low|high)")
 # Journals refuse matplotlib's default Type 3 fonts, and outlines cannot be edited.
 EDITABLE_TEXT: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none"}
 
@@ -49,6 +72,30 @@ class Table:
     caption: str = ""
     file: str = ""
 
+    @property
+    def numeric(self) -> list[bool]:
+        return [pd.api.types.is_numeric_dtype(dtype) for dtype in self.rows.dtypes]
+
+    @property
+    def headings(self) -> list[str]:
+        return [HEADINGS.get(name, cell(name)) for name in self.rows.columns]
+
+    @cached_property
+    def cells(self) -> list[list[str]]:
+        """Each row as text."""
+        floats = self.rows.select_dtypes("float")
+        estimates = [name for name in floats if _ESTIMATE.fullmatch(str(name))]
+        decimals = {
+            name: _decimals(floats[estimates if name in estimates else [name]]) for name in floats
+        }
+        return [
+            [
+                _fixed(value, decimals[name]) if name in decimals else cell(value)
+                for name, value in zip(self.rows.columns, row, strict=True)
+            ]
+            for row in self.rows.itertuples(index=False)
+        ]
+
 
 @dataclass(frozen=True)
 class Page:
@@ -74,6 +121,22 @@ class Page:
     sound: bool = True
 
     def html(self, command: str | None = None) -> str:
+        repeat = ({"command": command} if command else {}) | dict(self.repeat)
+        return self._rendered("report.html", repeat=repeat)
+
+    def summary_html(self) -> str:
+        """The finding and the main table, for a notebook."""
+        return self._rendered("summary.html")
+
+    def figure(self, name: str | None = None) -> Figure:
+        figures = {plate.name: plate.figure for plate in self.plates}
+        if not figures:
+            raise InputError("This result has no figure. Its tables hold all of it.")
+        if name is not None and name not in figures:
+            raise unknown("figure", name, figures)
+        return figures[name or self.plates[0].name]
+
+    def _rendered(self, template: str, **values: Any) -> str:
         templates = Environment(
             loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True
         )
@@ -82,10 +145,7 @@ class Page:
             "prose": _prose,
             "base64": lambda data: b64encode(data).decode(),
         }
-        templates.tests["numeric"] = pd.api.types.is_numeric_dtype
-        repeat = ({"command": command} if command else {}) | dict(self.repeat)
-        template = templates.get_template("report.html")
-        return template.render(page=self, repeat=repeat, rows_shown=ROWS_SHOWN)
+        return templates.get_template(template).render(page=self, rows_shown=ROWS_SHOWN, **values)
 
 
 def _prose(text: str) -> Markup:
@@ -94,6 +154,24 @@ def _prose(text: str) -> Markup:
     return Markup(
         re.sub(pattern, lambda match: f"<code>{match[1] or match[2]}</code>", str(escape(text)))
     )
+
+
+def _decimals(columns: pd.DataFrame) -> int:
+    """Enough for three digits of the largest row, and for two of the smallest."""
+    values = np.abs(np.nan_to_num(columns.to_numpy(float, na_value=0), posinf=0, neginf=0))
+    if not (values % 1).any():
+        return 0
+    sizes = values.max(axis=1)
+    exponents = np.floor(np.log10(sizes[sizes > 0]))
+    return int(np.clip(max(2 - exponents.max(), 1 - exponents.min()), 1, MOST_DECIMALS))
+
+
+def _fixed(value: float, decimals: int) -> str:
+    if pd.isna(value):
+        return ""
+    if 0 < abs(value) < (least := 10.0**-decimals) / 2:
+        return f"{'<' if value > 0 else '>−'}{least:.{decimals}f}"
+    return f"{value:z{',' * (abs(value) >= 1e4)}.{decimals}f}".replace("-", "−")
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -113,6 +191,8 @@ def cell(value: Any) -> str:
         return ", ".join(map(cell, value))
     if pd.isna(value):
         return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return number(value)
     return str(value)

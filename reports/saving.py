@@ -9,6 +9,7 @@ from typing import Any
 
 from ..runtime.errors import unknown
 from ..runtime.locking import HeldFolder, claim
+from ..runtime.manifest import Contents
 from ..runtime.result import Result, inputs_of
 from . import typeset
 from .page import Page
@@ -35,13 +36,10 @@ def save(
     command: str | None = None,
     figures: str | Sequence[str] = (),
 ) -> Page:
-    """Write a result's tables, its `report.html`, and its figures as PNG files.
-
-    `figures` adds `pdf`, `svg` or both. The report's tables are also written as LaTeX and Markdown.
-    """
+    """What `result.save` does. `command` is shown in the report, which is returned."""
     figures = [figures] if isinstance(figures, str) else figures
-    for kind in set(figures) - set(FIGURE_KINDS):
-        raise unknown("kind of figure", kind, FIGURE_KINDS)
+    if others := set(figures) - set(FIGURE_KINDS):
+        raise unknown("kind of figure", min(others), FIGURE_KINDS)
     with claim(out, overwrite, result.kind, inputs=inputs_of(result)) as claimed:
         return save_claimed(result, claimed, command, figures)
 
@@ -49,18 +47,18 @@ def save(
 def save_claimed(
     result: Result, claimed: HeldFolder, command: str | None, figures: Sequence[str] = ()
 ) -> Page:
-    failure = None
     with claimed.draft(result.kind, inputs_of(result)) as folder:
         result.write(folder)
         try:
             page = write_report(result, folder, command, figures)
+        except OSError:
+            raise
         except Exception as error:
-            # Hours of sampling must not be lost to a figure.
-            failure = error
+            # Hours of sampling must not be lost to a figure, nor replace a whole result.
+            Contents.record(folder, result.kind)
+            error.add_note(f"The report failed. The tables are in {claimed.set_aside(folder)}.")
+            raise
     result.saved()
-    if failure:
-        failure.add_note(f"The tables are saved in {claimed.path}; only the report failed.")
-        raise failure
     return page
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from io import BytesIO
 from typing import Any
 
 import matplotlib as mpl
@@ -41,6 +42,14 @@ def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     return drawn
 
 
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, though pyplot does not know it."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := BytesIO(), format="png", dpi=110)
+        return image.getvalue()
+
+
 def panels(
     count: int = 1, *, columns: int = 3, size: tuple[float, float] | None = None, **shared: Any
 ) -> tuple[Figure, list[Any]]:
@@ -48,7 +57,7 @@ def panels(
     columns = min(count, columns)
     rows = -(-count // columns)
     width, height = size or ((5.6, 3.4) if count == 1 else (3.4, 2.7))
-    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    figure = NotebookFigure(figsize=(width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in axes[count:]:
         spare.remove()

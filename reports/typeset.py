@@ -6,33 +6,28 @@ from collections.abc import Callable
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from .page import Table, cell
+from .page import Table
 
 
 def latex(table: Table) -> str:
     """A `tabular` for the booktabs package, to be put in a float with the author's own caption."""
-    columns = "".join("r" if numeric else "l" for numeric in _numeric(table))
+    columns = "".join("r" if numeric else "l" for numeric in table.numeric)
     return _texts(table, _in_latex).to_latex(index=False, escape=False, column_format=columns)
 
 
 def markdown(table: Table) -> str:
     sides = (
-        ["right" if numeric else "left" for numeric in _numeric(table)] if len(table.rows) else None
+        ["right" if numeric else "left" for numeric in table.numeric] if len(table.rows) else None
     )
     texts = _texts(table, _in_markdown)
     return texts.to_markdown(index=False, disable_numparse=True, colalign=sides) + "\n"
 
 
-def _numeric(table: Table) -> list[bool]:
-    return [pd.api.types.is_numeric_dtype(dtype) for dtype in table.rows.dtypes]
-
-
 def _texts(table: Table, escaped: Callable[[str], str]) -> pd.DataFrame:
-    def text(value: object) -> str:
-        return escaped(" ".join(cell(value).split()))
+    def texts(row: list[str]) -> list[str]:
+        return [escaped(" ".join(text.split())) for text in row]
 
-    rows = [list(map(text, row)) for row in table.rows.itertuples(index=False)]
-    return pd.DataFrame(rows, columns=list(map(text, table.rows.columns)), dtype=object)
+    return pd.DataFrame(map(texts, table.cells), columns=texts(table.headings), dtype=object)
 
 
 def _in_latex(text: str) -> str:

@@ -1,6 +1,8 @@
-"""The one error that bad input raises, and the one warning that qualifies a result."""
+"""The errors of bad input and of a failing computer, and the warning that qualifies a result."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
 
@@ -11,8 +13,22 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the cure."""
 
 
+class MachineError(RuntimeError):
+    """The computer could not do the work: its disk is full, say. The message names the cure."""
+
+
 class ResultWarning(UserWarning):
     """The work went on, but the result needs a second look."""
+
+
+@contextmanager
+def writing(what: str, cure: str) -> Iterator[None]:
+    """Turn a failure to write into one message."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise MachineError(f"Cannot write {what} ({cause}). {cure}") from None
 
 
 def unknown(kind: str, name: object, valid: Iterable[object], where: str = "") -> InputError:

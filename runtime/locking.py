@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from .errors import InputError
+from .errors import InputError, writing
 from .manifest import CONTENTS, Contents
 
 # Tells a scratch folder of ours from a user's folder of the same name.
@@ -50,12 +50,13 @@ def reserved(path: Path) -> Iterator[None]:
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """For whoever has reserved `path`. After a kill, the next to reserve it clears this away."""
-    (scratch := _scratch(path)).mkdir(mode=0o700)
-    (scratch / _MARK).touch()
-    try:
-        yield scratch
-    finally:
-        _recover(path)
+    with writing(str(path), "Free some space, or choose another --out."):
+        (scratch := _scratch(path)).mkdir(mode=0o700)
+        try:
+            (scratch / _MARK).touch()
+            yield scratch
+        finally:
+            _recover(path)
 
 
 @dataclass(frozen=True)
@@ -104,13 +105,15 @@ class HeldFolder:
             except InputError as error:
                 if not self.rescue:
                     raise
-                others = (
-                    self.path.with_name(f"{self.path.name}-{attempt}") for attempt in count(2)
-                )
-                kept = draft.rename(next(other for other in others if not os.path.lexists(other)))
+                kept = self.set_aside(draft)
                 raise InputError(f"{error} The result is kept in {kept}.") from None
             draft.rename(scratch / "ready")
             _put_in_place(scratch, self.path)
+
+    def set_aside(self, draft: Path) -> Path:
+        """Keep a draft under a free name beside the folder, so that it replaces nothing."""
+        others = (self.path.with_name(f"{self.path.name}-{number}") for number in count(2))
+        return draft.rename(next(other for other in others if not os.path.lexists(other)))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +20,7 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from .errors import InputError
+from .errors import InputError, MachineError, writing
 from .storage import versions
 
 # Compiled models are not safe to share between the threads of a Dask worker.
@@ -144,7 +145,8 @@ def map_parts[Part](
     with bar, closing(finishing):
         for number, result in finishing:
             if kept:
-                kept.keep(number, result)
+                with writing(f"to {kept.folder}", "Free some space, and run the command again."):
+                    kept.keep(number, result)
             else:
                 results[number] = result
             bar.update()
@@ -185,12 +187,22 @@ def _on_processes(function: Any, parts: dict[int, Any], workers: int | None) -> 
         idle_worker_timeout=10,
     )
     calls = (delayed(_call_pickled)(cloudpickle.dumps(part), pickled) for part in parts.items())
-    yield from map(cloudpickle.loads, pool(calls))
+    try:
+        yield from map(cloudpickle.loads, pool(calls))
+    except BrokenExecutor:
+        raise _worker_killed() from None
+
+
+def _worker_killed() -> MachineError:
+    return MachineError(
+        "A worker was killed, most likely for lack of memory. Run the same command again with "
+        "fewer workers: it goes on from the parts that were finished."
+    )
 
 
 def _on_cluster(function: Any, parts: dict[int, Any], address: str) -> Iterator[Any]:
     try:
-        from distributed import Client, as_completed
+        from distributed import Client, KilledWorker, as_completed
     except ImportError:
         raise InputError(
             "--scheduler needs Dask. Install the extra [cluster], as with "
@@ -211,6 +223,8 @@ def _on_cluster(function: Any, parts: dict[int, Any], address: str) -> Iterator[
         calls = [cloudpickle.dumps(part) for part in parts.items()]
         futures = client.map(_call_pickled, calls, function=shared, pure=False)
         for future in as_completed(futures, loop=client.loop):
+            if isinstance(future.exception(), KilledWorker):
+                raise _worker_killed()
             yield cloudpickle.loads(future.result())
             future.release()
 

@@ -1,5 +1,6 @@
 """A fit's arrays as the DataTree that ArviZ reads, and back."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +52,9 @@ def write_groups(model: Hierarchy, groups: Groups, file: Path) -> None:
     for values in tree["posterior"].data_vars.values():
         if (values.astype("float32") == values).all():
             values.encoding["dtype"] = "float32"
-    tree.to_netcdf(file, engine="h5netcdf")
+    # In memory first, since HDF5 crashes where the disk is full.
+    tree.to_netcdf(contents := BytesIO(), engine="h5netcdf")
+    file.write_bytes(contents.getvalue())
 
 
 def read_groups(model: Hierarchy, file: Path) -> Groups:

@@ -233,9 +233,6 @@ class Fit(Result):
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, saved.packed(self._record)
 
-    def _repr_html_(self) -> str:
-        return _Glance(self)._repr_html_()
-
     def __repr__(self) -> str:
         return repr(_Glance(self))
 

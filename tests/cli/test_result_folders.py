@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.reports import save, saving
+from mesa_reciprocity.reports.page import Page
 from mesa_reciprocity.scenarios import simulate
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -19,19 +20,12 @@ SCENARIO = 'rounds = 2\nreplicates = 20\nstructure = "pairs"\nplayers.rules = "t
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(saving, "page_of", lambda result: Unillustrated())
+    monkeypatch.setattr(saving, "page_of", lambda result: Page("", ""))
     shutil.copytree(STORED / "fit", "fit")
     Path("s.toml").write_text(SCENARIO)
     Path("data").mkdir()
     for name in ("log.csv", "scores.csv"):
         shutil.copy(STORED / "log.csv", f"data/{name}")
-
-
-class Unillustrated:
-    plates, tables, finding = (), (), ""
-
-    def html(self, command):
-        return "A report."
 
 
 def run(line):
@@ -83,7 +77,7 @@ def test_a_result_can_stand_beside_the_users_files_and_be_replaced():
 def test_work_is_kept_when_its_place_is_taken_meanwhile(monkeypatch):
     def taking(result):
         Path("out/report.html").mkdir(parents=True)
-        return Unillustrated()
+        return Page("", "")
 
     monkeypatch.setattr(saving, "page_of", taking)
     ended = run("simulate s.toml --out out")

@@ -17,7 +17,7 @@ def test_markdown_shows_text_as_it_was_written():
     rows = pd.DataFrame({"a|b": TEXTS, "mean": -0.123456})
     page = MarkdownIt().enable("table").render(typeset.markdown(Table("", rows)))
     read = [[it.text for it in row] for row in ElementTree.fromstring(page).iter("tr")]
-    assert read == [["a|b", "mean"], *([it, "−0.1235"] for it in TEXTS)]
+    assert read == [["a|b", "mean"], *([it, "−0.123"] for it in TEXTS)]
 
 
 def test_latex_runs_nothing_of_a_label():
@@ -27,12 +27,19 @@ def test_latex_runs_nothing_of_a_label():
         r"\toprule",
         r"p\_x & mean \\",
         r"\midrule",
-        r"{\textbackslash}input\{x\} \& 5\% & 1.5 \\",
+        r"{\textbackslash}input\{x\} \& 5\% & 1.50 \\",
         r"{}[1\textbar{}a] &  \\",
-        r"age\ensuremath{>}50 & 2 \\",
+        r"age\ensuremath{>}50 & 2.00 \\",
         r"\bottomrule",
         r"\end{tabular}",
     ]
+
+
+def test_an_estimate_and_its_bounds_have_the_same_digits_under_readable_headings():
+    rows = {"my_group": ["a", "b"], "mean": [30.0, 0.41234], "low": [28.5, -0.0001]}
+    table = Table("", pd.DataFrame(rows | {"n": [3.0, 40.0], "top": [True, False]}))
+    assert table.headings == ["my_group", "mean", "lower", "n", "top"]
+    assert table.cells == [["a", "30.00", "28.50", "3", "yes"], ["b", "0.41", ">−0.01", "40", "no"]]
 
 
 def test_no_number_is_in_scientific_notation():

@@ -125,7 +125,7 @@ def test_the_tables_follow_from_the_log(monkeypatch, tmp_path):
     scenario = BASE | {"last": 4, "vary": {"game.name": ["dilemma", "stochastic"]}}
     result = simulate(scenario, log=True)
     assert result.summary.equals(simulate(scenario).summary)
-    result.save(tmp_path / "out")
+    result.save(tmp_path / "out", report=False)
     log = read_log(tmp_path / "out" / "log.csv")
     assert len(log) == 2 * 20 * 20 * 10 and log["session"].nunique() == 40
     assert (log["benefit"].notna() == (log["game.name"] == "stochastic")).all()
@@ -143,7 +143,7 @@ def test_a_long_log_is_parquet(monkeypatch, tmp_path):
     monkeypatch.setattr(sweep, "CSV_ROWS", 1000)
     result = simulate(BASE, log=True, parts=tmp_path / "parts")
     log = result.log
-    result.save(tmp_path / "out")
+    result.save(tmp_path / "out", report=False)
     assert pd.read_parquet(tmp_path / "out" / "log.parquet").equals(log)
     assert (tmp_path / "out" / "players.csv").exists() and not (tmp_path / "parts").exists()
 

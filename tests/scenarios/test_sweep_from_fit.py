@@ -30,7 +30,7 @@ def fitted(log, seed=1):
 @pytest.fixture(scope="module")
 def folder(log, tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
-    fitted(log).save(folder / "fit")
+    fitted(log).save(folder / "fit", report=False)
     return folder
 
 
@@ -92,7 +92,7 @@ def test_the_kind_of_players_can_vary(folder):
 def test_a_changed_fit_does_not_reuse_parts(log, tmp_path):
     found = []
     for seed in (1, 2):
-        fitted(log, seed).save(tmp_path / "fit", overwrite=True)
+        fitted(log, seed).save(tmp_path / "fit", overwrite=True, report=False)
         found.append(simulate(scenario(tmp_path), parts=tmp_path / "parts").summary)
     assert not found[0].equals(found[1])
 

@@ -57,7 +57,7 @@ def swept(folder, **options):
 
 
 def assert_serial(folder, out, seed=3):
-    swept(folder, seed=seed, workers=1).save(folder / "serial")
+    swept(folder, seed=seed, workers=1).save(folder / "serial", report=False)
     for name in TABLES:
         assert (out / f"{name}.csv").read_text() == (folder / "serial" / f"{name}.csv").read_text()
 
@@ -95,7 +95,7 @@ def wait_for(folder, pattern):
 
 
 def test_local_processes_give_the_serial_result(folder):
-    swept(folder, seed=3, workers=2).save(folder / "out")
+    swept(folder, seed=3, workers=2).save(folder / "out", report=False)
     assert_serial(folder, folder / "out")
 
 

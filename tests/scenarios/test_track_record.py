@@ -28,9 +28,9 @@ def study(tmp_path_factory):
     ]
     folder = tmp_path_factory.mktemp("study")
     people = fit(pd.concat(logs), "coin:chance=fit,lapse=0", progress=False, **OPTIONS)
-    people.save(folder / "fit")
+    people.save(folder / "fit", report=False)
     tested = forecast(people, leave_out="R", replicates=20, seed=1, workers=1)
-    tested.save(folder / "record")
+    tested.save(folder / "record", report=False)
     return folder, people, tested
 
 

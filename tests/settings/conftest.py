@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from mesa_reciprocity.agents import ResultWarning
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.reports import saving
+from mesa_reciprocity.reports.page import Page
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-1"
 PLUGIN = """
@@ -42,13 +43,6 @@ class Seen:
 
 class Reached(BaseException):
     pass
-
-
-class Unillustrated:
-    plates, tables, finding = (), (), ""
-
-    def html(self, command):
-        return ""
 
 
 def plain(value):
@@ -86,7 +80,7 @@ class Bench:
 
         with pytest.MonkeyPatch.context() as patch, chdir(self.folder), warnings.catch_warnings():
             warnings.simplefilter("always", ResultWarning)
-            patch.setattr(saving, "page_of", lambda result: Unillustrated())
+            patch.setattr(saving, "page_of", lambda result: Page("", ""))
             for path, replacement in (stand_ins or {}).items():
                 module, name = f"mesa_reciprocity.{path}".split(":")
                 patch.setattr(resolve_name(module), name, recording(replacement))

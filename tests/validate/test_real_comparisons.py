@@ -22,7 +22,7 @@ def fitted(tmp_path):
     def fitted(name, log, rules, **settings):
         folder = Path(os.environ.get("RECIPROCITY_FITS", tmp_path)) / name
         if not folder.exists():
-            fit(log, rules, **SAMPLER | settings).save(folder)
+            fit(log, rules, **SAMPLER | settings).save(folder, report=False)
         found = load_fit(folder)
         shown = {it: found.diagnostics[it] for it in ("sweeps", "max_r_hat", "min_ess")}
         print(f"\n{name}: {shown}", flush=True)

@@ -131,7 +131,9 @@ def test_a_covariate_of_the_row_reaches_the_agents():
 
 def test_a_log_without_partners_takes_its_design_from_a_scenario(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    believed(simulated("allc").drop(columns="partner").assign(others=1), "tft").save("fit")
+    believed(simulated("allc").drop(columns="partner").assign(others=1), "tft").save(
+        "fit", report=False
+    )
     assert "--scenario" in check(load_fit("fit"), replicates=20).warnings[0]
     (tmp_path / "design.toml").write_text('rounds = 20\nstructure = "pairs:size=40"\nseed = 0')
     done = CliRunner().invoke(main, "check fit --scenario design.toml --replicates 100 --out told")
@@ -154,7 +156,7 @@ def test_only_the_fits_players_in_a_design_are_compared():
 def test_two_fits_of_one_rule_are_told_apart(tmp_path):
     log = simulated("allc")
     keen, idle = believed(log, "allc", 0.2), believed(log, "allc", 0.9)
-    keen.save(tmp_path / "keen")
+    keen.save(tmp_path / "keen", report=False)
     players = {"a": Group(load_fit(tmp_path / "keen"), share=0.5), "b": Group(idle.players())}
     design = Design("dilemma", "pairs:size=40", players, rounds=20)
     found = [check(it, design=design, replicates=20, seed=0) for it in (keen, idle)]

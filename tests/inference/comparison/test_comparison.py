@@ -242,7 +242,7 @@ def test_a_parameter_without_pooling_predicts_no_new_participant(log, pooling):
 def test_the_command_resumes_and_reports(fits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, found in fits.items():
-        found.save(name)
+        found.save(name, report=False)
     refit, calls = scores.refit_and_predict, []
 
     def interrupted(part):

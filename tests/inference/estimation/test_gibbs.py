@@ -78,7 +78,7 @@ def test_a_mixture_with_a_learning_rule_converges_and_finds_who_follows_it(mixtu
 
 
 def test_a_saved_fit_has_the_same_draws_and_serves_arviz(mixture, tmp_path, monkeypatch):
-    mixture.save(tmp_path / "fit")
+    mixture.save(tmp_path / "fit", report=False)
     again, whole = load_fit(tmp_path / "fit"), mixture.pointwise_log_likelihood()
     assert again.posterior.equals(mixture.posterior)
     monkeypatch.setattr(prediction, "CHUNK", 200_000)

@@ -92,7 +92,7 @@ def shuffled(dilemmas):
 
 def test_a_mask_means_the_same_rows_however_it_is_given(shuffled, tmp_path):
     log, found = shuffled
-    found.save(tmp_path / "fit")
+    found.save(tmp_path / "fit", report=False)
     chance, later = log.action[log.half == "a"].mean(), log[log.half == "b"]
     each = np.log(np.where(later.action, chance, 1 - chance))
     expected = pd.Series(each, later.participant).groupby(level=0).sum()
@@ -107,7 +107,7 @@ def test_a_mask_means_the_same_rows_however_it_is_given(shuffled, tmp_path):
 
 
 def test_any_change_to_a_saved_log_is_refused(shuffled, tmp_path):
-    shuffled[1].save(tmp_path / "fit")
+    shuffled[1].save(tmp_path / "fit", report=False)
     file = tmp_path / "fit" / "log.parquet"
     pd.read_parquet(file).assign(payoff=1.0).to_parquet(file)
     with pytest.raises(InputError, match="have changed since"):

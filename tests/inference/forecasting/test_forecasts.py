@@ -142,7 +142,7 @@ def test_the_command_resumes_and_leaves_a_track_record(log, fits, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     # It varies within a session, so a fit does not keep it.
     log.assign(half=log.arm + log.match.astype(str)).to_csv("log.csv", index=False)
-    fits["flat"].save("flat")
+    fits["flat"].save("flat", report=False)
     command = "forecast flat --leave-out arm --by half --folds 4 --replicates 20 --workers 1"
     assert "--log" in CliRunner().invoke(main, command).output
     command += " --log log.csv --out told"

@@ -59,7 +59,7 @@ def test_nilearn_finds_a_signal_planted_with_the_events(log, fitted, tmp_path, m
     from nibabel import Nifti1Image
 
     monkeypatch.chdir(tmp_path)
-    fitted.save("fit")
+    fitted.save("fit", report=False)
     log.to_csv("log.csv", index=False)
     done = CliRunner().invoke(main, "events fit log.csv --task ug --out bids")
     assert done.exit_code == 0, done.output

@@ -147,7 +147,7 @@ def test_without_pooling_there_are_no_new_players(log):
 
 
 def test_a_saved_fit_reopens_the_same_and_keeps_no_unused_column(varied, tmp_path):
-    varied.save(tmp_path / "fit")
+    varied.save(tmp_path / "fit", report=False)
     again = load_fit(tmp_path / "fit")
     for name, table in varied.tables().items():
         pd.testing.assert_frame_equal(again.tables()[name], table)
@@ -170,7 +170,7 @@ def test_a_fit_travels_to_workers(varied):
 
 
 def test_simulating_from_a_saved_fit_imports_no_sampler(varied, tmp_path):
-    varied.save(tmp_path / "fit")
+    varied.save(tmp_path / "fit", report=False)
     script = """
 import sys
 from mesa_reciprocity.environments import Design, run
@@ -193,7 +193,7 @@ assert not {"pymc", "pytensor", "nutpie"} & sys.modules.keys()
     ],
 )
 def test_a_fit_that_cannot_be_trusted_is_not_opened(varied, tmp_path, change, message):
-    varied.save(tmp_path / "fit")
+    varied.save(tmp_path / "fit", report=False)
     record = json.loads((file := tmp_path / "fit" / "fit.json").read_text())
     change(record)
     file.write_text(json.dumps(record))

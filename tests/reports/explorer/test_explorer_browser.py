@@ -35,7 +35,7 @@ def address(tmp_path_factory):
         Design("ultimatum:offers=5|15|25", "pairs:size=16", "cox-responder", rounds=6), seed=1
     )
     options = {"method": "ml", "starts": 1, "bootstrap": 0, "seed": 1, "progress": False}
-    fit(log.log, "cox-responder", **options).save(folder)
+    fit(log.log, "cox-responder", **options).save(folder, report=False)
     command = [COMMAND, "explore", "--fit", folder, "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

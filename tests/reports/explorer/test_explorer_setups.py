@@ -239,7 +239,7 @@ def test_it_opens_with_a_saved_fit_in_the_fits_game(tmp_path):
     game = "donation:b=4,noise=0.1"
     log = run(Design(game, "pairs:size=10", "tft:lapse=0.3", rounds=30), seed=1).log
     fitted = fit(log, "tft", game=game, method="ml", starts=2, bootstrap=0, seed=1, progress=False)
-    fitted.save(tmp_path / "pilot")
+    fitted.save(tmp_path / "pilot", report=False)
     setup = replace(opening_setup(fits=[tmp_path / "pilot"], rules=["alld"]), size=16)
     assert (setup.game, setup.noise) == (Choice("donation", "b=4"), 0.1)
     for name in ("pilot (new people)", "pilot (participants)"):
@@ -252,7 +252,7 @@ def test_it_opens_with_a_saved_fit_in_the_fits_game(tmp_path):
 def saved_fit(folder, design, rule, game, **columns):
     log = run(design, seed=1).log.assign(**columns)
     options = {"method": "ml", "starts": 1, "bootstrap": 0, "seed": 1, "progress": False}
-    fit(log, rule, game=game, **options).save(folder)
+    fit(log, rule, game=game, **options).save(folder, report=False)
     return folder
 
 
