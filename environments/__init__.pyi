@@ -1,9 +1,9 @@
 from .design.design import Design as Design
-from .design.design import Dynamic as Dynamic
 from .design.design import Group as Group
 from .design.graph_files import read_graph as read_graph
 from .design.structures import make_structure as make_structure
 from .engine.dynamics import DropDefectors as DropDefectors
+from .engine.dynamics import Dynamic as Dynamic
 from .engine.dynamics import Intervention as Intervention
 from .engine.running import Run as Run
 from .engine.running import run as run

@@ -14,10 +14,10 @@ from ..agents.assignment import Floats
 from ..agents.rule import Rule
 from ..environments.design.design import Design
 from ..environments.engine.engine import Engine
-from ..environments.engine.play import Round
 from ..environments.engine.recording import LogRecorder
 from ..environments.engine.running import tallied, worth_hurrying
 from ..environments.engine.tally import Stretch, Tally
+from ..environments.games.play import Round
 from ..runtime.errors import InputError, ResultWarning
 from .conditions import Condition, blaming
 

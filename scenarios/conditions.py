@@ -15,9 +15,9 @@ import networkx as nx
 from ..agents.configurable import Configurable
 from ..agents.plugins import find
 from ..environments import games
-from ..environments.design.design import Design, Dynamic, Group
+from ..environments.design.design import Design, Group
 from ..environments.design.structures import structure_keys
-from ..environments.engine.dynamics import DropDefectors, Intervention
+from ..environments.engine.dynamics import DropDefectors, Dynamic, Intervention
 from ..runtime.errors import InputError, unknown
 from .own_classes import own_agents, own_dynamic
 from .schema import Change, Players, Rewiring, ScenarioKeys, spec_table

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..agents.plugins import find
-from ..environments.design.design import Dynamic
 from ..environments.design.generators import plain_value
+from ..environments.engine.dynamics import Dynamic
 from ..runtime.errors import InputError, unknown
 from .sources import Sources
 

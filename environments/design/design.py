@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,10 +15,6 @@ from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS
 from .structures import StructureSpec, make_structure
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
-    from ..engine.play import Round
 
 
 @dataclass(frozen=True)
@@ -42,31 +38,12 @@ class Group:
             check_whole("A group's count", self.count, 0)
 
 
-class Dynamic:
-    """Something that changes a run from outside the rules. Each run works on its own copy.
+@runtime_checkable
+class Changing(Protocol):
+    """What a design knows of a `Dynamic`."""
 
-    The hooks change the run through the engine's controls, such as `link` and `imitate`.
-    """
-
-    # It moves players between groups, so the groups' shares are a statistic.
-    regroups = False
-    # It changes links, so the degree and the isolated share are statistics.
-    rewires = False
-    # It can serve several replicates that are played side by side.
-    _side_by_side = True
-
-    def start(self, engine: "Engine") -> None:
-        """Check the settings and set up, before the first round."""
-
-    def before_round(self, engine: "Engine") -> None:
-        """`engine.match` and `engine.round` name the round that is about to be played."""
-
-    def after_round(self, engine: "Engine", played: "Round") -> None:
-        """`played.payoffs`, `played.actions` and `played.active` hold a value for each player."""
-
-    def _play_on(self, engine: "Engine", rounds: int) -> Any:
-        """Up to that many rounds and their changes in one go, as a `Stretch`, if that can be."""
-        return None
+    regroups: bool
+    rewires: bool
 
 
 class Design:
@@ -88,7 +65,7 @@ class Design:
         matches: int = 1,
         continuation: float = 0.0,
         rematch: bool = False,
-        dynamics: Sequence[Dynamic] = (),
+        dynamics: Sequence[Changing] = (),
     ) -> None:
         self.game = make_game(game)
         self.structure = make_structure(structure)
@@ -97,8 +74,10 @@ class Design:
             name: by_decision(group.rules, self.game) for name, group in self.groups.items()
         }
         self.continuation, self.rematch = continuation, rematch
-        self.dynamics = (dynamics,) if isinstance(dynamics, Dynamic) else tuple(dynamics)
-        if not all(isinstance(dynamic, Dynamic) for dynamic in self.dynamics):
+        self.dynamics: tuple[Any, ...] = (
+            (dynamics,) if isinstance(dynamics, Changing) else tuple(dynamics)
+        )
+        if any(isinstance(each, type) or not isinstance(each, Changing) for each in self.dynamics):
             raise InputError("dynamics takes instances of Dynamic, such as [DropDefectors()].")
         check_whole("matches", matches, 1)
         if not 0 <= continuation < 1:

@@ -290,7 +290,7 @@ class Timetable(Structure):
     """Meetings written out for each (match, round), as when an experiment is replayed.
 
     A meeting is (edges, terms): pairs of player numbers, and for each term one value per edge, or
-    one from either end, which replaces what the game would deal. In a solo game an edge is
+    one from either end, which replaces what the game would deal. Without partners an edge is
     (player, player).
     """
 

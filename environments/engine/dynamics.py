@@ -11,10 +11,37 @@ from ...agents.assignment import Indices
 from ...agents.decisions import COOPERATE
 from ...agents.parameters import has_flag
 from ...runtime.errors import InputError, ResultWarning, check_whole, unknown
-from ..design.design import Dynamic, by_decision
+from ..design.design import by_decision
 from ..design.placement import node_numbers
+from ..games.play import Round
 from .engine import Engine
-from .play import Round
+
+
+class Dynamic:
+    """Something that changes a run from outside the rules. Each run works on its own copy.
+
+    The hooks change the run through the engine's controls, such as `link` and `imitate`.
+    """
+
+    # It moves players between groups, so the groups' shares are a statistic.
+    regroups = False
+    # It changes links, so the degree and the isolated share are statistics.
+    rewires = False
+    # It can serve several replicates that are played side by side.
+    _side_by_side = True
+
+    def start(self, engine: Engine) -> None:
+        """Check the settings and set up, before the first round."""
+
+    def before_round(self, engine: Engine) -> None:
+        """`engine.match` and `engine.round` name the round that is about to be played."""
+
+    def after_round(self, engine: Engine, played: Round) -> None:
+        """`played.payoffs`, `played.actions` and `played.active` hold a value for each player."""
+
+    def _play_on(self, engine: Engine, rounds: int) -> Any:
+        """Up to that many rounds and their changes in one go, as a `Stretch`, if that can be."""
+        return None
 
 
 @dataclass

@@ -17,12 +17,12 @@ from ..design.design import Design
 from ..design.placement import place_groups
 from ..design.structures import Timetable
 from ..games.base import Deal, Game
+from ..games.play import Play, Round
 from ..limits import MAX_PLAYERS
 from .cohorts import Rows
 from .controls import Controls
 from .layout import Layout, lay_out
 from .memory import Memory
-from .play import Play, Round
 from .reputation import Reputations
 from .reviews import Review
 from .roster import Roster
@@ -166,6 +166,7 @@ class Engine(Controls):
                 terms = self._terms(layout, plays)
             play = Play(game, decision, layout.ties, terms, self._rounds_left)
             play.witness(plays)
+            play.add_terms(play.derived_terms())
             play.reputations = (after if fresh else before)[reputed.name].of
             self._choose(play, layout)
             plays[decision] = play
@@ -255,8 +256,6 @@ class Engine(Controls):
         if earlier:
             first = next(iter(earlier.values()))
             terms = {name: first.terms[name] for name in first.terms}
-            if self.game.sequential:
-                terms |= first.game.reveal(first.own, first.terms)
             return {
                 k: term[layout.opening_link] if np.ndim(term) else term for k, term in terms.items()
             }

@@ -8,8 +8,8 @@ from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...runtime.errors import InputError
 from ..games import Game
+from ..games.play import Ties
 from .cohorts import Cohort, Rows
-from .play import Ties
 from .roster import Roster
 
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...agents.assignment import Floats, Indices
+from ..games.play import Play, Round
 from .engine import Engine
-from .play import Play, Round
 
 # Columns of text stay in pieces, which rounds on the same links share, if the pieces are this long.
 LONG_PIECE = 2_000

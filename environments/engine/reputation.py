@@ -9,7 +9,7 @@ from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
 
 if TYPE_CHECKING:
-    from .play import Ties
+    from ..games.play import Ties
 
 # Of one who has not moved yet.
 UNBLEMISHED = 1.0

@@ -6,9 +6,9 @@ from ...agents.assignment import Indices
 from ...agents.decisions import Decision
 from ...runtime.errors import InputError
 from ..games import Game
+from ..games.play import Play, Ties
 from ..limits import MAX_LINKS
 from .layout import Layout, cohort_rows
-from .play import Play, Ties
 from .roster import Roster
 from .wiring import Wiring
 

@@ -8,8 +8,8 @@ import pandas as pd
 from ...agents.assignment import Floats
 from ...runtime.errors import InputError
 from ..design.design import Design
+from ..games.play import Round
 from .engine import Engine, Seed
-from .play import Round
 from .recording import LogRecorder
 from .steady import play_steadily
 from .tally import Stretch, Tally

@@ -14,9 +14,9 @@ from ...agents.script import Script, variable
 from ...runtime.machine_code import compiled_module
 from ..design.structures import Timetable
 from ..games.dilemmas import CooperationGame, MatrixGame
+from ..games.play import Play, Round
 from .cohorts import ArrayCohort, Rows
 from .engine import Engine
-from .play import Play, Round
 from .sampling import ROUNDING, UNIT, draw, not_probabilities
 from .tally import GroupSums, Stretch
 
@@ -69,7 +69,6 @@ def is_plain_matrix(engine: Engine) -> bool:
     inherited = (
         "payoff",
         "deal",
-        "reveal",
         "opening",
         "agreement",
         "outcome_fields",

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...agents.assignment import Floats, Indices
 from ...runtime.errors import InputError, check_whole
+from ..games.play import Round, Ties
 from .engine import Engine
-from .play import Round, Ties
 
 
 class GroupSums:

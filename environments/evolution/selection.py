@@ -12,9 +12,9 @@ from ...agents.assignment import Floats, Indices, Varying
 from ...agents.ops import SLACK
 from ...agents.parameters import Discrete
 from ...runtime.errors import InputError, ResultWarning, unknown
-from ..design.design import Dynamic
+from ..engine.dynamics import Dynamic
 from ..engine.engine import Engine
-from ..engine.play import Round
+from ..games.play import Round
 from .checking import Chance, Strength, Whole, explained
 from .one_by_one import fixed_moves, play_one_by_one
 from .peers import Peers, roles_of

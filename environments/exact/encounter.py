@@ -12,9 +12,9 @@ from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Fields, take
 from ...agents.rule import Rule, State, spread_state
 from ...runtime.errors import InputError
-from ..engine.play import Play, Round, Ties
 from ..engine.sampling import not_probabilities
 from ..games import Game
+from ..games.play import Play, Round, Ties
 
 MAX_PROFILES = 256
 # States that agree to this many decimals are the same: sums of thirds differ by rounding.

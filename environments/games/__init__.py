@@ -72,7 +72,7 @@ def usual_game(decision: Decision | str, log: Any = None) -> Game:
     if str(decision) in (CONTRIBUTE.name, PUNISH.name):
         return _public_goods(log, decision)
     for game in BUILT_IN.values():
-        if str(decision) in map(str, game.decisions):
+        if str(decision) in map(str, game().decisions):
             return game()
     raise InputError(f"No built-in game has the decision '{decision}'. Name yours with --game.")
 

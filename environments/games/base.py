@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import PositiveInt
@@ -15,10 +15,8 @@ from ...agents.ops import Value
 from ...agents.parameters import Column, Option, Real
 from ...agents.rule import Rule
 from ...runtime.errors import InputError, unknown
-from .stages import Moves, Sight, Stage, check_stages, sights
-
-if TYPE_CHECKING:
-    from ..engine.play import Play
+from .play import Play, Ties
+from .stages import Moves, Sight, Stage, checked_stages, sights
 
 NO_CONTINUATION = (
     "the chance of another round, and this design has none that holds in every round. Set "
@@ -48,18 +46,14 @@ class Deal:
 class Game(Configurable):
     """What happens on a link in a round.
 
-    A round is a list of `stages`. One or two `decisions` are short for that: with one, both ends
-    make it; with two, one end makes the first and the other end the second, in each direction in
-    which the players hold rules for that. A link's *terms* (the offer, say) are fields of the
-    situation and columns of the log. Functions work elementwise.
+    A round is a list of `stages`. A bare decision among them is a stage in which both ends of a
+    link make it. A link's *terms* (the offer, say) are fields of the situation and columns of the
+    log. Functions work elementwise.
     """
 
     stages: tuple[Stage, ...] = ()
-    decisions: tuple[Decision, ...] = ()
-    # The second decision is made after seeing the first, through `reveal`.
-    sequential = False
-    # Each player meets a script, not other players.
-    solo = False
+    # Without partners, each player meets a script.
+    has_partners = True
     # Terms that a log holds in units of its pie, and rules see in per cent.
     amounts: tuple[str, ...] = ()
     # For logs that say what the others did, but not who or how many they were.
@@ -80,29 +74,21 @@ class Game(Configurable):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "stages" in vars(cls):
-            cls.decisions = tuple(
-                stage.decision for stage in cls.stages if isinstance(stage, Stage)
+        if outdated := sorted({"decisions", "sequential", "reveal"} & vars(cls).keys()):
+            raise InputError(
+                f"The game {cls.name} defines `{outdated[0]}`, which has no effect. List its "
+                "`stages` instead, as the changelog shows."
             )
-        elif "decisions" in vars(cls):
-            cls.stages = ()
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)
         for name in self.parameters():
             if not isinstance(getattr(self, name), int | float | Column):
                 raise InputError(f"{name} of {self.name} must be one number for all players.")
-        self._staged = bool(self.stages)
-        if self._staged and (self.sequential or self.solo):
-            raise InputError(f"{self.name} has `stages`: use `sees`, and drop sequential and solo.")
-        self.stages = self._all_stages()
-        check_stages(self.stages, self.name)
-        self.decisions = tuple(stage.decision for stage in self.stages)
+        self.stages = checked_stages(self._all_stages(), self.name)
         if self.noise != 0 and not all(decision.yes_or_no for decision in self.decisions):
             raise InputError(f"Noise flips yes or no, and {self.name} has amounts. Leave it out.")
         if self.moves == "one":
-            if self.sequential:
-                raise InputError(f"In {self.name} each offer gets its own answer: drop moves=one.")
             if self.given.get("memory") == "per-partner":
                 raise InputError(
                     "One move toward all neighbours implies memory=shared. "
@@ -110,6 +96,10 @@ class Game(Configurable):
                 )
             self.memory = "shared"
         self._check_counting()
+
+    @property
+    def decisions(self) -> tuple[Decision, ...]:
+        return tuple(stage.decision for stage in self.stages)
 
     @property
     def own_games(self) -> int:
@@ -124,21 +114,16 @@ class Game(Configurable):
                 raise InputError(f"{name} is for games between two players. Leave it out.")
         if self.summed and summed:
             raise InputError(f"{self.name} sums some of its payoffs already. Drop summed.")
-        if self.self_play and (self.moves != "one" or self.stages[0].by or self._staged):
+        if self.self_play and (self.moves != "one" or self.sights(self.decisions[0])):
             raise InputError("self_play needs one decision, and one move toward all: moves=one.")
 
     def _all_stages(self) -> tuple[Stage, ...]:
-        if self._staged or len(self.decisions) > 2:
-            return tuple(self.stages)
-        roles = ("first", "second") if len(self.decisions) == 2 else (None,)
-        return tuple(
-            Stage(decision, by=by) for decision, by in zip(self.decisions, roles, strict=False)
-        )
+        return self.stages
 
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
         """What the maker of `decision` earns on a link, given both ends' actions.
 
-        With `stages`, the terms also hold the other stages' moves, as `my_X` and `their_X`.
+        The terms also hold the other stages' moves, as `my_X` and `their_X`.
         """
         raise NotImplementedError(f"{type(self).__name__} must define payoff")
 
@@ -146,8 +131,8 @@ class Game(Configurable):
         """Terms drawn for each link before the first decision."""
         return {}
 
-    def reveal(self, action: Value, terms: Fields) -> dict[str, Value]:
-        """Terms that the first decision sets for the second."""
+    def derive(self, decision: Decision, terms: Fields) -> dict[str, Value]:
+        """Terms of a stage that follow from the moves that it sees, such as a limit."""
         return {}
 
     def opening(self) -> dict[str, Value]:
@@ -168,16 +153,35 @@ class Game(Configurable):
         return tuple(name for name in decision.situation if name not in moves)
 
     def facts(self, decision: Decision) -> dict[str, Value]:
-        """The lowest, highest and mean absolute payoff."""
+        """The lowest, highest and mean absolute payoff, over all moves that the limits allow."""
         if self.stage(decision).rewires:
             return self.facts(self.decisions[0])
-        if self._staged:
-            return self._facts_of_stages(decision)
-        own = np.arange(decision.options, dtype=float)[:, None, None]
-        other = np.arange(self.counterpart(decision).options, dtype=float)[None, :, None]
-        first = own if decision == self.decisions[0] else other
-        terms = Fields(self.opening() | self.reveal(first, Fields({})), "term")
-        return payoff_facts(self.payoff(decision, own, other, terms) + 0 * (own + other))
+        other = f"their_{self.counterpart(decision)}"
+        made = {sight.name: sight.decision for sight in self.sights(decision)}
+        made |= {f"my_{decision}": decision, other: self.counterpart(decision)}
+        sizes = [each.options for each in made.values()]
+        if math.prod(sizes) > MAX_COMBINATIONS:
+            raise InputError(f"{self.name} has too many moves to try them all. Define `facts`.")
+        moves = dict(zip(made, np.indices(sizes, float).reshape(len(sizes), -1, 1), strict=True))
+        allowed = np.ones((math.prod(sizes), 1), dtype=bool)
+        for name, each in made.items():
+            if each.limit:
+                seen_so = moves if name.startswith("my_") else _from_other_end(moves)
+                allowed = allowed & (moves[name] <= self._trial(each, seen_so).largest)
+        terms = self._trial(decision, moves).terms_and_moves
+        payoffs = self.payoff(decision, moves[f"my_{decision}"], moves[other], terms)
+        return payoff_facts(np.where(allowed, payoffs, np.nan))
+
+    def _trial(self, decision: Decision, moves: Mapping[str, Value]) -> Play:
+        """A stage with one link for each of these combinations of moves."""
+        link = np.arange(len(next(iter(moves.values()))))
+        settings = {column: getattr(self, name) for name, column in self.columns().items()}
+        ties = Ties(link, len(link), None, link, link, link, weight=np.ones(len(link)))
+        play = Play(self, decision, ties, settings | self.opening())
+        for sight in self.sights(decision):
+            play.know(sight.name, moves[sight.name])
+        play.add_terms(play.derived_terms())
+        return play
 
     def setting_fields(self) -> dict[str, Any]:
         """The settings that rules and formulas may read. Override it to add derived ones.
@@ -224,23 +228,11 @@ class Game(Configurable):
         if not self.columns():
             rule.check_game(self.fields(decision))
 
-    def _facts_of_stages(self, decision: Decision) -> dict[str, Value]:
-        counterpart = self.counterpart(decision)
-        moves = {sight.name: sight.decision.options for sight in self.sights(decision)}
-        other = f"their_{counterpart}"
-        moves |= {"own": decision.options, other: counterpart.options}
-        if math.prod(moves.values()) > MAX_COMBINATIONS:
-            raise InputError(f"{self.name} has too many moves to try them all. Define `facts`.")
-        grids = np.meshgrid(*(np.arange(float(move)) for move in moves.values()), indexing="ij")
-        tried = {name: grid.reshape(-1, 1) for name, grid in zip(moves, grids, strict=True)}
-        own, terms = tried.pop("own"), Fields(self.opening() | tried, "term")
-        return payoff_facts(self.payoff(decision, own, tried[other], terms) + 0 * own)
-
-    def situation_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def situation_fields(self, play: Play) -> dict[str, Callable[[], Value]]:
         """How to compute situation fields that this game adds or replaces."""
         return {}
 
-    def outcome_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def outcome_fields(self, play: Play) -> dict[str, Callable[[], Value]]:
         """How to compute each outcome field. Override it to add or replace some."""
         if play.stage.rewires:
             unpaid = {"others": lambda: play.other, "payoff": lambda: np.zeros(len(play.own))}
@@ -256,18 +248,16 @@ class Game(Configurable):
     def lacks(self, decision: Decision) -> set[str]:
         """The fields that a rule for this decision cannot have in this game."""
         lacking = set(decision.situation) - {*self.term_names(decision), *self.seen(decision)}
-        if self.solo:
+        if not self.has_partners:
             lacking |= {"others", "best_action", "best_payoff", "reputation"}
         elif self.stage(decision).rewires:
             lacking |= {"payoff", "foregone", "best_action", "best_payoff"}
-        elif (self.sequential and decision == self.decisions[0]) or (
-            self._staged and any(decision.name in map(str, stage.sees) for stage in self.stages)
-        ):
+        elif self.is_answered(decision):
             # Nobody knows how another choice would have been answered.
             lacking.add("foregone")
         return lacking
 
-    def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
         """What to average over a decision's rows, by the statistic's name."""
         return {"linking" if play.stage.rewires else play.decision.name: lambda: play.own}
 
@@ -283,11 +273,6 @@ class Game(Configurable):
         return self
 
     @property
-    def has_partners(self) -> bool:
-        """Whether players meet each other at all."""
-        return not self.solo
-
-    @property
     def tells_partners_apart(self) -> bool:
         """Whether a player has a state for each partner."""
         return self.has_partners and self.memory == "per-partner"
@@ -296,7 +281,7 @@ class Game(Configurable):
         """Advice on how the game could do without players for this decision, if it can."""
         return ""
 
-    def standing_in(self, play: "Play") -> dict[str, Value]:
+    def standing_in(self, play: Play) -> dict[str, Value]:
         """Per link, the `move` and any terms with which the other role repeats a logged play."""
         return {"move": play.other}
 
@@ -347,7 +332,7 @@ class Game(Configurable):
 
     def sights(self, decision: Decision) -> list[Sight]:
         """The other stages' moves on a link, which payoffs may read."""
-        return list(sights(self.stage(decision), self.stages)) if self._staged else []
+        return list(sights(self.stage(decision), self.stages))
 
     def seen(self, decision: Decision) -> list[str]:
         """The names of those that are known before deciding."""
@@ -360,8 +345,11 @@ class Game(Configurable):
         """The decision that makes a partner's reputation, and whether this round's move counts."""
         stage = self.stage(decision)
         reputed = self.counterpart(decision) if stage.by else self.decisions[0]
-        answers = self.sequential and decision != reputed == self.decisions[0]
-        return reputed, stage.rewires or answers or reputed.name in map(str, stage.sees)
+        return reputed, stage.rewires or reputed.name in map(str, stage.sees)
+
+    def is_answered(self, decision: Decision) -> bool:
+        """Whether a later stage sees this move."""
+        return any(decision.name in map(str, stage.sees) for stage in self.stages)
 
     @property
     def shown(self) -> Decision:
@@ -401,14 +389,21 @@ class Game(Configurable):
         return game
 
 
+def _from_other_end(moves: Mapping[str, Value]) -> dict[str, Value]:
+    swapped = {"my": "their", "their": "my"}
+    parts = {name: name.partition("_") for name in moves}
+    return {f"{swapped[whose]}_{what}": moves[name] for name, (whose, _, what) in parts.items()}
+
+
 def payoff_facts(payoffs: Value) -> dict[str, Value]:
     """The facts of an array of payoffs whose last axis is the links, or has length 1."""
     flat = payoffs.reshape(-1, payoffs.shape[-1])
     flat = flat[:, 0] if flat.shape[1] == 1 else flat
+    counted = np.count_nonzero(~np.isnan(flat), axis=0)
     return {
-        "mean_payoff": np.abs(flat).mean(axis=0),
-        "lowest_payoff": flat.min(axis=0),
-        "highest_payoff": flat.max(axis=0),
+        "mean_payoff": np.nansum(np.abs(flat), axis=0) / np.where(counted, counted, np.nan),
+        "lowest_payoff": np.fmin.reduce(flat),
+        "highest_payoff": np.fmax.reduce(flat),
     }
 
 

@@ -1,7 +1,7 @@
 """Games in which both ends of a link cooperate or defect."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,14 +9,12 @@ from ...agents.decisions import COOPERATE, LINK, Decision, Fields
 from ...agents.ops import Value
 from ...agents.parameters import Real
 from .base import Game, payoff_facts
+from .play import Play
 from .stages import Stage
-
-if TYPE_CHECKING:
-    from ..engine.play import Play
 
 
 class CooperationGame(Game):
-    decisions: tuple[Decision, ...] = (COOPERATE,)
+    stages: tuple[Stage, ...] = (Stage(COOPERATE),)
     review = Real(0.0, low=0, high=1, doc="share of pairs whose link is decided on after a round")
 
     def _all_stages(self) -> tuple[Stage, ...]:
@@ -31,7 +29,7 @@ class CooperationGame(Game):
             return LINK.situation
         return tuple(self.opening())
 
-    def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
         return super().statistics(play) if play.stage.rewires else {"cooperation": lambda: play.own}
 
 

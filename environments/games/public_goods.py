@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from ...agents.parameters import Column, Option, Real
 from ...runtime.errors import InputError, unknown
 from .base import Deal
 from .dilemmas import CooperationGame
+from .play import Play
 from .stages import Moves, Stage
-
-if TYPE_CHECKING:
-    from ..engine.play import Play
 
 # Rules give every amount a probability of its own.
 MAX_TOKENS = 1000
@@ -93,7 +91,6 @@ class PublicGoods(CooperationGame):
         elif "punishment" in self.given:
             self.dormant = (*self.dormant, punish)
         self.stages = (*stages, *(stage for stage in self.stages if stage.rewires))
-        self.decisions = tuple(stage.decision for stage in self.stages)
 
     def columns(self) -> dict[str, str]:
         return super().columns() | ({"endowment": "endowment"} if self._handed_out else {})
@@ -179,7 +176,7 @@ class PublicGoods(CooperationGame):
     def payoff_fields(self) -> set[str]:
         return super().payoff_fields() - {"endowment"}
 
-    def situation_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def situation_fields(self, play: Play) -> dict[str, Callable[[], Value]]:
         fields = super().situation_fields(play)
         if self._punishes and play.decision == self.decisions[0]:
             most = play.per_row(self.punishment) * self.points
@@ -188,7 +185,7 @@ class PublicGoods(CooperationGame):
             fields["deviation"] = lambda: play.moves.their_contribute - play.moves.my_contribute
         return fields
 
-    def outcome_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def outcome_fields(self, play: Play) -> dict[str, Callable[[], Value]]:
         if play.decision != self.decisions[0]:
             return super().outcome_fields(play)
         game = self.with_values(r=play.per_row(self.r), c=play.per_row(self.c))
@@ -214,7 +211,7 @@ class PublicGoods(CooperationGame):
             fields["received"] = lambda: play.reduce(np.add, play.moves.their_punish)
         return super().outcome_fields(play) | fields
 
-    def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
         if play.decision.name == CONTRIBUTE.name:
             return {"contribution": lambda: play.own}
         if play.decision.name != PUNISH.name:

@@ -52,9 +52,15 @@ def sights(stage: Stage, stages: Sequence[Stage]) -> Iterator[Sight]:
             yield Sight(f"their_{other.decision}", other.decision, False)
 
 
-def check_stages(stages: Sequence[Stage], game: str) -> None:
-    if not stages or not all(isinstance(stage, Stage) for stage in stages):
-        raise InputError(f"The game {game} must declare its `stages`, or one or two `decisions`.")
+def checked_stages(listed: Sequence[Stage | Decision], game: str) -> tuple[Stage, ...]:
+    """A game's stages, with each bare decision as a stage of its own."""
+    if (
+        not isinstance(listed, tuple | list)
+        or not listed
+        or not all(isinstance(each, Stage | Decision) for each in listed)
+    ):
+        raise InputError(f"The game {game} must list its `stages`, as in stages = (COOPERATE,).")
+    stages = tuple(each if isinstance(each, Stage) else Stage(each) for each in listed)
     names = [stage.decision.name for stage in stages]
     for number, stage in enumerate(stages):
         if names[number] in names[:number]:
@@ -63,9 +69,9 @@ def check_stages(stages: Sequence[Stage], game: str) -> None:
             raise InputError(f"moves of '{stage.decision}' is {stage.moves}. Give one or per-link.")
         if not isinstance(stage.sees, tuple | list):
             raise InputError(f"`sees` of '{stage.decision}' must be a tuple of earlier decisions.")
-        for seen in set(map(str, stage.sees)) - set(names[:number]):
+        if later := sorted(set(map(str, stage.sees)) - set(names[:number])):
             raise InputError(
-                f"'{stage.decision}' of {game} sees '{seen}', which is no earlier stage. "
+                f"'{stage.decision}' of {game} sees '{later[0]}', which is no earlier stage. "
                 "Put the stages in the order of play."
             )
         last = 0 < number == len(stages) - 1
@@ -79,3 +85,4 @@ def check_stages(stages: Sequence[Stage], game: str) -> None:
             f"Either both ends of a link make every stage of {game}, or each stage is `by` one of "
             "two roles. Name a role for all, or for none."
         )
+    return stages

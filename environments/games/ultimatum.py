@@ -1,7 +1,7 @@
 """Ultimatum games. Amounts are the responder's, and are played in per cent."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from ...agents.ops import Value, at_most, where
 from ...agents.parameters import Distribution, Option
 from ...runtime.errors import InputError
 from .base import Deal, Game, span_text
-from .stages import Moves
-
-if TYPE_CHECKING:
-    from ..engine.play import Play
+from .play import Play
+from .stages import Moves, Stage
 
 # Our reconstruction of Shaw et al.'s ten sets: the responder's (generous, selfish) amounts. In
 # the first five the generous division favours the responder (PR); in the rest neither does (PP).
@@ -64,8 +62,10 @@ class Ultimatum(PieGame):
     proposers: each responder meets a script or a distribution.
     """
 
-    decisions: tuple[Decision, ...] = (PROPOSE, ACCEPT)
-    sequential = True
+    stages: tuple[Stage, ...] = (
+        Stage(PROPOSE, by="proposer"),
+        Stage(ACCEPT, by="responder", sees=(PROPOSE,)),
+    )
     amounts = ("offer", "generous", "selfish")
     choice_sets = Option(
         None,
@@ -83,15 +83,17 @@ class Ultimatum(PieGame):
 
     def prepare(self) -> None:
         super().prepare()
+        if self.moves == "one":
+            raise InputError(f"In {self.name} each offer gets its own answer: drop moves=one.")
         if self.offers is not None and self.choice_sets is not None:
             raise InputError("Give the ultimatum game either offers or choice_sets, not both.")
         if self.offers is not None:
-            self.decisions, self.solo = (ACCEPT,), True
+            self.stages, self.has_partners = (Stage(ACCEPT),), False
         if isinstance(self.offers, Distribution):
             return
-        given = self.offers if self.solo else self.choice_sets
+        given = self.offers if not self.has_partners else self.choice_sets
         self.script = np.array(CHOICE_SETS, float) if given is None else self._in_per_cent(given)
-        if not self.solo and (self.script[:, 0] <= self.script[:, 1]).any():
+        if self.has_partners and (self.script[:, 0] <= self.script[:, 1]).any():
             raise InputError(
                 "A choice set holds the responder's amounts, the generous one first, as in 60/40."
             )
@@ -103,43 +105,46 @@ class Ultimatum(PieGame):
         return shares
 
     def term_names(self, decision: Decision) -> tuple[str, ...]:
-        return ("offer",) if self.solo else decision.situation
+        return ("offer",) if not self.has_partners else decision.situation
 
     def deal(self, deal: Deal) -> dict[str, Value]:
         if isinstance(self.offers, Distribution):
             drawn = self.offers.frozen().rvs(len(deal.turn), random_state=deal.rng)
             return {"offer": np.clip(drawn * 100 / self.pie, 0, 100)}
         block, chosen = np.divmod(deal.turn, len(self.script))
-        if self.shuffle or (self.shuffle is None and not self.solo):
+        if self.shuffle or (self.shuffle is None and self.has_partners):
             orders = np.tile(np.arange(len(self.script)), (deal.replicates, 1))
             for number in np.unique(block):
                 at, order = block == number, deal.stream(int(number)).permuted(orders, axis=1)
                 chosen[at] = order[deal.replicate[at], chosen[at]]
-        if self.solo:
+        if not self.has_partners:
             return {"offer": self.script[chosen]}
         return {"generous": self.script[chosen, 0], "selfish": self.script[chosen, 1]}
 
-    def reveal(self, action: Value, terms: Fields) -> dict[str, Value]:
-        return {"offer": terms.selfish + action * (terms.generous - terms.selfish)}
+    def derive(self, decision: Decision, terms: Fields) -> dict[str, Value]:
+        return {"offer": self._offer(terms.their_propose, terms)}
+
+    def _offer(self, proposal: Value, terms: Fields) -> Value:
+        return terms.selfish + proposal * (terms.generous - terms.selfish)
 
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
         if decision == ACCEPT:
             return own * terms.offer
-        return other * (100 - self.reveal(own, terms)["offer"])
+        return other * (100 - self._offer(own, terms))
 
-    def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
         if play.decision == PROPOSE:
             return {
                 "generosity": lambda: play.own,
-                "offer": lambda: self.reveal(play.own, play.terms)["offer"],
+                "offer": lambda: self._offer(play.own, play.terms),
             }
-        received = {"offer": lambda: play.terms.offer} if self.solo else {}
+        received = {"offer": lambda: play.terms.offer} if not self.has_partners else {}
         return {"acceptance": lambda: play.own} | received
 
     def instead_of(self, decision: Decision) -> str:
         return " Or give the game `offers`." if decision == PROPOSE else ""
 
-    def standing_in(self, play: "Play") -> dict[str, Value]:
+    def standing_in(self, play: Play) -> dict[str, Value]:
         if play.decision != ACCEPT:
             return super().standing_in(play)
         offer, generous, selfish = (play.terms[name] for name in ACCEPT.situation)
@@ -170,7 +175,7 @@ class Ultimatum(PieGame):
             low, high = self.script.min(), self.script.max()
         if (had := covered["offers"]) and (low < had[0] - 1e-9 or high > had[1] + 1e-9):
             yield f"{span_text(*had)}%", f"offers of {span_text(round(low, 1), round(high, 1))}%"
-        if covered["choice_sets"] and not self.solo:
+        if covered["choice_sets"] and self.has_partners:
             for label in map(CHOICE_SET.label, self.script):
                 if label not in covered["choice_sets"]:
                     yield "other choice sets", f"the set {label}"
@@ -182,7 +187,7 @@ class DualUltimatum(PieGame):
     Those who hold a rule for only one of the two play the single-role game.
     """
 
-    decisions = (OFFER, THRESHOLD)
+    stages = (Stage(OFFER, by="proposer"), Stage(THRESHOLD, by="responder"))
     amounts = ("action", "intended")
     moves = Option("one", Moves, doc="one offer and threshold for all neighbours, or per link")
 
@@ -194,12 +199,12 @@ class DualUltimatum(PieGame):
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
         return self.agreement(decision, own, other) * (100 - own if decision == OFFER else other)
 
-    def outcome_fields(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def outcome_fields(self, play: Play) -> dict[str, Callable[[], Value]]:
         fields = super().outcome_fields(play)
         if play.decision == THRESHOLD:
             fields["lowest_offer"] = lambda: play.reduce(np.minimum, play.other)
         return fields
 
-    def statistics(self, play: "Play") -> dict[str, Callable[[], Value]]:
+    def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
         deals = {"acceptance": lambda: play.outcome.others} if play.decision == THRESHOLD else {}
         return super().statistics(play) | deals

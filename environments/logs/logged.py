@@ -9,8 +9,8 @@ import numpy as np
 from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...agents.ops import Value
-from ..engine.play import Play, Round, Ties
 from ..games import Game
+from ..games.play import Play, Round, Ties
 
 
 class Recorded(NamedTuple):

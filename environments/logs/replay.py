@@ -21,8 +21,8 @@ from ...agents.decisions import (
 )
 from ...agents.rule import Rule
 from ...runtime.errors import InputError, ResultWarning, unknown
-from ..engine.play import gather
 from ..games import Game, GameSpec, make_game, usual_game
+from ..games.play import gather
 from .amounts import check_limit, nearest_options
 from .log import tidy_log
 from .logged import LoggedPlay, LoggedRound, Recorded
@@ -285,8 +285,16 @@ class Replay:
             # Shares are often rounded to two places.
             recorded = ~np.isnan(share) & ~(np.abs(found - share) < 0.0051)
             other = np.where(recorded[at], share[at], other)
-        if game.sequential and decision != game.decisions[0] and counterpart in links.rows:
-            self._fill_revealed(terms, other, counterpart, ties.other_row)
+        first = game.decisions[0]
+        opening = next(
+            (rows for sight, rows in ties.sights.items() if sight.decision == first), None
+        )
+        if opening is not None and first in links.rows:
+            # A later stage shares the first one's terms, so its rows may leave them out.
+            for name in game.term_names(first):
+                terms[name] = _filled(
+                    terms.get(name, np.nan), gather(self._amounts(first, name), opening)
+                )
         bound = game.under(Fields(terms))
         if bound.opening() and not game.stage(decision).rewires:
             for name, values in self._carried(bound, decision, own[at], other).items():
@@ -310,7 +318,11 @@ class Replay:
                 plays[sight.decision].own if sight.decision in plays else np.empty(0), rows
             )
             recorded = self._amounts(decision, sight.name)[at]
-            play.know(sight.name, np.where(np.isnan(found), recorded, found))
+            play.know(sight.name, _filled(found, recorded))
+        derived = play.derived_terms().items()
+        play.add_terms(
+            {name: _filled(self._amounts(decision, name)[at], values) for name, values in derived}
+        )
         if decision.limit:
             for name in ("action", "intended"):
                 moves, rows = self._amounts(decision, name), self._links.rows[decision]
@@ -334,19 +346,6 @@ class Replay:
 
         play.reputations = reputations
 
-    def _fill_revealed(
-        self, terms: dict[str, Any], first_action: Floats, first: Decision, first_row: Indices
-    ) -> None:
-        """Terms that the second mover's row leaves empty follow from the first mover's row."""
-        seen = {
-            name: gather(self._amounts(first, name), first_row)
-            for name in self.game.term_names(first)
-        }
-        for name, values in (seen | self.game.reveal(first_action, Fields(terms | seen))).items():
-            terms[name] = np.where(
-                np.isnan(terms.get(name, np.nan)), values, terms.get(name, values)
-            )
-
     def _carried(
         self, game: Game, decision: Decision, own: Floats, other: Floats
     ) -> dict[str, Any]:
@@ -361,6 +360,10 @@ class Replay:
             name: np.where(previous < 0, opening, after[name][previous]) + doubt
             for name, opening in game.opening().items()
         }
+
+
+def _filled(values: Any, fallback: Any) -> Floats:
+    return np.where(np.isnan(values), fallback, values)
 
 
 def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, pd.DataFrame]:

@@ -9,8 +9,8 @@ import pandas as pd
 from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...runtime.errors import InputError
-from ..engine.play import Ties
 from ..games import Game
+from ..games.play import Ties
 from .partners import links, padded
 
 

@@ -22,7 +22,7 @@ GRADED = [name for name in DECISIONS if name not in (*YES_OR_NO, *IN_TOKENS)]
 _COUNTERPARTS = {
     decision.name: game().counterpart(decision).name
     for game in BUILT_IN.values()
-    for decision in game.decisions
+    for decision in game().decisions
 }
 
 

@@ -13,7 +13,7 @@ from ...agents.ops import Value, one_hot
 from ...runtime.errors import InputError, unknown
 from ..engine.cohorts import Rows, checked_choice, one_row
 from ..engine.engine import Engine
-from ..engine.play import Play
+from ..games.play import Play
 
 type AgentClass = type[ReciprocityAgent]
 type AgentClasses = AgentClass | Mapping[str, AgentClass]

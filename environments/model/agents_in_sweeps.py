@@ -5,9 +5,9 @@ from typing import Any
 import mesa
 
 from ...runtime.errors import InputError
-from ..design.design import Dynamic
+from ..engine.dynamics import Dynamic
 from ..engine.engine import Engine
-from ..engine.play import Round
+from ..games.play import Round
 from .agent_classes import AgentClasses
 from .model import ReciprocityModel
 

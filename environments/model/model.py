@@ -21,9 +21,9 @@ from ..design.placement import node_numbers
 from ..design.structures import StructureSpec
 from ..engine.engine import Engine
 from ..engine.joining import add_player
-from ..engine.play import Play, Round
 from ..engine.recording import LogRecorder
 from ..games import GameSpec, make_game
+from ..games.play import Play, Round
 from .agent_classes import AgentClass, AgentClasses, AgentRegistry
 from .grid import PlayedNetwork
 from .player_view import PlayerView

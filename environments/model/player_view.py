@@ -13,7 +13,7 @@ from ...runtime.errors import InputError, unknown
 from ..design.design import by_decision
 from ..engine.cohorts import ArrayCohort, Cohort
 from ..engine.engine import Engine
-from ..engine.play import Round
+from ..games.play import Round
 
 type Accessors = tuple[Callable[[], Any], Callable[[Any], None]]
 

@@ -14,7 +14,7 @@ from ...agents.rule import NoState, Rule
 from ...environments.design.design import Design, Group
 from ...environments.design.structures import Timetable
 from ...environments.engine.engine import Engine, Seed
-from ...environments.engine.play import Play
+from ...environments.games.play import Play
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
 
@@ -122,7 +122,7 @@ class Experiment:
         game, play = self._game, self._replay.play
         if not self._recorded:
             return {}
-        if game.sequential and not self._second:
+        if game.is_answered(self._decision):
             raise MissingDesign(
                 f"The answer to another '{self._decision}' than the recorded one is unknown. Give "
                 f"a fit or rule for '{self._other}' with --other-role, or a --scenario."
@@ -162,7 +162,7 @@ class Experiment:
         session, me = (log[name].to_numpy(object)[self._row] for name in ("session", "participant"))
         if not self._game.has_partners:
             partners = pd.Series(me)
-        elif self._recorded and self._game.sequential:
+        elif self._recorded and self._game.stage(self._decision).sees:
             # A stand-in for each proposer of each responder. No id holds a |.
             partners = me + "|" + partners.fillna("")
         ends = pd.DataFrame({"session": np.tile(session, 2), "id": np.concatenate([me, partners])})

@@ -10,8 +10,8 @@ import pandas as pd
 from ...agents.assignment import Indices
 from ...environments.design.design import Design, Group
 from ...environments.engine.engine import Engine
-from ...environments.engine.play import Play
 from ...environments.games import Game
+from ...environments.games.play import Play
 from ...environments.logs.partners import links
 from ...environments.logs.replay import Replay
 from .design import MissingDesign, Seating

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...agents.assignment import Floats
 from ...agents.decisions import Decision, Stimulus
-from ...environments.engine.play import Play
+from ...environments.games.play import Play
 
 KEYS = ["population", "statistic", "after", "level"]
 PERCENTILES = np.arange(5, 100, 10)

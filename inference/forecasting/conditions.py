@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...environments.engine.play import Play
+from ...environments.games.play import Play
 from ...environments.logs.columns import COLUMNS, MOVES
 from ...environments.logs.partners import links
 from ...environments.logs.replay import Replay

@@ -91,7 +91,7 @@ class Forecaster:
         replay = Replay(log, fit.decision.name, self.games[part.fit, part.log])
         game, notes = replay.game, list[str]()
         other = game.counterpart(replay.decision)
-        answers = game.sequential and replay.decision != game.decisions[0]
+        answers = game.stage(replay.decision).sees
         if other.name not in (replay.decision.name, *roles):
             stimuli = (
                 stimulus.values(replay.situation, len(replay.log))

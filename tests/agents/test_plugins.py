@@ -16,7 +16,7 @@ class Whim(Rule):
         return self.chance
 
 class Matching(Game):
-    decisions = (COOPERATE,)
+    stages = (COOPERATE,)
 
     def payoff(self, decision, own, other, terms):
         return 7 * own * other

@@ -9,7 +9,7 @@ def played(name):
     made = Decision(name)
 
     class Own(Game):
-        decisions = (made,)
+        stages = (made,)
 
         def payoff(self, decision, own, other, terms):
             return 2.0 * other - own

@@ -232,7 +232,7 @@ def test_a_users_game_with_three_options():
     throw = Decision("throw", options=3)
 
     class Hands(Game):
-        decisions = (throw,)
+        stages = (throw,)
 
         def payoff(self, decision, own, other, terms):
             return (own - other + 1) % 3 - 1

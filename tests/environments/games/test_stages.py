@@ -192,7 +192,7 @@ def test_the_facts_of_a_game_with_stages_span_all_their_moves():
         ((Stage(A, sees=(B,)), Stage(B)), "no earlier stage"),
         ((Stage(A), Stage(A)), "two stages called"),
         ((Stage(A, by="boss"), Stage(B)), "two roles"),
-        ((A, B), "must declare"),
+        (("a", "b"), "must list"),
     ],
 )
 def test_stages_that_cannot_be_played_are_refused(stages, message):
@@ -266,3 +266,41 @@ def test_a_game_named_only_for_its_memory_takes_the_logs_payoffs():
     log = pair([1, 0, 1, 1], payoff=[12, 50, 32, 32])
     scored = log_likelihood(log, "q-learning:rate=1,sensitivity=0.1", game="dilemma:memory=shared")
     assert scored.p[1] == pytest.approx(1 / (1 + np.exp(-1.2)))
+
+
+SEND = Decision("send", options=11)
+BACK = Decision("back", options=31, situation=("pot",), limit="pot")
+
+
+class Tripled(Game):
+    stages = (Stage(SEND, by="investor"), Stage(BACK, by="trustee", sees=(SEND,)))
+
+    def payoff(self, decision, own, other, terms):
+        return 10 - own + other if decision == SEND else 3 * other - own
+
+
+class DerivedPot(Tripled):
+    def derive(self, decision, terms):
+        return {"pot": 3 * terms.their_send}
+
+
+class ComputedPot(Tripled):
+    def situation_fields(self, play):
+        return {"pot": lambda: 3 * play.moves.their_send} if play.decision == BACK else {}
+
+
+@pytest.mark.parametrize("game", [DerivedPot, ComputedPot])
+def test_payoff_bounds_respect_a_limit_that_follows_from_earlier_moves(game):
+    allowed = [(sent, back) for sent in range(11) for back in range(3 * sent + 1)]
+    for decision, payoffs in (
+        (SEND, [10 - sent + back for sent, back in allowed]),
+        (BACK, [3 * sent - back for sent, back in allowed]),
+    ):
+        assert game().facts(decision) == pytest.approx(
+            {"lowest_payoff": 0, "highest_payoff": 30, "mean_payoff": sum(payoffs) / len(payoffs)}
+        )
+
+
+def test_a_game_that_lists_decisions_is_told_to_list_stages():
+    with pytest.raises(InputError, match="List its `stages`"):
+        type("Mine", (Game,), {"decisions": (A,)})

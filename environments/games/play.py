@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision, Fields
 from ...agents.ops import SLACK, Value, entries
 from ...runtime.errors import InputError
-from ..games import Game
-from ..games.stages import Sight
+from .stages import Sight
+
+if TYPE_CHECKING:
+    from .base import Game
 
 
 @dataclass(eq=False)
@@ -94,14 +96,15 @@ class Play:
 
     def __init__(
         self,
-        game: Game,
+        game: "Game",
         decision: Decision,
         ties: Ties,
         terms: Mapping[str, Any],
         rounds_left: Value = None,
     ) -> None:
         self.rounds_left = rounds_left
-        self.terms = Fields(terms, "term")
+        self._terms = dict(terms)
+        self.terms = Fields(self._terms, "term")
         self.game = game.under(self.terms)
         self.decision, self._game_fields = decision, self.game.fields(decision)
         self.stage = game.stage(decision)
@@ -122,6 +125,22 @@ class Play:
 
     def know(self, name: str, moves: Floats) -> None:
         self._moves[name] = lambda: moves
+
+    def derived_terms(self) -> dict[str, Value]:
+        """The terms that follow from the moves that this stage sees."""
+        if not self.stage.sees:
+            return {}
+        seen = {name: self._moves[name] for name in self.game.seen(self.decision)}
+        return self.game.derive(self.decision, Fields(self._terms | seen, "term"))
+
+    def add_terms(self, terms: Mapping[str, Value]) -> None:
+        self._terms |= terms
+        self.terms = Fields(self._terms, "term")
+
+    @property
+    def terms_and_moves(self) -> Fields:
+        """What a payoff may read."""
+        return Fields(self._terms | self._moves, "term")
 
     @cached_property
     def moves(self) -> Fields:
@@ -167,7 +186,7 @@ class Play:
         if self.game.has_partners:
             fields.setdefault("reputation", self._reputation)
         fields |= {name: partial(self._term, name) for name in self.terms}
-        if self.ties.sights:
+        if self.stage.sees:
             fields |= {name: partial(self._seen, name) for name in self.game.seen(self.decision)}
         fields |= self.game.situation_fields(self)
         clock = {} if self.rounds_left is None else {"rounds_left": self.rounds_left}
@@ -180,10 +199,7 @@ class Play:
         game, decision = self.game, self.decision
 
         def paid(own: Value) -> Value:
-            terms = self.terms
-            if self._moves:
-                known = {name: partial(terms.__getitem__, name) for name in terms}
-                terms = Fields(known | self._moves, "term")
+            terms = self.terms_and_moves
             payoffs = game.payoff(decision, own, self.other, terms)
             if np.ndim(payoffs) == 0:
                 payoffs = np.full(len(self.other), float(payoffs))
