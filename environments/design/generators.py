@@ -8,7 +8,6 @@ from typing import Any
 import networkx as nx
 
 from ...runtime.errors import InputError
-from .generator_sizes import PILOTED
 
 
 def random_regular_graph(d: int, n: int, seed: Any = None) -> nx.Graph:
@@ -23,13 +22,6 @@ GENERATORS: dict[str, Callable[..., nx.Graph]] = {
     for name, function in vars(nx.generators).items()
     if callable(function) and name.endswith(("_graph", "_tree"))
 } | {"random_regular_graph": random_regular_graph}
-# They make directed graphs or multigraphs, of any size.
-UNPLAYABLE = (
-    "chordal_cycle_graph", "directed_havel_hakimi_graph", "directed_joint_degree_graph", "gn_graph",
-    "gnc_graph", "gnr_graph", "margulis_gabber_galil_graph", "navigable_small_world_graph",
-    "paley_graph", "prefix_tree", "random_clustered_graph", "random_k_out_graph",
-    "scale_free_graph", "stochastic_graph", "triad_graph",
-)  # fmt: skip
 _TEXT_ARGUMENTS = ("pos_name", "weight_name", "weight", "distance")
 _PROBABILITIES = ("p", "q", "p1", "p2", "p_in", "p_out")
 
@@ -42,11 +34,6 @@ def generator_keys(name: str) -> list[str]:
 
 def generator_arguments(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """Checked, since networkx takes text for a list of nodes, and anything for true."""
-    if name in UNPLAYABLE:
-        raise InputError(
-            f"{name} makes a directed graph or a multigraph, but a pair plays one game with two "
-            "ends. Choose another structure, or pass nx.Graph(G) in Python."
-        )
     if values.keys() >= {"size", "n"}:
         raise InputError(f"size and n of the structure {name} are the same. Give one.")
     declared, arguments = inspect.signature(GENERATORS[name]).parameters, {}
@@ -55,7 +42,8 @@ def generator_arguments(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         number = isinstance(value, int | float) and not isinstance(value, bool)
         if isinstance(declared[argument].default, bool):
             valid, wanted = isinstance(value, list | tuple) or value in (0, 1), "true or false"
-        elif number and key in _PROBABILITIES and name not in PILOTED:
+        elif number and key in _PROBABILITIES and "radius" not in declared:
+            # Beside a radius, p is the order of a distance.
             valid, wanted = 0 <= value <= 1, "a probability"
         else:
             valid = not isinstance(value, str | bool) and value == value

@@ -16,7 +16,6 @@ from ...agents.configurable import parse_spec
 from ...runtime.errors import InputError, unknown
 from ..games import Game, PublicGoods
 from ..limits import MAX_LINKS, MAX_PLAYERS
-from .generator_sizes import expected_size
 from .generators import GENERATORS, generator_arguments, generator_keys, plain_value
 
 type StructureSpec = str | Path | Mapping[str, Any] | nx.Graph | Structure
@@ -259,7 +258,8 @@ class Generated(FromGraph):
     def __init__(self, generator: Callable[..., nx.Graph], **arguments: Any) -> None:
         self.generator, self.arguments = generator, arguments
         self.random = "seed" in inspect.signature(generator).parameters and "seed" not in arguments
-        _check_limits(*expected_size(generator, arguments))
+        if isinstance(nodes := arguments.get("n"), int | float):
+            _check_limits(nodes, 0)
         self._take(self._generate(0), "the graph in Python, with every weight set to 1")
         if self.random:
             # They would describe one draw, not the graph that a replicate gets.

@@ -18,12 +18,12 @@ from ..design.placement import place_groups
 from ..design.structures import Timetable
 from ..games.base import Deal, Game
 from ..games.play import Play, Round
+from ..games.reputation import Reputations
 from ..limits import MAX_PLAYERS
 from .cohorts import Rows
 from .controls import Controls
 from .layout import Layout, lay_out
 from .memory import Memory
-from .reputation import Reputations
 from .reviews import Review
 from .roster import Roster
 from .sampling import draw

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Floats
-from ..engine.reputation import UNBLEMISHED
+from ..games.reputation import UNBLEMISHED
 
 _PERSON = ["session", "match", "participant"]
 

@@ -1,15 +1,12 @@
 """What others know of a player: the mean of their last moves in this match, from 0 to 1."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
-
-if TYPE_CHECKING:
-    from ..games.play import Ties
+from .play import Ties
 
 # Of one who has not moved yet.
 UNBLEMISHED = 1.0
@@ -22,12 +19,12 @@ class Reputations:
         self,
         recall: int,
         earlier: Floats | None = None,
-        newest: "tuple[Ties, Floats, Value] | None" = None,
+        newest: tuple[Ties, Floats, Value] | None = None,
     ) -> None:
         self._recall, self._newest = recall, newest
         self._earlier = np.empty((recall, 0)) if earlier is None else earlier
 
-    def after(self, ties: "Ties", moves: Floats, largest: Value) -> "Reputations":
+    def after(self, ties: Ties, moves: Floats, largest: Value) -> "Reputations":
         """With one more round's moves, each out of `largest`."""
         waiting = self._newest
         replaced = self._recall == 1 and waiting and (waiting[0] is ties or ties.has_rows.all())
