@@ -48,6 +48,8 @@ class Wiring:
             raise InputError("The structure has no links, so nobody would play. Add some.")
         self.game.check_degrees(self.degrees())
         self._seats = self.edges
+        # For each replicate, who now sits where each player sat at first.
+        self.seating = np.broadcast_to(np.arange(self.size), (replicates, self.size))
 
     def degrees(self) -> Indices:
         return np.bincount(self.edges.ravel(), minlength=self.size * self.replicates)
@@ -83,7 +85,7 @@ class Wiring:
             by_side = _sorted_by(np.take_along_axis(self._sides, seating, 1))
             shuffled = np.take_along_axis(seating, by_side, 1)
             np.put_along_axis(seating, _sorted_by(self._sides), shuffled, 1)
-        self.edges = self._seated(self._seats, seating)
+        self.seating, self.edges = seating, self._seated(self._seats, seating)
 
     def follow(self, timetable: Timetable, match: int, round: int) -> None:
         edges, terms = timetable.meetings.get((match, round), (np.empty((0, 2), np.intp), {}))
