@@ -63,7 +63,7 @@ def fit_folders(roles: Sequence[str]) -> list[Path]:
 
 
 def loaded_roles(roles: Sequence[str], allow_code: bool) -> list[Any]:
-    from ..inference.posterior.results import load_fit
+    from ..inference.estimation.results import load_fit
 
     return [
         load_fit(role, allow_code=allow_code) if Path(role).is_dir() else role for role in roles
@@ -100,7 +100,7 @@ def command(
 ) -> None:
     """Set a fit's agents beside the people, one step ahead and running free."""
     from ..inference.checks.checking import check
-    from ..inference.posterior.results import load_fit
+    from ..inference.estimation.results import load_fit
 
     def compute() -> Any:
         other = loaded_roles(other_role, allow_code)

@@ -46,8 +46,8 @@ def command(
     fit: Path, files: tuple[Path, ...], allow_code: bool, out: Path, overwrite: bool, **options: Any
 ) -> None:
     """Write BIDS and FSL events with a fit's expected utility and state as modulators."""
+    from ..inference.estimation.results import load_fit
     from ..inference.imaging.events import bids_events
-    from ..inference.posterior.results import load_fit
     from ..inference.readers.files import find_files
 
     def compute() -> Any:

@@ -4,6 +4,8 @@ from .comparison.ranking import Comparison as Comparison
 from .comparison.ranking import compare as compare
 from .estimation.fitting import fit as fit
 from .estimation.fitting import pymc_model as pymc_model
+from .estimation.results import Fit as Fit
+from .estimation.results import load_fit as load_fit
 from .forecasting.forecasting import Forecast as Forecast
 from .forecasting.forecasting import forecast as forecast
 from .imaging.dyads import DyadCorrelation as DyadCorrelation
@@ -14,8 +16,6 @@ from .imaging.events import bids_events as bids_events
 from .likelihood.accuracy import Scores as Scores
 from .likelihood.accuracy import score as score
 from .likelihood.fixed import log_likelihood as log_likelihood
-from .posterior.results import Fit as Fit
-from .posterior.results import load_fit as load_fit
 from .readers import Imported as Imported
 from .readers import import_log as import_log
 from .testing import RuleContract as RuleContract

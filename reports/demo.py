@@ -16,7 +16,7 @@ from ..runtime.result import Result
 from ..scenarios.sweep import WhatIf, simulate
 
 if TYPE_CHECKING:
-    from ..inference.posterior.results import Fit
+    from ..inference.estimation.results import Fit
 
 PAIRS, ROUNDS = 40, 60
 # The responder's amounts, in per cent: generous, selfish.

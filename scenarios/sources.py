@@ -94,7 +94,7 @@ class Sources:
             self.fits[name] = fit
             return name
         if (name := str(fit)) not in self.fits:
-            from ..inference.posterior.results import load_fit
+            from ..inference.estimation.results import load_fit
 
             folder = self.folder / name
             self.fits[name] = load_fit(folder, allow_code=self.allow_code)

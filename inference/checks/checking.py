@@ -18,8 +18,8 @@ from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions
+from ..estimation.results import Fit
 from ..likelihood.preparing import Log, RowFilter, open_log, select_rows
-from ..posterior.results import Fit
 from .design import MissingDesign
 from .moves import OneStep, Rerun, ScenarioRun, people_moves, predicted_moves
 from .other_people import OtherPeople, caveats_about, replay_of

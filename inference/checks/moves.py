@@ -11,9 +11,9 @@ from ...environments.design.design import Design
 from ...environments.engine.engine import Engine
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
+from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import scored_moves
-from ..posterior.results import Fit
 from .design import MissingDesign
 from .networks import ChosenNetworks
 from .pairing import ORIGIN, names_nobody, paired_at_random

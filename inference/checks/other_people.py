@@ -10,12 +10,12 @@ from ...agents.decisions import Fields, take
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
+from ..estimation.results import Fit
 from ..likelihood.arrays import Cells
 from ..likelihood.preparing import PERSON
 from ..likelihood.scorer import Scorer, scored_moves
 from ..model.formulas import is_numeric
 from ..posterior.participants import sample_among
-from ..posterior.results import Fit
 from .seating import covariates_of, newcomers
 
 

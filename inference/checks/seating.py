@@ -11,10 +11,10 @@ from ...environments.games import Game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.replay import PAYOFF_FIELDS, Replay
 from ...runtime.errors import InputError
+from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
 from ..model.formulas import is_numeric, text_of
 from ..posterior.players import FitPlayers
-from ..posterior.results import Fit
 from .design import Experiment, MissingDesign, Seating
 from .networks import ChosenNetworks
 from .pairing import STAND_IN

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ...runtime.errors import InputError
 from ..clusters import Clusters, find_clusters
+from ..estimation.results import Fit, load_fit
 from ..likelihood.preparing import PERSON, Log, open_log
 from ..posterior.held_out import no_population
-from ..posterior.results import Fit, load_fit
 
 type FitSource = Fit | Path | str
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from ..estimation.results import Fit
 from ..posterior.held_out import rough_densities
-from ..posterior.results import Fit
 from .candidates import is_ml
 from .scores import Score, standard_error
 

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 
 from ...agents.assignment import Floats, Indices
 from ...runtime.errors import InputError, ResultWarning
+from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
-from ..posterior.results import Fit
 
 FEWEST_DRAWS = 50
 

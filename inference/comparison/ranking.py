@@ -14,8 +14,8 @@ from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.pool import Checkpoint
 from ...runtime.result import Result
 from ...runtime.storage import versions
+from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON, Log
-from ..posterior.results import Fit
 from .candidates import (
     FitSource,
     check_comparable,

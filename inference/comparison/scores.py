@@ -9,9 +9,9 @@ import pandas as pd
 
 from ...agents.assignment import Floats, Indices
 from ...runtime.pool import map_parts
+from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
 from ..model.marginal import Likelihood
-from ..posterior.results import Fit
 from .folds import leave_one_out, refit_and_predict
 
 

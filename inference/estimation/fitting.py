@@ -10,9 +10,9 @@ from ...environments.games import GameSpec
 from ..likelihood.preparing import Log, RowFilter
 from ..model.priors import PriorSpecs
 from ..model.specification import Specification
-from ..posterior.results import Fit
 from .estimating import estimate
 from .method import Method
+from .results import Fit
 
 if TYPE_CHECKING:
     import pymc

@@ -18,8 +18,8 @@ from ...runtime.storage import versions
 from ..checks.checking import check_sizes
 from ..checks.seating import Role, listed
 from ..comparison.ranking import describe
+from ..estimation.results import Fit
 from ..likelihood.preparing import Log
-from ..posterior.results import Fit
 from . import track_record
 from .conditions import CONDITION
 from .errors import CONDITION_VALUE, Forecasted, Played, baseline_entries, error_in, fit_entry

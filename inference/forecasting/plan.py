@@ -13,8 +13,8 @@ from ...runtime.errors import InputError
 from ..checks.other_people import caveats_about, replay_of
 from ..checks.seating import Role, covariates_of, listed, other_roles
 from ..comparison.ranking import describe
+from ..estimation.results import Fit, load_fit
 from ..likelihood.preparing import PERSON, Log, open_log
-from ..posterior.results import Fit, load_fit
 from . import conditions
 from .baselines import MEAN, REGRESSION
 from .conditions import CONDITION, PLAYED, Observed

@@ -16,8 +16,8 @@ from ..checks.design import Experiment, MissingDesign
 from ..checks.networks import ChosenNetworks
 from ..checks.pairing import ORIGIN, names_nobody, paired_at_random
 from ..checks.seating import experiment_of
+from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
-from ..posterior.results import Fit
 from .conditions import CELL, CONDITION, aligned, statistics_of
 from .folds import Conditions
 

@@ -15,7 +15,7 @@ from ...agents.assignment import Floats
 from ...runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from ..posterior.results import Fit
+    from ..estimation.results import Fit
 
 FILE, FORMAT = "forecast.json", 1
 _MODEL = ("rules", "game", "formulas", "priors", "by", "method", "pooling")

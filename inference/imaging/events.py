@@ -15,8 +15,8 @@ import pandas as pd
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions, write_table
+from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON, Log, open_log
-from ..posterior.results import Fit
 from ..readers.bids import LABEL, OWN_NAME
 from .naming import labels, made_files, own_files
 

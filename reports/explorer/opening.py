@@ -62,7 +62,7 @@ def _game_for(rule: Any) -> str:
 
 
 def _add_fit(menu: dict[str, Entry], folder: Path, allow_code: bool) -> Choice:
-    from ...inference.posterior.results import load_fit
+    from ...inference.estimation.results import load_fit
 
     fit, label = load_fit(folder, allow_code=allow_code), folder.resolve().name
     label = str(folder) if f"{label} (participants)" in menu else label

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...inference.posterior.results import Fit
+from ...inference.estimation.results import Fit
 from ..page import Page, Plate, Table
 from .fit_estimates import (
     participant_panels,

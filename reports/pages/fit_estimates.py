@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ...inference.posterior.results import Fit
+from ...inference.estimation.results import Fit
 from ..style import AGENTS, COLOURS, MUTED, panels, styled
 from .fit_finding import effects, foremost, rounded
 from .fit_predictions import dot_size, plot_mean_choices

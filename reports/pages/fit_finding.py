@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...inference.estimation.results import Fit
 from ...inference.likelihood.scorer import scored_moves
 from ...inference.model.marginal import some_draws
 from ...inference.posterior import population
-from ...inference.posterior.results import Fit
 from ..page import number
 from .fit_predictions import simulated_moves
 

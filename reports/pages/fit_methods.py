@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...agents.rule import Rule
-from ...inference.posterior.results import Fit
+from ...inference.estimation.results import Fit
 from .fit_finding import percent
 
 # By whether participants have values of their own, and whether those have a population.

@@ -10,13 +10,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from ...agents.assignment import Floats, Indices
+from ...inference.estimation.results import Fit
 from ...inference.likelihood.scorer import scored_moves
 from ...inference.model.formulas import text_of
 from ...inference.model.marginal import spaced
 from ...inference.posterior import prediction
 from ...inference.posterior.factors import Factor, families
 from ...inference.posterior.population import tails
-from ...inference.posterior.results import Fit
 from ...runtime.errors import InputError
 from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
 

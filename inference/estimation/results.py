@@ -15,18 +15,18 @@ from ...environments.games import Game
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
 from ...runtime.result import Result
-from ..estimation.convergence import ess_and_r_hat
-from ..estimation.refitting import refitted
 from ..likelihood.preparing import RowFilter
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import spaced
 from ..model.specification import FIT_ROW
-from . import held_out, population, prediction, saved
-from .coverage import coverage_of
-from .participants import People, aligned_scores, participant_table, weighted_correlation
-from .players import FitPlayers
-from .posterior_tree import to_tree, with_likelihood
-from .record import Findings, Groups, Record, pooled
+from ..posterior import held_out, population, prediction, saved
+from ..posterior.coverage import coverage_of
+from ..posterior.participants import People, aligned_scores, participant_table, weighted_correlation
+from ..posterior.players import FitPlayers
+from ..posterior.posterior_tree import to_tree, with_likelihood
+from ..posterior.record import Findings, Groups, Record, pooled
+from .convergence import ess_and_r_hat
+from .refitting import refitted
 
 if TYPE_CHECKING:
     from xarray import DataTree
