@@ -22,6 +22,8 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
     }
     what |= {"rules": model.rules, "game": record.game}
     what |= {name: value for name, value in changed.items() if name in WHAT}
+    if "formulas" in changed:
+        del what["formula_version"]
     log = changed.get("log")
     if log is None:
         log = record.log if record.labels is None else record.log.set_axis(record.labels)

@@ -45,7 +45,8 @@ class Estimated:
 class Hierarchy:
     """`chosen` marks the rows to score, of which those that are answered and complete count.
 
-    `settings` are a fit's. It reads `formulas`, `priors`, `by`, `pooling` and `method`.
+    `settings` are a fit's. It reads `formulas`, `formula_version`, `priors`, `by`, `pooling` and
+    `method`.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Hierarchy:
         formulas, priors, pooling = (settings[name] for name in ("formulas", "priors", "pooling"))
         self.replay, self.rules, self.chosen, self.by = replay, list(rules), chosen, settings["by"]
         self.labels = [rule.label for rule in rules]
+        self._formula_version = settings["formula_version"]
         for label in {label for label in self.labels if self.labels.count(label) > 1}:
             raise InputError(f"The rule {label} is named twice. Name it once.")
         written = dict(map(split_formula, formulas))
@@ -83,8 +85,10 @@ class Hierarchy:
             declared = rules[owners[0]].parameters()[name] if owners else None
             shared = name == "lapse" or getattr(declared, "shared", False)
             shared = shared and settings["method"] != "ml"
-            default = "complete" if shared else usual
-            self._add(key, rights.get(key), changes.get(key, {}), poolings.get(key, default))
+            pooling = poolings.get(key, "complete" if shared else usual)
+            # Even a shared parameter's effects differ between people, unless the user says not.
+            slopes = poolings.get(key, usual) != "complete"
+            self._add(key, rights.get(key), changes.get(key, {}), pooling, slopes)
         for component in self.components:
             typical = {
                 name: Cells(np.array([self.predictors[key].prior.typical]), self.sample.person)
@@ -279,12 +283,15 @@ class Hierarchy:
             )
         return sample
 
-    def _add(self, key: str, right: str | None, changes: Mapping[str, Any], pooling: str) -> None:
+    def _add(
+        self, key: str, right: str | None, changes: Mapping[str, Any], pooling: str, slopes: bool
+    ) -> None:
         name, rules = self.estimated[key].name, self.estimated[key].rules
         parameter: Any = self.rules[rules[0]].as_fitted(name) if rules else None
         real = isinstance(parameter, Real)
-        own = real and pooling != "complete"
-        formula = make_formula(right, self.sample.frame, self.sample.weights, own)
+        pooling, slopes = (pooling, slopes) if real else ("complete", False)
+        frame, weights = self.sample.frame, self.sample.weights
+        formula = make_formula(right, frame, weights, pooling, slopes, self._formula_version)
         if real:
             prior = real_prior(name, parameter, changes, self.replay)
             pooled = pooling != "none" or not any(group.is_own_level for group in formula.groups)

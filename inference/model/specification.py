@@ -14,7 +14,7 @@ from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
 from ..likelihood.filters import filter_columns
 from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows
-from .formulas import columns_in, split_formula
+from .formulas import FORMULA_VERSION, columns_in, split_formula
 from .hierarchy import Hierarchy
 from .priors import PriorSpecs, read_priors
 
@@ -48,6 +48,7 @@ class Specification:
     pooling: str | Mapping[str, str] = "partial"
     where: RowFilter | None = None
     score_where: RowFilter | None = None
+    formula_version: int = FORMULA_VERSION
 
     def prepare(self, log: Log, method: str = "bayes", keep: Sequence[str] = ()) -> Prepared:
         """The model of this log. `keep` names further columns that the fit will need."""
@@ -75,6 +76,7 @@ class Specification:
             "where": _filter_text(self.where),
             "score_where": _filter_text(self.score_where),
             "formulas": formulas,
+            "formula_version": self.formula_version,
             "priors": read_priors(self.priors),
             "by": self.by,
             "method": method,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...agents.assignment import Indices
 from ..likelihood.arrays import distinct
-from ..model.formulas import Terms, is_numeric, text_of
+from ..model.formulas import Terms, columns_of, is_numeric, text_of
 from ..model.hierarchy import Hierarchy
 from ..model.predictors import Predictor, Sample
 
@@ -33,8 +33,8 @@ class Factor(NamedTuple):
 
 def factors(predictor: Predictor) -> list[Factor]:
     terms, sample = predictor.formula.common, predictor.sample
-    parts = _parts(terms)
-    cut = [_columns(part) for part in parts if _condition(part)]
+    parts = list(terms.parts.values())
+    cut = [columns_of(part) for part in parts if _condition(part)]
     found, left = [], list(terms.variables)
     while left:
         columns = {left[0]}
@@ -103,22 +103,6 @@ def _plain(terms: Terms, sample: Sample, name: str) -> Factor:
     return Factor(f"C({term})" if name in terms.coded else term, (name,), levels, rows)
 
 
-def _parts(terms: Terms) -> list[Any]:
-    """The formulae library's components, each once."""
-    every = terms._design.terms.values() if terms.names else ()
-    return list(
-        {
-            component.name: component
-            for term in every
-            for component in getattr(term, "components", ())
-        }.values()
-    )
-
-
-def _columns(part: Any) -> set[str]:
-    return part.var_names - {""}
-
-
 def _condition(part: Any) -> Any:
     """The comparison in a component such as `I(age > 50)`, or None."""
     inner = next(iter(getattr(getattr(part, "call", None), "args", ())), None)
@@ -127,12 +111,12 @@ def _condition(part: Any) -> Any:
 
 def _cut(sample: Sample, columns: list[str], parts: list[Any]) -> Factor:
     frame = sample.frame[columns]
-    cuts = [part for part in parts if _condition(part) and _columns(part) & set(columns)]
+    cuts = [part for part in parts if _condition(part) and columns_of(part) & set(columns)]
     true = np.column_stack([_condition(cut).eval(frame, cut.env) for cut in cuts])
     truths, rows = np.unique(true, axis=0, return_inverse=True)
     # Beside a term such as `age`, it matters which of a group's ages stands for it.
     shown = sorted(
-        {n for part in parts if not _condition(part) for n in _columns(part)} & set(columns)
+        {n for part in parts if not _condition(part) for n in columns_of(part)} & set(columns)
     )
     levels = []
     for number, truth in enumerate(truths):

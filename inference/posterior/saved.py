@@ -23,7 +23,7 @@ from .coverage import coverage_of
 from .posterior_tree import read_groups, write_groups
 from .record import Findings, Record
 
-FORMAT = 2
+FORMAT = 3
 # The column of log.parquet that holds `Record.labels`.
 ROW_LABEL = "_label"
 
@@ -67,7 +67,7 @@ def read_record(folder: Path, allow_code: bool) -> Record:
 
 def _read(folder: Path, allow_code: bool) -> Record:
     written = json.loads((folder / "fit.json").read_text(encoding="utf-8"))
-    if written["format"] not in (1, FORMAT):
+    if written["format"] not in (1, 2, FORMAT):
         raise InputError(
             f"{folder} has format {written['format']}, and this version reads up to {FORMAT}. "
             "Upgrade mesa-reciprocity."
@@ -93,8 +93,10 @@ def _read(folder: Path, allow_code: bool) -> Record:
 
 
 def _complete(written: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings, with those that format 1 lacks. Raises KeyError if any key is missing."""
+    """The settings, with those that older formats lack. Raises KeyError if any key is missing."""
     settings = written["settings"]
+    if written["format"] < 3:
+        settings |= {"formula_version": 1}
     sampled = settings["method"] == "bayes" and not settings["prior_only"]
     if written["format"] == 1:
         settings |= {"sampler": "nuts" if sampled else None, "until_converged": False}

@@ -104,6 +104,9 @@ def _model(fit: Fit) -> Iterator[str]:
             f"Parameters varied on the logit scale as {'; '.join(settings['formulas'])}. Effects "
             "are differences on each parameter's own scale, with the other terms at their average."
         )
+    for key, predictor in fit._model.predictors.items():
+        if added := predictor.formula.added:
+            yield f"What varied within participants had personal slopes on {key}: {added}."
     if settings["by"]:
         yield f"Each value of {settings['by']} had its own population."
 

@@ -47,7 +47,7 @@ def test_a_mixture_is_saved_with_its_report(reciprocity, tmp_path):
     pointwise = load_fit(tmp_path / "fit").held_out_log_likelihood(
         "round > 0", new_participants=True
     )
-    assert record["format"] == 2
+    assert record["format"] == 3
     assert record["log_likelihood"] == pytest.approx(pointwise["log_likelihood"].sum())
     assert "AIC" in (tmp_path / "fit" / "report.html").read_text()
     again = reciprocity(*rules, "--out", "fit")

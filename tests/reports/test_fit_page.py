@@ -74,14 +74,14 @@ def test_an_effect_is_contrasted_between_populations(log):
 )
 def test_any_condition_makes_groups(log, terms, levels):
     table = fit(log, COIN, formulas=f"chance ~ {terms}", **PRIOR).population
-    assert [it for it in table.level if it] == levels
+    assert [level for level in table.level[table.parameter == "chance"] if level] == levels
 
 
 @pytest.mark.parametrize(
     ("terms", "missing"),
     [
-        ("I(age>50) * frame", "frame"),
-        ("frame + (1 | session)", "frame"),
+        ("I(age>50) * frame + (1 | participant)", "frame"),
+        ("frame + (1 | session)", None),
         ("I(round>10) + frame + (frame | participant)", "I(round > 10)"),
         ("frame + (frame | participant)", None),
         ("frame + (1 | participant:frame)", None),

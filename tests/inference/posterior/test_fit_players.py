@@ -38,7 +38,7 @@ def drawn(log, rules="cox-responder", **options):
 
 @pytest.fixture(scope="module")
 def varied(log):
-    return drawn(log, formulas=["reference ~ (1|choice_set)", "alpha ~ diagnosis + cue"])
+    return drawn(log, formulas=["reference ~ (1|choice_set)", "alpha ~ diagnosis + cue + (1|participant)"])
 
 
 def assign(source, size, draws, seed=0):
@@ -185,7 +185,7 @@ assert not {"pymc", "pytensor", "nutpie"} & sys.modules.keys()
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda it: it.update(format=3), "has format 3"),
+        (lambda it: it.update(format=4), "has format 4"),
         (lambda it: it.pop("settings"), "is damaged"),
         (lambda it: it["settings"].update(rules=["mine.py:Mine"]), "--allow-code"),
         (lambda it: it["settings"].update(formulas=["alpha ~ open(cue)"]), "Unknown function"),
