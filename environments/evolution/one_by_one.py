@@ -84,17 +84,10 @@ def play_one_by_one(
     able = np.flatnonzero(active & (peers.count > 1) & np.repeat(replicates, engine.size))
     bounds = np.searchsorted(able, np.arange(engine.replicates + 1) * engine.size)
 
-    payoffs = paid[move, 1] * helped + paid[move, 0] * (strength - helped)
-    payoffs += game.own_games * paid[move, move]
-    rows = ties.rows_per_player * 1.0
-    columns = payoffs * scale, move * rows, rows, active, None
-    sums = (
-        np.column_stack([np.bincount(cell, column, shape[0] * shape[1]) for column in columns])
-        * 1.0
-    )
+    rows, sums = ties.rows_per_player * 1.0, np.zeros((shape[0] * shape[1], 5))
     records = np.empty((min(rounds, max(ROOM // sums.size, 1)), *sums.shape))
     lengths, origin = np.zeros(len(records), dtype=np.intp), np.arange(count)
-    earned, yes, since = np.zeros((3, count))
+    earned, yes = np.zeros((2, count))
     reach = np.empty(0) if peers.reach is None else peers.reach
     was = kind.copy()
     done, recorded = revise(
@@ -105,7 +98,7 @@ def play_one_by_one(
         (able, bounds, peers.listed, peers.first, peers.count, peers.place, reach),
         (start, ties.partner[order], weight[order], strength),
         (kind, move, cell, origin, helped, compared, scale, rows),
-        (sums, records, lengths, earned, yes, since),
+        (sums, records, lengths, earned, yes),
     )
     if len(changed := np.flatnonzero(kind != was)):
         engine.roster.copy(origin[changed], changed)

@@ -4,15 +4,6 @@ import math
 from typing import Any
 
 import numba
-import numpy as np
-
-
-# It takes numbers only: counting references to arrays would cost more than the sums.
-@numba.njit(inline="always")
-def _earnings(move: int, helped: float, strength: float, paid: Any, alone: float) -> float:
-    against_d, against_c = paid[1] if move else paid[0]
-    own = against_c if move else against_d
-    return against_c * helped + against_d * (strength - helped) + alone * own
 
 
 @numba.njit(cache=True, error_model="numpy")
@@ -34,7 +25,27 @@ def revise(
     able, bounds, listed, first, count, place, reach = peers
     start, neighbour, weight, strength = links
     kind, move, group, origin, helped, compared, scale, rows = players
-    sums, records, lengths, earned, yes, since = books
+    sums, records, lengths, earned, yes = books
+
+    def earnings(player: int) -> float:
+        against_d, against_c = paid[1] if move[player] else paid[0]
+        own = against_c if move[player] else against_d
+        unhelped = strength[player] - helped[player]
+        return against_c * helped[player] + against_d * unhelped + alone * own
+
+    def book(player: int, sign: int, now: int) -> None:
+        """Enter a player as they are now (1), or strike them out (−1)."""
+        payoff, cell = sign * earnings(player) * scale[player], group[player]
+        sums[cell, 0] += payoff
+        sums[cell, 1] += sign * move[player] * rows[player]
+        sums[cell, 2] += sign * rows[player]
+        sums[cell, 3] += sign * (strength[player] > 0)
+        sums[cell, 4] += sign
+        earned[player] -= payoff * now
+        yes[player] -= sign * move[player] * now
+
+    for player in range(len(kind)):
+        book(player, 1, 0)
     recorded, changed, done = 0, True, 0
     while done < rounds and not (changed and recorded == len(lengths)):
         if changed:
@@ -62,37 +73,19 @@ def revise(
                 model = listed[at]
                 if kind[model] == kind[me] or strength[model] == 0:
                     continue
-                mine = _earnings(move[me], helped[me], strength[me], paid, alone)
-                theirs = _earnings(move[model], helped[model], strength[model], paid, alone)
-                lead = theirs * compared[model] - mine * compared[me]
+                lead = earnings(model) * compared[model] - earnings(me) * compared[me]
                 if chance >= 1 / (1 + math.exp(-selection * lead)):
                     continue
                 step = move[model] - move[me]
-                for link in range(start[me], start[me + 1] if step else 0):
-                    other = neighbour[link]
-                    before = _earnings(move[other], helped[other], strength[other], paid, alone)
-                    earned[other] += before * scale[other] * (done - since[other])
-                    yes[other] += move[other] * (done - since[other])
-                    since[other] = done
-                    helped[other] += step * weight[link]
-                    after = _earnings(move[other], helped[other], strength[other], paid, alone)
-                    sums[group[other], 0] += (after - before) * scale[other]
-                earned[me] += mine * scale[me] * (done - since[me])
-                yes[me] += move[me] * (done - since[me])
-                since[me] = done
-                for sign in (-1, 1):
-                    if sign == 1:
-                        kind[me], move[me] = kind[model], move[model]
-                        group[me], origin[me] = group[model], origin[model]
-                        mine = _earnings(move[me], helped[me], strength[me], paid, alone)
-                    sums[group[me], 0] += sign * mine * scale[me]
-                    sums[group[me], 1] += sign * move[me] * rows[me]
-                    sums[group[me], 2] += sign * rows[me]
-                    sums[group[me], 3] += sign
-                    sums[group[me], 4] += sign
+                for link in range(start[me], start[me + 1]):
+                    book(neighbour[link], -1, done)
+                    helped[neighbour[link]] += step * weight[link]
+                    book(neighbour[link], 1, done)
+                book(me, -1, done)
+                kind[me], move[me] = kind[model], move[model]
+                group[me], origin[me] = group[model], origin[model]
+                book(me, 1, done)
                 changed = True
-    for me in np.flatnonzero(strength):
-        mine = _earnings(move[me], helped[me], strength[me], paid, alone)
-        earned[me] += mine * scale[me] * (done - since[me])
-        yes[me] += move[me] * (done - since[me])
+    for player in range(len(kind)):
+        book(player, -1, done)
     return done, recorded
