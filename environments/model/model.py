@@ -13,6 +13,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from mesa.discrete_space import Network
+from mesa.experimental.scenarios import Scenario
 
 from ...agents.mesa_agent import ReciprocityAgent
 from ...runtime.errors import InputError, ResultWarning, unknown
@@ -22,7 +23,7 @@ from ..design.structures import StructureSpec
 from ..engine.engine import Engine
 from ..engine.joining import add_player
 from ..engine.recording import LogRecorder
-from ..games import GameSpec, make_game
+from ..games import Game, GameSpec, make_game
 from ..games.play import Play, Round
 from .agent_classes import AgentClass, AgentClasses, AgentRegistry
 from .grid import PlayedNetwork
@@ -33,20 +34,43 @@ SETTLED = ("structure", "rounds", "matches", "continuation", "rematch", "dynamic
 
 
 class ReciprocityModel(mesa.Model):
-    """Each step plays one round. Further keywords, such as `rounds`, are those of `Design`.
+    """A Mesa model in which each step plays one round.
 
-    `agent_class` is a subclass of `ReciprocityAgent`, or one per group's name. The data collector
-    gathers the game's statistics, `payoff`, the groups' shares where those evolve, and any
-    reporters given. Turn `log` off for large runs.
+    Parameters
+    ----------
+    game, structure, players
+        As in `Design`; by default a pair of `cure` players in the dilemma. `game` may instead be a
+        whole `Design`. Further keywords, such as `rounds`, are those of `Design` too.
+    rng
+        The seed.
+    scenario
+        A Mesa `Scenario`. It may hold `rng` and any argument of `Design`.
+    log
+        Whether to keep every move in `log`. Turn it off for large runs.
+    agent_class
+        A subclass of `ReciprocityAgent`, or one for each group's name.
+    model_reporters, agent_reporters
+        What the data collector gathers besides the game's statistics, `payoff`, and the groups'
+        shares where those evolve.
+    compiled
+        Whether to compile the rules. By default they are, once a run is long enough to gain.
+
+    Examples
+    --------
+    >>> model = ReciprocityModel("dilemma", "ring:size=10", "tft", rounds=5, rng=1)
+    >>> model.run_model()
+    >>> model.statistics["cooperation"]
+    1.0
     """
 
     def __init__(
         self,
-        game: GameSpec | Design = "dilemma",
+        game: GameSpec | Design | None = None,
         structure: StructureSpec | None = None,
         players: Any = None,
         *,
         rng: Any = None,
+        scenario: Scenario | None = None,
         log: bool = True,
         agent_class: AgentClasses = ReciprocityAgent,
         model_reporters: Mapping[str, Any] | None = None,
@@ -54,8 +78,16 @@ class ReciprocityModel(mesa.Model):
         compiled: bool | None = None,
         **schedule: Any,
     ) -> None:
-        super().__init__(rng=rng)
-        design = _design(game, structure, players, schedule)
+        named = {"game": game, "structure": structure, "players": players} | schedule
+        if scenario is not None and scenario.rng is None:
+            # SolaraViz passes an empty scenario beside the seed.
+            scenario.rng = rng
+        super().__init__(rng=rng, scenario=scenario)
+        stated = dict(iter(self.scenario))
+        design = _design(_with_scenario(named, stated))
+        # A subclass may have passed such a key on to the game itself.
+        if idle := sorted(stated.keys() & design.game.settings().keys() - design.game.given.keys()):
+            raise _belongs_to(design.game, idle[0], stated[idle[0]])
         engine = Engine(design, seed=int(self.rng.integers(2**63)), compiled=compiled)
         self._recorder = LogRecorder(engine) if log else None
         self._show(engine, agent_class)
@@ -259,7 +291,18 @@ class ReciprocityModel(mesa.Model):
         return [*names, "payoff", *self._shares(self._engine.roster.group)]
 
 
-def _design(game: Any, structure: Any, players: Any, schedule: dict[str, Any]) -> Design:
+def _with_scenario(named: dict[str, Any], scenario: dict[str, Any]) -> dict[str, Any]:
+    """A scenario's keys that name no part of the design are left to the user's own code."""
+    named = {key: value for key, value in named.items() if value is not None}
+    designed = scenario.keys() & inspect.signature(Design).parameters.keys()
+    if twice := sorted(designed & named.keys()):
+        raise InputError(f"{twice[0]} is both an argument and in the scenario. Give it once.")
+    return named | {key: scenario[key] for key in designed}
+
+
+def _design(schedule: dict[str, Any]) -> Design:
+    game = schedule.pop("game", "dilemma")
+    structure, players = schedule.pop("structure", None), schedule.pop("players", None)
     if "seed" in schedule:
         raise InputError("Mesa models take their seed as rng=. Rename it.")
     if isinstance(game, Design):
@@ -268,9 +311,7 @@ def _design(game: Any, structure: Any, players: Any, schedule: dict[str, Any]) -
         return game
     for key in schedule.keys() - inspect.signature(Design).parameters.keys():
         if key in (game := make_game(game)).settings():
-            raise InputError(
-                f"{key} belongs to the game. Write '{game.name}:{key}={schedule[key]}'."
-            )
+            raise _belongs_to(game, key, schedule[key])
         keys = [
             *inspect.signature(Design).parameters,
             *inspect.signature(ReciprocityModel).parameters,
@@ -278,6 +319,10 @@ def _design(game: Any, structure: Any, players: Any, schedule: dict[str, Any]) -
         raise unknown("argument", key, keys, "of ReciprocityModel")
     structure = "pairs" if structure is None else structure
     return Design(game, structure, "cure" if players is None else players, **schedule)
+
+
+def _belongs_to(game: Game, key: str, value: Any) -> InputError:
+    return InputError(f"{key} belongs to the game. Write '{game.name}:{key}={value}'.")
 
 
 def _statistic(name: str, model: ReciprocityModel) -> float:

@@ -211,3 +211,20 @@ def test_an_agent_may_read_and_change_itself_while_choosing():
 def test_a_wrong_argument_gets_its_cure(arguments, message):
     with pytest.raises(InputError, match=message):
         ReciprocityModel(**arguments)
+
+
+def test_a_mesa_scenario_gives_the_seed_and_the_design():
+    from mesa.experimental.scenarios import Scenario
+
+    def log_of(**arguments):
+        model = ReciprocityModel("dilemma", "ring:size=8", **arguments)
+        model.run_model()
+        return model.log
+
+    expected = log_of(players="coin", rounds=3, rng=4)
+    assert log_of(scenario=Scenario(rng=4, players="coin", rounds=3)).equals(expected)
+    assert log_of(players="coin", rounds=3, rng=4, scenario=Scenario()).equals(expected)
+    with pytest.raises(InputError, match="rounds is both"):
+        log_of(rounds=3, scenario=Scenario(rounds=4))
+    with pytest.raises(InputError, match="noise belongs to the game"):
+        log_of(scenario=Scenario(noise=0.1))
