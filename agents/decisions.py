@@ -12,7 +12,9 @@ from ..runtime.errors import unknown
 
 # Facts of the game, given to `start` and repeated in every situation.
 GAME_FIELDS = ("mean_payoff", "lowest_payoff", "highest_payoff")
-SITUATION_FIELDS = (*GAME_FIELDS, "coplayers", "reputation")
+# The design as a player sees it. The last three rest on what players know of the end.
+DESIGN_FIELDS = ("new_partners", "meet_again", "end_known", "meetings_left")
+SITUATION_FIELDS = (*GAME_FIELDS, "coplayers", "reputation", *DESIGN_FIELDS)
 # `rounds_left` counts the rounds after this one, and exists only where the end is known.
 CLOCK_FIELDS = ("round", "match", "rounds_left")
 OUTCOME_FIELDS = (

@@ -83,7 +83,7 @@ class RuleContract:
 
     def _cases(self) -> list[tuple[Game, Rule]]:
         rule = make_rule(self.rule)
-        # A log in which partners change is fitted only once the memory has been stated.
+        # In so small a population, a log cannot show whether partners change every round.
         games = [game.changed(memory=game.memory) for game in map(make_game, self.games)]
         cases = [
             (told, rule.serving(decision))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.decisions import CLOCK_FIELDS, Fields
+from ..agents.decisions import CLOCK_FIELDS, DESIGN_FIELDS, Fields
 from ..agents.rule import Chooser, Rule
 from ..environments.design.design import Design, by_decision
 from ..environments.engine.dynamics import Intervention
@@ -15,7 +15,7 @@ from .conditions import Condition
 from .departures import departure_notes, games_of
 
 # Fields that tell a rule of moves, and nothing of what they are worth.
-MOVE_FIELDS = {"own", "others", "coplayers", *CLOCK_FIELDS}
+MOVE_FIELDS = {"own", "others", "coplayers", *CLOCK_FIELDS, *DESIGN_FIELDS}
 NOT_PAYOFFS = {
     *("noise", "moves", "memory", "shuffle", "n"),
     *("continuation", "review", "reputation_rounds"),

@@ -9,12 +9,13 @@ import numpy as np
 
 from ...agents.assignment import Indices, RuleSource
 from ...agents.decisions import Decision, find_decision
+from ...agents.parameters import Column
 from ...agents.registry import make_rule
 from ...agents.rule import Chooser
 from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS
-from .structures import StructureSpec, make_structure
+from .structures import StructureSpec, Timetable, make_structure
 
 
 @dataclass(frozen=True)
@@ -107,15 +108,14 @@ class Design:
                 ResultWarning,
                 stacklevel=2,
             )
-        self._settle_continuation(listed=bool(np.ndim(rounds)))
-        if rematch and self.game.memory == "per-partner" and len(self.rounds) > 1:
-            self._warn_of_lost_learning()
+        self._settle_continuation()
+        self._settle_strangers()
 
-    def _settle_continuation(self, listed: bool) -> None:
+    def _settle_continuation(self) -> None:
         """Rules read a chance of continuing only if it is the design's, or given to the game."""
         told = self.game.given.get("continuation")
         # Whether players know which round is a match's last.
-        self.end_known = not self.continuation and not told
+        self.end_known = not self.continuation and (not told or isinstance(told, Column))
         if told is None and (self.rounds == 1).all():
             self.game = self.game.with_values(continuation=float(self.continuation))
         elif told is None:
@@ -128,33 +128,45 @@ class Design:
                 f"The game has continuation={told}, and the design {self.continuation:g}. "
                 "Drop the game's."
             )
-        elif not self.continuation and not listed and isinstance(told, float) and 0 < told < 1:
-            warnings.warn(
-                f"The game's continuation={told:g} is only what players are told: every match "
-                f"lasts {self.rounds[0]} rounds. For matches that end by chance, set rounds = 1 "
-                "and continuation beside it, not in the game.",
-                ResultWarning,
-                stacklevel=3,
+
+    def _settle_strangers(self) -> None:
+        """Players whom chance brings together do not know each other, unless the game says so."""
+        game, structure = self.game, self.structure
+        if isinstance(structure, Timetable):
+            self.mixed, self.one_shot = False, structure.one_shot
+            return
+        rematched = game.has_partners and len(self.rounds) > 1 and (self.rematch or structure.mixed)
+        one_shot = rematched and self.end_known and bool((self.rounds == 1).all())
+        # Whether partners change every round.
+        self.mixed = one_shot or (game.has_partners and structure.mixed)
+        if game.strangers not in (None, self.mixed):
+            raise InputError(
+                "The game's `strangers` describes a log. In a simulation the structure decides, "
+                "and well-mixed players are strangers. Drop it."
             )
+        # For each seat, whether its matches are the rounds of one sitting among strangers.
+        self.one_shot = np.array([one_shot and not game.recognises_partners])
+        recalled = any(
+            getattr(rule, "recalls_partners", False)
+            for rules in self.rules.values()
+            for source in rules.values()
+            for rule in getattr(source, "rules", [source])
+        )
+        changing = self.mixed or (rematched and recalled and not self.rewires)
+        self.game = game.with_values(anonymous=changing and not game.recognises_partners)
+
+    def believed_continuation(self, match: int, round: int) -> Any:
+        """The chance of another round as the players see it, or 0 if they know the end."""
+        if self.end_known:
+            return 0.0
+        if "continuation" in self.game.given:
+            return self.game.continuation
+        return 1.0 if round < self.rounds[match - 1] else self.continuation
 
     @property
     def fixed_links(self) -> bool:
         """Whether players sit on a network, as opposed to meeting at random or meeting a script."""
         return self.game.has_partners and not self.structure.mixed
-
-    def _warn_of_lost_learning(self) -> None:
-        for source in (source for rules in self.rules.values() for source in rules.values()):
-            if any(
-                getattr(rule, "recalls_partners", False)
-                for rule in getattr(source, "rules", [source])
-            ):
-                warnings.warn(
-                    "A rule learns across matches, but memory is per partner and partners change, "
-                    "so it keeps only what it learnt of the same one. Set memory=shared.",
-                    ResultWarning,
-                    stacklevel=3,
-                )
-                return
 
     @property
     def regroups(self) -> bool:

@@ -291,7 +291,7 @@ class Timetable(Structure):
 
     A meeting is (edges, terms): pairs of player numbers, and for each term one value per edge, or
     one from either end, which replaces what the game would deal. Without partners an edge is
-    (player, player).
+    (player, player). `one_shot` marks the players whose matches are single rounds with strangers.
     """
 
     def __init__(
@@ -299,8 +299,10 @@ class Timetable(Structure):
         labels: Sequence[Hashable],
         meetings: Mapping[tuple[int, int], tuple[Indices, Mapping[str, Any]]],
         attributes: dict[str, list[Any]] | None = None,
+        one_shot: Any = (False,),
     ) -> None:
         super().__init__(len(labels))
+        self.one_shot = np.asarray(one_shot)
         self.labels, self.meetings, self.attributes = labels, meetings, attributes or {}
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:

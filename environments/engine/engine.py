@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -17,10 +17,12 @@ from ..design.design import Design
 from ..design.placement import place_groups
 from ..design.structures import Timetable
 from ..games.base import Deal, Game
+from ..games.outlook import outlook
 from ..games.play import Play, Round
 from ..games.reputation import Reputations
 from ..limits import MAX_PLAYERS
-from .cohorts import Rows
+from .acquaintance import Acquaintance
+from .cohorts import Cohort, Rows
 from .controls import Controls
 from .layout import Layout, lay_out
 from .memory import Memory
@@ -32,6 +34,8 @@ from .wiring import Wiring
 # Compiling a rule takes about a second, and then saves a few nanoseconds a move.
 MOVES_TO_COMPILE = 200_000_000
 ROWS_TO_COMPILE = 1_000
+
+_outlook = lru_cache(maxsize=1024)(outlook)
 
 type Seed = int | np.random.SeedSequence | None
 
@@ -113,11 +117,6 @@ class Engine(Controls):
     def finished(self) -> bool:
         return self.match == len(self._longest) and self.round >= self._longest[-1]
 
-    @property
-    def _rounds_left(self) -> float | None:
-        left = self.design.rounds[self.match - 1] - self.round
-        return float(max(left, 0)) if self.design.end_known else None
-
     def __iter__(self) -> Iterator[Round]:
         while not self.finished:
             yield self.step()
@@ -142,6 +141,8 @@ class Engine(Controls):
             for cohort, rows in layouts[decision].cohorts:
                 cohort.learn(rows, take(situation, rows.span), take(outcome, rows.span))
         self._carry(next(iter(plays.values())))
+        if self._asks_who_is_new():
+            self._acquaintance.note(edges)
         if review:
             review.rewire(plays[self.game.decisions[-1]])
         self.turn += 1
@@ -164,7 +165,7 @@ class Engine(Controls):
                 terms |= self._dealt(layout, mutual=False) if game.columns() else {}
             else:
                 terms = self._terms(layout, plays)
-            play = Play(game, decision, layout.ties, terms, self._rounds_left)
+            play = Play(game, decision, layout.ties, terms, self._design_fields(layout, review))
             play.witness(plays)
             play.add_terms(play.derived_terms())
             play.reputations = (after if fresh else before)[reputed.name].of
@@ -186,6 +187,32 @@ class Engine(Controls):
                 play.other = (self._numba or np).take(other, play.ties.other_row)
         return plays
 
+    def _design_fields(self, layout: Layout, review: Review | None) -> dict[str, Any]:
+        design, ties = self.design, layout.ties
+        left = float(max(design.rounds[self.match - 1] - self.round, 0))
+        chance = design.believed_continuation(self.match, self.round)
+        fields = dict(_outlook(design.mixed, chance, left))
+        if design.end_known:
+            fields["rounds_left"] = left
+        if review and layout is review.layout:
+            return fields | {"new_partners": 1.0 - review.linked}
+        if not self._asks_who_is_new():
+            return fields | {"new_partners": 1.0 if design.mixed else float(self.round == 1)}
+        unmet = self._acquaintance.unmet(ties)
+        if ties.row is not None and np.ndim(unmet):
+            unmet = np.bincount(ties.row, unmet) / ties.links_per_row
+        return fields | {"new_partners": unmet}
+
+    def _asks_who_is_new(self) -> bool:
+        """Keeping track of who has met is slow where links change, so it is done only if read."""
+        if self.design.mixed and self.game.anonymous:
+            return False
+        return any(
+            not hasattr(cohort, "reads") or "new_partners" in cohort.reads.situation
+            for cohorts in self.roster.cohorts.values()
+            for cohort in cohorts
+        )
+
     def pass_rounds(self, rounds: int) -> None:
         """Count rounds of this match that all replicates have played by other means."""
         self.round, self.turn = self.round + rounds, self.turn + rounds
@@ -194,6 +221,7 @@ class Engine(Controls):
     def grow(self, design: Design) -> None:
         """Take on this design, which has one more player, as yet without a rule."""
         self._carried.rekey(lambda keys: keys + keys // self.size)
+        self._acquaintance.grow(self.size)
         self.design, self.size = design, design.structure.size
         self.roster.grow(design.structure)
 
@@ -231,7 +259,7 @@ class Engine(Controls):
         return np.random.Generator(np.random.SFC64(seed))
 
     def _start_match(self) -> None:
-        self._carried = Memory()
+        self._carried, self._acquaintance = Memory(), Acquaintance(self.wiring)
         blank = Reputations(self.game.reputation_rounds)
         self._reputations = {decision.name: blank for decision in self.game.decisions}
 
@@ -243,7 +271,7 @@ class Engine(Controls):
             self._start_match()
             for cohorts in self.roster.cohorts.values():
                 for cohort in cohorts:
-                    cohort.new_match()
+                    self._open_match(cohort)
         if new_match or self.round > self._shortest[self.match - 1]:
             playing = past_end | (self.lengths[:, self.match - 1] >= self.round)
             self.playing = self.playing if (playing == self.playing).all() else playing
@@ -251,6 +279,14 @@ class Engine(Controls):
             self.wiring.follow(structure, self.match, self.round)
         elif self.game.has_partners and (structure.mixed or (new_match and self.design.rematch)):
             self.wiring.shuffle()
+
+    def _open_match(self, cohort: Cohort) -> None:
+        """To a rule that knows nothing of matches, single rounds with strangers are one match."""
+        one_shot = self.design.one_shot
+        if not one_shot.any() or getattr(cohort.rule, "spans_matches", False):
+            cohort.new_match()
+        elif not one_shot.all():
+            cohort.forget(lambda keys: ~one_shot[keys // self.size % self.size])
 
     def _terms(self, layout: Layout, earlier: dict[Decision, Play]) -> dict[str, Any]:
         if earlier:

@@ -104,6 +104,10 @@ def cohort_rows(
     keys = ties.player * roster.size
     if game.memory_in(decision) == "per-partner":
         keys += ties.partner % roster.size
+    elif ties.row is None and ties.rows_per_player.max() > 1 and game.anonymous:
+        # Several strangers at once: each state goes to whoever takes the same place among them.
+        order = np.argsort(keys + ties.partner % roster.size)
+        keys[order] += np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
     elif ties.row is None and ties.rows_per_player.max() > 1:
         raise InputError(
             "memory=shared with a move per link needs one partner a round, and some players have "

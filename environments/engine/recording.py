@@ -70,6 +70,10 @@ class LogRecorder:
                 "payoff": play.outcome.payoff,
             }
             part |= {name: play.situation[name] for name in play.terms if name not in part}
+            if not self.engine.design.end_known:
+                # Without it, a log of one match would pass for one with a known end.
+                design = self.engine.design
+                part["continuation"] = design.believed_continuation(played.match, played.round)
             if play.stage.rewires:
                 part["reputation"] = play.situation.reputation
             if play.ties.weight is not None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...agents.assignment import Floats, Indices
-from ...agents.decisions import Fields, take
+from ...agents.decisions import DESIGN_FIELDS, Fields, take
 from ...agents.rule import Rule, State, spread_state
 from ...runtime.errors import InputError
 from ..engine.sampling import not_probabilities
@@ -88,7 +88,7 @@ class Encounter:
         fields = game.fields(self.decision)
         known: dict[str, Any] = {name: partial(fields.__getitem__, name) for name in fields}
         known |= {"coplayers": len(families) - 1.0, "match": 1, "round": 1} | self._opening
-        self.known = Fields(known | {"rounds_left": _no_clock}, "game field")
+        self.known = Fields(known | _NO_DESIGN, "game field")
         self._shapes = [spread_state(rule.start(self.known), 1) for rule in self.rules]
         opening = np.array([*self._opening.values()], dtype=float)
         parts = [np.concatenate([*map(np.ravel, shape), opening]) for shape in self._shapes]
@@ -180,11 +180,14 @@ class Encounter:
                 [states[:, column.stop + place] for column in self._columns]
             )
         ties = Ties(player, len(player), row, partner, partner, partner)
-        return Play(self.game, self.decision, ties, terms, _no_clock)
+        return Play(self.game, self.decision, ties, terms, _NO_DESIGN)
 
 
 def _no_clock() -> None:
     raise NotExact("play depends on the round's number")
+
+
+_NO_DESIGN = dict.fromkeys((*DESIGN_FIELDS, "rounds_left"), _no_clock)
 
 
 def _check_solvable(game: Game, rules: Sequence[Any]) -> None:

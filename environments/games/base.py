@@ -62,11 +62,14 @@ class Game(Configurable):
     personal_terms: tuple[str, ...] = ()
     # The decisions of stages that a setting has switched off. Players may still hold their rules.
     dormant: tuple[Decision, ...] = ()
+    # Set by a design or a log whose players cannot tell who their partners are.
+    anonymous = False
 
     noise = Real(0.0, low=0, high=1, doc="chance that an intended yes or no is flipped")
     continuation = Real(math.nan, low=0, high=1, doc="chance of another round, as players know it")
     moves = Option("per-link", Moves, doc="a move per link, or one toward all neighbours")
     memory = Option("per-partner", Literal["per-partner", "shared"], doc="a state for each, or one")
+    strangers = Option(None, bool | None, doc="for a log: partners changed every round")
     summed = Option(False, bool, doc="a player earns the sum over their games, not the mean")
     weighted = Option(False, bool, doc="each link counts as often as its weight")
     self_play = Option(False, bool, doc="each player also meets their own move")
@@ -275,7 +278,12 @@ class Game(Configurable):
     @property
     def tells_partners_apart(self) -> bool:
         """Whether a player has a state for each partner."""
-        return self.has_partners and self.memory == "per-partner"
+        return self.has_partners and self.memory == "per-partner" and not self.anonymous
+
+    @property
+    def recognises_partners(self) -> bool:
+        """Whether it was stated that players know a partner whom they meet again."""
+        return self.given.get("memory") == "per-partner"
 
     def instead_of(self, decision: Decision) -> str:
         """Advice on how the game could do without players for this decision, if it can."""
@@ -323,6 +331,8 @@ class Game(Configurable):
     def memory_in(self, decision: Decision) -> str:
         """The game's `memory`, unless the stage moves otherwise than the game does."""
         moves = self.moves_in(decision)
+        if self.anonymous:
+            return "shared"
         if moves == self.moves and not self.stage(decision).rewires:
             return self.memory
         return "shared" if moves == "one" else "per-partner"
@@ -382,7 +392,7 @@ class Game(Configurable):
     def changed(self, **values: Any) -> Self:
         """This game with other settings, checked."""
         game = type(self)(**(self.given | values))
-        game.origin = self.origin
+        game.origin, game.anonymous = self.origin, self.anonymous
         if "continuation" in vars(self) and "continuation" not in game.given:
             # A design may have supplied it.
             game.continuation = self.continuation

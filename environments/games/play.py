@@ -100,9 +100,10 @@ class Play:
         decision: Decision,
         ties: Ties,
         terms: Mapping[str, Any],
-        rounds_left: Value = None,
+        design: Mapping[str, Any] | None = None,
     ) -> None:
-        self.rounds_left = rounds_left
+        """`design` holds the `DESIGN_FIELDS` and `rounds_left`, which terms may replace."""
+        self._design = design or {}
         self._terms = dict(terms)
         self.terms = Fields(self._terms, "term")
         self.game = game.under(self.terms)
@@ -185,12 +186,12 @@ class Play:
         fields: dict[str, Any] = {name: partial(self._setting, name) for name in self._game_fields}
         if self.game.has_partners:
             fields.setdefault("reputation", self._reputation)
+        fields |= self._design
         fields |= {name: partial(self._term, name) for name in self.terms}
         if self.stage.sees:
             fields |= {name: partial(self._seen, name) for name in self.game.seen(self.decision)}
         fields |= self.game.situation_fields(self)
-        clock = {} if self.rounds_left is None else {"rounds_left": self.rounds_left}
-        return fields | clock | {"coplayers": lambda: self.coplayers}
+        return fields | {"coplayers": lambda: self.coplayers}
 
     def outcome_fields(self) -> dict[str, Callable[[], Value]]:
         return self.game.outcome_fields(self)

@@ -20,7 +20,7 @@ class Recorded(NamedTuple):
     other: Floats
     coplayers: Floats
     payoff: Floats
-    rounds_left: Floats | None
+    design: Mapping[str, Any]
     # Without this, the game's payoffs are merely its defaults.
     knows_payoffs: bool
 
@@ -29,7 +29,7 @@ class LoggedPlay(Play):
     def __init__(
         self, game: Game, decision: Decision, ties: Ties, terms: Mapping[str, Any], log: Recorded
     ) -> None:
-        super().__init__(game, decision, ties, terms, log.rounds_left)
+        super().__init__(game, decision, ties, terms, log.design)
         self.own, self.other, self._log = log.own, log.other, log
         self._blank = np.full(len(log.own), np.nan)
 

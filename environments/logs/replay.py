@@ -26,6 +26,7 @@ from ..games.play import gather
 from .amounts import check_limit, nearest_options
 from .log import tidy_log
 from .logged import LoggedPlay, LoggedRound, Recorded
+from .meetings import Meetings
 from .partners import WHEN, with_partners
 from .reputations import logged_reputations
 from .ties import LogTies
@@ -52,11 +53,16 @@ _CHANCE = (
     "--game the chance of another round, as in dilemma:R=3,S=0,T=5,P=1,continuation=0.75, or "
     "continuation=@COLUMN"
 )
+END_FIELDS = ("rounds_left", "meet_again", "end_known", "meetings_left")
+_END = (
+    "--game what people knew of the end, since the matches differ in length: continuation=0.75 for "
+    "that chance of another round, continuation=0 if they knew the last round, or "
+    "continuation=@COLUMN"
+)
 _SETTINGS = {
     "continuation": _CHANCE,
     "delta": _CHANCE,
-    "rounds_left": "--game continuation=0, if people knew which round of a match was the last",
-}
+} | dict.fromkeys(END_FIELDS, _END)
 
 
 class Replay:
@@ -74,10 +80,19 @@ class Replay:
         named = usual_game(decision, log) if game is None else make_game(game).for_log(log)
         self.decision = find_decision(str(decision), named.decisions)
         self.knows_payoffs = game is not None or bool(named.amounts)
+        if "continuation" not in named.given and _shows_continuation(log):
+            named = named.changed(continuation="@continuation")
+        if (column := named.columns().get("continuation")) in log:
+            log = log.assign(**{column: log[column].fillna(0.0)})
         self._links = LogTies(_sorted(log, named, self.decision), named)
-        self.game: Game = self._links.game
-        self.log = self._links.rows[self.decision]
         self._moves: dict[tuple[Decision, str], Floats] = {}
+        self.game: Game = self._links.game
+        self._meetings = {
+            each: Meetings(self._links, each, self._continuation(each)) for each in self._links.rows
+        }
+        self.meetings = self._meetings[self.decision]
+        self.game = self.game.with_values(anonymous=self._anonymous())
+        self.log = self._links.rows[self.decision]
         plays = self._plays()
         # A game that is named only for its memory does not claim that its payoffs are the log's.
         only_memory = "memory" in named.given and self._payoffs_unstated
@@ -93,6 +108,17 @@ class Replay:
         self.intended = self._amounts(self.decision, "intended")
         # Each row's chance that the game flips the intended move.
         self.noise = np.broadcast_to(self.play.noise, len(self.log))
+
+    def _anonymous(self) -> bool:
+        game, meetings = self._links.game, self.meetings
+        if game.recognises_partners or game.stages[-1].rewires:
+            return False
+        return meetings.mixed.any() or (meetings.rematched and not meetings.change_now_and_then)
+
+    def _continuation(self, decision: Decision) -> Any:
+        if column := self.game.columns().get("continuation"):
+            return self._amounts(decision, column)
+        return self.game.given.get("continuation", np.nan)
 
     @property
     def contradictions(self) -> Indices:
@@ -159,7 +185,7 @@ class Replay:
         for name, source in sorted(
             (fields | dict.fromkeys(reads.learn_outcome, self.outcome)).items()
         ):
-            if name not in source and name in _SETTINGS:
+            if name in _SETTINGS and (name not in source or np.isnan(source[name]).all()):
                 raise InputError(f"{rule.label} needs '{name}'. Give {_SETTINGS[name]}.")
             if name not in source and name not in (*self.decision.situation, *reads.learn_outcome):
                 raise unknown(
@@ -202,28 +228,42 @@ class Replay:
         settings = self.game.parameters().keys() & self.game.payoff_fields()
         return bool(settings) and settings.isdisjoint(self.game.given)
 
+    def matches(self, rule: Rule) -> Indices:
+        """Each row's match. To a rule that knows nothing of them, one-shot games are one match."""
+        numbers = self.log["match"].to_numpy()
+        if rule.spans_matches:
+            return numbers
+        return np.where(self.one_shot, 0, numbers)
+
+    @cached_property
+    def one_shot(self) -> Any:
+        """The rows whose matches are the rounds of one sitting among strangers."""
+        return self.meetings.one_shot & self.game.anonymous
+
     def sequences(self, rule: Rule) -> Indices:
         """For each row, the number of the state that it reads. A state's rows are in time order."""
         keys: list[Any] = [self.log.session, self.log.participant]
-        keys += [] if rule.recalls_partners else [self.log.match]
+        keys += [] if rule.recalls_partners else [self.matches(rule)]
+        several = self.play.ties.rows_per_player.max() > 1
+        if self.game.anonymous and several:
+            keys.append(self.meetings.places)
         if (
             self.game.memory_in(self.decision) == "per-partner"
             and type(rule).start is not Rule.start
         ):
-            if self._links.partners_change(self.decision, across_matches=rule.recalls_partners):
-                span = (
-                    "between matches or within them" if rule.recalls_partners else "within a match"
-                )
+            stated = "memory" in self.game.given or self.game.stages[-1].rewires
+            if not (stated or several) and self.meetings.change_now_and_then:
                 raise InputError(
-                    f"Partners change {span}, so say what people remember: add memory=shared or "
-                    f"memory=per-partner to the game, as in --game {self.game.name}:memory=shared."
+                    "Partners change now and then within a match, so say whether people knew one "
+                    "whom they met again: add memory=per-partner to the game if they did, and "
+                    f"memory=shared if not, as in --game {self.game.name}:memory=shared."
                 )
             partner = pd.Series(self._links.partner_codes(self.decision))
             nameless = (partner < 0) & (partner.groupby(keys).transform("max") >= 0)
             for row in self.log[nameless & ~np.isnan(self.action)].head(1).itertuples():
                 raise InputError(
                     f"Participant {row.participant} has no partner in round {row.round}, so it is "
-                    "not known which memory applies. Fill it in, or drop the row with --where."
+                    "not known which memory applies. Fill it in, or give --game memory=shared."
                 )
             keys.append(partner)
         keys += [np.round(self.situation[name], 9) for name in rule.contexts]
@@ -301,12 +341,9 @@ class Replay:
                 # With several links, a row's recorded term is only their mean.
                 logged = terms.get(name, np.nan) if ties.row is None else np.nan
                 terms[name] = np.where(np.isnan(logged), values, logged)
-        left = None
-        if game.given.get("continuation") == 0:
-            last = rows.groupby(["session", "match"])["round"].transform("max")
-            left = (last - rows["round"]).to_numpy(dtype=float)
+        design = self._meetings[decision].fields(self.meetings.equally_long, game.anonymous)
         payoff, coplayers = self._amounts(decision, "payoff"), links.coplayers[decision]
-        known = Recorded(own, other, coplayers, payoff, left, self.knows_payoffs)
+        known = Recorded(own, other, coplayers, payoff, design, self.knows_payoffs)
         return LoggedPlay(game, decision, ties, terms, known)
 
     def _show(self, play: LoggedPlay, plays: dict[Decision, LoggedPlay]) -> None:
@@ -360,6 +397,14 @@ class Replay:
             name: np.where(previous < 0, opening, after[name][previous]) + doubt
             for name, opening in game.opening().items()
         }
+
+
+def _shows_continuation(log: pd.DataFrame) -> bool:
+    """A column of nothing but 0 and 1 may as well say whether a match went on."""
+    if "continuation" not in log or log["continuation"].dtype.kind != "f":
+        return False
+    chances = log["continuation"].dropna()
+    return bool(chances.between(0, 1).all() and (chances % 1).any())
 
 
 def _filled(values: Any, fallback: Any) -> Floats:

@@ -44,16 +44,8 @@ class LogTies:
     def partner_ids(self, decision: Decision) -> Any:
         return np.array([*self._ids, None], dtype=object)[self._links[decision][1]]
 
-    def partners_change(self, decision: Decision, *, across_matches: bool = False) -> bool:
-        """Whether people go on to meet others, and the game has not said what they recall."""
-        if "memory" in self.game.given or not self._follows_game(decision):
-            return False
-        rows = self.rows[decision].assign(met=self.partner_codes(decision))
-        span = ["session", "participant"] + ["match"] * (not across_matches)
-        matches = rows[rows.met >= 0].groupby(span, sort=False)
-        at_once = self.ties[decision].rows_per_player[self._player[decision]]
-        most = pd.Series(at_once).groupby(matches.ngroup()).max().to_numpy()
-        return bool((matches.met.nunique().to_numpy() > most).any())
+    def link_partners(self, decision: Decision) -> Indices:
+        return self._links[decision][1]
 
     def lacking_rows(self) -> Indices:
         """The players whose round lacks a row that a partner's row calls for."""
@@ -130,7 +122,7 @@ class LogTies:
             if "moves" in game.given:
                 raise InputError(f"The log shows moves={shown}. Drop moves={game.moves}.")
             self.game = game.changed(moves=shown)
-        if per_link and self.game.memory == "shared":
+        if per_link and self.game.memory == "shared" and not self.game.anonymous:
             raise InputError(
                 "memory=shared needs one move a round, and the log has one per partner. "
                 "Use memory=per-partner."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Assignment, Floats, Indices, Seats, Varying
-from ...agents.decisions import Decision, Fields
+from ...agents.decisions import DESIGN_FIELDS, Decision, Fields
 from ...agents.ops import Value, one_hot
 from ...agents.parameters import Real
 from ...agents.rule import NoState, Rule
@@ -82,12 +82,15 @@ class Experiment:
         terms = self._terms(covariates) | self._recorded_moves() | self._recorded_flips()
         seats, me, them = self._seats()
         usable = (them >= 0) & ~pd.DataFrame(terms).drop(columns=[*covariates]).isna().any(axis=1)
+        # The agents see the design just as the fit had the people see it.
+        for name in (*DESIGN_FIELDS, "rounds_left"):
+            terms[name] = replay.situation[name][self._row]
         holders = np.isin(np.arange(len(seats)), me), np.isin(np.arange(len(seats)), them)
         links = self._complete(me, them, usable.to_numpy(), holders)
         # Whether agents play each row of the log, toward all of its partners.
         self.replayed = np.bincount(links.row, minlength=len(replay.log)) == ties.links_per_row
         self._require_most(named=bool((them >= 0).any()))
-        timetable, rounds = self._timetable(links, terms, len(seats))
+        timetable, rounds = self._timetable(links, terms, seats)
         self.design = Design(self._game, timetable, self._groups(seats, holders), rounds=rounds)
 
     def plays(self, replicates: int, seed: Seed) -> Iterator[tuple[Indices, Indices, Play]]:
@@ -204,7 +207,7 @@ class Experiment:
             )
 
     def _timetable(
-        self, links: pd.DataFrame, terms: dict[str, Any], size: int
+        self, links: pd.DataFrame, terms: dict[str, Any], seats: list[tuple[str, str]]
     ) -> tuple[Timetable, list[int]]:
         # The engine counts from 1 without gaps. The terms keep the log's own numbers.
         links = links.assign(
@@ -218,7 +221,10 @@ class Experiment:
             link[edge, 1 - end] = now.index
             link[edge, end] = now.index
             meetings[when] = edges, {name: _whole(name, term[link]) for name, term in terms.items()}
-        return Timetable(range(size), meetings), links.groupby("match")["round"].max().tolist()
+        sessions = self._replay.log["session"][self._replay.one_shot].unique()
+        one_shot = pd.Series([session for session, _ in seats]).isin(sessions)
+        timetable = Timetable(range(len(seats)), meetings, one_shot=one_shot)
+        return timetable, links.groupby("match")["round"].max().tolist()
 
     def _groups(self, seats: list[Any], holders: Any) -> dict[str, Group]:
         deciders, answerers = holders

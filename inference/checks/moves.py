@@ -112,7 +112,8 @@ class Rerun:
         self.notes: list[str] = []
         self._origin = np.arange(len(people))
         # One match without named partners may as well have been played against a computer.
-        unpaired = names_nobody(replay) and (replay.log.groupby(PERSON).match.nunique() > 1).any()
+        rematched = replay.log.groupby(PERSON).match.nunique().max() > 1
+        unpaired = names_nobody(replay) and (rematched or replay.game.strangers)
         if unpaired and (roles or len(replay.game.decisions) == 1):
             apart = [*filter(None, [fit.settings["by"]])]
             replay, self.notes = paired_at_random(replay, rng, apart)

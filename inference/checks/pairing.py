@@ -11,7 +11,8 @@ from .design import MissingDesign
 # Begins the id of an agent who fills a seat for which the log has nobody.
 STAND_IN = "?stand-in"
 ORIGIN = "row before pairing"
-IN_MATCH = ["session", "match", "participant"]
+DEAL = "deal of partners"
+IN_MATCH = ["session", DEAL, "participant"]
 
 
 def names_nobody(replay: Replay) -> bool:
@@ -28,7 +29,9 @@ def paired_at_random(
     fill a group that falls short. The column `ORIGIN` has each row's place before, or −1.
     """
     game, log = replay.game, replay.log.drop(columns=["partner", "group"], errors="ignore")
-    log = log.assign(**{ORIGIN: np.arange(len(log))})
+    deals = log.groupby([log["match"], log["round"].where(replay.meetings.mixed, 0)]).ngroup()
+    log = log.assign(**{ORIGIN: np.arange(len(log)), DEAL: deals})
+    each = "round" if replay.meetings.mixed.all() else "match"
     if game.moves == "one" and not game.coplayers:
         raise MissingDesign(
             "The log says neither who met whom nor how many played together. Give it a `partner` "
@@ -37,13 +40,13 @@ def paired_at_random(
     # With no partner named, the fit gave each person one memory for all whom they met.
     game = game.changed(memory="shared")
     if game.counterpart(replay.decision) != replay.decision:
-        log["partner"] = f"{STAND_IN} " + log.participant + " " + log.match.astype("str")
-        note = "The log names no partners, so each agent meets a new one in each match."
+        log["partner"] = f"{STAND_IN} " + log.participant + " " + log[DEAL].astype("str")
+        note = f"The log names no partners, so each agent meets a new one in each {each}."
     else:
         size = 1 + (game.coplayers or 1)
         log = _in_groups(log, [*game.columns().values(), *apart], size, rng)
         note = (
-            "The log names no partners, so for each match people are "
+            f"The log names no partners, so for each {each} people are "
             f"{'paired' if size == 2 else 'grouped'} at random within their session, with its "
             "own match lengths."
         )
@@ -58,6 +61,7 @@ def paired_at_random(
 def _in_groups(
     log: pd.DataFrame, alike: Sequence[str], size: int, rng: np.random.Generator
 ) -> pd.DataFrame:
+    """`log` has the column `DEAL`, which counts the times that people were matched."""
     seats = _seats(log, alike, size, rng)
     spare = _stand_ins(seats, size)
     copied = log.merge(spare[[*IN_MATCH, "id"]], on=IN_MATCH).assign(**{ORIGIN: -1})
@@ -74,7 +78,7 @@ def _seats(
     course = pd.util.hash_pandas_object(log[list(dict.fromkeys(["round", *alike]))], index=False)
     seats = course.groupby([log[name] for name in IN_MATCH]).sum().rename("course").reset_index()
     seats = seats.sample(frac=1, random_state=rng)
-    pools = seats.groupby(["session", "match", "course"])
+    pools = seats.groupby(["session", DEAL, "course"])
     table = seats.groupby([pools.ngroup(), pools.cumcount() // size]).ngroup()
     return seats.assign(id=seats.participant, table=table)
 
@@ -83,5 +87,5 @@ def _stand_ins(seats: pd.DataFrame, size: int) -> pd.DataFrame:
     """Seats that copy a member of each short table. A session's stand-ins serve in every match."""
     first = seats.drop_duplicates("table")
     spare = first.loc[first.index.repeat(size - first["table"].map(seats["table"].value_counts()))]
-    number = spare.groupby(["session", "match"]).cumcount().astype("str")
+    number = spare.groupby(["session", DEAL]).cumcount().astype("str")
     return spare.assign(id=f"{STAND_IN} " + number.to_numpy(object))

@@ -36,7 +36,7 @@ class Histories:
         self._log, self._rule = replay.log, rule
         self.personal = rule.personal
         self.sequence = replay.sequences(rule)
-        self._match = replay.log["match"].to_numpy()
+        self._match = replay.matches(rule)
         self._later: dict[str, Any] | None = None
 
     def fresh(self, field: str) -> Any:
@@ -80,7 +80,7 @@ class Histories:
 
     @cached_property
     def turn(self) -> Indices:
-        when = self.person, self._match, self._log["round"].to_numpy()
+        when = self.person, self._log["match"].to_numpy(), self._log["round"].to_numpy()
         # One memory for several partners meets them one after another.
         return distinct(*when, _counted(distinct(self.sequence, *when)[1]))[1]
 

@@ -82,7 +82,8 @@ SIMULATED = 'players.b.rules = "roth-erev"; evolution.games = 20; evolution.hori
 KEYS_OF = {
     "simulate": [
         'game.moves = "one"',
-        'game.memory = "shared" < structure = "well-mixed:size=12"',
+        "game.strangers = true",
+        'game.memory = "per-partner" < structure = "well-mixed:size=12"',
         f"game.n = 3 < {GROUPS}",
         f'game.choice_sets = "50/5" < {PROPOSERS}',
         f"game.shuffle = false < {PROPOSERS}",

@@ -89,7 +89,7 @@ def mean(values):
     return sum(values) / len(values)
 
 
-def follow(log, make_player, link_payoff, shared_memory):
+def follow(log, make_player, link_payoff):
     """Yield each row with the probability of its intended move and its payoff."""
     players = {}
     last_outcome = {}
@@ -102,7 +102,7 @@ def follow(log, make_player, link_payoff, shared_memory):
                 neighbours[row.participant].append(partner)
         for row in rows:
             partners = row.partner.split("|")
-            key = session, match, row.decision, row.participant, shared_memory or row.partner
+            key = session, match, row.decision, row.participant, row.state
             if key not in players:
                 players[key] = make_player(row)
             answers = [moves[COUNTERPART[row.decision], it, row.participant] for it in partners]

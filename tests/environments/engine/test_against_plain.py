@@ -51,7 +51,12 @@ def agrees(game, structure, players, make_player, link_payoff, **more):
         game, structure, players, rounds=7, matches=2, continuation=0.4, rematch=True, **more
     )
     log = run(design, replicates=2, seed=5, probabilities=True).log
-    followed = list(plain.follow(log, make_player, link_payoff, design.game.memory == "shared"))
+    # A state for each partner, or among strangers, for each place among the partners.
+    log["state"] = "" if design.game.memory == "shared" else log.partner
+    if design.structure.mixed and design.game.memory != "shared":
+        turns = [log[name] for name in ("session", "match", "round", "participant", "decision")]
+        log["state"] = log.partner.astype(int).groupby(turns).rank()
+    followed = list(plain.follow(log, make_player, link_payoff))
     assert len(followed) == len(log) > 100
     rows, chances, payoffs = zip(*followed, strict=True)
     assert [row.p_simulated for row in rows] == pytest.approx(chances, abs=1e-12)

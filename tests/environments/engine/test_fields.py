@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import COOPERATE, InputError, Real, ResultWarning, Rule, ops
+from mesa_reciprocity.agents import COOPERATE, InputError, Real, Rule, ops
 from mesa_reciprocity.environments import Design, Intervention, run
 from mesa_reciprocity.inference import RuleContract, fit, log_likelihood
 from scipy.special import expit
@@ -85,9 +85,9 @@ class TestCalendar(RuleContract):
 
 @pytest.mark.parametrize("rule", [Scoped, ForgetsPartners])
 @pytest.mark.parametrize("structure", ["scale-free:size=7", "well-mixed:size=6,degree=2"])
-@pytest.mark.filterwarnings("ignore:A rule learns across matches")
 def test_scopes_agree_with_a_plain_loop(rule, structure):
-    design = Design("dilemma:noise=0.1", structure, rule, rounds=[4, 2, 3], rematch=True)
+    game = "dilemma:noise=0.1,memory=per-partner"
+    design = Design(game, structure, rule, rounds=[4, 2, 3], rematch=True)
     log = run(design, seed=1, probabilities=True).log
     moves = log.set_index(["match", "round", "participant", "partner"]).action
     grudge, trust = defaultdict(lambda: 0.1), defaultdict(lambda: 0.2)
@@ -147,11 +147,6 @@ def test_a_donation_game_has_the_fields_of_its_matrix():
 def test_a_rule_never_reads_what_the_design_does_not_give(game, rule, lengths, message):
     with pytest.raises(InputError, match=message):
         run(Design(game, "pairs:size=2", rule, **lengths), seed=1)
-
-
-def test_a_chance_that_ends_no_match_is_pointed_out():
-    with pytest.warns(ResultWarning, match="every match lasts 100 rounds"):
-        Design("dilemma:continuation=0.5", "pairs:size=2", Patient)
 
 
 @pytest.fixture(scope="module")

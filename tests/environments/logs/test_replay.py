@@ -87,15 +87,6 @@ def test_summed_payoffs_become_means():
     )
 
 
-def test_where_partners_change_the_memory_must_be_stated():
-    log, cure = simulated("dilemma", "well-mixed:size=6"), make_rule("cure")
-    with pytest.raises(InputError, match="memory=shared or memory=per-partner"):
-        Replay(log, "cooperate").sequences(cure)
-    assert len(set(Replay(log, "cooperate", "dilemma:memory=shared").sequences(cure))) == 12
-    rematched = simulated("dilemma", "pairs:size=6", matches=3, rematch=True)
-    assert len(set(Replay(rematched, "cooperate").sequences(cure))) == 36
-
-
 def test_a_missing_column_names_the_nearest():
     log = pd.DataFrame({"participant": "a", "round": [1], "action": 1, "ofer": 5})
     with pytest.raises(InputError, match="'ofer'"):
@@ -140,12 +131,6 @@ def test_sessions_may_name_partners_in_different_ways():
     named = grouped.drop(columns="group").assign(partner=["b", "b", "a", "a"])
     replay = Replay(pd.concat([grouped.assign(session=1), named.assign(session=2)]), "cooperate")
     assert first_players(replay, replay.outcome.others).tolist() == [0] * 4
-
-
-def test_learning_across_matches_needs_the_memory_stated():
-    log = simulated("dilemma", "pairs:size=6", matches=3, rematch=True)
-    with pytest.raises(InputError, match="memory=shared"):
-        Replay(log, "cooperate").sequences(make_rule("cure:across_matches=true"))
 
 
 def test_default_payoffs_are_not_used_in_silence():
