@@ -76,6 +76,18 @@ def _tiles(graph: nx.Graph, parts: list[set[Hashable]]) -> dict[Hashable, Floats
     return places
 
 
+def _lines_on_grid(start: Floats, end: Floats, side: int) -> list[Floats]:
+    """A straight line through a row would seem to link the players that it passes."""
+    step = end - start
+    if np.abs(step).max() <= 1:
+        return [np.array([start, end])]
+    if np.abs(wrapped := step - side * np.round(step / side)).max() <= 1:
+        return [np.array([start, start + wrapped / 2]), np.array([end, end - wrapped / 2])]
+    along = np.linspace(0, 1, 12)[:, None]
+    bulge = np.array([-step[1], step[0]]) / np.linalg.norm(step)
+    return [start + along * step + 2 * along * (1 - along) * bulge]
+
+
 @styled
 def plot_network(
     graph: nx.Graph,
@@ -90,8 +102,8 @@ def plot_network(
     """The network, with each node coloured by its value: a number or a category.
 
     `label` says what the values are, and `limits` fixes the ends of the scale for numbers. A node
-    without a value is hollow, and `highlight` is ringed. A torus is drawn without the links that
-    wrap round it.
+    without a value is hollow, and `highlight` is ringed. On a grid, a link that wraps round is
+    drawn as two stubs, and a long link as an arc.
     """
     if not drawable(graph):
         raise InputError(
@@ -107,14 +119,16 @@ def plot_network(
         )
     positions = network_layout(graph, seed) if positions is None else positions
     places = np.array([positions[node] for node in graph], dtype=float)
-    links = places[_links(graph)]
-    on_grid = (cells := _grid(graph)) is not None and np.array_equal(cells, places)
+    side = isqrt(len(graph))
+    cells = np.unique(np.abs(places), axis=0)
+    on_grid = side >= 3 and np.array_equal(cells, np.argwhere(np.ones((side, side))))
+    links = list(places[_links(graph)])
     if on_grid:
-        links = links[np.abs(links[:, 0] - links[:, 1]).max(axis=1) <= 1]
+        links = [line for ends in links for line in _lines_on_grid(*ends, side)]
 
     figure, (axes,) = panels(size=(5.6, 4.6))
     width = float(np.clip(12 / np.sqrt(len(links) + 1), 0.25, 0.9))
-    axes.add_collection(LineCollection(list(links), colors="#BBBBBB", linewidths=width, zorder=1))
+    axes.add_collection(LineCollection(links, colors="#BBBBBB", linewidths=width, zorder=1))
     area = float(np.clip((26000 if on_grid else 6500) / len(graph), 9, 170))
     dots: dict[str, Any] = {"s": area, "edgecolors": "#333333", "linewidths": width / 2}
     if all(isinstance(value, Real) for value in shown[known]):

@@ -11,17 +11,17 @@ from mesa.visualization.utils import update_counter
 from . import server
 from .controls import GameCard, Groups, RunCard
 from .editing import Editing, Place
-from .fields import Receipt
+from .fields import Receipt, TabIdentity
 from .model import ExplorerModel
 from .setups import Setup
-from .views import Figures, Inspector
+from .views import Figures, Guarded, Inspector
 
 TITLE = "Reciprocity explorer"
 TABS = ("Players", "Inspect")
 # In seconds. A page that has closed never catches up.
 LONGEST_WAIT = 10
 
-# By browser session, so that a reload finds the set-up as it was left.
+# By browser tab, so that a reload finds the set-up as it was left.
 kept: dict[str, Editing] = {}
 
 
@@ -67,8 +67,11 @@ def Progress(model: ExplorerModel, pace: Pace) -> None:
 
 
 @solara.component
-def Messages(editing: Editing) -> None:
+def Messages(editing: Editing, model: ExplorerModel) -> None:
+    update_counter.get()
     with solara.Div(classes=["messages"]):
+        if model.failure:
+            solara.Error(f"The run stopped. {model.failure}", dense=True)
         if editing.problems:
             solara.Error(
                 "The figures show the last set-up that could be played. The message in red, beside "
@@ -83,12 +86,30 @@ def Messages(editing: Editing) -> None:
 
 @solara.component
 def Page() -> None:
-    session, opening = solara.get_session_id(), Editing(server.opening, server.opening)
-    editing = solara.use_reactive(solara.use_memo(lambda: kept.get(session, opening), []))
+    identity, set_identity = solara.use_state(None)
+    solara.Title(TITLE)
+    with solara.Div():
+        TabIdentity(event_known=set_identity)
+        if identity:
+            Explorer(*identity)
+
+
+@solara.component
+def Explorer(before_reload: str, browser_tab: str) -> None:
+    opening = Editing(server.opening, server.opening)
+
+    def recalled() -> Editing:
+        return kept.setdefault(browser_tab, kept.get(before_reload, opening))
+
+    def current() -> Setup:
+        """Each new run plays the user's files as they are now, as a saved scenario would."""
+        if (now := editing.peek().with_edited_files()) is not editing.peek():
+            kept[browser_tab] = editing.value = now
+        return now.valid
+
+    editing = solara.use_reactive(solara.use_memo(recalled, []))
     pace = solara.use_memo(Pace, [])
-    arguments = solara.use_memo(
-        lambda: {"setup": lambda: editing.peek().valid, "wait": pace.wait}, []
-    )
+    arguments = solara.use_memo(lambda: {"setup": current, "wait": pace.wait}, [])
     model = solara.use_reactive(solara.use_memo(lambda: ExplorerModel(**arguments), []))
     tab = solara.use_reactive(0)
     # SolaraViz disables Play for good when a run ends. Leaving it out for one redraw renews it.
@@ -97,7 +118,7 @@ def Page() -> None:
 
     def show(now: Editing) -> None:
         before = editing.peek()
-        kept[session] = editing.value = now
+        kept[browser_tab] = editing.value = now
         if now.valid is not before.valid:
             ended = not model.peek().running
             model.set(ExplorerModel(**arguments))
@@ -112,7 +133,6 @@ def Page() -> None:
     # An effect returns what to call when the page closes.
     solara.use_effect(lambda: model.value.abandon, [model.value])
     solara.use_effect(lambda: pace.close, [])
-    solara.Title(TITLE)
     solara.Style(Path(__file__).parents[1] / "templates" / "explorer.css")
     with solara.Div(classes=["explorer"]):
         with solara.Div():
@@ -122,8 +142,8 @@ def Page() -> None:
             Progress(model.value, pace)
             GameCard(editing.value, change)
             RunCard(editing.value, change, lambda: show(opening))
-        Figures(model.value, lambda: tab.set(TABS.index("Inspect")))
-        Messages(editing.value)
+        Guarded(model.value, lambda: Figures(model.value, lambda: tab.set(TABS.index("Inspect"))))
+        Messages(editing.value, model.value)
         with solara.v.Tabs(v_model=tab.value, on_v_model=tab.set, height=36):
             for name in TABS:
                 solara.v.Tab(children=[name])
@@ -131,4 +151,4 @@ def Page() -> None:
             Groups(editing.value, change)
         with solara.Div():
             if tab.value:
-                Inspector(model.value)
+                Guarded(model.value, lambda: Inspector(model.value))

@@ -11,7 +11,7 @@ from ...agents.decisions import Decision
 from ...environments.design.placement import PLACES
 from . import server
 from .editing import Editing, Place
-from .fields import Menu, Problem, Share, Text
+from .fields import Menu, Problem, Remove, Share, Text
 from .meanings import entry_settings, entry_summary
 from .menus import NO_RULE, Choice, Entry, as_number
 from .setups import MAX_GROUPS, Setup
@@ -90,6 +90,17 @@ def GameCard(editing: Editing, change: Change) -> None:
                 counts = sorted({*COUNT_FIELDS[key], count, getattr(server.opening, key) or count})
                 Menu(key.title(), counts, count, _setter(change, key, "network"))
         Problem(text=problems.get("network", ""))
+        with solara.Div():
+            if not game.has_partners:
+                solara.Text(
+                    "Each player answers scripted offers, and meets nobody.", classes=["about"]
+                )
+                solara.Button(
+                    "Add proposers and a network",
+                    on_click=lambda: change("game", Setup.without_script),
+                    outlined=True,
+                    small=True,
+                )
 
 
 @solara.component
@@ -166,13 +177,7 @@ def GroupRow(editing: Editing, index: int, change: Change) -> None:
                 else:
                     Share("Share", group.share, 1, setter("share"))
                     Menu("Place", sorted(PLACES), group.place, setter("place"))
-                solara.Button(
-                    icon_name="mdi-close",
-                    icon=True,
-                    on_click=remove,
-                    disabled=len(setup.groups) == 1,
-                    attributes={"aria-label": "Remove", "title": "Remove this group"},
-                ).key(f"remove {index}")
+                Remove("Remove this group", remove, disabled=len(setup.groups) == 1)
             Problem(text=editing.problems.get(place, "")).key(f"problem {index}")
 
 

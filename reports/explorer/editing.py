@@ -42,6 +42,17 @@ class Editing:
         valid = self.valid if problems else setup
         return replace(self, draft=setup, valid=valid, problems=problems, notice=notice)
 
+    def with_edited_files(self) -> Self:
+        """The same set-up with the user's rules and games as their files have them now."""
+        try:
+            menus = self.draft.menus.reloaded()
+        except InputError as error:
+            return replace(self, problems={"players": str(error)})
+        if menus is self.draft.menus:
+            return self
+        changed = self.changed(replace(self.draft, menus=menus), "players")
+        return replace(changed, notice="" if changed.problems else "Your edited file now plays.")
+
 
 def _problems_of_fields(setup: Setup) -> dict[Place, str]:
     problems = {}

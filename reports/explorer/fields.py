@@ -40,6 +40,16 @@ def Receipt(text: str, update: int, event_shown: Callable[[int], None]) -> None:
     """A line of text. The browser sends back the number of each update that has reached it."""
 
 
+@solara.component_vue("../templates/explorer_tab.vue")
+def TabIdentity(event_known: Callable[[list[str]], None]) -> None:
+    """Sends the name that this browser tab had before it was loaded, and its new one."""
+
+
+def Remove(label: str, remove: Callable[[], None], **state: bool) -> None:
+    """A × that acts once for a double click, whose second half would hit the next row."""
+    _Field(kind="remove", label=label, value=None, event_commit=lambda _: remove(), **state)
+
+
 def Text(label: str, value: Any, commit: Callable[[str], None], **state: bool) -> None:
     _Field(kind="text", label=label, value=str(value), event_commit=commit, **state)
 

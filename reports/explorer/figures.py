@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable
 
+import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..network import plot_network
+from ..network import drawable, plot_network
 from ..style import COLOURS, MUTED, panels, styled
 from .model import ExplorerModel
 
@@ -36,9 +37,14 @@ def network_figure(model: ExplorerModel, colouring: str, player: Hashable | None
         top = decision.options - 1
         low_amounts = not decision.yes_or_no and np.nanmax([0, *values.values()]) <= top / 2
         limits = 0, top / 2 if low_amounts else top
+    graph = model.network()
+    drawn = graph if drawable(graph) else nx.empty_graph(graph)
     figure = plot_network(
-        model.network(), values, label, limits=limits, positions=model.positions, highlight=player
+        drawn, values, label, limits=limits, positions=model.positions, highlight=player
     )
+    if drawn is not graph:
+        title = f"The {graph.number_of_edges():,} links are too many to draw."
+        figure.axes[0].set_title(title, fontsize=9)
     figure.legends.clear()
     figure.set_size_inches(WIDTH, HEIGHT)
     return figure
@@ -53,7 +59,7 @@ def node_places(model: ExplorerModel, drawn: Figure) -> list[list[float]]:
 
 @styled
 def series_figure(model: ExplorerModel) -> Figure:
-    statistics = list(model.statistics)
+    statistics = model.series
     size = WIDTH, max(HEIGHT / len(statistics), 0.95)
     figure, axes = panels(len(statistics), columns=1, size=size, sharex=True)
     colours = group_colours(model)
@@ -75,7 +81,7 @@ def series_figure(model: ExplorerModel) -> Figure:
             style = {"linestyle": "--", "linewidth": 1} if name == "all" else {"linewidth": 1.6}
             last = [-1] if len(rows) else []
             panel.plot(rows.step, rows.value, color=colour, marker=".", markevery=last, **style)
-        if statistic != "payoff" and measured.value.between(0, 1).all():
+        if statistic not in ("payoff", "degree") and measured.value.between(0, 1).all():
             panel.set_ylim(-0.04, 1.04)
     if rounds is None:
         figure.text(0.55, 0.7, "Step or play to begin", ha="center", color=MUTED)

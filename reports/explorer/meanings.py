@@ -8,14 +8,13 @@ from ...agents.rule import Rule
 from ...environments.games import Game
 from .menus import Entry
 
-_PLAYED = "1 once a round has been played"
 _NORM = "the offer that I expect, in per cent of the pie"
 # By the name of the class that defines the state. Other rules explain theirs in their docstring.
 STATES = {
     "cure": {"gap": "how many more times the other has defected than I have"},
     "soft-majority": {"lead": "the other's cooperations minus their defections"},
     "answers-last-round": {
-        "played": _PLAYED,
+        "played": "1 once a round has been played",
         "own": "my last move (1 is cooperating)",
         "others": "the share of my co-players who cooperated last time",
     },
@@ -68,7 +67,7 @@ STATES = {
         "others": "the share of my co-players who cooperated last time",
     },
     "conditional-contributor": {
-        "played": _PLAYED,
+        "played": "how many rounds I have played in this match",
         "mine": "my last contribution",
         "others": "the others' mean contribution last round",
         "received": "the punishment points that I got last round",

@@ -1,13 +1,14 @@
 """What the explorer's menus offer, and what was chosen from one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
+from ...agents.plugins import names_code
 from ...agents.registry import BUILT_IN, list_rules, make_rule
 from ...environments import games
 from ...environments.design import structures
@@ -59,13 +60,17 @@ def as_number(text: str) -> Any:
     return text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """A line of a menu: what a scenario says for it, and the game, rule or fit's players."""
 
     table: Mapping[str, Any]
     thing: Any = None
     fit: Any = field(default=None, repr=False)
+
+    @property
+    def names_code(self) -> bool:
+        return names_code(self.table.get("name", ""))
 
 
 def _rules() -> dict[str, Entry]:
@@ -91,6 +96,23 @@ class Menus:
     )
     rules: dict[str, Entry] = field(default_factory=_rules)
     allow_code: bool = False
+
+    def reloaded(self) -> Self:
+        """These menus, or new ones if a file that a rule or game comes from has been edited."""
+
+        def current(entries: dict[str, Entry], make: Callable[[str], Any]) -> dict[str, Entry]:
+            own = {name: entry for name, entry in entries.items() if entry.names_code}
+            made = {name: make(entry.table["name"]) for name, entry in own.items()}
+            return entries | {
+                name: replace(own[name], thing=thing)
+                for name, thing in made.items()
+                if type(thing) is not type(own[name].thing)
+            }
+
+        now = current(self.games, games.make_game), current(self.rules, make_rule)
+        return (
+            self if now == (self.games, self.rules) else replace(self, games=now[0], rules=now[1])
+        )
 
     def rules_for(self, decision: Decision) -> list[str]:
         """The user's own first."""

@@ -1,13 +1,16 @@
 """The model that the explorer plays."""
 
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from threading import Lock
+from traceback import walk_tb
 from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from ...agents.mesa_agent import ReciprocityAgent
+from ...agents.rule import Chooser
 from ...environments.engine.tally import Tally
 from ...environments.model.model import ReciprocityModel
 from ...runtime.errors import InputError
@@ -32,16 +35,20 @@ class ExplorerModel(ReciprocityModel):
                 "a smaller network, or use `reciprocity simulate`."
             )
         self.tally = Tally(self.engine)
+        self.series = [*self.statistics, *["degree", "isolated"] * self.tally.links]
         self.labels = list(design.structure.labels)
         self.moves = {decision.measure: decision for decision in self.game.decisions}
         # Each round so far, as (match, round).
         self.clock: list[tuple[int, int]] = []
         # For two players, how many rounds had been played when they last met; 0 if they never have.
         self.last_met = np.zeros((len(self.labels),) * 2, dtype=np.int32)
+        # Why the run stopped early, if it did.
+        self.failure = ""
         # Links that players choose soon stop following the first layout.
-        rewires = self.game.stages[-1].rewires and self.setup.structure != "lattice"
+        rewires = design.rewires and self.setup.structure != "lattice"
         layout = nx.circular_layout if design.structure.mixed or rewires else network_layout
         self.positions = layout(self.network())
+        self._seats = [self.positions[label] for label in self.labels]
         # Play goes on in a thread while the page draws.
         self.lock = Lock()
         self._wait = wait
@@ -52,8 +59,11 @@ class ExplorerModel(ReciprocityModel):
         # SolaraViz plays all the rounds of a picture, even past the end.
         if self.running:
             with self.lock:
-                self._play()
-        if self._abandoned:
+                try:
+                    self._play()
+                except Exception as error:
+                    self.failure = explained(error)
+        if self._abandoned or self.failure:
             self.running = False
 
     def _play(self) -> None:
@@ -62,6 +72,9 @@ class ExplorerModel(ReciprocityModel):
         assert played is not None
         self.tally.add(played)
         self.clock.append((played.match, played.round))
+        if self.design.rematch and not self.design.structure.mixed:
+            seated = (self.labels[player] for player in self.engine.wiring.seating[0])
+            self.positions = dict(zip(seated, self._seats, strict=True))
         for play in played.plays.values():
             if self.game.has_partners and not play.stage.rewires:
                 self.last_met[play.ties.link_player, play.ties.partner] = len(self.clock)
@@ -107,6 +120,21 @@ class ExplorerModel(ReciprocityModel):
 
 def try_out(setup: Setup) -> list[str]:
     """Fail now if the set-up cannot be played or drawn. Returns its warnings."""
-    with noting([]):
-        ExplorerModel(lambda: setup)
+    try:
+        with noting([]):
+            ExplorerModel(lambda: setup)
+    except Exception as error:
+        raise InputError(explained(error)) from error
     return setup.rehearsed[1]
+
+
+def explained(error: Exception) -> str:
+    """An error as a message, with the rule and the line if it arose in a user's own code."""
+    if isinstance(error, InputError):
+        return str(error)
+    text = f"{type(error).__name__}: {error}"
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if isinstance(rule := frame.f_locals.get("self"), Chooser):
+            file, method = Path(frame.f_code.co_filename).name, frame.f_code.co_name
+            return f"The rule {rule.name} failed in `{method}`, at line {line} of {file}. {text}"
+    return text

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
 from ...agents.rule import Rule
 from ...environments.design import structures
@@ -124,6 +125,14 @@ class Setup:
             ]
             changed = changed._completed(index, spare)
         return changed
+
+    def without_script(self) -> Self:
+        """Players make the offers that a script made."""
+        settings = parse_spec(f"settings:{self.game.values}")[1]
+        kept = (
+            f"{key}={text}" for key, text in settings.items() if key not in ("offers", "shuffle")
+        )
+        return self.with_game(Choice(self.game.name, ",".join(kept)))
 
     def with_group(self) -> Self:
         if len(self.groups) >= MAX_GROUPS:

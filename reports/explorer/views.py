@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
 from threading import Lock
+from typing import Any
 
 import solara
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from mesa.visualization.utils import update_counter
 from .fields import Menu, Picture
 from .figures import group_colours, network_figure, node_places, series_figure
 from .inspecting import describe_player
-from .model import ExplorerModel
+from .model import ExplorerModel, explained
 
 # Solara keeps these apart for each browser tab.
 colouring = solara.reactive("")
@@ -33,6 +34,18 @@ def _png(figure: Figure) -> str:
     image = BytesIO()
     figure.savefig(image, format="png", dpi=130)
     return f"data:image/png;base64,{b64encode(image.getvalue()).decode()}"
+
+
+@solara.component
+def Guarded(model: ExplorerModel, draw: Callable[[], Any]) -> None:
+    """What cannot be drawn becomes a message, and the rest of the page stays."""
+    error, clear = solara.use_exception()
+    solara.use_effect(clear, [model])
+    with solara.Div():
+        if error:
+            solara.Error(f"This cannot be shown. {explained(error)}", dense=True)
+        else:
+            draw()
 
 
 @solara.component

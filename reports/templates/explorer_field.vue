@@ -13,6 +13,8 @@
         </div>
       </template>
     </v-select>
+    <v-btn v-else-if="kind === 'remove'" icon :aria-label="label" :title="label" :disabled="disabled"
+      @click="$event.detail > 1 || commit(null)"><v-icon>mdi-close</v-icon></v-btn>
     <div v-else>
       <div class="about">{{ label }} {{ draft }}%</div>
       <input type="range" v-model.number="draft" min="0" :max="options.max" :aria-label="label"

@@ -11,11 +11,20 @@ def link_lengths(graph):
     return np.array([np.linalg.norm(places[a] - places[b]) for a, b in graph.edges])
 
 
-def test_a_lattice_is_a_grid_drawn_without_its_wrapping_links():
+def test_a_lattice_is_a_grid_whose_lines_pass_through_no_player():
     graph = ReciprocityModel(structure="lattice:size=25").graph
     assert sorted(link_lengths(graph)) == [1] * 40 + [4] * 10
-    figure = plot_network(graph, dict.fromkeys(graph, 1), "cooperation")
-    assert len(figure.axes[0].collections[0].get_segments()) == 40
+    places, rewired = network_layout(graph), nx.Graph(graph)
+    rewired.remove_edges_from([*rewired.edges(3), *rewired.edges(12)])
+    rewired.add_edge(11, 13)
+    figure = plot_network(rewired, dict.fromkeys(graph, 1), "cooperation", positions=places)
+    lines = figure.axes[0].collections[0].get_segments()
+    # Nine wrapping links are left, and each has two stubs.
+    assert len(lines) == rewired.number_of_edges() + 9
+    along = np.linspace(0, 1, 30)[:, None, None]
+    points = np.vstack([np.vstack(line[:-1] + along * np.diff(line, axis=0)) for line in lines])
+    for isolated in (3, 12):
+        assert np.linalg.norm(points - places[isolated], axis=1).min() > 0.3
 
 
 def test_a_ring_of_square_size_is_still_a_circle():

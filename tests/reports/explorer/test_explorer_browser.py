@@ -1,4 +1,4 @@
-"""The explorer, driven by mouse and keyboard in headless Chromium. All share one server and tab."""
+"""The explorer, driven by mouse and keyboard in headless browsers. All share one server."""
 
 import re
 import shutil
@@ -7,10 +7,13 @@ import subprocess
 import sys
 import tomllib
 from http.client import HTTPConnection
+from io import BytesIO
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
+from matplotlib.image import imread
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit
 from mesa_reciprocity.scenarios import simulate
@@ -21,10 +24,7 @@ PATIENCE = 60_000
 LAPTOP = {"width": 1280, "height": 800}
 PEOPLE = "pilot (new people)"
 
-pytestmark = [
-    pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed"),
-    pytest.mark.timeout(400),
-]
+BROWSERS = ["chromium", pytest.param("firefox-esr", marks=pytest.mark.validate)]
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +46,17 @@ def address(tmp_path_factory):
             server.kill()
 
 
-@pytest.fixture(scope="module")
-def tab(address):
+def launch(playwright, name):
+    if not (program := shutil.which(name)):
+        pytest.skip(f"{name} is not installed")
+    if name == "chromium":
+        quiet = ["--disable-background-networking", "--disable-quic"]
+        return playwright.chromium.launch(executable_path=program, args=quiet)
+    return playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+
+
+@pytest.fixture(scope="module", params=BROWSERS)
+def tab(address, request):
     failed = []
 
     def keep_local(route):
@@ -55,12 +64,9 @@ def tab(address):
         route.abort()
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
-            args=["--disable-background-networking", "--disable-quic"],
-        )
-        page = browser.new_page(viewport=LAPTOP)
-        page.set_default_timeout(PATIENCE)
+        browser = launch(playwright, request.param)
+        page = browser.new_context(viewport=LAPTOP).new_page()
+        page.context.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
         page.route(lambda url: not url.startswith(address), keep_local)
         page.on("response", lambda response: response.status < 400 or failed.append(response.url))
@@ -271,6 +277,69 @@ def test_well_mixed_partners_and_playing_on_after_the_end(page):
     expect(progress(page)).to_contain_text("Round 6")
     button(page, "Reset").click()
     expect(progress(page)).to_have_text("No round played yet")
+
+
+def test_each_tab_keeps_its_own_set_up_through_a_reload(page, address):
+    retype(page, field(page, "Seed"), "11")
+    expect(field(page, "Seed")).to_have_value("11")
+    assert saved(page)["seed"] == 11
+    other = page.context.new_page()
+    other.goto(address)
+    expect(field(other, "Seed")).to_have_value("1")
+    retype(other, field(other, "Rounds"), "4")
+    other.get_by_role("tab", name="Inspect").click()
+    expect(menu(other, "Player")).to_be_visible()
+    for tab, seed, rounds in ((page, "11", "6"), (other, "1", "4")):
+        tab.reload()
+        expect(field(tab, "Seed")).to_have_value(seed)
+        expect(field(tab, "Rounds")).to_have_value(rounds)
+    other.close()
+
+
+def test_the_run_goes_on_when_links_grow_past_the_drawing_limit(page):
+    button(page, "Add proposers and a network").click()
+    play_the_dilemma(page)
+    retype(page, game_settings(page), "review=0.3")
+    expect(menu(page, "Link rule")).to_be_visible()
+    pick(page, "Size", "400")
+    expect(menu(page, "Size")).to_contain_text("400")
+    for rounds in (1, 2, 3):
+        button(page, "Step").click()
+        expect(progress(page)).to_have_text(f"Round {rounds}")
+    page.get_by_role("tab", name="Inspect").click()
+    # The limit is 25,000 links, or a mean degree of 125.
+    assert int(re.search(r"degree (\d+)", menu(page, "Player").inner_text())[1]) > 125
+    expect(page.locator("img.network")).to_be_visible()
+    expect(page.get_by_text("cannot be shown")).to_have_count(0)
+
+
+def test_a_double_click_removes_one_group(page):
+    for count in (2, 3):
+        button(page, "Add a group").click()
+        expect(page.locator(".group")).to_have_count(count)
+    button(group(page, 2), "Remove this group").dblclick(delay=100)
+    retype(page, field(page, "Seed"), "5")
+    expect(page.locator(".group")).to_have_count(2)
+    assert len(saved(page)["players"]) == 2
+
+
+def test_a_report_with_long_names_is_readable_on_a_phone(tab, tmp_path):
+    name = "people-who-answered-the-second-questionnaire-" * 3
+    players = {name: {"rules": "tft", "share": 0.5}, f"other_{name}": {"rules": "alld"}}
+    scenario = {"rounds": 3, "replicates": 20, "structure": "ring:size=8", "players": players}
+    simulate(scenario, workers=1, progress=False).save(tmp_path / "out")
+    phone = tab.context.new_page()
+    phone.set_viewport_size({"width": 390, "height": 800})
+    phone.set_content((tmp_path / "out" / "report.html").read_text(encoding="utf-8"))
+    assert phone.evaluate("document.documentElement.scrollWidth") <= 390
+    assert phone.evaluate("document.documentElement.scrollHeight") < 12_000
+    assert min(value.bounding_box()["width"] for value in phone.locator("dd").all()) > 300
+    # A table that is cut shows a shadow at that edge.
+    cut = phone.locator(".scroll:has(table)").first
+    assert cut.evaluate("box => box.scrollWidth > box.clientWidth")
+    edge = imread(BytesIO(cut.screenshot()))[:, :, 0]
+    assert np.median(edge[:, -2]) < 0.85 and np.median(edge[:, 1]) > 0.97
+    phone.close()
 
 
 def test_it_answers_only_to_this_computers_own_names(address):

@@ -34,6 +34,15 @@ class Coin(Rule):
     def choose(self, state, situation):
         return self.chance
 """
+FAILING_FILE = """
+from mesa_reciprocity.agents import COOPERATE, PythonPlayer
+
+class Tired(PythonPlayer):
+    decision = COOPERATE
+
+    def choose(self, situation):
+        return 1 / float(situation.round - 6) < 0
+"""
 
 
 def played(setup, rounds=1):
@@ -62,7 +71,8 @@ STAGED = [
 @pytest.mark.parametrize("game", [*SMALL.menus.games, *STAGED])
 def test_every_game_plays_and_is_drawn_with_its_usual_players(game):
     model = played(SMALL.with_game(Choice.read(game)).with_group(), 2)
-    assert [panel.get_ylabel() for panel in series_figure(model).axes] == list(model.statistics)
+    assert [panel.get_ylabel() for panel in series_figure(model).axes] == model.series
+    assert ("isolated" in model.series) == ("review" in game)
     colouring = model.colourings[0]
     assert network_figure(model, colouring, 1).axes[1].get_ylabel() == f"{colouring} in round 2"
     assert describe_player(model, 1)["Last round"].payoff[0] == f"{model.agent(1).payoff:.4g}"
@@ -233,6 +243,40 @@ def test_it_opens_with_the_users_own_rule_and_network(tmp_path, monkeypatch):
     (saved := tmp_path / "downloads" / "scenario.toml").write_text(setup.scenario().to_toml())
     design = load_scenario(saved, allow_code=True).conditions()[0].design
     assert sorted(design.structure.labels) == list("abcd")
+
+
+def test_a_rule_that_raises_stops_the_run_with_its_name_and_line(tmp_path):
+    (tmp_path / "mine.py").write_text(FAILING_FILE)
+    model = played(replace(opening_setup(rules=[f"{tmp_path}/mine.py:Tired"]), size=16), 9)
+    assert len(model.clock) == 5 and not model.running
+    assert "tired failed in `choose`, at line 8 of mine.py. ZeroDivisionError" in model.failure
+
+
+def test_a_new_run_plays_an_edited_file_and_a_broken_one_is_reported(tmp_path):
+    (file := tmp_path / "mine.py").write_text(RULE_FILE.replace("self.chance", "1.0"))
+    setup = replace(opening_setup(rules=[f"{file}:Coin"]), size=16, noise=0)
+    editing = Editing(setup, setup)
+    assert editing.with_edited_files() is editing
+    assert played(setup).statistics["cooperation"] == 1
+    file.write_text(RULE_FILE.replace("self.chance", "0 * self.chance"))
+    editing = editing.with_edited_files()
+    assert played(editing.valid).statistics["cooperation"] == 0 and "edited" in editing.notice
+    file.write_text("class")
+    broken = editing.with_edited_files()
+    assert "SyntaxError" in broken.problems["players"] and broken.valid is editing.valid
+
+
+@pytest.mark.parametrize(("structure", "longest"), [("pairs", 0.6), ("lattice", 3)])
+def test_new_partners_are_drawn_side_by_side(structure, longest):
+    model = played(replace(SMALL, structure=structure, rounds=1, matches=3, rematch=True), 2)
+    steps = [abs(model.positions[a] - model.positions[b]) for a, b in model.network().edges]
+    assert all(step.max() <= longest and step.min() < 1e-6 and step.max() != 2 for step in steps)
+
+
+def test_scripted_responders_can_be_put_on_a_network():
+    setup = replace(SMALL, groups=()).with_game(Choice("ultimatum", "offers=2|4,pie=100"))
+    setup = setup.with_group().without_script()
+    assert setup.game.values == "pie=100" and played(setup).network().number_of_edges() == 32
 
 
 def test_it_opens_with_a_saved_fit_in_the_fits_game(tmp_path):
