@@ -22,7 +22,7 @@ from .pages.scores import plot_scores as plot_scores
 from .pages.whatif import plot_contrasts as plot_contrasts
 from .pages.whatif import plot_rounds as plot_rounds
 from .pages.whatif import plot_summary as plot_summary
+from .reproduction import Reproduction as Reproduction
 from .saving import report_html as report_html
 from .saving import save as save
-from .studies import Reproduction as Reproduction
 from .studies import reproduce as reproduce

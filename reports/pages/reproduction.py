@@ -4,7 +4,7 @@ from collections import Counter
 
 from ...runtime.storage import versions
 from ..page import Page, Table
-from ..studies.claims import Reproduction
+from ..reproduction import Reproduction
 
 SECTIONS = {
     "no": "Claims that we do not reproduce",

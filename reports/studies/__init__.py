@@ -5,7 +5,7 @@ from inspect import signature
 from typing import Any
 
 from ...runtime.errors import InputError, unknown
-from .claims import Claim, Reproduction
+from ..reproduction import Claim, Reproduction
 
 __all__ = ["Claim", "Reproduction", "reproduce"]
 

@@ -8,8 +8,8 @@ from itertools import product
 import pandas as pd
 
 from ..page import Table
+from ..reproduction import Claim, Reproduction
 from . import han2018_figures as figures
-from .claims import Claim, Reproduction
 from .han2018_sessions import (
     DUAL_ROLE,
     LAST,

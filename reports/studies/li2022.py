@@ -3,11 +3,11 @@
 from typing import Any
 
 from ..page import Plate, Table
+from ..reproduction import Claim, Reproduction
 from . import li2022_games as games
 from . import li2022_pairs as pairs
 from . import li2022_people as people
 from . import li2022_populations as populations
-from .claims import Claim, Reproduction
 
 METHODS = (
     "Payoffs are long-run means per round, solved from the Markov chain that the rules' "

@@ -9,8 +9,8 @@ import pandas as pd
 from ...agents import COOPERATE, Real, Rule, ops
 from ...environments import memory_one_grid, payoff_matrix, payoffs, replicator
 from ..page import Plate, Table
+from ..reproduction import Claim
 from . import li2022_figures as figures
-from .claims import Claim
 from .li2022_pairs import Findings
 
 NOISE = 0.001

@@ -10,8 +10,8 @@ from ...agents import Player
 from ...agents.rules import MemoryOne
 from ...environments import invasion_threshold, memory_one_grid, payoff_matrix, payoffs, replicator
 from ..page import Plate, Table
+from ..reproduction import Claim
 from . import li2022_figures as figures
-from .claims import Claim
 
 type Findings = Iterator[Claim | Plate | Table]
 

@@ -9,8 +9,8 @@ from ...agents import InputError
 from ...environments import read_log, tidy_log
 from ...inference import score
 from ..page import Plate, Table
+from ..reproduction import Claim
 from . import li2022_figures as figures
-from .claims import Claim
 from .li2022_pairs import LONGER, Findings
 
 WITHOUT, WITH = TREATMENTS = ("without errors", "with errors")

@@ -16,8 +16,8 @@ from ...environments import (
 )
 from ..page import Plate, Table
 from ..pages.evolution import plot_simplex
+from ..reproduction import Claim
 from . import li2022_figures as figures
-from .claims import Claim
 from .li2022_pairs import LONGER, Findings
 
 # The grid's chances include a noise of 0.01. This lapse flips as many of CURE's moves.

@@ -9,9 +9,9 @@ import pandas as pd
 from ...agents import ResultWarning
 from ...inference import Comparison, Fit, compare, fit
 from ..page import Table
+from ..reproduction import Reproduction
 from . import shaw2018_claims as claims
 from . import shaw2018_figures as figures
-from .claims import Reproduction
 from .shaw2018_experiment import ROLES, Role, exchanges, simulate
 
 RIVALS = ("self-regarding", "roth-erev")

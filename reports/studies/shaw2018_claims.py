@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .claims import Claim
+from ..reproduction import Claim
 from .shaw2018_experiment import PROPOSERS, RESPONDERS, ROLES
 
 MEASURES = {PROPOSERS: "Selfish offers are made", RESPONDERS: "Selfish offers are accepted"}

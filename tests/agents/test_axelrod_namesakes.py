@@ -23,6 +23,7 @@ ON_ANY_HISTORY = {
     "hard-majority": axl.HardGoByMajority,
     "aon2": axl.AON2,
     "capri": axl.Capri,
+    "automaton:states=C1212 D2222": axl.Grudger,
     "automaton:states=C1313 C2222 D1313": axl.TitForTat,
 }
 # Axelrod's Grudger overlooks its own slips, and its contrition reads the intended moves.

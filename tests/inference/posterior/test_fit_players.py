@@ -38,7 +38,9 @@ def drawn(log, rules="cox-responder", **options):
 
 @pytest.fixture(scope="module")
 def varied(log):
-    return drawn(log, formulas=["reference ~ (1|choice_set)", "alpha ~ diagnosis + cue + (1|participant)"])
+    return drawn(
+        log, formulas=["reference ~ (1|choice_set)", "alpha ~ diagnosis + cue + (1|participant)"]
+    )
 
 
 def assign(source, size, draws, seed=0):

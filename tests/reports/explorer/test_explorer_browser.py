@@ -65,7 +65,11 @@ def tab(address, request):
 
     with sync_playwright() as playwright:
         browser = launch(playwright, request.param)
-        page = browser.new_context(viewport=LAPTOP).new_page()
+        # An unpatched Firefox cannot emulate these.
+        media = dict.fromkeys(
+            ["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null"
+        )
+        page = browser.new_context(viewport=LAPTOP, **media).new_page()
         page.context.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
         page.route(lambda url: not url.startswith(address), keep_local)

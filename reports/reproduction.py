@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 import pandas as pd
 
-from ...runtime.result import Result
-from ..page import Plate, Table
+from ..runtime.result import Result
+from .page import Plate, Table
 
 type Agreement = Literal["yes", "no", "not attempted"]
 
