@@ -2,13 +2,12 @@
 
 import copy
 import re
-import warnings
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
-from ..runtime.errors import InputError, ResultWarning, unknown
+from ..runtime.errors import InputError, unknown
 from .parameters import Column, Distribution, Option, Parameter, Setting
 
 # For a copy that shows a running player's rule or game: what passes on or refuses an assignment.
@@ -26,7 +25,7 @@ class Configurable:
 
     def __init__(self, **values: Any) -> None:
         settings = self.settings()
-        for key in values.keys() - settings.keys():
+        if key := min(values.keys() - settings.keys(), default=None):
             raise unknown("parameter", key, settings, f"of {self.name}")
         self.given = {key: settings[key].parse(value, self.name) for key, value in values.items()}
         # Where `make_rule` or `make_game` found the class, if not among the built-in ones.
@@ -117,9 +116,8 @@ def parse_spec(spec: str | Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         if "name" not in spec:
             raise InputError(f'The table {dict(spec)} needs a name, such as name = "cure".')
         name, values = parse_spec(str(spec["name"]))
-        for key in values.keys() & spec.keys():
-            text = f"{key} in '{spec['name']}' has no effect, since the table gives {key} too."
-            warnings.warn(text, ResultWarning, stacklevel=2)
+        if key := min(values.keys() & spec.keys(), default=None):
+            raise InputError(f"'{spec['name']}' and its table both give {key}. Give it once.")
         return name, values | {key: value for key, value in spec.items() if key != "name"}
     if not isinstance(spec, str):
         raise InputError(f"{spec!r} names no rule or game. Write name or name:key=value.")

@@ -15,6 +15,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .compile.operations import SLACK
+from .compile.tracer import Term, as_term
+
 __all__ = [
     "at_most",
     "clip",
@@ -41,9 +44,6 @@ __all__ = [
 
 type Value = Any
 
-# Sums of thirds miss a whole number by rounding alone.
-SLACK = 1e-9
-
 
 def is_symbolic(value: Value) -> bool:
     # Simulation must not import PyTensor; if nobody has, there are no variables of its kind.
@@ -51,17 +51,12 @@ def is_symbolic(value: Value) -> bool:
     return graph is not None and isinstance(value, graph.Variable)
 
 
-def _is_traced(value: Value) -> bool:
-    """Whether a fit is recording what is done with the value, to compile a loop from that."""
-    return getattr(type(value), "traced", False)
-
-
 def _library(*values: Value) -> Any:
     return sys.modules["pytensor.tensor"] if any(map(is_symbolic, values)) else np
 
 
 def _as_float(truth: Value) -> Value:
-    if _is_traced(truth) or is_symbolic(truth):
+    if isinstance(truth, Term) or is_symbolic(truth):
         return truth.astype("float64")
     return np.asarray(truth, dtype=float)
 
@@ -122,8 +117,8 @@ def normal_below(value: Value) -> Value:
 
 def lookup(table: Sequence[float], index: Value) -> Value:
     """The entry of a constant table (a tuple of floats) at each player's index."""
-    if _is_traced(index):
-        return index.look_up(table)
+    if isinstance(index, Term):
+        return Term("lookup", [index], index.length, np.array(table, dtype=float))
     if is_symbolic(index):
         # The name keeps a fit from taking the table for data.
         constant = _library(index).constant(np.array(table, dtype=float), name="table")
@@ -165,15 +160,15 @@ def one_hot(index: Value, length: int) -> Value:
 
 def pick(values: Value, index: Value) -> Value:
     """Each player's entry of a vector."""
-    if _is_traced(values):
-        return values.pick(index)
+    if isinstance(values, Term) or isinstance(index, Term):
+        return Term("pick", [values, index])
     positions = _library(values).arange(values.shape[-2])[:, None]
     return total(values * equal(positions, index))
 
 
 def push(window: Value, newest: Value) -> Value:
     """The window with `newest` at entry 0, the rest moved on by one, and the oldest dropped."""
-    if _is_traced(window) or _is_traced(newest):
-        return (window + 0.0 * newest).push(newest)
+    if isinstance(window, Term) or isinstance(newest, Term):
+        return Term("push", [window, newest], as_term(window).length)
     parts = [0.0 * window[..., :1, :] + newest, window[..., :-1, :] + 0.0 * newest]
     return _library(window, newest).concatenate(parts, axis=-2)

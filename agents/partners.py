@@ -2,10 +2,22 @@
 
 import weakref
 from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from .steps import Seat
+
+@dataclass(slots=True)
+class Seat:
+    """What a player holds about one partner."""
+
+    # By context: the state, and the one with which an earlier match ended.
+    states: dict[tuple[float, ...], list[Any]] = field(default_factory=dict)
+    earlier: dict[tuple[float, ...], list[Any]] = field(default_factory=dict)
+    round: int = 1
+    # The last choice and its situation, until their outcome is learnt.
+    chosen: dict[str, Any] = field(default_factory=dict)
+    partner: Any = None
 
 
 class Partners:
@@ -24,15 +36,11 @@ class Partners:
             seat.partner = None
         self.by_value.pop(partner, None)
 
-    def clear(self) -> None:
-        self.by_id.clear()
-        self.by_value.clear()
-
     def __iter__(self) -> Iterator[Seat]:
         return iter([*self.by_id.values(), *self.by_value.values()])
 
     def __getstate__(self) -> Any:
-        weak = [(seat.partner(), _without_partner(seat)) for seat in list(self.by_id.values())]
+        weak = [(seat.partner(), replace(seat, partner=None)) for seat in list(self.by_id.values())]
         return self.by_value, weak
 
     def __setstate__(self, state: Any) -> None:
@@ -48,10 +56,3 @@ class Partners:
         else:
             self.by_value[partner] = seat
         return seat
-
-
-def _without_partner(seat: Seat) -> Seat:
-    bare = Seat()
-    for name in set(Seat.__slots__) - {"partner"}:
-        setattr(bare, name, getattr(seat, name))
-    return bare

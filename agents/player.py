@@ -1,31 +1,65 @@
 """One player, for your own model or loop."""
 
 import random
-import warnings
 from collections.abc import Hashable, Mapping
-from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError, ResultWarning, unknown
+from ..runtime.errors import InputError, unknown
 from .assignment import RuleSource, Seats, Varying, assign
-from .decisions import DECISIONS, GAME_FIELDS, Decision, Fields, find_decision
-from .partners import Partners
+from .decisions import (
+    CLOCK_FIELDS,
+    CONTRIBUTE,
+    COOPERATE,
+    DECISIONS,
+    OUTCOME_FIELDS,
+    PUNISH,
+    SITUATION_FIELDS,
+    Decision,
+    Fields,
+    find_decision,
+)
+from .partners import Partners, Seat
 from .registry import make_rule
-from .rule import Rule, State, spread_state
-from .steps import DECLINED, NO_STEPS, Seat, field_names, highest_values, standard_fields, steps_of
+from .rule import Rule
+from .steps import Steps
 from .write_through import WriteThrough, readable
+
+PER_CENT_FIELDS = ("offer", "generous", "selfish", "lowest_offer")
+_NUMBERS = (int, float, np.number, np.bool_)
 
 
 class Player:
     """A rule, or a person drawn from a fit, that is called round by round.
 
+    Parameters
+    ----------
+    rule
+        A rule, its name, or a fit. Its code is read at its first use, so after editing it, assign
+        it again.
+    decision
+        Which decision the player makes, if the rule can make several.
+    game
+        A game from `make_game`, for rules that read its settings.
+    rng
+        A seed or a NumPy generator, such as a Mesa model's `rng`.
+    world
+        A number in [0, 1) that picks a fit's posterior draw. Give one to a whole population.
+
+    Notes
+    -----
     It keeps one state for each `partner` that it is told of; leave that out for a shared memory.
     The state of a partner that is an object, such as an agent, goes when that object does.
-    `game` is needed by rules that read its settings. Players drawn from one fit with the
-    same `world`, a number in [0, 1), come from the same posterior draw, as a population should.
+
+    Examples
+    --------
+    >>> player = Player("tft")
+    >>> player.choose("ann")
+    1
+    >>> player.learn("ann", others=0)
+    >>> player.choose("ann"), player.choose("bob")
+    (0, 1)
     """
 
     _rule: Rule
@@ -65,8 +99,7 @@ class Player:
     @property
     def parameters(self) -> dict[str, float]:
         """Its values, but for those that a fit varies by row. Assign to change them."""
-        names = [name for name in self._rule.parameters() if name not in self._varying]
-        return WriteThrough({name: self._values[name] for name in names}, self._set_parameter)
+        return WriteThrough(self._values, self._set_parameter)
 
     @parameters.setter
     def parameters(self, values: Mapping[str, float]) -> None:
@@ -74,99 +107,70 @@ class Player:
 
     def probability(self, partner: Hashable = None, **situation: Any) -> Any:
         """The probability of yes, or an array with one per amount."""
-        seat = self._partners.seat(partner)
-        try:
-            return self._chance(self._values, seat, situation)
-        except DECLINED:
-            pass
-        return self._chances(seat, situation)
+        values, fields, state = self._meet(self._partners.seat(partner), situation)
+        (chances,) = self._steps.run("choose", values, state, fields)
+        return np.array(chances) if type(chances) is list else chances
 
     def choose(self, partner: Hashable = None, **situation: Any) -> int:
         """1 for yes or 0 for no, or an amount. Give amounts, such as `offer`, in per cent."""
-        # Spelt out, since a call costs as much as a simple rule.
-        seat = self._by_id.get(id(partner)) or self._partners.seat(partner)
-        try:
-            chance = self._chance(self._values, seat, situation)
-        except DECLINED:
-            chance = None
-        if chance is not None:
-            action = 1 if self.rng.random() < chance else 0
-        elif np.ndim(chances := self.probability(partner, **situation)):
+        chances = self.probability(partner, **situation)
+        if isinstance(chances, np.ndarray):
             action = int(self.rng.choice(len(chances), p=chances / chances.sum()))
         else:
-            action = int(self.rng.random() < chances)
-        seat.own, seat.situation = action, situation
+            action = 1 if self.rng.random() < chances else 0
+        situation["own"] = action
+        self._partners.seat(partner).chosen = situation
         return action
 
     def learn(self, partner: Hashable = None, **outcome: Any) -> None:
         """Take in a round: `others`, `payoff` and so on, and `own` if noise changed the move."""
-        seat = self._by_id.get(id(partner)) or self._partners.seat(partner)
-        known = seat.situation | outcome if seat.situation else outcome
-        try:
-            return self._learn(self._values, seat, known)
-        except DECLINED:
-            pass
-        for name in outcome.keys() - self._valid if not self._varying else ():
-            raise unknown("field", name, self._valid, "in learn")
-        known = known if seat.own is None else {"own": seat.own} | known
-        rule, seen, held = self._meet(seat, known)
-        after = rule.learn(self._state(held), seen, self._fields(known, self._reads.learn_outcome))
-        self._store(held, after)
-        seat.own = seat.situation = None
+        seat = self._partners.seat(partner)
+        values, fields, state = self._meet(seat, seat.chosen | outcome)
+        state[:] = self._steps.run("learn", values, state, fields)
+        for place in self._personal:
+            self._personal[place] = state[place]
+        seat.chosen = {}
         seat.round += 1
-        return None
 
     def state(self, partner: Hashable = None, **situation: Any) -> dict[str, Any]:
         """The state's fields. Assign to change them."""
-        seat = self._meet(self._partners.seat(partner), situation)[2]
+        seat, names = self._partners.seat(partner), self._steps.blank._fields
+        state, match = self._meet(seat, situation)[2], self._facts["match"]
 
         def assign(name: str, value: Any) -> None:
-            if seat.state is None:
+            if match != self._facts["match"]:
                 raise InputError("This state is from an earlier match. Read it again.")
-            state = self._state(seat)
-            if name not in state._fields:
-                raise unknown("field", name, state._fields, f"of the state of {self._rule.name}")
-            getattr(state, name)[..., 0] = value
-            self._store(seat, state)
+            if name not in names:
+                raise unknown("field", name, names, f"of the state of {self._rule.name}")
+            place = names.index(name)
+            state[place] = np.full(np.shape(state[place]), value, dtype=float).tolist()
+            if place in self._personal:
+                self._personal[place] = state[place]
 
-        fields = self._state(seat)._asdict()
-        return WriteThrough(
-            {name: readable(value[..., 0]) for name, value in fields.items()}, assign
-        )
+        fields = zip(names, map(readable, map(np.array, state)), strict=True)
+        return WriteThrough(dict(fields), assign)
 
     def forget(self, partner: Hashable = None) -> None:
         """Drop all memory of this partner, who is a stranger when next met."""
         self._partners.forget(partner)
 
     def new_match(self) -> None:
-        self._facts["match"] = self._values["field", "match"] = self._facts["match"] + 1
-        for name in self._rule.personal:
-            if not self._rule.keeps(name):
-                self._values.pop(("state", name), None)
+        """Begin a match with all partners. What the rule keeps across matches stays."""
+        self._facts["match"] += 1
+        for place in self._personal:
+            if not self._rule.keeps(self._steps.blank._fields[place]):
+                self._personal[place] = None
         for seat in self._partners:
-            seat.own, seat.situation, seat.round = None, None, 1
-            for held in (seat, *(seat.by_context or {}).values()):
-                if self._rule.recalls_partners and held.state is not None:
-                    held.earlier = held.state
-                held.state = None
+            seat.earlier |= seat.states if self._rule.recalls_partners else {}
+            seat.states, seat.chosen, seat.round = {}, {}, 1
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_rule" in vars(self) and name in self._rule.settings():
             self._set_parameter(name, value)
             return
         if name in ("game", "world") and value is not vars(self).get(f"_{name}", value):
-            text = f"Assigning {name} has no effect on play. Make a new Player with it."
-            warnings.warn(text, ResultWarning, stacklevel=2)
+            raise InputError(f"A Player's {name} cannot change. Make a new Player with it.")
         super().__setattr__(name, value)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            k: value for k, value in vars(self).items() if k not in ("_chance", "_learn", "_by_id")
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._prepare()
 
     def _take(self, source: Any) -> None:
         game, draw_keys = self._game, np.array([self._world])
@@ -187,34 +191,20 @@ class Player:
         self._varying = {
             k: value for k, value in assignment.values.items() if isinstance(value, Varying)
         }
-        fixed = {
-            k: float(np.ravel(value)[0])
-            for k, value in assignment.values.items()
-            if k not in self._varying
-        }
         for name in self._rule.parameters() if "_rule" in vars(self) else ():
             vars(self).pop(name, None)
-        rule = self._rule = assignment.rule.with_values(**fixed)
-        self._reads, self._valid = rule.reads(), set(field_names(rule))
-        self._kind: Any = None
-        self._facts = {name: fields[name] for name in fields} | {"match": 1}
-        self._valid |= self._facts.keys()
-        # What the steps read: the parameters, ("field", name), and personal ("state", name).
-        self._values: dict[Any, Any] = {("field", name): fact for name, fact in self._facts.items()}
-        self._values |= {
-            name: float(getattr(rule, name))
-            for name in rule.parameters()
+        self._values = {
+            name: float(np.ravel(assignment.values.get(name, getattr(assignment.rule, name)))[0])
+            for name in assignment.rule.parameters()
             if name not in self._varying
         }
-        vars(self).update(self.parameters)
-        self._partners = Partners()
-        self._prepare()
-
-    def _prepare(self) -> None:
-        # A subclass's own `probability` must be asked.
-        general = self._varying or type(self).probability is not Player.probability
-        self._chance, self._learn = NO_STEPS if general else steps_of(self._rule)
-        self._by_id = self._partners.by_id
+        vars(self).update(self._values)
+        rule = self._rule = assignment.rule.with_values(**self._values)
+        self._steps, self._partners = Steps(rule), Partners()
+        self._facts = {name: fields[name] for name in fields} | {"match": 1}
+        self._highest = dict.fromkeys([*self._steps.reads.all, *self._facts]) | _highest(rule)
+        # The fields that all partners share, by their place in the state. None until started.
+        self._personal = dict.fromkeys(map(self._steps.blank._fields.index, rule.personal))
 
     def _set_parameter(self, name: str, value: Any) -> None:
         rule, parameters = self._rule, self._rule.parameters()
@@ -226,73 +216,59 @@ class Player:
             raise InputError(f"{name} must be a number, not {value!r}.")
         self._rule = rule.with_values(**{name: number}, given=rule.given | {name: number})
         self._values[name] = vars(self)[name] = number
-        if name == "lapse":
-            self._prepare()
 
-    def _chances(self, seat: Seat, situation: Mapping[str, Any]) -> Any:
-        for name in situation.keys() - self._valid if not self._varying else ():
-            text = f"'{name}' has no effect. {unknown('field', name, self._valid)}"
-            warnings.warn(text, ResultWarning, skip_file_prefixes=(__file__.removesuffix(".py"),))
-        rule, seen, held = self._meet(seat, situation)
-        chances = np.asarray(rule.probabilities(self._state(held), seen))
-        return chances.item() if self._decision.yes_or_no else chances[:, 0]
+    def _meet(self, seat: Seat, given: dict[str, Any]) -> tuple[Any, dict[str, Any], list[Any]]:
+        """The parameters, the fields and the state with which the player meets this situation."""
+        for name, value in given.items():
+            if (highest := self._highest.get(name, 0)) is not None:
+                self._check(name, value, highest)
+        values, first = self._values, seat.round == 1
+        fields = {**self._facts, "round": seat.round, "new_partners": first, **given}
+        context: tuple[float, ...] = ()
+        if self._varying or self._rule.contexts:
+            arrays, member = self._steps.arrays(fields), np.zeros(1, dtype=np.intp)
+            context = tuple(arrays[name].item() for name in self._rule.contexts)
+            values = values | {
+                name: np.ravel(varying.value(member, arrays)).item()
+                for name, varying in self._varying.items()
+            }
+        if (state := seat.states.get(context)) is None:
+            if type(self._rule).check_game is not Rule.check_game:
+                self._rule.with_values(**values).check_game(self._steps.arrays(fields))
+            earlier = seat.earlier.pop(context, ())
+            state = self._steps.run("restart" if earlier else "start", values, earlier, fields)
+            seat.states[context] = state
+        for place, value in self._personal.items():
+            state[place] = self._personal[place] = state[place] if value is None else value
+        return values, fields, state
 
-    def _meet(self, seat: Seat, given: Mapping[str, Any]) -> tuple[Rule, Fields, Seat]:
-        """The rule as it is in this situation, the situation, and the seat of its context."""
-        situation = self._fields(
-            {**self._facts, "round": seat.round, **given}, self._reads.situation
-        )
-        member = np.zeros(1, dtype=np.intp)
-        rule = self._rule.with_values(
-            **{k: varying.value(member, situation) for k, varying in self._varying.items()}
-        )
-        if rule.contexts:
-            seat.by_context = seat.by_context or {}
-            context = tuple(situation[name].item() for name in rule.contexts)
-            seat = seat.by_context.setdefault(context, Seat())
-        if seat.state is None or self._kind is None:
-            rule.check_game(situation)
-            first = rule.start(situation)
-            self._kind = type(first)
-        if seat.state is None:
-            earlier = seat.earlier and _as_arrays(self._kind, seat.earlier)
-            self._store(seat, rule.restart(earlier, situation) if earlier else first, opening=True)
-            seat.earlier = None
-        return rule, situation, seat
-
-    def _state(self, seat: Seat) -> State:
-        fields = zip(self._kind._fields, seat.state, strict=True)
-        return _as_arrays(
-            self._kind, [self._values.get(("state", k), value) for k, value in fields]
-        )
-
-    def _store(self, seat: Seat, state: State, opening: bool = False) -> None:
-        seat.state = tuple(field[..., 0].tolist() for field in spread_state(state, 1))
-        for name, value in zip(state._fields, seat.state, strict=True):
-            if name in self._rule.personal and not (opening and ("state", name) in self._values):
-                self._values["state", name] = value
-
-    def _fields(self, given: Mapping[str, Any], needed: frozenset[str]) -> Fields:
-        def missing(name: str) -> None:
-            cure = "game=make_game(...) to Player" if name in GAME_FIELDS else f"{name}=..."
-            if name not in (*standard_fields(self._decision), *GAME_FIELDS):
-                cure += ", or a game that has it"
-            raise InputError(f"{self._rule.label} needs '{name}'. Pass {cure}.")
-
-        highest = highest_values(self._rule)
-        for name in given.keys() & highest.keys():
-            if not (isinstance(given[name], Real | np.bool_) and 0 <= given[name] <= highest[name]):
-                raise InputError(f"{name} is {given[name]!r}. Give 0 to {highest[name]}.")
-        arrays = {name: np.asarray(value)[..., None] for name, value in given.items()}
-        values = {
-            k: array.astype(float) if array.dtype.kind in "biu" else array
-            for k, array in arrays.items()
-        }
-        return Fields({name: partial(missing, name) for name in needed} | values)
+    def _check(self, name: str, value: Any, highest: float) -> None:
+        if name in self._highest:
+            if not (isinstance(value, _NUMBERS) and 0 <= value <= highest):
+                raise InputError(f"{name} is {value!r}. Give 0 to {highest}.")
+        # A fit's formulas may read any column.
+        elif not self._varying:
+            raise unknown("field", name, self._highest)
 
 
-def _as_arrays(kind: Any, fields: Any) -> State:
-    return kind(*(np.array(name)[..., None] for name in fields))
+def _highest(rule: Rule) -> dict[str, Any]:
+    """Every standard field of the rule's decision, with the end of its range if that is known."""
+    decision, largest = rule.decision, rule.options - 1
+    names = (
+        *SITUATION_FIELDS,
+        *CLOCK_FIELDS,
+        *OUTCOME_FIELDS,
+        *decision.situation,
+        *decision.outcome,
+    )
+    ends = {"own": largest} | dict.fromkeys(PER_CENT_FIELDS, 100)
+    # Elsewhere, the others' move may be an amount of another decision.
+    ends |= (
+        {"others": largest}
+        if decision.name in (COOPERATE.name, CONTRIBUTE.name, PUNISH.name)
+        else {}
+    )
+    return dict.fromkeys(names) | ends
 
 
 def _source(rule: Any) -> Any:
@@ -311,7 +287,8 @@ def _decision_of(
     if named is not None:
         return find_decision(named, among)
     own = getattr(source, "decision", None)
-    candidates = [own] if isinstance(own, Decision) else among or DECISIONS.values()
+    # A game knows how many options the decision has.
+    candidates = among or ([own] if isinstance(own, Decision) else DECISIONS.values())
     served = [decision for decision in candidates if source.serves(decision)]
     if len(served) != 1:
         choices = " or ".join(f"'{rule}'" for rule in served or candidates)

@@ -47,19 +47,6 @@ class RuleContract:
                 scored = log_likelihood(played.log, rule, game=game, values=played.players)
                 _assert_same(scored.p_observed, scored.p_simulated, game, structure)
 
-    def test_pytensor_has_them_too(self) -> None:
-        from .likelihood.symbolic import symbolic_log_likelihood
-
-        for game, rule in {
-            rule.decision: (game, rule) for game, rule in self._cases()[::-1]
-        }.values():
-            structure = _structures(game, rule)[0]
-            played = _play(game, rule, structure)
-            arguments: dict[str, Any] = {"game": game, "values": played.players}
-            simulated = log_likelihood(played.log, rule, **arguments).p_simulated
-            symbolic = symbolic_log_likelihood(played.log, rule, **arguments)
-            _assert_same(np.exp(symbolic), simulated, game, structure)
-
     def test_the_loop_of_a_fit_has_them_too(self) -> None:
         for game, rule in {
             rule.decision: (game, rule) for game, rule in self._cases()[::-1]

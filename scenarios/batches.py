@@ -15,7 +15,7 @@ from ..agents.rule import Rule
 from ..environments.design.design import Design
 from ..environments.engine.engine import Engine
 from ..environments.engine.recording import LogRecorder
-from ..environments.engine.running import tallied, worth_hurrying
+from ..environments.engine.running import tallied
 from ..environments.engine.tally import Stretch, Tally
 from ..environments.games.play import Round
 from ..runtime.errors import InputError, ResultWarning
@@ -149,10 +149,8 @@ class Job:
         chunks = []
         logged = bool(self.log or self.statistics)
         # Loops are loaded once for the whole sweep.
-        hurry = not logged and worth_hurrying(
-            engine, len(self.designs) * self.replicates / batch.size
-        )
-        for number, played in enumerate(tallied(engine, tally, hurry)):
+        runs = len(self.designs) * self.replicates / batch.size
+        for number, played in enumerate(tallied(engine, tally, logged, runs)):
             if portrait:
                 portrait.add(played)
             if logged and isinstance(played, Round):

@@ -1,6 +1,9 @@
 import signal
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -15,6 +18,19 @@ def data():
     if not folder.is_dir():
         pytest.skip("the studies' data files are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def loops_as_python():
+    """Within it, the engine runs its loops' text as Python, which spares compiling them."""
+
+    def uncompiled(text):
+        scope = {}
+        exec(text.replace("@numba.njit", "#"), scope)
+        scope["exp"] = np.exp
+        return SimpleNamespace(**scope)
+
+    return lambda: patch("mesa_reciprocity.environments.engine.loops.compiled_module", uncompiled)
 
 
 def pytest_configure():

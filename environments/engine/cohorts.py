@@ -4,17 +4,19 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ...agents.assignment import Assignment, Floats, Indices, Varying
+from ...agents.assignment import Assignment, Indices, Varying
+from ...agents.compile.tracer import UNTRACEABLE
 from ...agents.decisions import Decision, Fields, take
 from ...agents.ops import Value, one_hot
 from ...agents.python_player import PythonPlayer
-from ...agents.rule import Chooser, Rule, State, spread_state
+from ...agents.rule import Chooser, Rule, State, spread_state, within_limit
 from ...runtime.errors import InputError
 from . import sampling
+from .loops import RuleLoops
 from .memory import Memory
 from .personal import PersonalFields
 
@@ -30,6 +32,9 @@ class Rows:
     keys: Indices
 
 
+type Amend = Callable[[Rows, Value], Value]
+
+
 class Cohort:
     def __init__(self, rule: Chooser, players: int, size: int) -> None:
         self.rule = rule
@@ -39,9 +44,8 @@ class Cohort:
         # Each player's position in the assignment, for `Varying`.
         self.member: Indices | None = None
         self._bound: tuple[Rows, Any] | None = None
-        # Compiling has been tried, whether or not the rule allowed it.
-        self.compiled = False
-        self._sample_yes_or_no = sampling.sample_yes_or_no
+        # Its compiled loops. `False` if compiling has been tried, and the rule did not allow it.
+        self.loops: RuleLoops | Literal[False] | None = None
 
     def admit(self, players: Indices, assignment: Assignment) -> None:
         for name in assignment.rule.parameters():
@@ -77,10 +81,6 @@ class Cohort:
         for name, values in self.values.items():
             self.values[name] = np.append(values, np.nan) if np.ndim(values) else values
 
-    def __getstate__(self) -> dict[str, Any]:
-        plain = {"compiled": False, "_sample_yes_or_no": sampling.sample_yes_or_no}
-        return vars(self) | plain | {"kernels": None}
-
     def bind(self, players: Indices, situation: Fields) -> Any:
         """The rule with these players' values."""
 
@@ -104,23 +104,20 @@ class Cohort:
         }
 
     def compile(self, insist: bool) -> None:
-        from . import compiled
+        """Play by compiled loops from now on, if the rule allows it."""
+        self.loops = False
 
-        self.compiled = True
-        self._sample_yes_or_no = compiled.sample_yes_or_no
-
-    def sample(self, chances: Value, noise: Value, draws: sampling.Draws, *moves: Floats) -> None:
-        """Fill in the intended and the carried-out moves."""
-        if self.rule.decision.yes_or_no:
-            # Compiled loops check no bounds, so each gets one number or one per row.
-            chances = float(np.ravel(chances)[0]) if np.size(chances) == 1 else chances
-            valid = np.shape(chances) in ((), draws.shape)
-            valid = valid and self._sample_yes_or_no(chances, noise, draws, *moves)
-        else:
-            valid = np.shape(chances)[:-1] == (self.rule.options,)
-            valid = valid and sampling.sample_amounts(chances, draws, *moves)
-        if not valid:
-            raise sampling.not_probabilities(self.rule)
+    def move(
+        self, rows: Rows, situation: Fields, moves: sampling.Moves, amend: Amend | None
+    ) -> Value:
+        """Fill in the moves, and return their probabilities."""
+        chances, limit = self.choose(rows, situation), self.rule.decision.limit
+        if amend is not None:
+            chances = amend(rows, chances)
+        if limit and np.ndim(chances) == 2:
+            chances = within_limit(chances, situation[limit], len(chances))
+        sampling.sample(self.rule, chances, moves)
+        return chances
 
     def choose(self, rows: Rows, situation: Fields) -> Value:
         raise NotImplementedError
@@ -150,7 +147,7 @@ class ArrayCohort(Cohort):
         self.memory = Memory()
         self._personal = PersonalFields(rule, players) if rule.personal else None
         self._checks_game = type(rule).check_game is not Rule.check_game
-        self.kernels: Any = None
+        self._insists = False
         self._contexts: dict[tuple[float, ...], int] = {}
         self._stride = MAX_CONTEXTS if rule.contexts else 1
         # The keys whose state comes from an earlier match, and has not been restarted.
@@ -161,16 +158,56 @@ class ArrayCohort(Cohort):
         return type(self.rule).start is Rule.start
 
     def compile(self, insist: bool) -> None:
-        super().compile(insist)
-        # Finding the best-paid neighbour is most of an imitator's cost, and stays with NumPy.
-        if self.reads.scalar and self.rule.decision.yes_or_no and not self._imitates:
-            from .compiled import kernels_for
+        self.loops, self._insists = RuleLoops(self.reads), insist
+        # The loops write in place, so the state must share no array.
+        self.memory.put_away()
 
-            # The loops write in place, so the state must share no array.
-            self.memory.put_away()
-            self.kernels = kernels_for(self.rule, self.values, self.reads, insist)
+    def move(
+        self, rows: Rows, situation: Fields, moves: sampling.Moves, amend: Amend | None
+    ) -> Value:
+        if not self.loops or amend is not None:
+            return super().move(rows, situation, moves, amend)
+        rule, state = self._meet(rows, situation)
+        results = {
+            "own": moves.own,
+            "intended": moves.intended,
+            "chances": np.empty(len(moves.own)),
+        }
+        choose = self._traced(self.loops.chooser, rule, state, situation, moves.noise, **results)
+        if choose is None:
+            return super().move(rows, situation, moves, amend)
+        if choose(moves.draws):
+            raise sampling.not_probabilities(rule)
+        return results["chances"]
 
     def choose(self, rows: Rows, situation: Fields) -> Value:
+        rule, state = self._meet(rows, situation)
+        return rule.probabilities(state, situation)
+
+    def repeated_loops(
+        self, rows: Rows, situation: Fields, outcome: Fields, noise: float
+    ) -> tuple[Any, Any]:
+        """Loops that choose into `outcome.own`, and learn, for as long as the situation lasts."""
+        rule, state = self._meet(rows, situation)
+        state = self.memory.state = spread_state(state, len(rows.player))
+        loops = self.loops or RuleLoops(self.reads)
+        choose = loops.chooser(rule, state, situation, noise, own=outcome.own)
+        return choose, loops.learner(rule, state, situation, outcome) if state else lambda: None
+
+    def _traced(self, make: Callable[..., Any], *arguments: Any, **moves: Any) -> Any:
+        """The loop, or None if the rule must stay with NumPy, which gives the same moves."""
+        try:
+            return make(*arguments, **moves)
+        except UNTRACEABLE as error:
+            if self._insists:
+                raise InputError(
+                    f"{self.rule.name} cannot be compiled ({error}). Keep to arithmetic and `ops`, "
+                    "or leave `compiled` out."
+                ) from error
+            self.loops = False
+
+    def _meet(self, rows: Rows, situation: Fields) -> tuple[Rule, State]:
+        """The rule with these rows' values, and their state."""
         if self._bound is None or self._bound[0] is not rows or self.member is not None:
             self._bound = rows, self.bind(rows.player, situation)
         rule = self._bound[1]
@@ -178,14 +215,10 @@ class ArrayCohort(Cohort):
             # The game can change during a run, and from link to link.
             rule.check_game(situation)
         if self.stateless:
-            state = rule.start(situation)
-        else:
-            self._keys = self._with_contexts(rows.keys, situation)
-            self._point(rows.player, self._keys, situation)
-            state = self.memory.state
-        if self.kernels:
-            return self.kernels.choose(rule, state, situation, len(rows.player))
-        return rule.probabilities(state, situation)
+            return rule, rule.start(situation)
+        self._keys = self._with_contexts(rows.keys, situation)
+        self._point(rows.player, self._keys, situation)
+        return rule, self.memory.state
 
     def learn(self, rows: Rows, situation: Fields, outcome: Fields) -> None:
         if self.stateless:
@@ -199,8 +232,13 @@ class ArrayCohort(Cohort):
                 f"{rule.name} copies co-players who make the same decision, but some of its "
                 f"co-players hold no rule for '{rule.decision}'. Give all players both roles."
             )
-        if self.kernels:
-            self.kernels.learn(rule, before, situation, outcome, len(rows.player))
+        learn = (
+            self.loops
+            and before
+            and self._traced(self.loops.learner, rule, before, situation, outcome)
+        )
+        if learn:
+            learn()
         else:
             after = rule.learn(before, situation, outcome)
             self.memory.state = spread_state(after, len(rows.player), copy=bool(self._personal))
@@ -247,11 +285,6 @@ class ArrayCohort(Cohort):
         if self._personal:
             self._personal.grow()
         super().grow()
-
-    def own_state(self) -> State:
-        """The last round's rows' state, in arrays that a compiled loop may write to."""
-        self.memory.state = spread_state(self.memory.state, len(self._keys))
-        return self.memory.state
 
     def new_match(self) -> None:
         if self._personal:

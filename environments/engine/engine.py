@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from ...agents.assignment import Floats
 from ...agents.decisions import Decision, Fields, take
 from ...agents.ops import Value
-from ...agents.rule import spread_state, within_limit
+from ...agents.rule import spread_state
 from ...runtime.errors import InputError, check_whole
 from ..design.design import Design
 from ..design.placement import place_groups
@@ -28,12 +27,8 @@ from .layout import Layout, lay_out
 from .memory import Memory
 from .reviews import Review
 from .roster import Roster
-from .sampling import draw
+from .sampling import Moves, draw
 from .wiring import Wiring
-
-# Compiling a rule takes about a second, and then saves a few nanoseconds a move.
-MOVES_TO_COMPILE = 200_000_000
-ROWS_TO_COMPILE = 1_000
 
 _outlook = lru_cache(maxsize=1024)(outlook)
 
@@ -54,7 +49,7 @@ class Engine(Controls):
     Replicates begin each match together; one whose match is over waits for the others.
     `draw_keys`, in [0, 1), select each replicate's posterior draw. They are drawn if not given.
     `sessions` likewise seeds what a replicate has to itself, where several share a draw.
-    `compiled` turns Numba on or off; by default it is used once a run is long enough to gain.
+    With `compiled`, every rule plays by compiled loops, or is refused.
     """
 
     def __init__(
@@ -102,7 +97,8 @@ class Engine(Controls):
         self._shortest = self.lengths.min(axis=0)
         self._turns = np.zeros(replicates, dtype=np.intp)
         self._dealing = self._stream(8)
-        self._numba: Any = None
+        # A cohort is compiled once it computes so many probabilities in a round.
+        self.worth_compiling: float = 0 if compiled else np.inf
         self._reviewing = self._stream(9)
         self._reputed = [self.game.reputed(decision) for decision in self.game.decisions]
         self._start_match()
@@ -119,10 +115,18 @@ class Engine(Controls):
 
     def __iter__(self) -> Iterator[Round]:
         while not self.finished:
-            yield self.step()
+            yield self._play_round()
 
     def step(self) -> Round:
         """Play one round. Past the design's end, the last match goes on."""
+        # The caller may have edited a rule's code since the last round.
+        for cohorts in self.roster.cohorts.values():
+            for cohort in cohorts:
+                if cohort.loops:
+                    cohort.loops.retrace()
+        return self._play_round()
+
+    def _play_round(self) -> Round:
         self._advance_clock()
         for dynamic in self.dynamics:
             dynamic.before_round(self)
@@ -131,9 +135,7 @@ class Engine(Controls):
             playing = np.flatnonzero(self.playing)
             review = Review(self.game, self.wiring, self.roster, playing, self._reviewing)
             layouts = layouts | {self.game.decisions[-1]: review.layout}
-        self._compile_if_worthwhile(layouts)
-        game = self.game.accelerated(self._numba.jit) if self._numba else self.game
-        plays = self._play_stages(game, layouts, review)
+        plays = self._play_stages(self.game, layouts, review)
         played = Round(plays, self.match, self.round)
         played.group, played.edges = self.roster.group, edges
         for decision, play in plays.items():
@@ -184,7 +186,7 @@ class Engine(Controls):
                 # The end that is not asked leaves the link as it is.
                 play.other = np.append(other, 1.0)[play.ties.other_row]
             else:
-                play.other = (self._numba or np).take(other, play.ties.other_row)
+                play.other = np.take(other, play.ties.other_row)
         return plays
 
     def _design_fields(self, layout: Layout, review: Review | None) -> dict[str, Any]:
@@ -230,10 +232,6 @@ class Engine(Controls):
         streams = self.move_stream, self.rng, self.wiring.rng, self.roster.rng
         for number, stream in enumerate((*streams, self._dealing, self._reviewing)):
             stream.bit_generator.state = np.random.SFC64([seed, number]).state
-
-    def __getstate__(self) -> dict[str, Any]:
-        # Cohorts compile again after they are unpickled, which brings the module back.
-        return vars(self) | {"_numba": None}
 
     def layouts(self) -> dict[Decision, Layout]:
         edges, version, playing = self._laid_out_for
@@ -337,27 +335,15 @@ class Engine(Controls):
         noise = play.noise
         play.intended, play.own = np.empty((2, len(draws)))
         play.chances, situation = [], play.situation
+        amend = None if self.amend is None else partial(self.amend, play)
+        entries = 1 if play.decision.yes_or_no else play.decision.options
         for cohort, rows in layout.cohorts:
-            span = rows.span
-            chances = cohort.choose(rows, take(situation, span))
-            if self.amend is not None:
-                chances = self.amend(play, rows, chances)
-            if play.decision.limit and np.ndim(chances) == 2:
-                limit = take(situation, span)[play.decision.limit]
-                chances = within_limit(chances, limit, len(chances))
-            flips = noise[span] if np.ndim(noise) else noise
-            cohort.sample(chances, flips, draws[span], play.intended[span], play.own[span])
-            play.chances.append((span, chances))
-
-    def _compile_if_worthwhile(self, layouts: dict[Decision, Layout]) -> None:
-        for cohort, rows in (cohort for layout in layouts.values() for cohort in layout.cohorts):
-            count = len(rows.player)
-            gains = (
-                count >= ROWS_TO_COMPILE and count * max(self._steps, self.turn) >= MOVES_TO_COMPILE
-            )
-            if not cohort.compiled and (gains if self.compiled is None else self.compiled):
-                self._numba = import_module(".compiled", __package__)
+            if cohort.loops is None and len(rows.player) * entries >= self.worth_compiling:
                 cohort.compile(insist=bool(self.compiled))
+            span = rows.span
+            flips = noise[span] if np.ndim(noise) else noise
+            moves = Moves(draws[span], flips, play.intended[span], play.own[span])
+            play.chances.append((span, cohort.move(rows, take(situation, span), moves, amend)))
 
     def _carry(self, play: Play) -> None:
         if self._carried.keys is not None:

@@ -145,6 +145,8 @@ def _chance_of_intended(play: Play) -> Floats:
         intended = play.intended[span]
         if play.decision.yes_or_no:
             result[span] = np.where(intended == 1, chances, 1 - chances)
+        elif np.ndim(chances) == 1:
+            result[span] = chances
         else:
             chances = np.broadcast_to(chances, (len(chances), len(intended)))
             result[span] = chances[intended.astype(int), np.arange(len(intended))]

@@ -11,11 +11,11 @@ from ..design.design import Design
 from ..games.play import Round
 from .engine import Engine, Seed
 from .recording import LogRecorder
-from .steady import play_steadily
+from .stretches import play_stretch
 from .tally import Stretch, Tally
 
 # From this much work, compiled loops save more than it costs to load them.
-MOVES_TO_HURRY = 20_000_000
+MOVES_TO_COMPILE = 20_000_000
 # A round's fixed cost, in moves.
 ROUND_COST = 10_000
 
@@ -64,32 +64,34 @@ def run(
     )
     tally = Tally(engine, last)
     recorder = LogRecorder(engine, probabilities=probabilities) if log else None
-    hurry = worth_hurrying(engine) if compiled is None else compiled
-    for played in tallied(engine, tally, hurry and not log):
+    for played in tallied(engine, tally, log):
         if recorder and isinstance(played, Round):
             recorder.add(played)
     return Run(engine, tally, recorder)
 
 
-def worth_hurrying(engine: Engine, runs: float = 1) -> bool:
-    """Whether compiled loops save time on so many runs like this."""
-    moves = engine.design.expected_rounds * (2 * len(engine.wiring.edges) + ROUND_COST)
-    # A sweep of revisions is compiled in any case.
-    sweeps = any(getattr(dynamic, "revising", None) == "sweep" for dynamic in engine.dynamics)
-    return sweeps or moves * runs >= MOVES_TO_HURRY
+def tallied(
+    engine: Engine, tally: Tally, logged: bool, runs: float = 1
+) -> Iterator[Round | Stretch]:
+    """Play to the end, by compiled loops if they save time on so many `runs` like this.
 
-
-def tallied(engine: Engine, tally: Tally, hurry: bool) -> Iterator[Round | Stretch]:
-    """Play to the end. In a `hurry`, many rounds come as one stretch wherever they can."""
+    Unless the rounds are `logged`, many then come as one stretch wherever they can.
+    """
+    in_stretches = engine.compiled
+    if engine.compiled is None:
+        engine.worth_compiling = MOVES_TO_COMPILE / (runs * engine.design.expected_rounds)
+        # A sweep of revisions is compiled in any case.
+        sweeps = any(getattr(dynamic, "revising", None) == "sweep" for dynamic in engine.dynamics)
+        in_stretches = sweeps or 2 * len(engine.wiring.edges) + ROUND_COST >= engine.worth_compiling
     for played in engine:
         tally.add(played)
         yield played
-        while hurry and not tally.links:
+        while in_stretches and not (logged or tally.links):
             left = int(engine.lengths[:, engine.match - 1].min()) - engine.round
             if left < 1:
                 break
-            stretch = play_steadily(engine, played, min(left, tally.rounds_alike()))
-            hurry = stretch is not None
+            stretch = play_stretch(engine, played, min(left, tally.rounds_alike()))
+            in_stretches = stretch is not None
             if stretch is not None:
                 tally.extend(stretch)
                 yield stretch

@@ -1,5 +1,7 @@
 """From probabilities to actions, with one uniform number per move."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,15 @@ type Draws = NDArray[np.uint32]
 ROUNDING = 1e-6
 # Drawing is most of a round's cost, and 32 bits resolve probabilities to 2e-10.
 UNIT = 2.0**-32
+
+
+class Moves(NamedTuple):
+    """Some rows' draws and noise, and the arrays that receive their moves."""
+
+    draws: Draws
+    noise: Value
+    intended: Floats
+    own: Floats
 
 
 def draw(rng: np.random.Generator, count: int) -> Draws:
@@ -32,18 +43,19 @@ def is_probability(chance: Value) -> Value:
     return (chance >= -ROUNDING) & (chance <= 1 + ROUNDING)
 
 
-def sample_yes_or_no(
-    chances: Value, noise: Value, draws: Draws, intended: Floats, own: Floats
-) -> bool:
-    """Fill in the intended and carried-out moves, and say whether the chances were valid."""
-    intended[:], own[:] = yes_or_no(chances, noise, draws * UNIT)
-    return bool(is_probability(np.min(chances)) and is_probability(np.max(chances)))
-
-
-def sample_amounts(chances: Value, draws: Draws, intended: Floats, own: Floats) -> bool:
-    cumulative = np.cumsum(chances, axis=0)
-    intended[:] = own[:] = np.count_nonzero(cumulative <= draws * UNIT * cumulative[-1], axis=0)
-    return bool(is_probability(chances.min()) and np.abs(cumulative[-1] - 1).max() <= ROUNDING)
+def sample(rule: Chooser, chances: Value, moves: Moves) -> None:
+    """Fill in the intended and the carried-out moves."""
+    uniform, shape = moves.draws * UNIT, np.shape(chances)
+    if rule.decision.yes_or_no and shape in ((), (1,), (1, 1), uniform.shape):
+        moves.intended[:], moves.own[:] = yes_or_no(chances, moves.noise, uniform)
+        valid = is_probability(np.min(chances)) and is_probability(np.max(chances))
+    elif valid := not rule.decision.yes_or_no and shape[:-1] == (rule.options,):
+        cumulative = np.cumsum(chances, axis=0)
+        moves.own[:] = np.count_nonzero(cumulative <= uniform * cumulative[-1], axis=0)
+        moves.intended[:] = moves.own
+        valid = is_probability(chances.min()) and np.abs(cumulative[-1] - 1).max() <= ROUNDING
+    if not valid:
+        raise not_probabilities(rule)
 
 
 def not_probabilities(rule: Chooser) -> InputError:

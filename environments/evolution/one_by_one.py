@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...agents.assignment import Indices, Varying
+from ...agents.compile.tracer import UNTRACEABLE, as_term, variable
 from ...agents.decisions import COOPERATE, Fields
 from ...agents.rule import Rule
-from ...agents.script import Script, variable
-from ...agents.tracing import as_term
 from ..engine.engine import Engine
-from ..engine.steady import cells_of, is_plain_matrix, payoff_table
+from ..engine.stretches import cells_of, is_plain_matrix, payoff_table
 from ..engine.tally import Stretch
 from .peers import Peers
 
@@ -40,15 +39,15 @@ def fixed_moves(engine: Engine) -> tuple[Indices, Indices] | None:
 
 
 def _chance(rule: Any) -> Any:
-    """The rule's chance of yes if that is a known number, and otherwise something else."""
+    """The rule's chance of yes if that is a known number, and otherwise None."""
     if not isinstance(rule, Rule):
         return None
     fields = Fields({name: variable(name) for name in rule.reads().situation})
     try:
         first = rule.start(fields)
         state = type(first)(*(variable("state", as_term(move).length) for move in first))
-        return Script().entries(rule.probabilities(state, fields))[0]
-    except (TypeError, AttributeError):
+        return as_term(rule.probabilities(state, fields)).number
+    except UNTRACEABLE:
         return None
 
 

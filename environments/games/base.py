@@ -271,10 +271,6 @@ class Game(Configurable):
         """The factor that turns a log's amounts and payoffs into those that rules see."""
         return 1.0
 
-    def accelerated(self, jit: Callable[[Any], Any]) -> Self:
-        """This game with its payoff formula passed through a compiler, if it has one."""
-        return self
-
     @property
     def tells_partners_apart(self) -> bool:
         """Whether a player has a state for each partner."""

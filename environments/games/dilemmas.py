@@ -1,7 +1,7 @@
 """Games in which both ends of a link cooperate or defect."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -33,19 +33,14 @@ class CooperationGame(Game):
         return super().statistics(play) if play.stage.rewires else {"cooperation": lambda: play.own}
 
 
-def matrix_payoff(own: Value, other: Value, R: Value, S: Value, T: Value, P: Value) -> Value:
-    return own * (other * (R - S - T + P) + (S - P)) + other * (T - P) + P
-
-
 class MatrixGame(CooperationGame):
-    formula = staticmethod(matrix_payoff)
-
     def matrix(self) -> tuple[Value, Value, Value, Value]:
         """R, S, T and P: my payoff after CC, CD, DC and DD."""
         raise NotImplementedError
 
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
-        return self.formula(own, other, *self.matrix())
+        R, S, T, P = self.matrix()
+        return own * (other * (R - S - T + P) + (S - P)) + other * (T - P) + P
 
     def setting_fields(self) -> dict[str, Any]:
         fields = super().setting_fields()
@@ -57,9 +52,6 @@ class MatrixGame(CooperationGame):
         R, S, T, P = self.matrix()
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.continuation - np.divide(T - R + P - S, T - S)
-
-    def accelerated(self, jit: Callable[[Any], Any]) -> Self:
-        return self.with_values(formula=jit(matrix_payoff))
 
 
 class Dilemma(MatrixGame):

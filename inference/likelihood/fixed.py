@@ -55,9 +55,9 @@ def log_likelihood(
 
 
 def looped_log_likelihood(
-    log: Log, rule: RuleSpec, *, game: GameSpec, values: pd.DataFrame
+    log: Log, rule: RuleSpec, *, game: GameSpec, values: pd.DataFrame, compiled: bool = False
 ) -> Floats:
-    """Each participant's log-likelihood through the text of a fit's loop, which is not compiled."""
+    """Each participant's log-likelihood through a fit's loop, or its text run as Python."""
     replay, bound, own, _ = bind_values(log, rule, game, None, values)
     person = people_of(replay)
     links, linear = {}, np.empty((1, len(own), person.max() + 1))
@@ -69,7 +69,8 @@ def looped_log_likelihood(
         )
     scorer = Scorer(replay, bound, [name for name in own if name != "lapse"])
     loop = Loop(scorer, links, person, person, scorer.chooses & ~np.isnan(scored_moves(replay)))
-    loop.function, logs = loop.function.py_func, np.empty((1, linear.shape[-1]))
+    loop.function = loop.function if compiled else loop.function.py_func
+    logs = np.empty((1, linear.shape[-1]))
     with np.errstate(all="ignore"):
         loop(linear, np.arange(logs.size), logs)
     return logs[0]

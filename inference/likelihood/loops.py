@@ -2,19 +2,34 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ...agents.assignment import Floats, Indices
+from ...agents.compile.emitter import Emitter, block
+from ...agents.compile.tracer import UNTRACEABLE, Term, as_term, variable
 from ...agents.ops import Value, logistic, where
 from ...agents.rule import State, with_lapse
-from ...agents.tracing import Term, as_term
 from ...runtime.errors import ResultWarning
 from ...runtime.machine_code import compiled_module
-from .arrays import NUMPY, Arrays, Cells, distinct
-from .loop_source import LoopSource
+from .arrays import NUMPY, Arrays, Cells
+from .merging import merge_rows
 from .scorer import Scorer
+
+# Points of the parameter space that are scored side by side, in one vector register.
+WIDTH = 4
+# The first places of the work array hold each point's sums. Parameters and states follow.
+RESERVED = 4
+# An impossible move must leave sums of logarithms finite.
+FLOOR = 1e-300
+TEMPLATE = Path(__file__).with_name("templates") / "loop.txt"
+RANGE = "low{0}, span{0} = ranges[{0}, 0], ranges[{0}, 1]"
+INVERSE_LINK = "{1} = low{0} + span{0} / (1.0 + exp(-{1}))"
+_NOWHERE = np.empty((0, 0))
 
 
 class Link(NamedTuple):
@@ -40,82 +55,114 @@ class Loop:
     def __init__(
         self, scorer: Scorer, links: Mapping[str, Link], person: Indices, cell: Indices, scored: Any
     ) -> None:
-        self._scorer = scorer
-        self._values = {name: Term("parameter", content=n) for n, name in enumerate(links)}
-        self._lapse = self._values.pop("lapse", scorer.rule.lapse)
-        if scorer.fixed_state is None:
-            rows, counts, seats = self._along_histories(person, scored)
-        else:
-            rows, counts, seats = self._row_by_row(person, cell, scored)
-        table = self._source.table(len(rows))
-        self.cost = table.size + 8 * len(rows) + self._source.work_size * len(rows) // 8
-        self._seats = int(np.max(seats, initial=0)) + 1, self._source.seat_size
+        histories, rule = scorer.histories, scorer.rule
+        personal = [name for name in scorer.reached if name in rule.personal]
+        rows = np.flatnonzero(np.isin(person, person[scored]) if scorer.reached else scored)
+        rows = rows[
+            np.lexsort([(histories.turn if personal else histories.sequence)[rows], person[rows]])
+        ]
+        # As arrays, held values are data, so that one compiled loop serves for all of them.
+        values: dict[str, Value] = {
+            name: np.full(1, getattr(rule, name), float) for name in rule.parameters()
+        }
+        values |= {name: _slot(RESERVED + number) for number, name in enumerate(links)}
+        lapse, self._used = values.pop("lapse", rule.lapse), RESERVED + len(links)
+        first_state = self._used
+        state, updates, seat_size = self._step(scorer, rows, values, personal)
+        cells = {name: Cells(value, rows) for name, value in values.items()}
+        likely = scorer.observed(scorer.chances(state, cells, rows, _Traced()), rows)
+        likely = as_term(with_lapse(likely, lapse, scorer.options(rows)))
+
+        emitter = Emitter()
+        chance = emitter.value(likely)
+        emitter.assign(updates, _slot(self._used).content)
+        self._work_size = WIDTH * (2 * self._used - first_state)
+        text = TEMPLATE.read_text(encoding="utf-8").format(
+            width=WIDTH,
+            work_rows=self._work_size // WIDTH,
+            parameters=len(links),
+            ranges=block(1, map(RANGE.format, range(len(links)))),
+            links=block(
+                6,
+                (
+                    INVERSE_LINK.format(n, _slot(RESERVED + n).content.format(0))
+                    for n in range(len(links))
+                ),
+            ),
+            first_parameter=RESERVED,
+            first_state=WIDTH * first_state,
+            seat_size=seat_size,
+            loads=block(4, emitter.loads),
+            step=block(5, emitter.lines),
+            chance=chance,
+            **_erfc_series(),
+        )
+        self.function = compiled_module(text).loop
+
+        kept, stand_in = merge_rows(likely, updates, [person[rows], cell[rows]], scored[rows])
+        counts = np.bincount(stand_in[scored[rows]], minlength=len(kept))
+        # For each scored row, in the log's order, the row of the loop that has its chance.
+        self._stand_in = stand_in[scored[rows]][np.argsort(rows[scored[rows]])]
+        table, rows = emitter.table(kept), rows[kept]
+        seats = histories.seat[rows] if seat_size else np.zeros(len(rows), dtype=np.intp)
+        self._seats = int(np.max(seats, initial=0)) + 1, seat_size
+        self.cost = table.size + 8 * len(rows) + self._work_size * len(rows) // 8
+        self._people, self._rows = person.max() + 1, len(rows)
         self._data = (
             np.array([link.key for link in links.values()], dtype=np.int64),
-            np.array([(link.low, link.high - link.low) for link in links.values()], float).reshape(
-                -1, 2
-            ),
-            np.searchsorted(person[rows], np.arange(person.max() + 2)).astype(np.int64),
+            np.array([(low, high - low) for _, low, high in links.values()], float).reshape(-1, 2),
+            np.searchsorted(person[rows], np.arange(self._people + 1)).astype(np.int64),
             np.column_stack([cell[rows], counts, seats]).astype(np.int32, order="C"),
             table,
-            self._source.constants,
+            emitter.constants,
         )
-        self.function = compiled_module(self._source.text).loop
-        self._work_size = self._source.work_size
-        del self._source
 
-    def __call__(self, linear: Floats, people: Indices, out: Floats) -> None:
+    def __call__(self, linear: Floats, people: Indices, out: Floats, each: Any = None) -> None:
         """From points × keys × cells, fill in these people's part of points × participants."""
         scratch = np.zeros(self._work_size), np.zeros(self._seats)
-        self.function(linear, people, out, *scratch, *self._data)
+        self.function(
+            linear, people, out, _NOWHERE if each is None else each, *scratch, *self._data
+        )
 
-    def _row_by_row(self, person: Indices, cell: Indices, scored: Any) -> tuple[Indices, ...]:
-        """No parameter reaches the state, so rows that must agree are scored once, and counted."""
-        scorer, rows = self._scorer, np.flatnonzero(scored)
-        if not self._values:
-            columns = [scorer.likelihood({}, rows) + np.zeros(len(rows))]
-        else:
-            columns = [column[rows] for column in scorer.signature() or [np.arange(scorer.size)]]
-        first, kind = distinct(person[rows], cell[rows], *columns)
-        rows = rows[first]
-        self._write(scorer.state({}, rows), rows, [], 0)
-        return rows, np.bincount(kind), np.zeros(len(rows), dtype=np.intp)
+    def by_row(self, linear: Floats) -> Floats:
+        """Points × scored rows: the log of each move's probability."""
+        each = np.empty((len(linear), self._rows))
+        self(linear, np.arange(self._people), np.empty((len(linear), self._people)), each)
+        return np.log(each, out=each).take(self._stand_in, axis=1)
 
-    def _along_histories(self, person: Indices, scored: Any) -> tuple[Indices, ...]:
-        scorer, histories = self._scorer, self._scorer.histories
-        personal = histories.personal
-        rows = np.lexsort([histories.turn if personal else histories.sequence, person])
-        rows = rows[np.isin(person[rows], person[scored])]
-        first = scorer.start(rows, self._values)
-        lengths = {name: as_term(value).length for name, value in first._asdict().items()}
-        # A personal field has a second place, in which the rows of a turn add up its next value.
-        names = [*(length for length in lengths if length not in personal), *personal, *personal]
-        places = np.cumsum([0, *(max(lengths[name], 1) for name in names)]).tolist()
-        read = [Term("state", (), lengths[name], places[n]) for n, name in enumerate(names)]
-        before = type(first)(**dict(zip(names[: len(lengths)], read, strict=False)))
-        fresh = {name: histories.fresh(name)[rows] for name in lengths}
-        state = scorer.arriving(before, rows, self._values, fresh)
-        after = scorer.learned(state, rows, self._values, scorer.learns[rows])._asdict()
-        sums = []
-        for name, so_far in zip(personal, read[len(lengths) :], strict=True):
-            closes = np.diff(histories.turn[rows], append=-1) != 0
+    def _step(
+        self, scorer: Scorer, rows: Indices, values: Mapping[str, Value], personal: list[str]
+    ) -> tuple[State, list[tuple[Term, Term]], int]:
+        """The state that a row meets, each variable's next value, and the size of a seat.
+
+        A seat holds the fields that are kept apart for each of a person's partners.
+        """
+        histories, first, begun = scorer.histories, scorer.start(rows, values), self._used
+        lengths = {name: as_term(getattr(first, name)).length for name in scorer.reached}
+        held = {name: self._place(lengths[name]) for name in lengths if name not in personal}
+        seat_size = WIDTH * (self._used - begun) if personal else 0
+        held |= {name: self._place(lengths[name]) for name in personal}
+        fixed = [name for name in first._fields if name not in held]
+        known = {name: getattr(scorer.held_state, name)[..., rows] for name in fixed}
+        state = type(first)(**known, **held)
+        if not held:
+            return state, [], 0
+        fresh = {name: histories.fresh(name)[rows] for name in held}
+        state = scorer.arriving(state, rows, values, fresh)
+        after = scorer.learned(state, rows, values, scorer.learns[rows])._asdict()
+        updates = []
+        closes = np.diff(histories.turn[rows], append=-1) != 0 if personal else np.True_
+        for name in personal if not closes.all() else ():
+            # The rows of a turn add up the field's next value in a second place.
+            so_far = self._place(lengths[name])
             total = so_far + histories.weights(scorer.learns)[rows] * after[name]
             after[name] = where(closes, total, getattr(state, name))
-            sums.append(where(closes, 0.0, total))
-        written = [*(after[name] for name in names[: len(lengths)]), *sums]
-        pairs = [(old, as_term(new)) for old, new in zip(read, written, strict=True)]
-        self._write(state, rows, pairs, len(lengths) - len(personal) if personal else 0)
-        return rows, scored[rows], histories.seat[rows]
+            updates.append((so_far, as_term(where(closes, 0.0, total))))
+        return state, updates + [(held[name], as_term(after[name])) for name in held], seat_size
 
-    def _write(
-        self, state: State, rows: Indices, after: list[tuple[Term, Term]], seated: int
-    ) -> None:
-        scorer = self._scorer
-        cells = {name: Cells(value, rows) for name, value in self._values.items()}
-        likely = scorer.observed(scorer.chances(state, cells, rows, _Traced()), rows)
-        likely = as_term(with_lapse(as_term(likely), as_term(self._lapse), scorer.options(rows)))
-        count = len(self._values) + isinstance(self._lapse, Term)
-        self._source = LoopSource(likely, after, count, seated)
+    def _place(self, length: int) -> Term:
+        self._used += max(length, 1)
+        return _slot(self._used - max(length, 1), length)
 
 
 class PlainLoop:
@@ -129,21 +176,27 @@ class PlainLoop:
         self.cost = 500 * scorer.size
 
     def __call__(self, linear: Floats, people: Indices, out: Floats) -> None:
-        rule, rows = self._scorer.rule, self._rows
+        out[:, people] = NUMPY.sum_by(self.by_row(linear), self._person, out.shape[1])[..., people]
+
+    def by_row(self, linear: Floats) -> Floats:
+        scorer, rows = self._scorer, self._rows
         cells = {
             name: Cells(low + (high - low) * logistic(linear[:, key]), self._cell)
             for name, (key, low, high) in self._links.items()
         }
-        lapse = cells.pop("lapse").values[:, self._cell[rows]] if "lapse" in cells else rule.lapse
-        likely = with_lapse(self._scorer.likelihood(cells, rows), lapse, rule.options)
-        logs = np.log(np.fmax(likely, 1e-300))
-        out[:, people] = NUMPY.sum_by(logs, self._person, out.shape[1])[..., people]
+        lapse = (
+            cells.pop("lapse").values[:, self._cell[rows]]
+            if "lapse" in cells
+            else scorer.rule.lapse
+        )
+        likely = with_lapse(scorer.likelihood(cells, rows), lapse, scorer.options(rows))
+        return np.log(np.fmax(likely, FLOOR)) + np.zeros((len(linear), 1))
 
 
 def loop_of(scorer: Scorer, *arguments: Any) -> Loop | PlainLoop:
     try:
         return Loop(scorer, *arguments)
-    except (TypeError, AttributeError) as error:
+    except UNTRACEABLE as error:
         warnings.warn(
             f"{scorer.rule.label} cannot be compiled ({error}), so its fit is slow. Keep to "
             "arithmetic and `ops`.",
@@ -151,3 +204,23 @@ def loop_of(scorer: Scorer, *arguments: Any) -> Loop | PlainLoop:
             stacklevel=2,
         )
         return PlainLoop(scorer, *arguments)
+
+
+def _slot(place: int, length: int = 0) -> Term:
+    return variable(f"work[{WIDTH} * ({place} + {{}}) + point]", length)
+
+
+@cache
+def _erfc_series() -> dict[str, str]:
+    """The even and odd powers of the template's series, each by Horner's rule. Good to 1e-13."""
+
+    def smooth(q: Floats) -> Floats:
+        z = 4 * (1 + q) / (1 - q)
+        return (1 + 2 * z) * special.erfcx(z)
+
+    series = np.polynomial.Chebyshev.interpolate(smooth, 17, domain=(-1, 22 / 30))
+    powers = [f"{value:.15e}" for value in series.convert(kind=np.polynomial.Polynomial).coef]
+    return {
+        name: " + q2 * (".join(half) + ")" * (len(half) - 1)
+        for name, half in (("erfc_even", powers[::2]), ("erfc_odd", powers[1::2]))
+    }

@@ -123,18 +123,31 @@ class Scorer:
             )
 
     @cached_property
-    def fixed_state(self) -> State | None:
-        """Every row's state, if no varied parameter reaches it."""
+    def reached(self) -> list[str]:
+        """The fields of the state that a varied parameter reaches."""
         # A value with an axis of draws passes that axis on to whatever is computed from it.
         marked = {name: np.full((2, 1, 1), getattr(self.rule, name), float) for name in self.varied}
         row = np.zeros(1, dtype=np.intp)
         with np.errstate(all="ignore"):
             first = self.start(row, marked)
-            spread = type(first)(*(field + np.zeros(1) for field in first))
-            second = self.learned(self.arriving(spread, row, marked, {}), row, marked, np.ones(1))
-        if any(np.ndim(field) == 3 for field in (*first, *second)):
-            return None
+            state = type(first)(*(field + np.zeros(1) for field in first))
+            for _ in first:
+                after = self.learned(self.arriving(state, row, marked, {}), row, marked, np.ones(1))
+                state = type(first)(*map(np.add, state, map(np.zeros_like, after)))
+        reached = [name for name, field in state._asdict().items() if np.ndim(field) == 3]
+        # A rule's own `restart` may read any field as the last match left it.
+        return list(state._fields) if reached and self.histories.restarts_itself else reached
+
+    @cached_property
+    def held_state(self) -> State:
+        """Every row's state under the rule's own values. Fields not `reached` never differ."""
+        first = self.start(np.zeros(1, dtype=np.intp), {})
         return self._run({}, np.arange(self.size), NUMPY) if len(first) else first
+
+    @property
+    def fixed_state(self) -> State | None:
+        """Every row's state, if no varied parameter reaches it."""
+        return None if self.reached else self.held_state
 
     def start(self, rows: Indices, values: Mapping[str, Value]) -> State:
         return self.rule.with_values(**values).start(self._fields(self._situation, rows))

@@ -9,8 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from ...agents.assignment import Floats, Indices
 from ..likelihood.arrays import distinct
-from ..likelihood.loop_source import WIDTH
-from ..likelihood.loops import Link, loop_of
+from ..likelihood.loops import WIDTH, Link, loop_of
 from .hierarchy import Hierarchy
 from .predictors import Variables
 
@@ -72,6 +71,10 @@ class CompiledLikelihood:
             loop(linear, people[:size], out[number])
             for other in others:
                 other.result()
+
+    def by_row(self, linear: Floats) -> Floats:
+        """Components × points × scored rows: the log of each move's probability."""
+        return np.stack(list(self._pool.map(lambda loop: loop.by_row(linear), self.loops)))
 
     def _link(self, key: str) -> Link:
         prior = self.model.predictors[key].prior

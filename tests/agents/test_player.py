@@ -9,8 +9,8 @@ from typing import NamedTuple
 import mesa
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import COOPERATE, InputError, Player, ResultWarning, Rule, list_rules
-from mesa_reciprocity.agents.steps import NO_STEPS
+from mesa_reciprocity.agents import COOPERATE, InputError, Player, Rule, list_rules
+from mesa_reciprocity.agents.steps import Steps
 from mesa_reciprocity.environments import make_game
 
 GAMES = [make_game("dilemma:continuation=0.75"), make_game("ultimatum")]
@@ -24,8 +24,9 @@ def cases():
 
 
 class OnArrays(Player):
-    def probability(self, partner=None, **situation):
-        return super().probability(partner, **situation)
+    def _take(self, source):
+        super()._take(source)
+        self._steps.run = self._steps.on_arrays
 
 
 def against_defection(player, rounds, partner="them"):
@@ -39,7 +40,6 @@ def against_defection(player, rounds, partner="them"):
 @pytest.mark.parametrize(("rule", "game", "decision"), list(cases()))
 def test_plain_floats_give_what_arrays_give(rule, game, decision):
     players = [kind(rule, game=game, decision=decision, rng=1) for kind in (Player, OnArrays)]
-    assert players[1]._chance is NO_STEPS.chance
     rng = np.random.default_rng(2)
     needed = players[0].rule.reads().all - {"own", *players[0]._facts}
     for turn in range(12):
@@ -58,7 +58,7 @@ def test_plain_floats_give_what_arrays_give(rule, game, decision):
 @pytest.mark.parametrize("rule", ["cure", "capri", "moody", "q-learning", "bush-mosteller"])
 def test_a_usual_round_needs_no_arrays(rule, monkeypatch):
     player = Player(rule, game=GAMES[0])
-    monkeypatch.delattr(Player, "_meet")
+    monkeypatch.delattr(Steps, "on_arrays")
     assert player.choose("new") in (0, 1)
     player.learn("new", others=1, payoff=3)
 
@@ -70,13 +70,13 @@ def test_numbers_past_a_floats_range_take_the_general_path():
 @pytest.mark.parametrize(
     "change",
     [
-        lambda it: it.parameters.__setitem__("tolerance", 3),
-        lambda it: it.parameters.update(tolerance=3),
-        lambda it: setattr(it, "parameters", {"tolerance": 3}),
-        lambda it: setattr(it, "tolerance", 3),
-        lambda it: setattr(it.rule, "tolerance", 3),
-        lambda it: setattr(it, "rule", "cure:tolerance=3"),
-        lambda it: it.state("them").update(gap=-2),
+        lambda player: player.parameters.__setitem__("tolerance", 3),
+        lambda player: player.parameters.update(tolerance=3),
+        lambda player: setattr(player, "parameters", {"tolerance": 3}),
+        lambda player: setattr(player, "tolerance", 3),
+        lambda player: setattr(player.rule, "tolerance", 3),
+        lambda player: setattr(player, "rule", "cure:tolerance=3"),
+        lambda player: player.state("them").update(gap=-2),
     ],
 )
 def test_a_change_takes_effect(change):
@@ -95,13 +95,14 @@ def test_a_lapse_can_be_switched_on():
 @pytest.mark.parametrize(
     "change",
     [
-        lambda it: it.parameters.update(tolerance=-1),
-        lambda it: it.parameters.update(patience=1),
-        lambda it: it.parameters.pop("tolerance"),
-        lambda it: setattr(it, "across_matches", True),
-        lambda it: it.state().update(grudge=1),
-        lambda it: it.learn(others=1),
-        lambda it: it.learn(own=1, others=2),
+        lambda player: player.parameters.update(tolerance=-1),
+        lambda player: player.parameters.update(patience=1),
+        lambda player: player.parameters.pop("tolerance"),
+        lambda player: setattr(player, "across_matches", True),
+        lambda player: player.state().update(grudge=1),
+        lambda player: player.learn(others=1),
+        lambda player: setattr(player, "world", 0.5),
+        lambda player: player.learn(own=1, others=2),
     ],
 )
 def test_what_cannot_take_effect_is_refused(change):
@@ -109,8 +110,16 @@ def test_what_cannot_take_effect_is_refused(change):
         change(Player("cure"))
 
 
-def test_a_misspelt_field_warns():
-    with pytest.warns(ResultWarning, match="'offer'"):
+def test_amounts_have_the_range_of_the_players_game():
+    player = Player("conditional-contributor:spread=0", game=make_game("public-goods:endowment=50"))
+    player.learn(own=30, others=40, payoff=20)
+    assert player.choose() == 33
+    with pytest.raises(InputError, match="0 to 50"):
+        player.learn(others=51)
+
+
+def test_a_misspelt_field_is_refused():
+    with pytest.raises(InputError, match="'offer'"):
         Player("always-accept").choose(ofer=3)
 
 

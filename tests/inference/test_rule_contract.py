@@ -1,4 +1,8 @@
-"""Every built-in rule inherits the contract, and the contract can fail."""
+"""Every family of built-in rules inherits the contract, and the contract can fail.
+
+Here each plays two of its games, with the loops' text run as Python. `make validate` plays them
+all, compiled.
+"""
 
 from typing import NamedTuple
 
@@ -18,7 +22,12 @@ VARIANTS = [
     "cox-proposer:window=3",
     "pooled-threshold:pool=0|0|5|30",
 ]
-RULES = [OPTIONS.get(name, name) for name, it in list_rules().items() if issubclass(it, Rule)]
+
+
+def is_preset(kind):
+    """It only fixes values of another rule, so its code is that rule's."""
+    own_code = any(callable(value) or isinstance(value, property) for value in vars(kind).values())
+    return not own_code and kind.__base__ in list_rules().values()
 
 
 class Halving(list_rules()["cure"]):
@@ -26,10 +35,38 @@ class Halving(list_rules()["cure"]):
         return type(state)(state.gap / 2 + 1)
 
 
-class TestBuiltIn(RuleContract):
-    @pytest.fixture(autouse=True, params=[*RULES, *VARIANTS, Halving])
+KINDS = {name: kind for name, kind in list_rules().items() if issubclass(kind, Rule)}
+FAMILIES = [OPTIONS.get(name, name) for name, kind in KINDS.items() if not is_preset(kind)]
+RULES = [*FAMILIES, *VARIANTS, Halving]
+
+
+class TestFamilies(RuleContract):
+    @pytest.fixture(autouse=True, params=RULES)
+    def each_rule(self, request, loops_as_python):
+        self.rule = request.param
+        with loops_as_python():
+            yield
+
+    def _cases(self):
+        cases, place = super()._cases(), RULES.index(self.rule)
+        return [cases[(place + half) % len(cases)] for half in {0, len(cases) // 2}]
+
+
+@pytest.mark.validate
+class TestFamiliesInEveryGame(RuleContract):
+    @pytest.fixture(autouse=True, params=RULES)
     def each_rule(self, request):
         self.rule = request.param
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if is_preset(kind)])
+def test_a_presets_table_is_one_that_its_family_accepts(name):
+    preset, family = KINDS[name], KINDS[name].__base__
+    fixed = {key: value for key, value in vars(preset).items() if key in family.settings()}
+    spelt_out, named = vars(family(**fixed)), preset()
+    assert fixed
+    for key in spelt_out.keys() - {"given"}:
+        assert getattr(named, key) == spelt_out[key]
 
 
 def test_the_contract_catches_a_rule_that_peeks_at_other_players():

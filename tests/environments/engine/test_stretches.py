@@ -16,8 +16,13 @@ def weighted_graph():
     return graph
 
 
+@pytest.fixture(autouse=True)
+def short_runs_come_in_stretches(monkeypatch):
+    monkeypatch.setattr("mesa_reciprocity.environments.engine.running.ROUND_COST", 10**9)
+
+
 def both_ways(design, **settings):
-    slow, fast = (run(design, seed=3, log=False, compiled=it, **settings) for it in (False, True))
+    slow, fast = (run(design, seed=3, log=False, compiled=way, **settings) for way in (False, None))
     for name in ("rounds", "totals", "players"):
         pd.testing.assert_frame_equal(getattr(slow, name), getattr(fast, name), rtol=1e-9)
     return slow, fast
@@ -25,13 +30,6 @@ def both_ways(design, **settings):
 
 def steps(result):
     return len(result.tally._clock)
-
-
-@pytest.fixture(autouse=True)
-def only_stretches_compile(monkeypatch):
-    monkeypatch.setattr(
-        "mesa_reciprocity.environments.engine.engine.Engine._compile_if_worthwhile", lambda *_: None
-    )
 
 
 def test_rules_on_fixed_links():
