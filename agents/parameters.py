@@ -10,6 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from ..runtime.errors import InputError, unknown
 
 FIT = "fit"
+# The fitted range of a parameter with no natural upper limit. Its top is so far off that the
+# logit of a value's place is, in effect, its logarithm, and no estimate feels the end.
+UNCAPPED = (0.0, 10_000.0)
 
 
 @dataclass(frozen=True)
@@ -143,12 +146,30 @@ class Real(Parameter):
     `"payoffs"` for the game's lowest to highest payoff. `centred` suits a parameter that each
     person's own choices pin down; others sample better when it is off. `shared` suits one
     about which a person's own choices say little: by default, all in a population then share it.
+
+    With a `unit`, `fit_over` and the prior's typical value count the distance from the lowest
+    to the highest payoff as one payoff, so that the currency changes nothing.
     """
 
     fit_over: tuple[float, float] | Literal["payoffs"] | None = None
     prior: Prior = Prior()
     centred: bool = False
     shared: bool = False
+    unit: Literal["payoff", "1/payoff"] | None = None
+
+    @property
+    def follows_payoffs(self) -> bool:
+        return self.fit_over == "payoffs" or self.unit is not None
+
+    def landmarks(self, lowest: float, highest: float) -> tuple[float, float | None, float]:
+        """The fitted range's ends with the typical value between them, given the payoffs' ends."""
+        span = highest - lowest if highest > lowest else math.nan
+        scale = {None: 1.0, "payoff": span, "1/payoff": 1 / span}[self.unit]
+        typical = None if self.prior.typical is None else self.prior.typical * scale
+        if self.fit_over == "payoffs":
+            return lowest, typical, highest
+        low, high = self.fit_over or (self.low, self.high)
+        return low * scale, typical, high * scale
 
 
 @dataclass(eq=False, kw_only=True)

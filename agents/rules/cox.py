@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..decisions import ACCEPT, PROPOSE, Fields
 from ..ops import Value, at_most, entries, equal, logistic, maximum, push, total, vector, where
-from ..parameters import Discrete, Prior, Real
+from ..parameters import UNCAPPED, Discrete, Prior, Real
 from ..rule import NoState, Rule
 
 SOURCE = "Shaw et al. 2018, after Cox, Friedman and Gjerstad 2007"
@@ -26,7 +26,7 @@ class CoxResponder(Rule):
 
     source = SOURCE
     decision = ACCEPT
-    alpha = Real(0.41, low=0, fit_over=(0, 2), prior=Prior(0.3), doc="reciprocity, α")
+    alpha = Real(0.41, low=0, fit_over=UNCAPPED, prior=Prior(0.3), doc="reciprocity, α")
     reference = Real(30.0, low=0, high=100, prior=Prior(30), centred=True, doc="a fair offer, x0")
 
     def choose(self, state: NoState, situation: Fields) -> Value:
@@ -106,7 +106,7 @@ class CoxProposer(LearnsAcceptance):
         "(50 at the start)."
     )
     decision = PROPOSE
-    alpha = Real(0.06, low=0, fit_over=(0, 2), prior=Prior(0.1), doc="reciprocity, α")
+    alpha = Real(0.06, low=0, fit_over=UNCAPPED, prior=Prior(0.1), doc="reciprocity, α")
     reference = Real(30.0, low=0, high=100, prior=Prior(30), doc="fair earnings, x0")
 
     def choose(self, state: Experience, situation: Fields) -> Value:

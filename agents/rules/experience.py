@@ -7,7 +7,7 @@ import numpy as np
 from ...runtime.errors import InputError
 from ..decisions import COOPERATE, Fields
 from ..ops import Value, logistic, where
-from ..parameters import Prior, Real
+from ..parameters import UNCAPPED, Prior, Real
 from ..rule import Rule
 
 
@@ -41,7 +41,7 @@ class IrlSg(Rule):
     slope = Real(
         1.291, fit_over=(-16, 16), prior=Prior(width=0.5, spread=0.25), doc="their rise with Δ"
     )
-    rate = Real(0.182, low=0, fit_over=(0, 2), prior=Prior(0.2), doc="weight of a match's payoff")
+    rate = Real(0.182, low=0, fit_over=UNCAPPED, prior=Prior(0.2), doc="weight of a match's payoff")
     retention = Real(1.0, low=0, high=1, prior=Prior(0.9), doc="share of experience that is kept")
     cc = Real(0.995, low=0, high=1, doc="after both cooperated")
     cd = Real(0.355, low=0, high=1, doc="after only I cooperated")

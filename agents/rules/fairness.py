@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from ..decisions import ACCEPT, Fields
 from ..ops import Value, at_most, logistic, maximum
-from ..parameters import Discrete, Prior, Real
+from ..parameters import UNCAPPED, Discrete, Prior, Real
 from ..rule import NoState, Rule
 
 
 def _sensitivity() -> Real:
-    return Real(0.2, low=0, fit_over=(0, 2), prior=Prior(0.2), doc="inverse temperature, τ")
+    return Real(0.2, low=0, fit_over=UNCAPPED, prior=Prior(0.2), doc="inverse temperature, τ")
 
 
 def less_envy(rule: Any, offer: Value, norm: Value) -> Value:
@@ -30,7 +30,7 @@ class NormLearning(Rule):
 
     source = "Gu et al. 2015"
     decision = ACCEPT
-    envy = Real(1.0, low=0, fit_over=(0, 20), prior=Prior(2.0), doc="weight of a shortfall")
+    envy = Real(1.0, low=0, fit_over=UNCAPPED, prior=Prior(2.0), doc="weight of a shortfall")
     sensitivity = _sensitivity()
     rate = Real(0.1, low=0, high=1, prior=Prior(0.1), doc="how fast the norm moves")
     first_norm = Real(50.0, low=0, high=100, fitted=False, doc="the norm at the start")
@@ -69,12 +69,12 @@ class BayesianNorm(Rule):
 
     source = "Xiang, Lohrenz and Montague 2013, as hBayesDM's ug_bayes has it"
     decision = ACCEPT
-    envy = Real(1.0, low=0, fit_over=(0, 20), prior=Prior(2.0), doc="weight of a shortfall")
-    guilt = Real(0.25, low=0, fit_over=(0, 10), prior=Prior(0.5), doc="weight of an excess")
+    envy = Real(1.0, low=0, fit_over=UNCAPPED, prior=Prior(2.0), doc="weight of a shortfall")
+    guilt = Real(0.25, low=0, fit_over=UNCAPPED, prior=Prior(0.5), doc="weight of an excess")
     sensitivity = _sensitivity()
     first_norm = Real(50.0, low=0, high=100, fitted=False, doc="the norm at the start")
     first_weight = Real(
-        4.0, low=0, fit_over=(0, 100), prior=Prior(4.0), fitted=False, doc="of that norm, in offers"
+        4.0, low=0, fit_over=UNCAPPED, prior=Prior(4.0), fitted=False, doc="of that norm, in offers"
     )
 
     def start(self, game: Fields) -> WeighedNorm:
@@ -100,7 +100,7 @@ class FehrSchmidt(Rule):
     source = "Fehr and Schmidt 1999"
     decision = ACCEPT
     envy = Real(
-        0.5, low=0, fit_over=(0, 10), prior=Prior(0.7), centred=True, doc="weight of getting less"
+        0.5, low=0, fit_over=UNCAPPED, prior=Prior(0.7), centred=True, doc="weight of getting less"
     )
     guilt = Real(0.25, low=0, high=1, prior=Prior(0.25), doc="weight of getting more")
     sensitivity = _sensitivity()

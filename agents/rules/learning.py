@@ -19,12 +19,12 @@ from ..ops import (
     vector,
     where,
 )
-from ..parameters import Option, Prior, Real
+from ..parameters import UNCAPPED, Option, Prior, Real
 from ..rule import Rule
 
 
-def _sensitivity() -> Real:
-    return Real(1.0, low=0, fit_over=(0, 10), prior=Prior(0.3), doc="inverse temperature")
+def _sensitivity(default: float = 1.0, doc: str = "inverse temperature") -> Real:
+    return Real(default, low=0, fit_over=UNCAPPED, prior=Prior(4.0), unit="1/payoff", doc=doc)
 
 
 def yes_over_no(values: Value) -> Value:
@@ -54,7 +54,7 @@ class RothErev(Rule):
         0.2, low=0, high=1, prior=Prior(0.2), doc="share of a reward that goes to other options, ε"
     )
     strength = Real(
-        3.2, low=1e-6, fit_over=(0.01, 50), prior=Prior(3.0), doc="of the first propensities, s"
+        3.2, low=1e-6, fit_over=(1e-6, UNCAPPED[1]), prior=Prior(3.0), doc="of the first propensities, s"
     )
     per = Option(
         "none",
@@ -237,7 +237,7 @@ class BushMosteller(Rule):
 
     source = "Ezaki et al. 2016"
     aspiration = Real(2.0, fit_over="payoffs", doc="the payoff that satisfies, A")
-    sensitivity = Real(0.4, low=0, fit_over=(0, 5), prior=Prior(0.3), doc="to a surprise, β")
+    sensitivity = _sensitivity(0.4, "to a surprise, β")
     first = Real(0.5, low=0, high=1, doc="chance of yes in the first round")
 
     def serves(self, decision: Decision) -> bool:

@@ -68,12 +68,9 @@ def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any
 
 
 def _levels(predictor: Predictor, found: Maximum) -> Floats:
-    return np.array(
-        [
-            found.space.variables(summit.numbers)[str(predictor.intercept)]
-            for summit in found.summits
-        ]
-    )
+    name, space = str(predictor.intercept), found.space
+    levels = [space.variables(summit.numbers)[name] for summit in found.summits]
+    return np.array(levels) - space.shifts[name]
 
 
 def _ridge(model: Hierarchy, found: Maximum, summit: Summit) -> list[tuple[str, str]]:

@@ -31,6 +31,9 @@ class SearchSpace:
         self.priors = {
             str(predictor.intercept): predictor.prior for predictor in model.predictors.values()
         }
+        # In a range so wide that the typical value lies at its very start, the angle is warped
+        # by this shift of the logit. The plausible values then take up a good part of it.
+        self.shifts = {name: min(prior.location + 3, 0) for name, prior in self.priors.items()}
         self.places: dict[str, Any] = {}
         self.size = 0
         grouped = {name for line in model.linear for g in line.groups for name in (g.sd, g.effect)}
@@ -49,7 +52,7 @@ class SearchSpace:
             squares = parts[name] ** 2 + MARGIN
             parts[name] = squares / squares.sum(axis=-1, keepdims=True)
         odds = np.log((np.sin(numbers) ** 2 + MARGIN) / (np.cos(numbers) ** 2 + MARGIN))
-        return parts | {name: odds[..., self.places[name]] for name in self.priors}
+        return parts | {name: odds[..., self.places[name]] + self.shifts[name] for name in self.priors}
 
     def start(self, rng: np.random.Generator | None = None, wide: bool = False) -> Floats:
         """The priors' typical values, a draw from around them, or if `wide`, one from anywhere."""
@@ -58,7 +61,7 @@ class SearchSpace:
             weights = np.exp(numbers[self.places[name]])
             numbers[self.places[name]] = np.sqrt(weights / weights.sum())
         for name, prior in self.priors.items():
-            location, width = (0, 3.5) if wide else (prior.location, prior.width)
+            location, width = (0, 3.5) if wide else (prior.location - self.shifts[name], prior.width)
             place = expit(location + width * numbers[self.places[name]])
             numbers[self.places[name]] = np.arcsin(np.sqrt(place))
         return self.nudged(numbers)

@@ -78,15 +78,13 @@ def read_priors(priors: PriorSpecs) -> dict[str, dict[str, Any]]:
 
 
 def real_prior(name: str, parameter: Real, changes: Mapping[str, Any], replay: Replay) -> RealPrior:
-    bounds: Any = parameter.fit_over or (parameter.low, parameter.high)
-    if bounds == "payoffs":
-        bounds = np.min(replay.situation.lowest_payoff), np.max(replay.situation.highest_payoff)
-    values = {"low": bounds[0], "high": bounds[1], "centred": parameter.centred}
-    values |= asdict(parameter.prior) | dict(changes)
-    if any(key not in changes and not np.isfinite(values[key]) for key in ("low", "high")):
-        cure = "Give --game with its payoffs, or" if parameter.fit_over else "Give"
+    payoffs = _payoff_range(replay) if parameter.follows_payoffs else (np.nan, np.nan)
+    marks = dict(zip(("low", "typical", "high"), parameter.landmarks(*payoffs), strict=True))
+    values = asdict(parameter.prior) | marks | {"centred": parameter.centred} | dict(changes)
+    if not np.isfinite([marks[key] or 0 for key in marks.keys() - changes.keys()]).all():
+        cure = "Give --game with its payoffs, or" if parameter.follows_payoffs else "Give"
         raise InputError(
-            f"A fit needs a finite range for {name}. {cure} --prior {name}:low=…,high=…."
+            f"A fit needs a finite range for {name}. {cure} --prior {name}:low=…,typical=…,high=…."
         )
     if values["typical"] is None:
         ends = _checked(RealPrior, name, values | {"typical": 0})
@@ -99,6 +97,13 @@ def real_prior(name: str, parameter: Real, changes: Mapping[str, Any], replay: R
             f"{parameter.high:g}."
         )
     return prior
+
+
+def _payoff_range(replay: Replay) -> tuple[float, float]:
+    """The game's lowest and highest payoff, or where those are unknown, the log's."""
+    ends = np.hstack([replay.situation.lowest_payoff, replay.situation.highest_payoff])
+    payoffs = ends if np.isfinite(ends).any() else replay.outcome.payoff
+    return float(np.fmin.reduce(payoffs)), float(np.fmax.reduce(payoffs))
 
 
 def share_prior(name: str, changes: Mapping[str, Any]) -> SharePrior:
