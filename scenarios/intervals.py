@@ -34,6 +34,21 @@ class Estimate(NamedTuple):
     replicates: int
 
 
+class Measured(NamedTuple):
+    """A condition's results, each as replicates × (players, statistic)."""
+
+    values: pd.DataFrame
+    # Their plain mean, and its error, are those of the values weighted by the rounds played.
+    # Where matches end at random, a mean of `values` would count the short ones too much.
+    weighted: pd.DataFrame
+
+    @classmethod
+    def of(cls, values: pd.DataFrame, weights: pd.DataFrame) -> "Measured":
+        weights = weights / weights.where(values.notna()).mean()
+        mean = (values * weights).mean()
+        return cls(values, values + (weights - 1) * (values - mean))
+
+
 def replicates_per_draw(replicates: int) -> int:
     """Enough to tell an experiment's chance from the fit's uncertainty, and many draws too."""
     return 4 if replicates >= 100 else 2
@@ -105,11 +120,10 @@ def _mean_above_zero(estimate: float, error: float) -> float:
 
 def summarise(
     conditions: Sequence[Condition],
-    measured: Sequence[pd.DataFrame],
+    measured: Sequence[Measured],
     per_draw: int,
     interval: float,
 ) -> pd.DataFrame:
-    """`measured` has a table per condition: replicates × (players, statistic)."""
     rows = [
         {**condition.values, **row}
         for condition, table in zip(conditions, measured, strict=True)
@@ -120,7 +134,7 @@ def summarise(
 
 def contrast(
     conditions: Sequence[Condition],
-    measured: Sequence[pd.DataFrame],
+    measured: Sequence[Measured],
     per_draw: int,
     interval: float,
 ) -> pd.DataFrame:
@@ -129,7 +143,7 @@ def contrast(
     A replicate has the same people and luck in both conditions, which no real experiment has.
     So `separate_low` and `separate_high` set it against another replicate of its posterior draw.
     """
-    others = _next_in_draw(len(measured[0]), per_draw)
+    others = _next_in_draw(len(measured[0].values), per_draw)
     keys = list(conditions[0].values)
     tables = {
         tuple(condition.values.values()): t
@@ -141,9 +155,10 @@ def contrast(
             if values[place] != baseline:
                 base = tables[(*values[:place], baseline, *values[place + 1 :])]
                 names = dict(zip(keys, values, strict=True)) | {"key": key, "baseline": baseline}
-                base = base.reindex(columns=table.columns)
-                apart = table - base.reindex(others).to_numpy()
-                for row in _estimates(table - base, per_draw, interval):
+                base = Measured(*(each.reindex(columns=table.values.columns) for each in base))
+                apart = table.values - base.values.reindex(others).to_numpy()
+                change = Measured(table.values - base.values, table.weighted - base.weighted)
+                for row in _estimates(change, per_draw, interval):
                     differences = apart[row["players"], row["statistic"]].to_numpy()
                     rows.append(names | _with_separate(row, differences, per_draw, interval))
     columns = [*keys, "key", "baseline", "players", "statistic", *Estimate._fields, *SEPARATE]
@@ -172,8 +187,10 @@ def _next_in_draw(replicates: int, per_draw: int) -> Indices:
     return np.where(others == numbers, -1, others)
 
 
-def _estimates(table: pd.DataFrame, per_draw: int, interval: float) -> Iterator[dict[str, Any]]:
-    for (players, statistic), values in zip(table.columns, table.to_numpy().T, strict=True):
+def _estimates(table: Measured, per_draw: int, interval: float) -> Iterator[dict[str, Any]]:
+    columns = zip(table.values.columns, *(each.to_numpy().T for each in table), strict=True)
+    for (players, statistic), values, weighted in columns:
         if np.isfinite(values).any():
-            found = estimate(values, per_draw, interval)
+            _, low, high, *_ = estimate(values, per_draw, interval)
+            found = estimate(weighted, per_draw, interval)._replace(low=low, high=high)
             yield {"players": players, "statistic": statistic} | found._asdict()

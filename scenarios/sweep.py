@@ -23,7 +23,7 @@ from ..runtime.storage import write_table
 from .batches import DRAWN_PLAYERS, Batch, Job, Rehearsal, noting, rehearse
 from .cautions import cautions, rule_sources
 from .conditions import Condition
-from .intervals import INTERVAL, contrast, replicates_per_draw, summarise
+from .intervals import INTERVAL, Measured, contrast, replicates_per_draw, summarise
 from .reliability import doubts, dropouts
 from .scenario import Scenario, ScenarioSpec, load_scenario
 from .track_records import Tested
@@ -296,13 +296,14 @@ def _gather(
     )
 
 
-def _wide(totals: pd.DataFrame, replicates: int) -> pd.DataFrame:
-    """Replicates × (players, statistic), with `all` first."""
+def _wide(totals: pd.DataFrame, replicates: int) -> Measured:
+    """With `all` first."""
     totals = totals.sort_values("players", key=lambda names: names != "all", kind="stable")
     codes, columns = pd.factorize(pd.MultiIndex.from_frame(totals[["players", "statistic"]]))
-    values = np.full((replicates, len(columns)), np.nan)
-    values[totals["replicate"], codes] = totals["value"]
-    return pd.DataFrame(values, columns=columns)
+    both = np.full((2, replicates, len(columns)), np.nan)
+    given = totals.reindex(columns=["value", "weight"]).fillna({"weight": 1})
+    both[:, totals["replicate"], codes] = given.to_numpy().T
+    return Measured.of(*(pd.DataFrame(table, columns=columns) for table in both))
 
 
 def _with_values(table: pd.DataFrame, condition: Condition) -> pd.DataFrame:

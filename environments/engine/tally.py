@@ -227,7 +227,10 @@ class Tally:
 
     @np.errstate(invalid="ignore")
     def totals(self) -> pd.DataFrame:
-        """`replicate` (from 0), `players`, `statistic` and `value`, over the last rounds."""
+        """`replicate` (from 0), `players`, `statistic` and `value`, over the last rounds.
+
+        Where matches end at random, `weight` is the number of rounds that a mean is over.
+        """
         self._settle_earnings()
         counted = np.array(self._counted)[..., None]
         means = {
@@ -240,7 +243,11 @@ class Tally:
         means["gini"] = np.column_stack(
             [gini(np.where(member, payoffs, np.nan)) for member in (*members, True)]
         )
-        return self._table(means, "replicate")
+        table = self._table(means, "replicate")
+        if self.engine.design.continuation:
+            rounds = np.minimum(self.engine.lengths.sum(axis=1), self._last)
+            table["weight"] = np.where(table.statistic == "gini", 1, rounds[table.replicate])
+        return table
 
 
 def degrees(played: Round) -> Any:
