@@ -44,6 +44,8 @@ def _fitted(setting: Any) -> str:
     elif hasattr(setting, "prior"):
         values = f"[{over[0]:g}, {over[1]:g}]"
         values += " per cent of the largest amount" * isinstance(setting, Amount)
+        units = {"payoff": " times the range of payoffs", "1/payoff": " over the range of payoffs"}
+        values += units.get(setting.unit, "")
     else:
         values = "|".join(map(str, over))
     return f", fitted{'' if setting.fitted else ', if freed,'} over {values}"

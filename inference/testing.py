@@ -124,10 +124,11 @@ def _drawn_parameters(game: Game, rule: Rule) -> Iterator[tuple[str, Any]]:
     facts = game.facts(rule.decision)
     for name in rule.parameters():
         if isinstance(parameter := rule.as_fitted(name), Real):
-            span = parameter.fit_over or (parameter.low, parameter.high)
-            low, high = (
-                (facts["lowest_payoff"], facts["highest_payoff"]) if span == "payoffs" else span
+            low, typical, high = parameter.landmarks(
+                facts["lowest_payoff"], facts["highest_payoff"]
             )
+            # Far up an uncapped range, every choice would be certain.
+            high = min(high, low + 20 * (typical - low)) if typical else high
             if np.isfinite(high - low):
                 yield name, stats.beta(2, 5, loc=low, scale=high - low)
 

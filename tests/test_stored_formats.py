@@ -43,6 +43,8 @@ def test_a_fit_outlives_a_change_of_default_priors(monkeypatch):
     monkeypatch.setattr(CoxResponder.alpha, "fit_over", (0, 5))
     monkeypatch.setattr(CoxResponder.alpha, "prior", Prior(1.0, width=0.5))
     assert_same_numbers(load_fit(STORED / "fit").population, STORED / "fit" / "population.csv")
+    old = load_fit(STORED / "fit-ml")
+    assert old.refit(starts=1, bootstrap=0, progress=False).priors == old.priors
 
 
 def test_scenario():

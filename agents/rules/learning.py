@@ -54,7 +54,11 @@ class RothErev(Rule):
         0.2, low=0, high=1, prior=Prior(0.2), doc="share of a reward that goes to other options, ε"
     )
     strength = Real(
-        3.2, low=1e-6, fit_over=(1e-6, UNCAPPED[1]), prior=Prior(3.0), doc="of the first propensities, s"
+        3.2,
+        low=1e-6,
+        fit_over=(1e-6, UNCAPPED[1]),
+        prior=Prior(3.0),
+        doc="of the first propensities, s",
     )
     per = Option(
         "none",

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 from ...agents.assignment import Floats, Indices
 from ..model.compiled import CompiledLikelihood
 from ..model.hierarchy import Hierarchy
-from .search import NUDGE, Climber, Peak, SearchSpace
+from .search import Climber, Peak, SearchSpace
 
 # Starts whose log-likelihoods are this close have found the same maximum.
 SAME = 0.01
@@ -77,11 +77,14 @@ def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Ge
     found = [climber.climb(point, ones) for point in points]
     # A rule is often another rule at an end of a range, with a maximum of its own there.
     for place in space.numbers_of(space.priors) if starts > 1 else ():
-        for end in (NUDGE, np.pi / 2 - NUDGE):
+        for end in (0, np.pi / 2):
             best = _best(found)
             start = space.nudged(best.numbers)
             start[place] = end
-            if (peak := climber.climb(start, ones)).cost < best.cost - SAME:
+            # The end is a stationary point, so the others settle before this one is let go.
+            held = climber.climb(start, ones)
+            peak = _best([held, climber.climb(space.nudged(held.numbers), ones)])
+            if peak.cost < best.cost - SAME:
                 fresh = np.array([space.start(rng) for _ in range(CONFIRMATIONS)])
                 fresh[:, place] = end
                 found += [peak, *(climber.climb(point, ones) for point in fresh)]

@@ -21,6 +21,9 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
         "score_where": None,
     }
     what |= {"rules": model.rules, "game": record.game}
+    if changed.keys().isdisjoint({"log", "rules", "game", "decision", "formulas", "pooling"}):
+        # The same model, whatever its rules declare today.
+        what["priors"] = model.priors()
     what |= {name: value for name, value in changed.items() if name in WHAT}
     if "formulas" in changed:
         del what["formula_version"]

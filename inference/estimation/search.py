@@ -52,7 +52,9 @@ class SearchSpace:
             squares = parts[name] ** 2 + MARGIN
             parts[name] = squares / squares.sum(axis=-1, keepdims=True)
         odds = np.log((np.sin(numbers) ** 2 + MARGIN) / (np.cos(numbers) ** 2 + MARGIN))
-        return parts | {name: odds[..., self.places[name]] + self.shifts[name] for name in self.priors}
+        return parts | {
+            name: odds[..., self.places[name]] + self.shifts[name] for name in self.priors
+        }
 
     def start(self, rng: np.random.Generator | None = None, wide: bool = False) -> Floats:
         """The priors' typical values, a draw from around them, or if `wide`, one from anywhere."""
@@ -61,7 +63,9 @@ class SearchSpace:
             weights = np.exp(numbers[self.places[name]])
             numbers[self.places[name]] = np.sqrt(weights / weights.sum())
         for name, prior in self.priors.items():
-            location, width = (0, 3.5) if wide else (prior.location - self.shifts[name], prior.width)
+            location, width = (
+                (0, 3.5) if wide else (prior.location - self.shifts[name], prior.width)
+            )
             place = expit(location + width * numbers[self.places[name]])
             numbers[self.places[name]] = np.arcsin(np.sqrt(place))
         return self.nudged(numbers)

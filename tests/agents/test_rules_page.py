@@ -13,6 +13,7 @@ def row(owner, name, parameter):
     else:
         span = parameter.fit_over or (parameter.low, parameter.high)
         fitted = "the game's payoffs" if span == "payoffs" else f"{span[0]:g} to {span[1]:g}"
+        fitted += {"payoff": " × span", "1/payoff": " / span", None: ""}[parameter.unit]
         typical = "middle" if parameter.prior.typical is None else f"{parameter.prior.typical:g}"
         prior = f"{typical}, {parameter.prior.width:g}, {parameter.prior.spread:g}"
     fitted += "" if parameter.fitted else ", if freed"

@@ -1,5 +1,6 @@
 """Bayesian fits of the studies' logs at the default settings."""
 
+import numpy as np
 import pytest
 from mesa_reciprocity.inference import fit, import_log
 
@@ -39,10 +40,24 @@ def test_reference_points_by_kind_of_proposer(data):
     assert result.diagnostics["converged"] and len(result.contrasts) == 3
 
 
+def test_the_range_of_alpha_shapes_nobodys_estimate(data):
+    columns = {"participant": "subject", "round": "trial", "action": "accept"}
+    log = import_log(data / "srndna.csv", columns=columns, pie=20).log
+    medians = []
+    for priors in (None, {"alpha": {"high": 1e6}}):
+        result = fit(log, "cox-responder", priors=priors, seed=1, progress=False)
+        medians.append(np.median(result.draws("cox-responder", "alpha"), axis=0))
+        assert result.diagnostics["converged"]
+    assert medians[0].max() > 2
+    assert medians[0] == pytest.approx(medians[1], rel=0.2)
+
+
 def test_norm_learning_matches_a_separate_implementation(data):
     columns = {"participant": "subject", "round": "trial", "action": "accept"}
     log = import_log(data / "srndna.csv", columns=columns, pie=20).log
-    result = fit(log, "norm-learning", seed=1, progress=False)
+    # The ranges that the other implementation had.
+    ranges = {"envy": {"high": 20}, "sensitivity": {"high": 2}}
+    result = fit(log, "norm-learning", priors=ranges, seed=1, progress=False)
     drawn = result.posterior["posterior"]
     # Each with half of the last digit that the reference gives.
     reference = {"envy": (0.57, 5e-3), "sensitivity": (0.309, 5e-4), "rate": (0.0009, 5e-5)}

@@ -74,9 +74,9 @@ class LogitNormal:
 
 
 TYPICAL = {
-    "norm-learning": {"envy": (1.5, 20), "sensitivity": (0.1, 2), "rate": (0.05, 1)},
-    "propose": {"retention": (0.93, 1), "experimentation": (0.31, 1), "strength": (3.2, 50)},
-    "accept": {"retention": (0.27, 1), "experimentation": (0.15, 1), "strength": (3.2, 50)},
+    "norm-learning": {"envy": (1.5, 1e4), "sensitivity": (0.1, 1e4), "rate": (0.05, 1)},
+    "propose": {"retention": (0.93, 1), "experimentation": (0.31, 1), "strength": (3.2, 1e4)},
+    "accept": {"retention": (0.27, 1), "experimentation": (0.15, 1), "strength": (3.2, 1e4)},
 }
 
 

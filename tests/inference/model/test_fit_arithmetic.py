@@ -63,14 +63,14 @@ def plain(log, draw):
             return float(own[f"{key}.intercept"] + own[f"{key}.effect[1|participant]"])
 
         slope = own[f"{norm_key}.envy.slopes"] + own[f"{norm_key}.envy.effect[kind[b]|participant]"]
-        envy = 20 * expit(linear(f"{norm_key}.envy") + slope.item() * kind)
+        envy = 1e4 * expit(linear(f"{norm_key}.envy") + slope.item() * kind)
         rate = expit(linear(f"{norm_key}.rate") + sessions[f"{rows['site'].iloc[0]}:{session}"])
         norm, accept, offers = 50.0, [], rows["offer"].to_numpy()
         for offer, weight in zip(offers, envy, strict=True):
             accept.append(expit(0.1 * (offer - weight * max(norm - offer, 0))))
             norm += rate * (offer - norm)
         chances = [accept, *(offers >= it for it in MINIMA), np.ones(len(rows))]
-        chances.append(expit(2 * expit(linear("logit.sensitivity")) * offers))
+        chances.append(expit(1e4 * expit(linear("logit.sensitivity")) * offers))
         lapse = expit(own["lapse.intercept"].item())
         chances = lapse / 2 + (1 - lapse) * np.array(chances, dtype=float)
         age = (ages[person] - ages.mean()) / ages.std(ddof=0)
@@ -183,11 +183,11 @@ def test_a_new_participant_is_integrated_over_the_population():
     log["action"] = rng.random(len(log)) < expit(regard + log["offer"] / (100 - log["offer"]))
     result = fit(log, "cox-responder:lapse=0.02", prior_only=True, draws=10, seed=3)
     for name, values in result._groups["posterior"].items():
-        typical = logit(0.1 if name.startswith("alpha") else 0.3)
+        typical = logit(2e-5 if name.startswith("alpha") else 0.3)
         values[:] = typical if name.endswith("intercept") else 0.6
     found = result.held_out_log_likelihood("round > 0", new_participants=True)
     grid = np.linspace(-5, 5, 301)
-    alpha, reference = 2 * expit(logit(0.1) + 0.6 * grid), 100 * expit(logit(0.3) + 0.6 * grid)
+    alpha, reference = 1e4 * expit(logit(2e-5) + 0.6 * grid), 100 * expit(logit(0.3) + 0.6 * grid)
     weights = np.log(softmax(stats.norm.logpdf(grid)))
     for person, rows in log.groupby("participant"):
         logs = weights[:, None] + weights

@@ -98,7 +98,7 @@ def test_choice_sets_are_matched_by_amounts_and_unseen_ones_drawn_once_per_draw(
 def test_covariates_come_from_given_or_the_situation_or_the_participants_rows(varied):
     def alpha(given, **terms):
         value = assign(varied.players(given=given), 4, [2])[0].values["alpha"]
-        return logit((at(value, 4, **terms) if terms else value) / 2)
+        return logit((at(value, 4, **terms) if terms else value) / 1e4)
 
     by_diagnosis, by_cue = one(varied, "alpha.slopes", 2).values
     face = alpha({"diagnosis": "control", "cue": "face"})
