@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..inference.readers import Imported
 
 _new_file = click.Path(dir_okay=False, path_type=Path)
+_SIDE_FILES = ("participants", "sessions", "network")
 
 
 def _pairs(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> Any:
@@ -84,6 +85,16 @@ reading_options = together(
     ),
     _option("--fraction", "fraction", "Amounts are shares of the pie, from 0 to 1.", is_flag=True),
     _repeated("--keep", "keep", "COLUMN=VALUE", "Read only the rows with this value."),
+    _repeated(
+        "--keep-column", "keep_columns", "NAME", "Keep a column or an id that may identify people."
+    ),
+    _option(
+        "--confirm",
+        "confirm",
+        "Say that this is as the file has it, where a message asks.",
+        type=click.Choice(["acceptance", "groups", "moves"]),
+        multiple=True,
+    ),
     _repeated("--set", "constants", "NAME=VALUE", "Give a column one value in every row."),
     _option(
         "--format",
@@ -127,6 +138,9 @@ reading_options = together(
         "A table of scores, with a row per participant.",
         type=existing_file,
     ),
+    _option(
+        "--sessions", "sessions", "A table of settings, with a row per session.", type=existing_file
+    ),
     _option("--network", "network", "The graph that was played on.", type=existing_file),
     _option("--options", "options", "Reading options that `import` has saved.", type=existing_file),
 )
@@ -145,7 +159,8 @@ def _read(
         imported = import_log(
             files, game=options.get("game"), decision=options.get("decision"), **given
         )
-    if always_tell or given or imported.layout != "table" or len(imported.left_out):
+    changed = len(imported.left_out) or imported.personal or imported.notes
+    if always_tell or given or imported.layout != "table" or changed:
         click.echo(imported)
     for doubt in doubts:
         warnings.warn(doubt.message, stacklevel=2)
@@ -185,6 +200,7 @@ def command(
 ) -> None:
     """Read an experiment's files as one log, and say what was understood."""
     from ..environments.logs.log import check_log_name
+    from ..inference.readers.account import key_path
     from ..inference.readers.files import find_files
     from ..inference.readers.options import make_options
     from ..runtime.errors import InputError
@@ -192,10 +208,9 @@ def command(
 
     if out:
         check_log_name(out)
-    inputs = [*find_files(files), options["read_participants"], options["read_network"]]
+    inputs = [*find_files(files), *(options[f"read_{name}"] for name in _SIDE_FILES)]
     if saved := options["read_options"]:
-        side = make_options(saved, {})
-        inputs += [side.participants, side.network]
+        inputs += make_options(saved, {}).side_files
         # Saved options may be saved again, with those given beside them.
         if not (save_options and save_options.resolve() == saved.resolve()):
             inputs.append(saved)
@@ -208,6 +223,10 @@ def command(
         taken.add(path.resolve())
         check_free(path, overwrite)
     imported = _read(files, options, always_tell=True)
+    if out and len(imported.key):
+        if key_path(out).resolve() in taken:
+            raise InputError(f"{key_path(out)} is for the key to the ids. Choose another --out.")
+        check_free(key_path(out), overwrite)
     if save_options:
         imported.options.save(save_options, overwrite)
         click.echo(f"Options: {save_options}")
@@ -218,3 +237,6 @@ def command(
     if out:
         imported.save(out, overwrite)
         click.echo(f"Log: {out}")
+    if len(imported.key):
+        where = f"{key_path(out)}. Do not share it" if out else "written with --out"
+        click.echo(f"Key to the replaced ids: {where}.")

@@ -35,6 +35,9 @@ class Places:
     def cell(self, label: Any, column: Hashable) -> str:
         return f"The log, {self.row(label)}, column '{column}'"
 
+    def leave_out(self, labels: pd.Index, reason: str) -> None:
+        """Record that these rows are not in the log, if there is a file to list them for."""
+
     def refuse(self, wrong: Any, cells: pd.Series, problem: str) -> None:
         """Raise for the first of the `wrong` cells, if any. `{}` in `problem` is its value."""
         wrong = np.asarray(wrong)
@@ -62,8 +65,12 @@ def by_value(cells: pd.Series, convert: Callable[[pd.Series], pd.Series]) -> pd.
 
 def text(cells: pd.Series) -> pd.Series:
     """Cells as trimmed text, with blank ones empty and whole numbers free of a decimal point."""
-    if cells.dtype != "str":
-        cells = by_value(cells, lambda values: pd.Series(map(_written, values), dtype="str"))
+    if cells.dtype.kind == "M":
+        cells = cells.astype("str")
+    elif cells.dtype != "str":
+        # A notebook's cells may hold lists, which cannot be told apart by hashing.
+        cells = cells.map(_written, na_action="ignore") if cells.dtype == object else cells
+        cells = by_value(cells, lambda values: pd.Series(map(_written, values.array), dtype="str"))
     cells = cells.str.strip()
     blank = cells == ""
     return cells.mask(blank) if blank.any() else cells
@@ -150,3 +157,11 @@ def covariate(cells: pd.Series) -> pd.Series:
         return cells
     taken = pd.api.extensions.take(converted.to_numpy(), codes, allow_fill=True)
     return pd.Series(taken, cells.index, name=cells.name)
+
+
+def stray_text(cells: pd.Series) -> str | None:
+    """The first value that is no number, if such values are what makes a column of numbers text."""
+    counts = cells.astype("str").value_counts(sort=False)
+    values = pd.Series(counts.index, counts.index, dtype="str")
+    odd = counts[to_numbers(values.str.replace(",", ".")).isna() & ~is_unknown(values)]
+    return odd.index[0] if 0 < odd.sum() <= counts[~is_unknown(values)].sum() / 4 else None

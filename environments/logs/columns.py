@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...agents.decisions import DECISIONS
 from .cells import NUMBER, Places, by_value, covariate, is_unknown, to_numbers
-from .tables import TextTable
+from .tables import PART_STRIDE, TextTable
 
 ID_COLUMNS = ("session", "participant", "partner", "group")
 COUNTS = ("match", "round")
@@ -21,8 +21,8 @@ COLUMNS = (
     "intended", "action", "others", *NUMBERS,
 )  # fmt: skip
 REQUIRED = ("participant", "round", "action")
-# A row's label is its table's position times this, plus its number in the file.
-TABLE_STRIDE = 2**32
+# A row's label is its table's position times this, plus its label in that table.
+TABLE_STRIDE = 2**44
 SUMMARY = re.compile(r"(grand )?(totals?|sums?|means?|averages?|sd)\W*", re.IGNORECASE)
 
 
@@ -33,18 +33,23 @@ class FilePlaces(Places):
         self.tables = tables
 
     def row(self, label: Any) -> str:
-        return f"{self.tables[label // TABLE_STRIDE].source}, row {label % TABLE_STRIDE}"
+        return f"{self.tables[label // TABLE_STRIDE].source}, row {label % PART_STRIDE}"
 
     def cell(self, label: Any, column: Hashable) -> str:
-        header = self.tables[label // TABLE_STRIDE].headers.get(str(column), column)
-        return f"{self.row(label)}, column '{header}'"
+        table = self.tables[label // TABLE_STRIDE]
+        header = table.headers.get(str(column), str(column))
+        part = table.parts[label % TABLE_STRIDE // PART_STRIDE]
+        return f"{self.row(label)}, column '{part.get(header, header)}'"
+
+    def leave_out(self, labels: pd.Index, reason: str) -> None:
+        for label in labels:
+            rows = self.tables[label // TABLE_STRIDE].left_out.setdefault(reason, [])
+            rows.append(label % PART_STRIDE)
 
 
-def stack(tables: Sequence[TextTable]) -> pd.DataFrame:
-    parts = [
-        table.cells.set_axis(table.cells.index + at * TABLE_STRIDE)
-        for at, table in enumerate(tables)
-    ]
+def stack(parts: Sequence[Any]) -> Any:
+    """The cells, or one column, of each table as one."""
+    parts = [part.set_axis(part.index + at * TABLE_STRIDE) for at, part in enumerate(parts)]
     return pd.concat(parts).astype("str")
 
 
@@ -127,7 +132,7 @@ def leave_out_footer(table: TextTable) -> None:
     for _, row in tail[::-1].iterrows():
         numbered = re.fullmatch(NUMBER, str(row["round"]))
         alone = (tail.participant == row.participant).sum() <= 1
-        summary = SUMMARY.fullmatch(row.dropna().head(1).sum() or "")
+        summary = any(map(SUMMARY.fullmatch, [*row.dropna().head(1), str(row.participant)]))
         # A player's move without a round is a fault in the data, not a remark.
         moved = not alone and pd.notna(row.action) and not summary
         if moved or (numbered and not (alone and summary)):
@@ -140,12 +145,11 @@ def leave_out_footer(table: TextTable) -> None:
 
 def settle_cells(cells: pd.DataFrame) -> pd.DataFrame:
     """Ids as their owners mean them, and covariates as numbers where they are numbers."""
-    cells = cells.copy(deep=False)
-    for name in cells:
-        if name in ID_COLUMNS:
-            cells[name] = by_value(cells[name], plain_ids)
-        elif name not in COLUMNS:
-            cells[name] = covariate(cells[name])
+    settled = {name: covariate(cells[name]) for name in cells if name not in COLUMNS}
+    settled |= {name: by_value(cells[name], plain_ids) for name in ID_COLUMNS if name in cells}
+    cells = pd.DataFrame({name: settled.get(name, cells[name]) for name in cells})
+    if "group" in cells:
+        cells["group"] = cells.group.mask(is_unknown(cells.group))
     if "partner" in cells:
         # NA is a partner only where somebody is called that.
         nobody = is_unknown(cells.partner) & ~cells.partner.isin(cells.participant.unique())

@@ -1,15 +1,18 @@
 """Statistics programs' own files: those that are read, and how to export the others."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...runtime.errors import InputError
 
-# A file's data frames, by their names if it can hold several.
+# A file's data frames, by their names if it can hold several. They hold numbers, and each
+# column's labels for them are in `attrs["value_labels"]`.
 type Frames = dict[str | None, pd.DataFrame]
 
 
@@ -22,27 +25,66 @@ def _need(library: str, path: Path) -> None:
 
 
 def _read_stata(path: Path, encoding: str | None) -> Frames:
-    frame = pd.read_stata(path)
-    # Stata's usual type is a short float, in which 0.1 is 0.10000000149.
-    return {None: frame.astype(dict.fromkeys(frame.select_dtypes("float32"), "str"))}
+    with pd.read_stata(path, convert_categoricals=False, iterator=True) as reader:
+        frame, sets = reader.read(), reader.value_labels()
+        # Columns can share a set of labels, and pandas has no public word for which has which.
+        own = zip(frame, reader._lbllist, strict=True)
+    frame.attrs["value_labels"] = {name: sets[key] for name, key in own if key in sets}
+    return {None: frame}
 
 
 def _read_spss(path: Path, encoding: str | None) -> Frames:
     _need("pyreadstat", path)
     import pyreadstat
 
-    return {None: pyreadstat.read_sav(str(path), apply_value_formats=True, encoding=encoding)[0]}
+    frame, facts = pyreadstat.read_sav(str(path), encoding=encoding)
+    frame.attrs["value_labels"] = facts.variable_value_labels
+    return {None: frame}
+
+
+def _r_vector(values: Any, attributes: Mapping[str, Any]) -> pd.Series:
+    """What haven, bit64 and R's dates mean by a vector's numbers."""
+    classes = list(attributes.get("class", ()))
+    if "integer64" in classes:
+        values = np.ma.masked_equal(values.view(np.int64), np.iinfo(np.int64).min)
+    column = pd.Series(np.ma.getdata(values)).astype(object).mask(np.ma.getmaskarray(values))
+    unknown = column.isin(attributes.get("na_values", ()))
+    if "na_range" in attributes:
+        unknown |= column.between(*attributes["na_range"])
+    column = column.mask(unknown)
+    for kind, unit in (("Date", "D"), ("POSIXct", "s")):
+        if kind in classes:
+            column = pd.to_datetime(column.astype(float), unit=unit)
+    if hasattr(labels := attributes.get("labels", ()), "coords"):
+        column.attrs = dict(zip(labels.values.tolist(), labels.dim_0.values.tolist(), strict=True))
+    return column
+
+
+def _r_frame(columns: dict[str, Any], attributes: Mapping[str, Any]) -> pd.DataFrame:
+    frame = pd.DataFrame({str(name): pd.Series(cells) for name, cells in columns.items()})
+    labels = {str(name): getattr(cells, "attrs", {}) for name, cells in columns.items()}
+    frame.attrs = {"value_labels": {name: found for name, found in labels.items() if found}}
+    return frame
 
 
 def _read_r(path: Path, encoding: str | None) -> Frames:
     _need("rdata", path)
-    import rdata
+    from rdata import conversion, parser
 
-    with warnings.catch_warnings():
-        # It remarks on each class that it reads as a plainer one, such as a tibble.
-        warnings.simplefilter("ignore")
-        # It tells .rds from .rda by their contents.
-        content = rdata.read_rda(path, default_encoding=encoding or "utf-8")
+    class Converter(conversion.SimpleConverter):
+        # Labels need no class, so the library's constructors for classes would miss some.
+        def _convert_next(self, data: Any) -> Any:
+            value = super()._convert_next(data)
+            if isinstance(value, np.ndarray) and value.ndim == 1 and hasattr(data, "attributes"):
+                attributes = conversion.convert_attrs(data, self._convert_next)
+                return _r_vector(value, attributes) if attributes else value
+            return value
+
+    classes = {**conversion.DEFAULT_CLASS_MAP, "data.frame": _r_frame}
+    # It remarks on each class that it reads as a plainer one, such as a tibble.
+    with warnings.catch_warnings(action="ignore"):
+        converter = Converter(classes, default_encoding=encoding or "utf-8")
+        content = converter.convert(parser.parse_file(path))
     objects = content if isinstance(content, dict) else {None: content}
     frames: Frames = {
         name and str(name): stored

@@ -1,13 +1,12 @@
 """The log: one row per decision, from people or agents."""
 
-import warnings
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
-from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.errors import InputError, unknown
 from ...runtime.storage import result_file, write_table
 from .cells import Places, actions, by_value, numbers, text, whole_numbers
 from .columns import (
@@ -23,8 +22,9 @@ from .columns import (
     settle_cells,
     stack,
 )
+from .labels import check_labels, with_labels
 from .partners import WHEN, links
-from .tables import name_key, read_tables
+from .tables import name_columns, name_key, read_tables
 from .validation import check_duplicates, check_people, check_size, check_values
 
 LOG_SUFFIXES = (".csv", ".parquet")
@@ -93,22 +93,32 @@ def _trimmed_lists(partners: pd.Series) -> pd.Series:
 
 
 def read_log(path: Path | str) -> pd.DataFrame:
-    """Read a file that has the log's columns. For any other, use `inference.import_log`."""
+    """Read a file that has the log's columns. For any other, use `import_log`.
+
+    Parameters
+    ----------
+    path : path
+        A table in any format that `import_log` reads. A title and totals are passed over.
+
+    Returns
+    -------
+    DataFrame
+        The log, as `tidy_log` gives it.
+
+    Examples
+    --------
+    >>> log = read_log("log.csv")  # doctest: +SKIP
+    """
     table, *more = read_tables(Path(path), COLUMNS)
     if more:
         raise InputError(f"{path} has several sheets. Read it with import_log.")
-    table.headers = {
-        name_key(column): column for column in table.cells if name_key(column) in COLUMNS
-    }
-    table.cells = table.cells.rename(columns={old: new for new, old in table.headers.items()})
+    name_columns(table, COLUMNS)
     _require_columns(table.cells, table.source)
     point_decimals(table, skip=ID_COLUMNS)
     leave_out_footer(table)
-    for reason, rows in table.left_out.items():
-        listed = ", ".join(map(str, rows[:10])) + ", ..." * (len(rows) > 10)
-        warnings.warn(f"{path}: left out row {listed} ({reason}).", ResultWarning, stacklevel=2)
-    places = FilePlaces([table])
-    log = checked_log(settle_cells(stack([table])), places, pie=100)
+    places, cells = FilePlaces([table]), with_labels(stack([table.cells]), [table])
+    log = checked_log(settle_cells(cells), places, pie=100)
+    check_labels(log, places)
     check_people(log, places)
     return log.reset_index(drop=True)
 

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ from .formats import READERS, Frames, refuse_foreign
 TOP_ROWS = 50
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PARQUET = (".parquet", ".pq")
+# Where a file's row gives several, the label of each is its part times this, plus the row's number.
+PART_STRIDE = 2**26
 
 type Rows = list[list[str]]
 
@@ -43,8 +46,10 @@ class TextTable:
     headers: dict[str, str] = field(default_factory=dict)
     # Row numbers, by the reason for leaving them out.
     left_out: dict[str, list[int]] = field(default_factory=dict)
-    # Columns that share a name in the file are NAME#1, NAME#2 and so on. These, by the name's key.
-    twins: dict[str, list[str]] = field(default_factory=dict)
+    # The value labels of Stata, SPSS or R, cell by cell, under the file's names.
+    labels: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # For each part, the file's column behind each of those that were stacked.
+    parts: list[dict[str, str]] = field(default_factory=lambda: [{}])
 
     @property
     def source(self) -> str:
@@ -53,10 +58,16 @@ class TextTable:
     def leave_out(self, rows: Any, reason: str) -> None:
         rows = np.asarray(rows)
         if rows.any():
-            self.left_out.setdefault(reason, []).extend(self.cells.index[rows])
+            self.left_out.setdefault(reason, []).extend(self.cells.index[rows] % PART_STRIDE)
             self.cells = self.cells[~rows]
 
+    def labels_of(self, name: str) -> pd.Series:
+        """The label of each cell of a column, where it has one."""
+        labels = self.labels.get(self.headers.get(name, name), pd.Series(dtype="str"))
+        return labels.reindex(self.cells.index)
 
+
+@lru_cache(2**16)
 def name_key(name: object) -> str:
     """A column's name without its case, and with spaces and underscores alike."""
     return re.sub(r"[\s_]+", "_", str(name).strip().casefold())
@@ -109,25 +120,20 @@ def has_encoding(path: Path) -> bool:
 
 
 def read_tables(
-    path: Path, expected: Collection[str], encoding: str | None = None, *, twins: bool = False
+    path: Path, expected: Collection[str], encoding: str | None = None
 ) -> list[TextTable]:
-    """The file's table, or one per sheet. The header is the row with most `expected` names.
-
-    Two columns of one name are refused, unless `twins`.
-    """
+    """The file's table, or one per sheet. The header is the row with most `expected` names."""
     wanted = {name_key(name) for name in expected}
     if is_text(path):
-        return [parse_text(path, read_text(path, encoding), wanted, twins)]
+        return [parse_text(path, read_text(path, encoding), wanted)]
     if path.suffix.lower() in (*_PARQUET, *READERS):
-        return [
-            named_table(path, list(frame), frame.set_axis(range(1, len(frame) + 1)), name, twins)
-            for name, frame in _read_frames(path, encoding).items()
-        ]
+        frames = _read_frames(path, encoding)
+        return [frame_table(frame, path, name, first_row=1) for name, frame in frames.items()]
     tables = []
     for sheet, grid in read_sheets(path).items():
         top = grid.head(TOP_ROWS).fillna("").to_numpy().tolist()
         at = _find_header(top, wanted)[1]
-        table = named_table(path, top[at], grid.iloc[at + 1 :], sheet, twins)
+        table = named_table(path, top[at], grid.iloc[at + 1 :], sheet)
         _note_title(table, top[:at])
         tables.append(table)
     return tables
@@ -174,16 +180,24 @@ def _read_parquet(path: Path) -> pd.DataFrame:
         facts = pyarrow.parquet.read_metadata(path)
         size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
         _check_size(path, size, facts.num_rows)
-        frame = pd.read_parquet(path)
-        frame = frame.reset_index(
-            [name for name in frame.index.names if name not in (None, *frame)]
-        )
-        for name in frame.select_dtypes(["integer", "floating"]):
-            frame[name] = pa.array(frame[name]).cast(pa.string()).to_pandas().array
-        return frame.astype({name: "str" for name in frame if frame[name].dtype == object})
+        return pd.read_parquet(path)
 
 
-def parse_text(path: Path, content: str, wanted: Collection[str], twins: bool = False) -> TextTable:
+def frame_table(
+    frame: pd.DataFrame, path: Path, sheet: str | None = None, first_row: int = 0
+) -> TextTable:
+    """A data frame as the text that a CSV file of it would hold. A named index is a column."""
+    labels = frame.attrs.get("value_labels", {})
+    frame = frame.reset_index([name for name in frame.index.names if name not in (None, *frame)])
+    frame = frame.set_axis(range(first_row, first_row + len(frame)))
+    frame.attrs = {}
+    table = named_table(path, list(frame), frame, sheet)
+    named = {name: text(frame[name].map(labels[name])) for name in labels if name in table.cells}
+    table.labels = pd.DataFrame(named)
+    return table
+
+
+def parse_text(path: Path, content: str, wanted: Collection[str]) -> TextTable:
     """Delimited text. The separator is the one under which a row looks most like a header."""
     _check_size(path, 0, content.count("\n"))
     head = "\n".join(content.split("\n", 4 * TOP_ROWS)[: 4 * TOP_ROWS])
@@ -200,7 +214,7 @@ def parse_text(path: Path, content: str, wanted: Collection[str], twins: bool = 
         header = list(islice(above, at + 1))[-1]
         body = "".join(content.split("\n", above.line_num)[above.line_num :])
         grid, notes = _parse_body(path, body, separator, header, first_row=at + 2)
-    table = named_table(path, header, grid, twins=twins)
+    table = named_table(path, header, grid)
     table.separator = separator
     _note_title(table, tops[separator][:at])
     if notes:
@@ -299,38 +313,45 @@ def _swallowing(grid: pd.DataFrame, body: str, separator: str) -> Iterator[int]:
 
 
 def named_table(
-    path: Path, header: list[str], grid: pd.DataFrame, sheet: str | None = None, twins: bool = False
+    path: Path, header: list[str], grid: pd.DataFrame, sheet: str | None = None
 ) -> TextTable:
-    """The grid under its header, without empty rows, empty nameless columns or repeated headers."""
-    columns: dict[str, pd.Series] = {}
-    keys: dict[str, str] = {}
-    shared: dict[str, list[str]] = {}
+    """The grid under its header, without empty rows, empty nameless columns or repeated headers.
+
+    Columns that differ, and have exactly one name, become NAME#1, NAME#2 and so on.
+    """
+    found: dict[str, list[pd.Series]] = {}
     for position, (written, (_, cells)) in enumerate(zip(header, grid.items(), strict=True), 1):
         name, cells = str(written).strip(), _composed(text(cells))
-        if not name and cells.isna().all():
-            continue
-        name = name or f"column_{position}"
-        first = keys.setdefault(name_key(name), name)
-        if name in columns or (first != name and len(name) > 1):
-            first = name if name in columns else first
-            if cells.equals(columns[first]):
-                continue
-            if not twins:
-                raise InputError(f"{path} has two columns called '{name}'. Rename one.")
-            names = shared.setdefault(first, [f"{first}#1"])
-            names.append(name := f"{first}#{len(names) + 1}")
-        columns[name] = cells
-    columns = {shared.get(name, [name])[0]: cells for name, cells in columns.items()}
+        if name or cells.notna().any():
+            twins = found.setdefault(name or f"column_{position}", [])
+            twins += [] if any(map(cells.equals, twins)) else [cells]
+    columns = {
+        name + f"#{number}" * (len(twins) > 1): cells
+        for name, twins in found.items()
+        for number, cells in enumerate(twins, 1)
+    }
     frame = pd.DataFrame(columns, index=grid.index)
     table = TextTable(path, frame[frame.notna().any(axis=1)], sheet)
-    table.twins = {name_key(name): names for name, names in shared.items()}
     repeats = np.full(len(table.cells), len(columns) > 1)
     for name in list(columns)[-2:]:
-        repeats &= (
-            table.cells[name] == (re.sub("#[0-9]+$", "", name) if shared else name)
-        ).to_numpy()
+        repeats &= (table.cells[name] == plain_name(name)).to_numpy()
     table.leave_out(repeats, "repeats the header")
     return table
+
+
+def plain_name(name: str) -> str:
+    """Without the number that tells it from its twins."""
+    return re.sub("#[0-9]+$", "", name)
+
+
+def name_columns(table: TextTable, names: Collection[str]) -> None:
+    """Give these names to the columns that have them in any case. Twins of them are refused."""
+    for column in table.cells:
+        if (key := name_key(plain_name(column))) in names:
+            if key in table.headers:
+                raise InputError(f"{table.source} has two columns called '{key}'. Rename one.")
+            table.headers[key] = column
+    table.cells = table.cells.rename(columns={old: new for new, old in table.headers.items()})
 
 
 def _composed(cells: pd.Series) -> pd.Series:

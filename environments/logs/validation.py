@@ -1,24 +1,23 @@
 """What a log must not hold: a decision twice, an amount outside the pie, partners who disagree."""
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...agents.decisions import CONTRIBUTE, DECISIONS, LINK, PUNISH
-from ...runtime.errors import InputError, ResultWarning
+from ...agents.decisions import ACCEPT, DECISIONS, LINK, OFFER, THRESHOLD
+from ...runtime.errors import InputError
 from ..games import BUILT_IN
 from ..limits import MAX_PLAYERS, MAX_ROUNDS
-from .cells import Places, by_value, is_unknown, shown
+from .cells import Places, by_value, shown
 from .columns import AMOUNTS, check_ids, loose_ids
 from .partners import WHEN, links
 
 YES_OR_NO = [name for name, decision in DECISIONS.items() if decision.yes_or_no]
-IN_TOKENS = [CONTRIBUTE.name, PUNISH.name]
 # Amounts that are parts of a pie.
-GRADED = [name for name in DECISIONS if name not in (*YES_OR_NO, *IN_TOKENS)]
+GRADED = [OFFER.name, THRESHOLD.name]
+IN_TOKENS = [name for name in DECISIONS if name not in (*YES_OR_NO, *GRADED)]
 _COUNTERPARTS = {
     decision.name: game().counterpart(decision).name
     for game in BUILT_IN.values()
@@ -101,14 +100,16 @@ def check_values(log: pd.DataFrame, places: Places, pie: float = np.inf) -> None
         )
     if "others" in log:
         places.refuse(
-            (log.others < 0) | (log.others > 1) & ~_is(log, CONTRIBUTE.name),
+            (log.others < 0) | (log.others > 1) & ~_is(log, *IN_TOKENS),
             log.others,
             "{} is not a share from 0 to 1. Give the share of the others who said yes.",
         )
 
 
-def _is(log: pd.DataFrame, decision: str) -> Any:
-    return (log.decision == decision).to_numpy() if "decision" in log else np.zeros(len(log), bool)
+def _is(log: pd.DataFrame, *decisions: str) -> Any:
+    return (
+        log.decision.isin(decisions).to_numpy() if "decision" in log else np.zeros(len(log), bool)
+    )
 
 
 def check_people(log: pd.DataFrame, places: Places) -> None:
@@ -117,14 +118,6 @@ def check_people(log: pd.DataFrame, places: Places) -> None:
         if name in log:
             check_ids(log[name], places)
             _check_spelling(log, name, places)
-    if "group" in log:
-        for label in log.index[log.group.notna() & is_unknown(log.group)][:1]:
-            warnings.warn(
-                f"{places.cell(label, 'group')}: {shown(log.group[label])} is taken as a group's "
-                "name. If it means no group, import with --missing.",
-                ResultWarning,
-                stacklevel=2,
-            )
     if ("partner" in log and log.partner.notna().any()) or "group" in log:
         meetings = _Meetings(log, places)
         meetings.check_names()
@@ -167,9 +160,9 @@ class _Meetings:
         width = len(self.ids) + 1
         decisions = log.get("decision", pd.Series("", log.index, dtype="str"))
         kind, kinds = pd.factorize(decisions)
-        facing = kinds.get_indexer([_COUNTERPARTS.get(kind, kind) for kind in kinds])[kind][
-            self.row
-        ]
+        answered = {OFFER.name: ACCEPT.name, ACCEPT.name: OFFER.name}
+        counterparts = _COUNTERPARTS | (answered if answered.keys() <= set(kinds) else {})
+        facing = kinds.get_indexer([counterparts.get(name, name) for name in kinds])[kind[self.row]]
         when = log.groupby(WHEN, sort=False).ngroup().to_numpy() * (len(kinds) + 1) + 1
         self.turn, turns = pd.factorize((when + kind) * width + who + 1)
         self.who = who[self.row]
@@ -227,14 +220,6 @@ class _Meetings:
         if rows_per_turn.max() == 1:
             cure = " Correct one or, if ids restart, import with --column session=NAME."
             self._refuse(silent, "partner", disagree + cure, their_row)
-        elif silent.any():
-            warnings.warn(
-                f"{self.places.cell(log.index[self.row[silent.argmax()]], 'partner')}: the partner "
-                f"has rows in this round, but none toward this participant. {silent.sum():,} such "
-                "moves of partners are unknown.",
-                ResultWarning,
-                stacklevel=2,
-            )
 
     def check_accounts(self) -> None:
         log, row = self.log, self.row
@@ -242,9 +227,7 @@ class _Meetings:
         def theirs(name: str) -> Any:
             return np.where(self.other < 0, np.nan, log[name].to_numpy()[self.other])
 
-        pairs = (
-            log.decision.isin(["accept", "propose"]).to_numpy()[row] if "decision" in log else False
-        )
+        pairs = _is(log, "accept", "propose")[row]
         for name in (column for column in (*AMOUNTS, "pie") if column in log):
             self._refuse(
                 pairs & (np.abs(log[name].to_numpy()[row] - theirs(name)) > 1e-6),
@@ -252,17 +235,21 @@ class _Meetings:
                 "this row has {}, but its partner has {theirs}, at {there}. Correct one.",
                 self.other,
             )
-        if "decision" in log and all(name in log for name in AMOUNTS):
-            chosen = theirs("selfish") + theirs("action") * (theirs("generous") - theirs("selfish"))
+        if "offer" in log:
+            chosen = np.where(_is(log, OFFER.name)[self.other], theirs("action"), np.nan)
+            if all(name in log for name in AMOUNTS):
+                gap = theirs("generous") - theirs("selfish")
+                chosen = np.where(
+                    np.isnan(chosen), theirs("selfish") + theirs("action") * gap, chosen
+                )
             self._refuse(
-                (log.decision == "accept").to_numpy()[row]
-                & (np.abs(log.offer.to_numpy()[row] - chosen) > 1e-6),
+                _is(log, ACCEPT.name)[row] & (np.abs(log.offer.to_numpy()[row] - chosen) > 1e-6),
                 "offer",
                 "{} is not the division that {partner} chose, at {there}. Correct one.",
                 self.other,
             )
         if "others" in log:
-            graded = (theirs("action") > 1) & ~_is(log, CONTRIBUTE.name)[row]
+            graded = (theirs("action") > 1) & ~_is(log, *IN_TOKENS)[row]
             did = np.where(graded, np.nan, theirs("action"))
             share = np.bincount(row, did)[row] / np.bincount(row)[row]
             self._refuse(
@@ -271,6 +258,8 @@ class _Meetings:
                 "others",
                 f"this row says that the others did {{}}, but by `{self.column}` they include "
                 "{partner}, and their own rows disagree, as at {there}. Correct one, or check "
-                f"that `{self.column}` and `session` say who played together.",
+                f"that `{self.column}` and `session` say who played together."
+                + " If `group` is a condition, import with --column diagnosis=group."
+                * (self.column == "group"),
                 self.other,
             )

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from ...environments.logs.cells import TRUTHS, by_value, is_unknown, lower
-from ...environments.logs.columns import TABLE_STRIDE
 from ...environments.logs.partners import WHEN, links, with_partners
 from ...environments.logs.tables import TextTable, name_key
 from .account import counted
 from .coding import matching
-from .columns import among, need_column, plain_values
+from .columns import among, holding, need_column, plain_values
 from .options import Options
+from .reading import Reading
 
 # A column that marks missed trials, from the reading of a table until its moves are coded.
 MISSED = "@missed"
@@ -29,8 +29,8 @@ def mark_missed(table: TextTable, missed_where: Mapping[str, list[str]]) -> None
 
     missed = pd.Series(False, table.cells.index)
     for name, values in missed_where.items():
-        cells = table.cells[need_column(table, name)]
-        missed |= matching(cells, values)
+        cells = table.cells[column := need_column(table, name)]
+        missed |= matching(cells, values) | holding(table, column, values)
         missed |= matching(by_value(cells, plain), list(plain(pd.Series(values, dtype="str"))))
     table.cells = table.cells.assign(**{MISSED: missed.astype("str")})
 
@@ -50,10 +50,11 @@ def take_missed(cells: pd.DataFrame) -> pd.Series:
     return missed
 
 
-def empty_missed(log: pd.DataFrame, missed: pd.Series, notes: list[str]) -> pd.DataFrame:
+def empty_missed(log: pd.DataFrame, missed: pd.Series) -> pd.DataFrame:
     """The move that the program made for someone is no choice, but their partners saw it."""
     missed = missed[log.index]
-    notes.append(f"--missed-where marks {counted(missed.sum(), 'trial')} as missed.")
+    if not missed.any():
+        return log
     log = _remember_moves(log, missed)
     moves = log.columns.intersection(["action", "intended", "graded_action"])
     return log.assign(**{column: log[column].mask(missed) for column in moves})
@@ -71,17 +72,13 @@ def _flags(cells: pd.DataFrame, options: Options) -> Iterator[tuple[str, pd.Seri
             yield kind, among(cells[names[column]].astype("str"), values)
 
 
-def _list_rows(rows: pd.Index, kind: str, tables: list[TextTable]) -> None:
-    reason = f"{_REASONS[kind]} (--include {kind} keeps them)"
-    for label in rows:
-        tables[label // TABLE_STRIDE].left_out.setdefault(reason, []).append(label % TABLE_STRIDE)
+def _list_rows(rows: pd.Index, kind: str, reading: Reading) -> None:
+    reading.places.leave_out(rows, f"{_REASONS[kind]} (--include {kind} keeps them)")
 
 
-def without_trial_runs(
-    cells: pd.DataFrame, tables: list[TextTable], options: Options
-) -> pd.DataFrame:
+def without_trial_runs(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """Without oTree's sessions in which nobody real played, whose values may be anything."""
-    flags = dict(_flags(cells, options))
+    flags = dict(_flags(cells, reading.options))
     if not flags:
         return cells
     unreal = pd.DataFrame(flags).any(axis=1)
@@ -89,30 +86,30 @@ def without_trial_runs(
     dropped = unreal.groupby(sessions, dropna=False).transform("all")
     left = dropped.copy()
     for kind, rows in flags.items():
-        _list_rows(cells.index[left & rows], kind, tables)
+        _list_rows(cells.index[left & rows], kind, reading)
         left &= ~rows
     return cells[~dropped]
 
 
-def without_bystanders(
-    log: pd.DataFrame, tables: list[TextTable], options: Options, notes: list[str]
-) -> pd.DataFrame:
+def without_bystanders(log: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """Without oTree's remaining bots and no-shows. Those who met one keep what it did."""
-    flags = list(_flags(log, options))
+    flags = list(_flags(log, reading.options))
     moved = log[log.columns.intersection(["action", "intended"])].notna().any(axis=1)
     played = moved.groupby([log.session, log.participant]).transform("any")
-    if "absent" not in options.include and played.any():
+    if "absent" not in reading.options.include and played.any():
         flags.append(("absent", ~played))
     dropped = pd.Series(False, log.index)
     for kind, rows in flags:
-        _list_rows(log.index[rows & ~dropped], kind, tables)
+        _list_rows(log.index[rows & ~dropped], kind, reading)
         dropped |= rows
     if (facing := _facing(log, dropped) & ~dropped).any():
         log = with_partners(_remember_moves(log, dropped))
-        notes.append(
+        reading.notes.append(
             f"In {counted(facing.sum(), 'row')}, a partner is among those left out. "
             "They are still named in `partner`."
         )
+    if dropped.all():
+        raise reading.no_decisions()
     return log[~dropped]
 
 

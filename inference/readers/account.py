@@ -11,33 +11,67 @@ import pandas as pd
 from ...environments.logs.columns import AMOUNTS, COLUMNS
 from ...environments.logs.log import log_network, write_log
 from ...environments.logs.partners import WHEN
+from ...runtime.storage import result_file, write_table
 from .options import Options
 
 # How many files, and runs of rows in each, the account lists for a reason.
 _FILES, _RUNS = 3, 10
+KEY_SUFFIX = ".key.csv"
 
 
 @dataclass(repr=False)
 class Imported:
-    """Printed, it says what was understood. `left_out` has a `file`, `row` and `reason` each."""
+    """A log with the account of its reading. Printed, it says what was understood.
+
+    Attributes
+    ----------
+    log : DataFrame
+    left_out : DataFrame
+        The `file`, `row` and `reason` of each row that is not in the log.
+    steps, notes, warnings : list of str
+        How the files were read, what was changed or noticed in them, and what is doubtful in a
+        log that was stored already.
+    personal : list of str
+        The columns that were left out because they may identify people.
+    key : DataFrame
+        The `original` of each `id` that was replaced.
+    """
 
     log: pd.DataFrame
     left_out: pd.DataFrame
-    # How the files were read, a sentence each.
+    steps: list[str]
     notes: list[str]
     warnings: list[str]
     options: Options
-    layout: str = "table"
+    layout: str
+    personal: list[str]
+    key: pd.DataFrame
 
     def network(self, session: str | int | None = None, match: int | None = None) -> nx.Graph:
+        """Who met whom, as `log_network` gives it."""
         return log_network(self.log, session, match)
 
     def save(self, path: Path | str, overwrite: bool = False) -> None:
-        write_log(self.log, path, overwrite)
+        """Write CSV or Parquet. If ids were replaced, their key goes to NAME.key.csv."""
+        if self.key.empty:
+            write_log(self.log, path, overwrite)
+            return
+        with result_file(key_path(path), overwrite) as draft:
+            write_table(self.key, draft)
+            write_log(self.log, path, overwrite)
 
     def __repr__(self) -> str:
-        lines = [*self.notes, *_people(self.log), *_decisions(self.log), *_left_out(self.left_out)]
-        return "\n".join(lines)
+        lines = [*self.steps, *self.notes, *_people(self.log), *_decisions(self.log)]
+        if self.personal:
+            lines.append(
+                f"Columns left out, as they may identify people: {', '.join(self.personal)}. "
+                "--keep-column NAME keeps one."
+            )
+        return "\n".join([*lines, *_left_out(self.left_out)])
+
+
+def key_path(log: Path | str) -> Path:
+    return Path(log).with_suffix(KEY_SUFFIX)
 
 
 def counted(count: int, thing: str) -> str:
@@ -89,7 +123,7 @@ def _decisions(log: pd.DataFrame) -> Iterator[str]:
             yield f"Carried out otherwise than intended: {flips:,} of {rows.action.count():,}."
     for name in (column for column in AMOUNTS if column in log and log[column].notna().any()):
         pie = _span(log.pie) if "pie" in log else "100"
-        decided = log.decision != "propose" if name == "offer" and "decision" in log else True
+        decided = log.decision == "accept" if name == "offer" and "decision" in log else True
         empty = (log[name].isna() & decided).sum()
         yield (
             f"The responder's amount in `{name}`: {_span(log[name])}, of a pie of {pie}."

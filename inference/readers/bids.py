@@ -38,6 +38,28 @@ def is_behavioural(path: Path) -> bool:
     return "sub" in entities(path) and path.stem.endswith("_beh")
 
 
+def bids_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for suffix in ("events", "beh")
+        for path in folder.rglob(f"sub-*_{suffix}.tsv")
+        if {"derivatives", "sourcedata"}.isdisjoint(path.relative_to(folder).parts)
+    ]
+
+
+def spare_tables(tables: list[TextTable]) -> list[TextTable]:
+    """Beside events, the `_beh.tsv` files of the same runs, or of other tasks, left out."""
+    events = [entities(table.path) for table in tables if table.path.stem.endswith("_events")]
+    tasks, spare = {named.get("task") for named in events}, []
+    for table in (table for table in tables if events and is_behavioural(table.path)):
+        named = entities(table.path)
+        if named in events or named.get("task") not in tasks:
+            reason = "a run" if named in events else "another task than those"
+            table.left_out = {f"of {reason} with an _events.tsv": list(table.cells.index)}
+            spare.append(table)
+    return spare
+
+
 def keep_names(tables: list[TextTable]) -> None:
     """Add the files' paths, unless the log's participant, `ses` and `run` tell them all."""
     names, plain = [], True
@@ -63,7 +85,7 @@ def check_tasks(tables: list[TextTable]) -> None:
         )
 
 
-def bids_trials(table: TextTable, options: Options, doubts: list[str]) -> None:
+def bids_trials(table: TextTable, options: Options) -> None:
     """Keep one row per trial, in time order, with its `action`."""
     named = entities(table.path)
     if "sub" not in named:
@@ -97,12 +119,14 @@ def bids_trials(table: TextTable, options: Options, doubts: list[str]) -> None:
     missed &= ~onset.isin(onset[decided])
     if offers := sources.get("offer") or find_column(table, "offer"):
         missed &= (kinds != "") | ~is_unknown(source_cells(table, offers))
-    elif timed:
-        problem = (
-            "an event with neither a trial_type nor a decision is taken as a missed trial. If "
-            "such events are no trials, choose the rows with --keep."
+    elif timed and not options.missed_where:
+        column = str(action.name)
+        places.refuse(
+            missed & (kinds == ""),
+            action,
+            "this event has neither a trial_type nor a decision. If such events are missed trials, "
+            f"add --missed-where {column}=. If not, choose the rows with --keep {column}=VALUE.",
         )
-        _doubt_once(missed & (kinds == ""), problem, places, doubts)
     trial = decided | missed
     if not trial.any():
         raise InputError(
@@ -110,12 +134,13 @@ def bids_trials(table: TextTable, options: Options, doubts: list[str]) -> None:
             "Name the column that holds the decision with --column action=NAME."
         )
     if not source:
-        problem = (
-            "the trial_type may hold a decision, but not as a word of its own, so the row is left "
-            "out. If it is a trial, add --column 'action=trial_type~accept|reject', or the like."
+        places.refuse(
+            kinds.str.contains("accept|reject|cooperat|defect", case=False)
+            & ~onset.isin(onset[trial]),
+            kinds,
+            "{} may hold a decision, but not as a word of its own. Say which rows are trials, with "
+            "--column 'action=trial_type~accept|reject' or the like.",
         )
-        hidden = kinds.str.contains("accept|reject|cooperat|defect", case=False)
-        _doubt_once(hidden & ~onset.isin(onset[trial]), problem, places, doubts)
     places.refuse(trial & onset.isna(), written, "a trial has no onset. Fill it in.")
     again = onset[trial].duplicated().reindex(trial.index, fill_value=False)
     first = action.where(decided).groupby(onset).transform("first")
@@ -138,11 +163,6 @@ def _trial_numbers(table: TextTable) -> pd.Series:
         if own.notna().all() and own.is_unique:
             return table.cells[column]
     return table.cells.index.to_series().astype("str")
-
-
-def _doubt_once(rows: pd.Series, problem: str, places: FilePlaces, doubts: list[str]) -> None:
-    if rows.any() and not any(doubt.endswith(problem) for doubt in doubts):
-        doubts.append(f"{places.row(rows.idxmax())}: {problem}")
 
 
 def _words(kinds: pd.Series) -> pd.Series:

@@ -15,7 +15,7 @@ from .columns import find_column, given_sources, source_names
 from .options import Options
 
 
-def in_time_order(tables: list[TextTable], options: Options, doubts: list[str]) -> list[TextTable]:
+def in_time_order(tables: list[TextTable], options: Options) -> list[TextTable]:
     """Each participant's files: as --order says, else by `acq_time`, else by their numbers."""
     order = [part.strip().rpartition("-")[2] for text in options.order for part in text.split(",")]
     labels = {
@@ -36,12 +36,12 @@ def in_time_order(tables: list[TextTable], options: Options, doubts: list[str]) 
         if len(names) > 1:
             keys = _first_telling(_visit_keys(visits, order))
             if keys is None:
-                _ask([visit[0] for visit in visits.values()], "ses", options, doubts)
+                _ask([visit[0] for visit in visits.values()], "ses", options)
             names = _sorted(names, keys)
         for files in map(visits.__getitem__, names):
             keys = _first_telling(_run_keys(files, order)) if len(files) > 1 else [0]
             if keys is None:
-                _ask(files, "run", options, doubts)
+                _ask(files, "run", options)
             ordered += _sorted(files, keys)
     return ordered
 
@@ -120,8 +120,8 @@ def _recorded(path: Path, keys: tuple[str, ...], suffix: str) -> pd.Timestamp | 
     return None if pd.isna(first) else first
 
 
-def _ask(files: list[TextTable], level: str, options: Options, doubts: list[str]) -> None:
-    """The order is needed where rounds count on from file to file."""
+def _ask(files: list[TextTable], level: str, options: Options) -> None:
+    """The order is needed where rounds or matches count on from file to file."""
     given = given_sources(options)
 
     def parts(target: str) -> bool:
@@ -141,8 +141,4 @@ def _ask(files: list[TextTable], level: str, options: Options, doubts: list[str]
     if all(labels):
         listed = ",".join(map(str, dict.fromkeys(labels)))
         cure = f"List their labels from first to last, as in --order {listed}, or g{cure[1:]}"
-    question = f"Which came first, {files[0].path.name} or {files[1].path.name}? {cure}."
-    if not parts("match"):
-        raise InputError(question)
-    if not any(doubt.startswith("Which came first") for doubt in doubts):
-        doubts.append(f"{question} Until then, the matches are numbered by name.")
+    raise InputError(f"Which came first, {files[0].path.name} or {files[1].path.name}? {cure}.")

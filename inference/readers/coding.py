@@ -220,8 +220,8 @@ def scale_amounts(
             lacking = cells.pie.isna() & ~is_unknown(cells[next(iter(rows))].astype("str"))
             places.refuse(lacking, cells.pie, "the pie is empty. Fill it in.")
         cells["pie"] = cells.pie.fillna(pie or 100.0)
-    elif pie is not None:
-        cells["pie"] = pie
+    elif pie is not None or options.fraction:
+        cells["pie"] = pie or 100.0
     pies = cells.get("pie", 100.0)
     for name, chosen in rows.items():
         written = numbers(cells[name], places)

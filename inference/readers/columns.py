@@ -1,7 +1,7 @@
 """Finding the log's columns among a table's."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -9,13 +9,16 @@ import pandas as pd
 
 from ...environments.logs.cells import by_value, lower, text, to_numbers
 from ...environments.logs.columns import COLUMNS, plain_ids
-from ...environments.logs.tables import TextTable, name_key
+from ...environments.logs.labels import levels
+from ...environments.logs.tables import TextTable, name_key, plain_name
 from ...runtime.errors import InputError, unknown
 from .options import Options
 
 # The previous round's moves, as stratEst's files have them.
 LAGGED = ("last_action", "last_others")
 TARGETS = (*COLUMNS, *LAGGED)
+# After a source, it asks for the numbers behind the labels.
+NUMBERS_OF = "#number"
 
 
 def target_name(name: str) -> str:
@@ -36,38 +39,34 @@ def source_names(source: str) -> list[str]:
     return [source, *source.partition("~")[0].split("+")]
 
 
+def _alike(table: TextTable, name: str) -> list[str]:
+    key = name_key(plain_name(name))
+    return [column for column in table.cells if name_key(plain_name(column)) == key]
+
+
+def has_column(table: TextTable, name: str) -> bool:
+    return bool(_alike(table, name))
+
+
 def find_column(table: TextTable, name: str) -> str | None:
+    """The column of exactly this name, or else the only one like it. NAME#2 is the second."""
     if name in table.cells:
         return name
-    keys = {name_key(column): column for column in table.cells}
-    return keys.get(name_key(name)) or keys.get(name_key(name).removeprefix("player."))
+    alike = _alike(table, name) or _alike(table, name_key(name).removeprefix("player."))
+    if name != plain_name(name):
+        alike = alike[int(name.rpartition("#")[2]) - 1 :][:1]
+    return alike[0] if len(alike) == 1 else None
 
 
-def need_column(table: TextTable, name: str) -> str:
-    found = find_column(table, name.strip())
-    if found is None and name_key(name) in table.twins:
-        raise twins_error(table, name_key(name))
-    if found is None:
-        raise unknown("column", name.strip(), table.cells.columns, f"in {table.source}")
-    return found
-
-
-def twins_error(table: TextTable, key: str) -> InputError:
-    first, second, *_ = table.twins[key]
-    target = key if key in TARGETS else "NAME"
-    return InputError(
-        f"{table.source} has two columns called '{first.removesuffix('#1')}'. Which is meant? They "
-        f"are {first} and {second}, from the left, as in --column '{target}={second}'."
-    )
-
-
-def check_twins(table: TextTable, meaningful: Collection[str], options: Options) -> None:
-    """Ask which of two columns is meant, where their name has a meaning and no option says."""
-    given = given_sources(options)
-    named = {name_key(name) for source in given.values() for name in source_names(source)}
-    for key, names in table.twins.items():
-        if key in meaningful and key not in given and named.isdisjoint(map(name_key, names)):
-            raise twins_error(table, key)
+def need_column(table: TextTable, name: str, target: str = "NAME") -> str:
+    if found := find_column(table, name := name.strip()):
+        return found
+    if len(alike := _alike(table, name)) > 1:
+        raise InputError(
+            f"{table.source} has two columns called '{name}'. Which is meant? They are {alike[0]} "
+            f"and {alike[1]}, from the left, as in --column '{target}={alike[1]}'."
+        )
+    raise unknown("column", name, table.cells.columns, f"in {table.source}")
 
 
 def plain_values(cells: pd.Series) -> pd.Series:
@@ -85,12 +84,18 @@ def among(cells: pd.Series, values: list[str]) -> pd.Series:
     return plain_values(cells).isin(wanted) | (cells.isna() & ("" in values))
 
 
+def holding(table: TextTable, column: str, values: list[str]) -> pd.Series:
+    """The rows that have one of these values, or of these labels."""
+    found = among(table.cells[column], values)
+    if table.labels.empty:
+        return found
+    return found | among(table.labels_of(column), [value for value in values if value])
+
+
 def keep_rows(table: TextTable, keep: Mapping[str, list[str]]) -> None:
     for name, values in keep.items():
         column = need_column(table, name)
-        table.leave_out(
-            ~among(table.cells[column], values), f"{column} is not {' or '.join(values)}"
-        )
+        table.leave_out(~holding(table, column, values), f"{column} is not {' or '.join(values)}")
 
 
 def kept_rows(table: TextTable, keep: Mapping[str, list[str]]) -> pd.DataFrame:
@@ -106,13 +111,9 @@ def source_cells(table: TextTable, source: str) -> pd.Series:
         return table.cells[found]
     names, has_pattern, pattern = source.partition("~")
     if has_pattern:
-        return by_value(
-            source_cells(table, names.strip()), lambda values: _extract(values, pattern)
-        )
+        return by_value(_levels(table, names), lambda values: _extract(values, pattern))
     if "+" in source:
-        parts = [
-            by_value(source_cells(table, part.strip()), plain_ids) for part in source.split("+")
-        ]
+        parts = [by_value(_levels(table, part), plain_ids) for part in source.split("+")]
         joined = parts[0].str.cat(parts[1:], sep="-")
         if joined.nunique() < len(pd.concat(parts, axis=1).dropna().drop_duplicates()):
             raise InputError(
@@ -132,7 +133,12 @@ def source_cells(table: TextTable, source: str) -> pd.Series:
                 "@order for the round."
             )
         return pd.Series(labels[source], table.cells.index, dtype="str")
-    return table.cells[need_column(table, source)]
+    return table.cells[need_column(table, source.removesuffix(NUMBERS_OF))]
+
+
+def _levels(table: TextTable, source: str) -> pd.Series:
+    cells = source_cells(table, source.strip())
+    return levels(cells, table.labels_of(str(cells.name)))
 
 
 def _extract(values: pd.Series, pattern: str) -> pd.Series:
@@ -152,20 +158,20 @@ def chosen_sources(
     """Each target's source: the user's, else the layout's, else the column of its own name."""
     given = given_sources(options)
     taken = {find_column(table, source) for source in given.values() if source}
-    found = {target: find_column(table, target) for target in TARGETS}
-    found |= {
-        target: name for target, source in defaults.items() if (name := find_column(table, source))
-    }
+    usual = [*zip(TARGETS, TARGETS, strict=True), *defaults.items()]
     found = {
-        target: name for target, name in found.items() if name and _is_free(target, name, taken)
+        target: need_column(table, source, target)
+        for target, source in usual
+        if target not in given and has_column(table, source)
     }
+    found = {target: name for target, name in found.items() if _is_free(target, name, taken)}
     if defaults.get("round") == "@order":
         found.setdefault("round", "@order")
     renamed = {name for target, name in found.items() if name_key(name) != target}
     sources = {
         target: name
         for target, name in found.items()
-        if name and not (name_key(name) == target and name in renamed)
+        if not (name_key(name) == target and name in renamed)
     }
     for name in given.keys() - TARGETS:
         for meant in get_close_matches(name.lower(), set(TARGETS) - {*sources, *given}, 1, 0.8):
@@ -205,21 +211,23 @@ def map_columns(table: TextTable, sources: Mapping[str, str], options: Options) 
         if name and (target not in ("session", "match") or name_key(name) in TARGETS)
     }
     headers = {target: plain[target] or source for target, source in sources.items()}
-    table.headers = {target: table.headers.get(name, name) for target, name in headers.items()}
+    aside = {name_key(name) for name, source in options.columns.items() if not source}
     for name in table.cells.columns.difference(list(spent), sort=False):
-        clash = name_key(name) in TARGETS or name in mapped
-        mapped[f"original_{name_key(name)}" if clash else name] = table.cells[name]
+        clash = name_key(name) in (*TARGETS, *aside) or name in mapped
+        new = f"original_{name_key(name)}" if clash else name
+        mapped[new], headers[new] = table.cells[name], name
+    table.headers = {target: table.headers.get(name, name) for target, name in headers.items()}
     table.cells = pd.DataFrame(mapped, index=table.cells.index)
 
 
 def mark_missing(table: TextTable, missing: list[str]) -> list[str]:
     """Empty the cells that hold `VALUE`, or `COLUMN=VALUE`. Return the columns that had any."""
     changed = []
+    parts = [item.rpartition("=") for item in missing]
     for name in table.cells.columns.difference(["session", "participant", "match", "round"]):
         names = {name_key(name), name_key(table.headers.get(name, name)), ""}
-        parts = [item.rpartition("=") for item in missing]
         values = [value for column, _, value in parts if name_key(column) in names]
-        if values and (unknowns := among(table.cells[name], values)).any():
+        if values and (unknowns := holding(table, name, values)).any():
             table.cells[name] = table.cells[name].mask(unknowns)
             changed.append(name)
     return changed

@@ -3,32 +3,42 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from difflib import get_close_matches
 from glob import glob
+from itertools import compress
 from pathlib import Path
+
+import pandas as pd
 
 from ...environments.limits import MAX_FILE_BYTES, MAX_LOG_ROWS
 from ...environments.logs.columns import ID_COLUMNS, REQUIRED, leave_out_footer, point_decimals
-from ...environments.logs.tables import TextTable, check_file, has_encoding, name_key, read_tables
+from ...environments.logs.tables import (
+    TextTable,
+    check_file,
+    frame_table,
+    has_encoding,
+    name_key,
+    read_tables,
+)
 from ...runtime.errors import InputError, unknown
 from .absences import mark_missed
-from .account import counted
-from .bids import check_tasks, keep_names
+from .account import KEY_SUFFIX, counted
+from .bids import bids_files, check_tasks, keep_names, spare_tables
 from .bids_order import in_time_order
 from .columns import (
     TARGETS,
-    check_twins,
     chosen_sources,
     find_column,
+    given_sources,
     keep_rows,
     map_columns,
     mark_missing,
     source_names,
 )
-from .layouts import HEADER_NAMES, LAYOUTS, check_layout_options, long_tables, recognise
+from .layouts import HEADER_NAMES, LAYOUTS, check_layout_options, lengthen, recognise
 from .options import Options
-from .shapes import both_sides, likely_names, rounds_hint
+from .reading import Reading
+from .shapes import both_sides, decision_sources, likely_names, rounds_hint
 from .ztree import is_ztree_sheet, ztree_separator, ztree_tables
 
 type Files = Path | str | Iterable[Path | str]
@@ -37,43 +47,25 @@ _TABLES = (".csv", ".tsv", ".xls", ".xlsx", ".parquet", ".dta")
 # In a folder these may be an analysis's own, so they count only where it has none of the others.
 _SAVED = (".sav", ".zsav", ".rds", ".rda")
 _MEANINGFUL = set(map(name_key, (*TARGETS, *HEADER_NAMES)))
-
-
-@dataclass
-class Reading:
-    tables: list[TextTable]
-    layout: str
-    # Where each of the log's columns came from.
-    sources: dict[str, str]
-    notes: list[str]
-    doubts: list[str]
-    # Tables of which every row is left out.
-    unread: list[TextTable]
-
-
-def _bids_files(folder: Path, suffix: str) -> list[Path]:
-    return [
-        path
-        for path in folder.rglob(f"sub-*_{suffix}.tsv")
-        if {"derivatives", "sourcedata"}.isdisjoint(path.relative_to(folder).parts)
-    ]
+_QUIT = "of someone who quit before the first move"
 
 
 def _tables_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return [
         path
         for path in folder.iterdir()
-        if path.suffix.lower() in suffixes and path.name[0] not in ".~"
+        if path.suffix.lower() in suffixes
+        and path.name[0] not in ".~"
+        and not path.name.endswith(KEY_SUFFIX)
     ]
 
 
 def find_files(files: Files) -> list[Path]:
-    """Folders and patterns, spelled out. Of a BIDS folder, the events, or else the `_beh.tsv`."""
+    """Folders and patterns, spelled out."""
     paths: list[Path] = []
     for path in map(Path, [files] if isinstance(files, str | os.PathLike) else files):
         if path.is_dir():
-            found = _bids_files(path, "events") or _bids_files(path, "beh")
-            found = found or _tables_in(path, _TABLES) or _tables_in(path, _SAVED)
+            found = bids_files(path) or _tables_in(path, _TABLES) or _tables_in(path, _SAVED)
             if not found:
                 raise InputError(f"The folder {path} holds no tables. Name the files.")
         else:
@@ -84,7 +76,8 @@ def find_files(files: Files) -> list[Path]:
         raise InputError("No file was given. Name at least one.")
     seen = set()
     for path in paths:
-        check_file(path)
+        if len(paths) == 1 or not path.is_file():
+            check_file(path)
         if path.resolve() in seen:
             raise InputError(f"{path} is given twice. Name it once.")
         seen.add(path.resolve())
@@ -100,92 +93,119 @@ def _natural(path: Path) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split("([0-9]+)", str(path))]
 
 
-def read_files(paths: list[Path], options: Options) -> Reading:
-    notes: list[str] = []
-    doubts: list[str] = []
-    found = [pair for path in paths for pair in _open(path, options, notes)]
-    layout = found[0][1]
+def read_files(files: Files | pd.DataFrame, reading: Reading) -> None:
+    """Fill in the reading's layout, its sources, and its tables, with the log's columns."""
+    options, notes = reading.options, reading.steps
+    if isinstance(files, pd.DataFrame):
+        paths, table = [], frame_table(files, Path("the DataFrame"))
+        found = [(table, options.format or recognise(table, options))]
+    else:
+        paths = find_files(files)
+        found = [pair for path in paths for pair in _open(path, options, notes)]
+    tables = [table for table, _ in found]
+    reading.unread = spare_tables(tables) or _abandoned(tables, options)
+    found = [pair for pair in found if not any(pair[0] is table for table in reading.unread)]
+    first, layout = found[0]
     for table, other in found:
         if other != layout:
             raise InputError(
-                f"{found[0][0].source} looks like {LAYOUTS[layout].label}, and {table.source} like "
+                f"{first.source} looks like {LAYOUTS[layout].label}, and {table.source} like "
                 f"{LAYOUTS[other].label}. Import each kind by itself, then read the logs together."
             )
-    tables = [table for table, _ in found]
-    texts = [*paths, *filter(None, [options.participants])]
-    if options.encoding and not any(map(has_encoding, texts)):
-        doubts.append("--encoding has no effect on these files, which are not text.")
-    check_layout_options(layout, tables[0].source, options)
+    reading.layout, tables = layout, [table for table, _ in found]
+    texts = [*{table.path for table in tables} & {*paths}, options.participants, options.sessions]
+    if options.encoding and not any(map(has_encoding, filter(None, texts))):
+        raise InputError(f"{first.source} is not text, so --encoding has no effect. Leave it out.")
+    if not paths and (options.sheets or layout == "ztree"):
+        raise InputError("--sheet and --format ztree are for files. Leave them out.")
+    check_layout_options(layout, first.source, options)
     _check_labels(tables, layout, options)
     if layout == "bids":
         check_tasks(tables)
         tables.sort(key=lambda table: _natural(Path(table.path.name)))
-        tables = in_time_order(tables, options, doubts)
+        tables = in_time_order(tables, options)
     if sum(len(table.cells) for table in tables) > MAX_LOG_ROWS:
         raise InputError(f"The files have more than {MAX_LOG_ROWS:,} rows, the limit. Read fewer.")
-    for table in tables:
-        check_twins(table, _MEANINGFUL, options)
-    tables = [
-        part for table in tables for part in long_tables(table, layout, options, notes, doubts)
-    ]
+    # z-Tree's treatments need not have the same variables.
+    for table in (table for table in tables if len(table.cells) or layout != "ztree"):
+        lengthen(table, reading)
+        keep_rows(table, options.keep)
+    if len(tables) > 1 or layout == "ztree":
+        reading.unread += [table for table in tables if table.cells.empty]
+        tables = [table for table in tables if len(table.cells)]
+    if not tables:
+        raise reading.no_decisions()
     if layout == "bids":
         keep_names(tables)
-    for table in tables:
-        if len(table.cells) or layout != "ztree":
-            keep_rows(table, options.keep)
-    # z-Tree's treatments need not have the same variables.
-    unread = [table for table in tables if layout == "ztree" and table.cells.empty]
-    tables = [table for table in tables if layout != "ztree" or len(table.cells)]
-    if not tables:
-        raise no_decisions(unread)
-    used: dict[str, str] = {}
-    emptied: list[str] = []
-    for table in tables:
-        sources = chosen_sources(table, LAYOUTS[layout].defaults(table), options)
-        _require(table, sources, options)
-        _ask_about_rounds(table, layout, sources, doubts)
-        if options.missed_where:
-            mark_missed(table, options.missed_where)
-        map_columns(table, sources, options)
-        emptied += mark_missing(table, options.missing)
-        point_decimals(table, ID_COLUMNS, options.decimal)
-        if "round" in table.cells:
-            leave_out_footer(table)
-        used = sources | used
+    emptied = [name for table in tables for name in _map(table, reading)]
     if options.row_per == "pair":
         tables = [side for table in tables for side in both_sides(table)]
         notes.append("Each row is a pair, and gives a decision of each of the two.")
     _check_alike(tables)
     _check_missing(tables, options.missing)
-    notes = [
-        f"Read {counted(len(paths), 'file')} as {LAYOUTS[layout].label}.",
-        *dict.fromkeys(notes),
-    ]
+    reading.tables = tables
+    what = counted(len(paths), "file") if paths else "a DataFrame"
+    notes[:] = [f"Read {what} as {LAYOUTS[layout].label}.", *dict.fromkeys(notes)]
     if renamed := [
-        f"{target} = {source}" for target, source in used.items() if name_key(source) != target
+        f"{name} = {source}" for name, source in reading.sources.items() if name_key(source) != name
     ]:
         notes.append(f"Columns: {', '.join(renamed)}.")
     if options.missing:
         where = ", ".join(dict.fromkeys(emptied)) or "no column"
         notes.append(f"{', '.join(options.missing)} is taken as unknown, and was found in {where}.")
-    return Reading(tables, layout, used, notes, doubts, unread)
 
 
-def no_decisions(tables: list[TextTable]) -> InputError:
-    reasons = {reason for table in tables for reason in table.left_out}
-    why = f" Rows were left out: {'; '.join(sorted(reasons))}." if reasons else ""
-    return InputError(f"{tables[0].source} has no decisions.{why} Check the file.")
+def _map(table: TextTable, reading: Reading) -> list[str]:
+    """Give a table the log's columns. Return those in which --missing found something."""
+    options = reading.options
+    sources = chosen_sources(table, LAYOUTS[reading.layout].defaults(table), options)
+    sources = {name: sources[name] for name in sources if name not in decision_sources(options)}
+    _require(table, sources, options)
+    _ask_about_rounds(table, reading.layout, sources)
+    if options.missed_where:
+        mark_missed(table, options.missed_where)
+    map_columns(table, sources, options)
+    emptied = mark_missing(table, options.missing)
+    point_decimals(table, ID_COLUMNS, options.decimal)
+    if "round" in table.cells:
+        leave_out_footer(table)
+    reading.sources = sources | reading.sources
+    return emptied
+
+
+def _abandoned(tables: list[TextTable], options: Options) -> list[TextTable]:
+    """Programs write a column when it is first used, so one who quits early leaves fewer."""
+    names = [*source_names(given_sources(options).get("action", "action")), *likely_names(options)]
+    wanted = set(map(name_key, [*names, *decision_sources(options).values()]))
+    moved = [
+        table.cells[[name for name in table.cells if name_key(name) in wanted]].count().any()
+        for table in tables
+    ]
+    known = {name for table in compress(tables, moved) for name in map(name_key, table.cells)}
+    # A column that no other file has may be the moves, misspelt.
+    quit = [
+        table
+        for table, has_moves in zip(tables, moved, strict=True)
+        if not (has_moves or table.left_out) and known.issuperset(map(name_key, table.cells))
+    ]
+    if len(quit) == len(tables):
+        return []
+    for table in quit:
+        table.left_out = {_QUIT: list(table.cells.index) or [1]}
+    return quit
 
 
 def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[TextTable, str]]:
     """The file's tables, each with its layout."""
+    if not path.stat().st_size:
+        return [(TextTable(path, pd.DataFrame()), "table")]
     if options.format == "ztree" or (
         not options.format and ztree_separator(path, options.encoding)
     ):
         return [(table, "ztree") for table in ztree_tables(path, options, notes)]
     named = [name for source in options.columns.values() for name in source_names(source) if name]
     expected = _MEANINGFUL | set(map(name_key, (*named, *likely_names(options))))
-    tables = read_tables(path, expected, options.encoding, twins=True)
+    tables = read_tables(path, expected, options.encoding)
     if not options.format and any(map(is_ztree_sheet, tables)):
         return [(table, "ztree") for table in ztree_tables(path, options, notes)]
     sheets = {name_key(table.sheet): table for table in tables if table.sheet}
@@ -224,25 +244,20 @@ def _require(table: TextTable, sources: dict[str, str], options: Options) -> Non
             raise InputError(f"@order numbers the rounds, so it cannot be the {name}.")
 
 
-def _ask_about_rounds(
-    table: TextTable, layout: str, sources: dict[str, str], doubts: list[str]
-) -> None:
+def _ask_about_rounds(table: TextTable, layout: str, sources: dict[str, str]) -> None:
     """With one row each, @order gives everyone a single round, though there may be more."""
     if sources.get("round") != "@order" or layout not in ("table", "qualtrics"):
         return
     person, action = (
         find_column(table, sources.get(column, "")) for column in ("participant", "action")
     )
-    if not (person and action and table.cells[person].is_unique) or action in table.headers:
+    if not (person and action and table.cells[person].is_unique) or any(table.parts):
         return
     if hint := rounds_hint(table, action):
-        question = (
+        raise InputError(
             f"Each participant has one row in {table.source}, and only '{action}' would be read. "
             f"{hint} If there was one round, give --set round=1 in place of round=@order."
         )
-        if layout == "qualtrics":
-            raise InputError(question)
-        doubts.append(question)
 
 
 def _check_labels(tables: list[TextTable], layout: str, options: Options) -> None:
@@ -273,10 +288,14 @@ def _check_alike(tables: list[TextTable]) -> None:
     """Spell each covariate one way. A log's column that one file lacks may be misspelt there."""
     spelling: dict[str, str] = {}
     for table in tables:
-        keys = {column: name_key(column) if len(column) > 1 else column for column in table.cells}
-        table.cells = table.cells.rename(
-            columns={key: spelling.setdefault(keys[key], key) for key in keys}
-        )
+        names = {
+            name: usual
+            for name in table.cells
+            if len(name) > 1
+            and (usual := spelling.setdefault(name_key(name), name)) not in table.cells
+        }
+        table.cells = table.cells.rename(columns=names)
+        table.headers = {names.get(name, name): header for name, header in table.headers.items()}
     for name in TARGETS:
         having = [table for table in tables if name in table.cells]
         for table in (table for table in tables if having and name not in table.cells):

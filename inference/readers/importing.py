@@ -1,6 +1,5 @@
 """Turning researchers' files into a log."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import CONTRIBUTE, DECISIONS, find_decision
-from ...environments.games import Game, GameSpec, make_game
-from ...environments.logs.cells import WORDS, by_value, covariate, lower, shown, to_numbers
+from ...environments.games import GameSpec, make_game
+from ...environments.logs.cells import WORDS, Places, by_value, covariate, lower, shown, to_numbers
 from ...environments.logs.columns import (
     AMOUNTS,
     COLUMNS,
@@ -18,121 +17,136 @@ from ...environments.logs.columns import (
     settle_cells,
     stack,
 )
+from ...environments.logs.labels import check_labels, with_labels
 from ...environments.logs.log import checked_log
 from ...environments.logs.partners import WHEN
 from ...environments.logs.tables import name_key
-from ...environments.logs.validation import GRADED, IN_TOKENS, check_people, check_values
-from ...runtime.errors import InputError, ResultWarning
-from .absences import empty_missed, take_missed, without_bystanders, without_trial_runs
-from .account import Imported
+from ...environments.logs.validation import GRADED, IN_TOKENS, check_values
+from ...runtime.errors import InputError
+from .absences import take_missed, without_trial_runs
+from .account import Imported, counted
 from .coding import code_moves, is_cut, scale_amounts, unlag
-from .columns import LAGGED, field_name
-from .files import Files, Reading, find_files, no_decisions, read_files
-from .lab_habits import find_design_doubts, without_unset_payoffs
-from .misreadings import find_doubts
-from .options import Options, make_options
-from .shapes import ask_about_pairs
-from .side_files import add_partners, add_scores
-from .stages import holds_contributions, read_stage_columns
+from .columns import LAGGED, field_name, plain_values
+from .files import Files, read_files
+from .guards import guarded
+from .options import make_options
+from .personal import with_new_ids, without_personal
+from .reading import Reading
+from .shapes import SEAT, with_seats_named
+from .side_files import add_partners, add_table
+from .stages import as_offers, find_proposers, quantities, read_stage_columns, says_contributions
 
 
 def import_log(
-    files: Files, *, options: Path | str | None = None, game: GameSpec | None = None, **given: Any
+    files: Files | pd.DataFrame,
+    *,
+    options: Path | str | None = None,
+    game: GameSpec | None = None,
+    **given: Any,
 ) -> Imported:
-    """Read files, or a folder of them, as one log. Print the result to see what was understood.
+    """Read an experiment's files, or a DataFrame, as one log.
 
-    `options` is a file of saved options, and those given here are laid over it: `format`,
-    `columns`, `constants`, `keep`, `yes`, `no`, `missing`, `decision`, `pie`, `amounts`,
-    `fraction`, `missed_where`, `include`, `repeated`, `row_per`,
-    `sheets`, `app`, `table`, `order`,
-    `encoding`, `decimal`, `participants` and `network`.
-    Recorded payoffs are checked against `game`.
+    Parameters
+    ----------
+    files : path, list of paths or DataFrame
+        Files, patterns or folders. Messages count a DataFrame's rows from 0.
+    options : path, optional
+        A file of saved reading options.
+    game : str or Game, optional
+        The recorded payoffs and the amounts are checked against it.
+    **given
+        Reading options, which are laid over the saved ones. They are those of
+        `reciprocity import`, with `_` for `-`. Those that are named otherwise are `columns`,
+        `constants` (`--set`), `keep_columns` and `sheets`.
+
+    Returns
+    -------
+    Imported
+        Its `log` is a DataFrame. Print it to see what was understood.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"who": "a", "trial": [1, 2], "choice": ["C", "D"]})
+    >>> columns = {"participant": "who", "round": "trial", "action": "choice"}
+    >>> import_log(table, columns=columns).log.action.tolist()
+    [1.0, 0.0]
     """
     settings = make_options(options, given)
-    played = None if game is None else make_game(game)
+    reading = Reading(settings, None if game is None else make_game(game))
     if settings.decision:
-        find_decision(settings.decision, played.decisions if played else ())
-    reading = read_files(find_files(files), settings)
-    places = FilePlaces(reading.tables)
-    cells = _cells(reading, settings, places)
-    if settings.repeated:
-        cells = _without_repeats(cells, reading, settings.repeated)
+        find_decision(settings.decision, reading.game.decisions if reading.game else ())
+    read_files(files, reading)
+    reading.places = places = FilePlaces(reading.tables)
+    cells = _cells(reading)
     missed = take_missed(cells)
-    decision = _interpret(cells, reading, settings, played, places)
+    if settings.missed_where:
+        reading.steps.append(f"--missed-where marks {counted(missed.sum(), 'trial')} as missed.")
+    _interpret(cells, reading)
     log = checked_log(cells, places, pie=100)
+    check_labels(log, places)
     if log.columns.isin(LAGGED).any():
         log = unlag(log, places)
         check_values(log, places, pie=100)
-        reading.notes.append("Lagged moves are put in their own round, so a match's last has none.")
-    doubts = reading.doubts
-    if not settings.row_per:
-        doubts += ask_about_pairs(log, reading.sources)
+        reading.steps.append("Lagged moves are put in their own round, so a match's last has none.")
     if settings.network:
-        log = add_partners(log, settings.network, doubts)
-    check_people(log, places)
-    if reading.layout == "otree":
-        log = without_bystanders(log, reading.tables, settings, reading.notes)
-        if log.empty:
-            raise no_decisions(reading.tables)
-    if settings.missed_where:
-        log = empty_missed(log, missed, reading.notes)
-    if reading.layout in ("otree", "ztree"):
-        log = without_unset_payoffs(log, reading.sources, settings, doubts)
-    doubts += find_design_doubts(log, reading.layout, settings)
-    if settings.participants:
-        log = add_scores(log, settings.participants, reading.sources, settings, doubts)
-    doubts += find_doubts(log, decision, played, places)
-    for doubt in doubts:
-        warnings.warn(doubt, ResultWarning, stacklevel=2)
-    order = [name for name in COLUMNS if name in log] + [
-        column for column in log if column not in COLUMNS
-    ]
-    log = log[order].reset_index(drop=True)
-    return Imported(log, _left_out(reading), reading.notes, doubts, settings, reading.layout)
+        log = add_partners(log, settings.network, reading.notes)
+    for unit, path in (("session", settings.sessions), ("participant", settings.participants)):
+        log = add_table(log, path, unit, reading) if path else log
+    log, personal = without_personal(guarded(log, reading, missed), reading)
+    log, key = with_new_ids(log, reading)
+    order = [name for name in COLUMNS if name in log]
+    log = log[order + [name for name in log if name not in COLUMNS]].reset_index(drop=True)
+    if isinstance(files, pd.DataFrame):
+        log = _with_categories(log, files)
+    account = reading.steps, reading.notes, reading.warnings, settings, reading.layout
+    return Imported(log, _left_out(reading), *account, personal, key)
 
 
-def _cells(reading: Reading, options: Options, places: FilePlaces) -> pd.DataFrame:
+def _with_categories(log: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+    """The order of a DataFrame's categories says which level a formula compares the others to."""
+    kinds = frame.select_dtypes("category").dtypes.items()
+    kinds = ((name, kind) for name, kind in kinds if name in log and name not in COLUMNS)
+    return log.astype(
+        {name: kind for name, kind in kinds if log[name].dropna().isin(kind.categories).all()}
+    )
+
+
+def _cells(reading: Reading) -> pd.DataFrame:
     """All the tables as one, with a round in every row."""
-    cells = stack(reading.tables)
+    options, places = reading.options, reading.places
+    cells = stack([table.cells for table in reading.tables])
     if reading.layout == "otree":
-        cells = without_trial_runs(cells, reading.tables, options)
+        cells = without_trial_runs(cells, reading)
     if cells.empty:
-        raise no_decisions(reading.tables)
-    lagged = cells[cells.columns.intersection(LAGGED)]
-    cells = settle_cells(cells).assign(**lagged)
+        raise reading.no_decisions()
+    told = [*options.yes, *options.no]
+    cells = with_labels(cells, reading.tables, quantities(reading), told, reading.notes)
+    written = cells[cells.columns.intersection([*LAGGED, SEAT])]
+    cells = settle_cells(cells).assign(**written)
     if "match" in cells and reading.layout == "bids" and cells.match.dtype == "str":
         cells["match"] = _number_matches(cells)
     if "session" not in cells and reading.layout != "bids":
-        _check_files_apart(cells, reading, places)
+        _check_files_apart(cells, reading)
     if reading.sources.get("round") == "@order":
-        keys = [
-            column for column in ("session", "participant", "match", "decision") if column in cells
-        ]
+        keys = list(cells.columns.intersection(["session", "participant", "match", SEAT]))
+        by_role = (
+            "decision" in cells and lower(cells.decision).isin(["proposer", "responder"]).all()
+        )
+        keys += ["decision"] * ("decision" in cells and not by_role)
         rows = cells[keys]
         if options.row_per == "pair":
             # A table's two sides follow one another, and someone may be on either in any row.
             table, row = np.divmod(rows.index, TABLE_STRIDE)
             rows = rows.iloc[np.lexsort((row, table // 2))]
         cells["round"] = rows.groupby(keys, dropna=False, sort=False).cumcount() + 1
-    if reading.layout == "otree" and reading.sources["action"].lower().startswith("group."):
-        keys = [column for column in ("session", "round", "group") if column in cells]
-        places.refuse(
-            cells.duplicated(keys),
-            cells.action,
-            "a group's field is in the rows of all its members. Say whose decision it is, as in "
-            "--keep id_in_group=2.",
-        )
+    if SEAT in cells:
+        cells = with_seats_named(cells, reading)
+    if options.repeated:
+        keys = list(cells.columns.intersection([*WHEN, "participant", "decision", "partner"]))
+        again = cells.duplicated(keys, keep=options.repeated != "none" and options.repeated)
+        places.leave_out(cells.index[again], "the same decision twice")
+        cells = cells[~again]
     return cells
-
-
-def _without_repeats(cells: pd.DataFrame, reading: Reading, keep: str) -> pd.DataFrame:
-    keys = cells.columns.intersection([*WHEN, "participant", "decision", "partner"])
-    again = cells.duplicated(keys, keep=False if keep == "none" else keep)
-    table, row = np.divmod(cells.index[again], TABLE_STRIDE)
-    for number in np.unique(table):
-        source = reading.tables[number]
-        source.leave_out(source.cells.index.isin(row[table == number]), "the same decision twice")
-    return cells[~again]
 
 
 def _number_matches(cells: pd.DataFrame) -> pd.Series:
@@ -146,7 +160,7 @@ def _number_matches(cells: pd.DataFrame) -> pd.Series:
     return numbers
 
 
-def _check_files_apart(cells: pd.DataFrame, reading: Reading, places: FilePlaces) -> None:
+def _check_files_apart(cells: pd.DataFrame, reading: Reading) -> None:
     """Ids often restart in each file, and nothing else may show it."""
     codes, sources = pd.factorize(pd.Index([table.source for table in reading.tables]))
     if len(sources) == 1:
@@ -159,22 +173,32 @@ def _check_files_apart(cells: pd.DataFrame, reading: Reading, places: FilePlaces
     )
     shared = file != file.groupby(cells.participant).transform("first")
     problem = f"participant {{}} is in an earlier {label[1:]} too. {cure}"
-    places.refuse(shared & cells.participant.notna(), cells.participant, problem)
+    reading.places.refuse(shared & cells.participant.notna(), cells.participant, problem)
     if "group" in cells and (cells.participant.groupby(file).nunique() > 1).any():
         shared = file != file.groupby(cells.group).transform("first")
         problem = f"group {{}} is in an earlier {label[1:]} too. {cure}"
-        places.refuse(shared & cells.group.notna(), cells.group, problem)
+        reading.places.refuse(shared & cells.group.notna(), cells.group, problem)
 
 
-def _interpret(
-    cells: pd.DataFrame, reading: Reading, options: Options, game: Game | None, places: FilePlaces
-) -> str | None:
-    """Code the moves and the amounts. Return the decision of a log that holds only one."""
+def _interpret(cells: pd.DataFrame, reading: Reading) -> None:
+    """Say which decision each row is, and code the moves and the amounts."""
+    options, game, places = reading.options, reading.game, reading.places
+    proposers = find_proposers(cells)
+    of_group = reading.layout == "otree" and reading.sources.get("action", "").lower().startswith(
+        "group."
+    )
+    if of_group and proposers is None:
+        places.refuse(
+            cells.duplicated(cells.columns.intersection([*WHEN, "group"])),
+            cells.action,
+            "a group's field is in the rows of all its members. Say whose decision it is, as in "
+            "--keep id_in_group=2.",
+        )
     if "decision" in cells:
         _check_decisions(cells.decision, places)
     elif options.decision:
         cells["decision"] = pd.Series(options.decision, cells.index, dtype="str")
-    elif holds_contributions(cells, reading.sources, options, game):
+    elif says_contributions(reading) and (game or to_numbers(plain_values(cells.action)).max() > 1):
         cells["decision"] = pd.Series(CONTRIBUTE.name, cells.index, dtype="str")
     if is_cut(options):
         cells["graded_action"] = covariate(cells.action)
@@ -182,8 +206,8 @@ def _interpret(
         str(decision) for decision in (game.decisions if game else ()) if not decision.yes_or_no
     ]
     graded += [*GRADED, *IN_TOKENS]
-    worded = code_moves(cells, reading.sources, graded, options, places, reading.notes)
-    read_stage_columns(cells, game, places, reading.notes)
+    worded = code_moves(cells, reading.sources, graded, options, places, reading.steps)
+    read_stage_columns(cells, game, places, reading.steps)
     of_game = [] if game is None else [str(decision) for decision in game.decisions]
     if "decision" not in cells and worded and (game is None or worded in of_game):
         cells["decision"] = pd.Series(worded, cells.index, dtype="str")
@@ -197,15 +221,15 @@ def _interpret(
         held = ["action"]
     header = reading.sources.get(held[0], held[0]) if held else ""
     if held:
-        _ask_about_amounts(cells, held[0], reading, options, pie)
+        _ask_about_amounts(cells, held[0], reading, pie)
     if note := scale_amounts(cells, header, pie, options, places):
-        reading.notes.append(note)
-    if "offer" in cells and (game is None or "accept" in of_game):
-        return "accept"
-    return of_game[0] if len(of_game) == 1 else None
+        reading.steps.append(note)
+    if proposers is not None and proposers.any():
+        as_offers(cells, proposers)
+        reading.steps.append("A proposer's row is an `offer`, with its answer in `others`.")
 
 
-def _check_decisions(names: pd.Series, places: FilePlaces) -> None:
+def _check_decisions(names: pd.Series, places: Places) -> None:
     """Many files call the choice itself the decision."""
 
     def is_choice(values: pd.Series) -> pd.Series:
@@ -220,11 +244,9 @@ def _check_decisions(names: pd.Series, places: FilePlaces) -> None:
     )
 
 
-def _ask_about_amounts(
-    cells: pd.DataFrame, name: str, reading: Reading, options: Options, pie: float | None
-) -> None:
+def _ask_about_amounts(cells: pd.DataFrame, name: str, reading: Reading, pie: float | None) -> None:
     """Only a file that is a log already is held to the log's conventions."""
-    source = reading.sources.get(name, name)
+    options, source = reading.options, reading.sources.get(name, name)
     own_name = field_name(source) in (name, "offer", options.decision)
     if not own_name and not options.amounts:
         raise InputError(

@@ -1,102 +1,134 @@
-"""What experiment programs leave in their files: unset payoffs, timeouts and supergames."""
+"""What experiment programs leave in their files: supergames, timeouts, unplayed rounds, zeros."""
 
 import re
-from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from ...environments.logs.columns import COLUMNS
+from ...environments.logs.columns import COLUMNS, MOVES
+from ...environments.logs.partners import with_partners
 from ...environments.logs.tables import name_key
 from .account import counted
 from .columns import among, field_name, given_sources
-from .options import Options
+from .reading import Reading
 
-_TIMEOUT = re.compile(r"time[d_]*out|missed|no_?resp|too_?(slow|late)|auto_?(submit|play)|dropout")
-_SUPERGAME = re.compile(r"(super_?game|sg)(_?(number|num|no|nr|id|index))?")
-_MATCH = re.compile(r"(match|game|interaction|sequence|cycle)(_?(number|num|no|nr|id|index))?")
+_LATE = r"time[d_]*out|missed|no_?resp(onse)?|too_?(slow|late)|auto_?(submit(ted)?|play(ed)?)"
+_OWN_TIMEOUT = re.compile(
+    rf"((is|was|has|did|decision|choice)_?)?({_LATE})(_?(happened|occurred|flag|trial|decision))?"
+)
+_NOT_OWN = re.compile("partner|other|opp|prev|last")
+_NUMBER = "(_?(number|num|no|nr|id|index))?"
+_SUPERGAME = re.compile(f"(super_?game|sg){_NUMBER}")
+_MATCH = re.compile(f"(match|game|interaction|sequence|cycle){_NUMBER}")
+_PERSON = ["session", "participant"]
 
 
-def without_unset_payoffs(
-    log: pd.DataFrame, sources: Mapping[str, str], options: Options, doubts: list[str]
-) -> pd.DataFrame:
-    """oTree and z-Tree write 0 for a payoff that the experiment never set."""
-    if "payoff" not in sources or "payoff" in given_sources(options) or log.payoff.isna().all():
+def with_supergames(log: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """A column that counts supergames is the match, and rounds count within it."""
+    name = None if reading.states("match") else _supergame_column(log, reading)
+    counts_on = reading.layout == "otree" and "round" not in given_sources(reading.options)
+    if name is None and not (counts_on and reading.states("match")):
         return log
-    name, paid = sources["payoff"], log.payoff.fillna(0) != 0
-    cure = "Name the column that holds them with --column payoff=NAME, or "
-    if not paid.any():
-        doubts.append(
-            f"'{name}' is 0 throughout, as when it was never set, so the payoffs are taken as "
-            f"unknown. {cure}give the game's with --game when you fit."
+    match = log["match" if name is None else name].astype("int64")
+    # Where pairs start their matches at different times, a group's number no longer finds them.
+    together = (match.groupby([log.session, log["round"]]).nunique() == 1).all()
+    keys = [log.session, match] if together else [log.session, match, log.participant]
+    start = log["round"].groupby(keys).transform("min")
+    name = name or reading.sources.get("match", "match")
+    reading.notes.append(f"Each value of '{name}' is a match, whose rounds count from 1.")
+    log = log if together else with_partners(log)
+    return log.assign(match=match, round=log["round"] - start + 1)
+
+
+def _supergame_column(log: pd.DataFrame, reading: Reading) -> str | None:
+    """One that goes up by one now and then, and whose name says that it counts games."""
+    unclear = []
+    for name in log.select_dtypes("number").columns.difference(COLUMNS, sort=False):
+        bare = name_key(name).rpartition(".")[2]
+        named = _SUPERGAME.fullmatch(bare) or (
+            reading.layout in ("otree", "ztree") and _MATCH.fullmatch(bare)
         )
-        return log.drop(columns="payoff")
-    cure += "set it aside with --column payoff=."
+        if (named or "subsession." in name_key(name)) and (log[name] % 1 == 0).all():
+            rows = log[[*_PERSON, "round", name]].sort_values("round", kind="stable")
+            if set(rows.groupby(_PERSON)[name].diff().dropna()) == {0, 1}:
+                if named:
+                    return name
+                unclear.append(name)
+    if unclear:
+        reading.ask(
+            f"Does '{unclear[0]}' count supergames? If play began anew with each, add --column "
+            f"match={unclear[0]}. If all rounds are one match, add --set match=1."
+        )
+    return None
+
+
+def timeouts(log: pd.DataFrame, reading: Reading) -> pd.Series:
+    """The rows in which the program moved for someone, by the file's own flags."""
+    options, missed = reading.options, pd.Series(False, log.index)
+    told = set(map(field_name, options.missed_where))
+    for name in log.columns.difference(COLUMNS, sort=False):
+        key = name_key(name)
+        if (
+            field_name(key) in told
+            or _NOT_OWN.search(key)
+            or not re.search(f"{_LATE}|dropout", key)
+        ):
+            continue
+        values = log[name].astype("str")
+        flagged = among(values, ["1", "true", "yes"])
+        count = log.action[flagged].count()
+        if not count or not (flagged | among(values, ["0", "false", "no", ""])).all():
+            continue
+        if _OWN_TIMEOUT.fullmatch(key.removeprefix("player.")):
+            reading.notes.append(f"'{name}' marks {counted(count, 'move')} as missed.")
+            missed |= flagged
+        elif "moves" not in options.confirm:
+            reading.ask(
+                f"'{name}' may be a flag for timeouts, and is set in {counted(count, 'row')} with "
+                f"a move. If the program made those, import with --missed-where {name}=1. If "
+                "people did, add --confirm moves."
+            )
+    return missed
+
+
+def without_unplayed(log: pd.DataFrame, missed: pd.Series, reading: Reading) -> pd.DataFrame:
+    """Programs keep room for the longest match. What follows the last move was not played."""
+    played = log[log.columns.intersection([*MOVES, "offer"])].notna().any(axis=1) | missed
+    if played.all() or not played.any() or reading.layout == "bids":
+        return log
+    keys = [log.session, log.match]
+    if "group" in log and (log.groupby([*_PERSON, "match"]).group.nunique() == 1).all():
+        keys.append(log.group.fillna(""))
+    last = log["round"].where(played).groupby(keys).transform("max")
+    unplayed = ~(log["round"] <= last)
+    if reading.layout != "otree":
+        # One person, or one round, may simply have been missed.
+        unplayed &= log.participant.groupby(keys).transform("nunique") > 1
+        unplayed &= log["round"].where(unplayed).groupby(keys).transform("nunique") > 1
+    if unplayed.any():
+        reading.places.leave_out(log.index[unplayed], "in a round that nobody played")
+        reading.notes.append(
+            f"{counted(unplayed.sum(), 'row')} after the last move of a match are no trials."
+        )
+    return log[~unplayed]
+
+
+def without_unset_payoffs(log: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """oTree and z-Tree write 0 for a payoff that the experiment never set."""
+    name = reading.sources.get("payoff")
+    told = "payoff" in given_sources(reading.options)
+    if reading.layout not in ("otree", "ztree") or not name or told or log.payoff.isna().all():
+        return log
+    paid = log.payoff.fillna(0) != 0
     people = paid.groupby([log.session, log.participant])
     # A short match may well pay nobody, but z-Tree's matches are treatments of their own.
-    parts = [log.session, *([log.match] if sources.get("match") == "ztree_treatment" else [])]
-    if (unpaid := ~paid.groupby(parts).transform("any")).any():
-        first = log[unpaid].iloc[0]
-        where = f"session {first.session}" + f", treatment {first.match}" * (len(parts) > 1)
-        doubts.append(f"'{name}' is 0 throughout {where}. Were the payoffs set there? {cure}")
-    elif people.sum().max() == 1 and people.size().median() >= 4:
-        doubts.append(
-            f"'{name}' is 0 in all but one round of each participant, so it may be the payment and "
-            f"not the rounds' payoffs. {cure}"
+    by_treatment = reading.sources.get("match") == "ztree_treatment"
+    unset = ~paid.groupby([log.session, *[log.match] * by_treatment]).transform("any")
+    where = "throughout" + " some sessions or treatments" * (not unset.all())
+    if people.sum().max() == 1 and people.size().median() >= 4:
+        unset, where = unset | True, "in all but one round of each participant"
+    if unset.any():
+        reading.notes.append(
+            f"'{name}' is 0 {where}, so those are not taken as the rounds' payoffs. "
+            f"--column payoff={name} keeps them."
         )
-    return log
-
-
-def find_design_doubts(log: pd.DataFrame, layout: str, options: Options) -> Iterator[str]:
-    covariates = [column for column in log if column not in COLUMNS]
-    told = set(map(field_name, options.missed_where))
-    for name in covariates:
-        if _TIMEOUT.search(name_key(name)) and field_name(name) not in told:
-            yield from _timeouts(log, name)
-    if "match" not in given_sources(options) and log.match.nunique() == 1:
-        yield from _supergames(log, covariates, layout)
-    elif layout == "otree" and "round" not in given_sources(options):
-        starts = log.groupby(["session", "match"])["round"].min()
-        if starts.max() > starts.min():
-            yield (
-                "oTree's rounds count on through the matches, so a later match has no round 1. "
-                f"To count within each, add --column round={_restarting(log, covariates, 'match')}."
-            )
-
-
-def _timeouts(log: pd.DataFrame, name: str) -> Iterator[str]:
-    values = log[name].dropna().astype("str")
-    flagged = among(values, ["1", "true", "yes"])
-    count = log.action[flagged.index[flagged]].count()
-    if count and (flagged | among(values, ["0", "false", "no"])).all():
-        yield (
-            f"'{name}' looks like a flag for timeouts, and is set in {counted(count, 'row')} with "
-            f"a decision. If the program filled those in, add --missed-where {name}=1."
-        )
-
-
-def _supergames(log: pd.DataFrame, covariates: list[str], layout: str) -> Iterator[str]:
-    """A column that goes up by one now and then, and whose name suggests that it counts games."""
-    for name in log[covariates].select_dtypes("number"):
-        bare = name_key(name).rpartition(".")[2]
-        likely = _SUPERGAME.fullmatch(bare) or (
-            layout in ("otree", "ztree") and (_MATCH.fullmatch(bare) or "subsession." in name)
-        )
-        if likely and set(_steps(log, name).dropna()) == {0, 1}:
-            yield (
-                f"'{name}' looks like the number of a supergame, but all rounds are taken as one "
-                f"match. If play began anew with each, add --column match={name} "
-                f"--column round={_restarting(log, covariates, name)}."
-            )
-            return
-
-
-def _steps(log: pd.DataFrame, name: str) -> pd.Series:
-    rows = log[list({"session", "participant", "round", name})].sort_values("round", kind="stable")
-    return rows.groupby(["session", "participant"])[name].diff()
-
-
-def _restarting(log: pd.DataFrame, covariates: list[str], match: str) -> str:
-    """The source of the rounds within a match: a column that counts them, or the rows' order."""
-    rounds = log.groupby(["session", "participant", match])["round"].rank("dense")
-    numeric = log[covariates].select_dtypes("number")
-    return next((column for column in numeric if (log[column] == rounds).all()), "@order")
+    return log.drop(columns="payoff") if unset.all() else log.assign(payoff=log.payoff.mask(unset))

@@ -6,11 +6,12 @@ from ...environments.logs.cells import to_numbers
 from ...environments.logs.tables import TextTable, name_key
 from ...runtime.errors import InputError
 from .bids import bids_trials, is_behavioural, is_bids
-from .columns import find_column, given_sources, kept_rows, target_name
+from .columns import find_column, given_sources, has_column, kept_rows, target_name
 from .options import Options
 from .otree import is_otree, otree_rounds
 from .qualtrics import is_qualtrics, qualtrics_responses
-from .shapes import round_patterns, split_rounds
+from .reading import Reading
+from .shapes import decision_sources, patterns, split_columns
 
 # hBayesDM's rounds, where the file's own numbers start again.
 _ROW_ORDER = "row_order"
@@ -90,7 +91,7 @@ HEADER_NAMES = {"onset", "duration", "trial_type", "participant.id_in_session", 
 
 def recognise(table: TextTable, options: Options) -> str:
     def has(*names: str) -> bool:
-        return all(find_column(table, name) for name in names)
+        return all(has_column(table, name) for name in names)
 
     if is_qualtrics(table):
         return "qualtrics"
@@ -121,28 +122,28 @@ def check_layout_options(layout: str, source: str, options: Options) -> None:
         ("--include", options.include, ["otree", *["qualtrics"] * only_demos]),
         ("--table", options.table, ["ztree"]),
         ("--order", options.order, ["bids"]),
-        ("{round}", round_patterns(options), ["table", "qualtrics"]),
+        ("{round}", "{round" in "".join(patterns(options)), ["table", "qualtrics"]),
     ):
         if given and layout not in owners:
             labels = " or ".join(LAYOUTS[owner].label for owner in owners)
             raise InputError(f"{source} is not {labels}. Leave {flag} out.")
 
 
-def long_tables(
-    table: TextTable, layout: str, options: Options, notes: list[str], doubts: list[str]
-) -> list[TextTable]:
-    """The table as one or more with a row per decision."""
+def lengthen(table: TextTable, reading: Reading) -> None:
+    """Give the table a row for each decision."""
+    layout, options = reading.layout, reading.options
     if layout == "otree":
-        return otree_rounds(table, options, notes)
+        otree_rounds(table, options, reading.steps)
     if layout == "bids":
-        bids_trials(table, options, doubts)
+        bids_trials(table, options)
     if layout == "stratest":
         _ask_about_input(table, options)
     if layout == "hbayesdm":
-        _number_restarts(table, options, notes)
+        _number_restarts(table, options, reading.steps)
     if layout == "qualtrics":
         qualtrics_responses(table, "demos" in options.include)
-    return split_rounds(table, options, notes) if round_patterns(options) else [table]
+    if patterns(options) or decision_sources(options):
+        split_columns(table, reading)
 
 
 def _number_restarts(table: TextTable, options: Options, notes: list[str]) -> None:

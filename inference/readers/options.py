@@ -26,7 +26,8 @@ def _plain(value: Any) -> Any:
 
 type Texts = Annotated[list[str], BeforeValidator(_texts)]
 type Format = Literal["table", "otree", "ztree", "bids", "stratest", "hbayesdm", "qualtrics"]
-_PATHS = ("participants", "network")
+type Question = Literal["acceptance", "groups", "moves"]
+_PATHS = ("participants", "sessions", "network")
 
 
 class Options(BaseModel):
@@ -36,6 +37,8 @@ class Options(BaseModel):
     columns: dict[str, str] = {}
     constants: dict[str, str] = {}
     keep: dict[str, Texts] = {}
+    keep_columns: Texts = []
+    confirm: Annotated[list[Question], BeforeValidator(_texts)] = []
     yes: Texts = []
     no: Texts = []
     missing: Texts = []
@@ -44,7 +47,7 @@ class Options(BaseModel):
     row_per: Annotated[Literal["person", "pair"] | None, BeforeValidator(_plain)] = None
     repeated: Annotated[Literal["first", "last", "none"] | None, BeforeValidator(_plain)] = None
     decision: str | None = None
-    pie: float | None = Field(None, gt=0, allow_inf_nan=False)
+    pie: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     amounts: Annotated[Literal["responder", "proposer"] | None, BeforeValidator(_plain)] = None
     fraction: bool = False
     sheets: Texts = []
@@ -54,7 +57,12 @@ class Options(BaseModel):
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     participants: Path | None = None
+    sessions: Path | None = None
     network: Path | None = None
+
+    @property
+    def side_files(self) -> list[Path]:
+        return [path for key in _PATHS if (path := getattr(self, key))]
 
     def save(self, path: Path | str, overwrite: bool = False) -> None:
         """Write TOML that `options=` reads. Side files are named relative to it."""

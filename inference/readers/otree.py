@@ -2,15 +2,13 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
-
-import pandas as pd
 
 from ...environments.logs.cells import NUMBER
 from ...environments.logs.tables import TextTable, name_key
 from ...runtime.errors import InputError, unknown
 from .columns import find_column, given_sources, source_names
 from .options import Options
+from .shapes import decision_sources, likely_names, stack_parts
 
 _WIDE = re.compile(r"(\w+)\.([0-9]+)\.((?:player|group|subsession)\..+)", re.IGNORECASE)
 _GROUP = "group.id_in_subsession"
@@ -23,7 +21,7 @@ def is_otree(table: TextTable) -> bool:
     return bool(find_column(table, "participant.code"))
 
 
-def otree_rounds(table: TextTable, options: Options, notes: list[str]) -> list[TextTable]:
+def otree_rounds(table: TextTable, options: Options, notes: list[str]) -> None:
     if seat := find_column(table, "participant.id_in_session"):
         stray = ~table.cells[seat].str.fullmatch(f"{NUMBER}|[0-9]+,0")
         codes = table.cells[find_column(table, "participant.code") or seat]
@@ -37,33 +35,25 @@ def otree_rounds(table: TextTable, options: Options, notes: list[str]) -> list[T
     if not apps:
         table.headers = {_short(name): name for name in table.cells}
         table.cells = table.cells.rename(columns=_short)
-        return [table]
+        return
     app = _choose_app(table, apps, options)
     rounds = dict(sorted(apps.pop(app).items()))
-    surveys = {
+    # An app of one round is a survey, whose answers hold in every round.
+    unread = [
         name
-        for rounds in apps.values()
-        if len(rounds) == 1
-        for name in next(iter(rounds.values())).values()
-    }
-    shared = table.cells[
-        [column for column in table.cells if column in surveys or not _WIDE.fullmatch(column)]
+        for other in apps.values()
+        if len(other) > 1
+        for own in other.values()
+        for name in own.values()
     ]
-    fields = list(dict.fromkeys(field for columns in rounds.values() for field in columns))
     notes.append(f"oTree's app is {app}.")
     grouped = [number for number, columns in rounds.items() if _GROUP in columns]
     if len(grouped) == 1 < len(rounds):
         notes.append(f"Only round {grouped[0]} names the groups. They are taken to stay the same.")
         for columns in rounds.values():
             columns[_GROUP] = rounds[grouped[0]][_GROUP]
-    parts: list[TextTable] = []
-    for number, columns in rounds.items():
-        own = table.cells[list(columns.values())].set_axis(list(columns), axis=1)
-        own = own.reindex(columns=fields).assign(**{"subsession.round_number": str(number)})
-        cells = pd.concat([shared, own], axis=1).astype("str")
-        left_out = {} if parts else table.left_out
-        parts.append(replace(table, cells=cells, headers=columns, left_out=left_out))
-    return parts
+    parts = [(own, {"subsession.round_number": str(number)}) for number, own in rounds.items()]
+    stack_parts(table, parts, unread)
 
 
 def _short(field: str) -> str:
@@ -76,7 +66,8 @@ def _choose_app(table: TextTable, apps: dict[str, Rounds], options: Options) -> 
             raise unknown("app", options.app, apps, f"in {table.source}")
         return options.app.lower()
     sources = given_sources(options)
-    wanted = {_short(name_key(name)) for name in source_names(sources.get("action", "action"))}
+    names = [*source_names(sources.get("action", "action")), *decision_sources(options).values()]
+    wanted = {_short(name_key(name)) for name in (*names, *likely_names(options))}
     having = [
         app
         for app, rounds in apps.items()

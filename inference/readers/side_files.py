@@ -1,6 +1,6 @@
-"""Files beside the log: the participants' scores, and the network that they played on."""
+"""Files beside the log: tables of participants and of sessions, and the network."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import networkx as nx
@@ -15,32 +15,29 @@ from ...environments.logs.columns import (
     point_decimals,
     settle_cells,
 )
+from ...environments.logs.labels import levels, with_labels
 from ...environments.logs.tables import TextTable, name_key, read_tables
 from ...runtime.errors import InputError
+from .account import counted
 from .columns import find_column, mark_missing, source_cells, source_names
-from .options import Options
+from .reading import Reading
+from .stages import quantities
 
-_KEYS = ("session", "participant")
 
-
-def add_scores(
-    log: pd.DataFrame, path: Path, sources: Mapping[str, str], options: Options, doubts: list[str]
-) -> pd.DataFrame:
-    """Join a table with a row per participant, whose ids are named as in the log or its file."""
-    names = [name for key in _KEYS for name in (key, *source_names(sources.get(key, key)))]
+def add_table(log: pd.DataFrame, path: Path, unit: str, reading: Reading) -> pd.DataFrame:
+    """Join a table with a row per participant or session, named as in the log or its file."""
+    sources, options = reading.sources, reading.options
+    units = dict.fromkeys(("session", unit))
+    names = [name for key in units for name in (key, *source_names(sources.get(key, key)))]
     table, *more = read_tables(path, [*names, "participant_id"], options.encoding)
     if more:
-        raise InputError(f"{path} has several sheets. Save the participants' sheet by itself.")
-    keys = {key: ids for key in _KEYS if (ids := _ids(table, key, sources.get(key))) is not None}
+        raise InputError(f"{path} has several sheets. Save the {unit}s' sheet by itself.")
+    keys = {key: ids for key in units if (ids := _ids(table, key, sources.get(key))) is not None}
     if table.cells.empty:
         raise InputError(f"{path} has no rows. Check the file.")
-    if "participant" not in keys:
-        raise InputError(f"{path} has no column of ids. Call it 'participant'.")
-    if (
-        "session" not in sources
-        and "session" not in options.constants
-        and log.session.nunique() == 1
-    ):
+    if unit not in keys:
+        raise InputError(f"{path} has no column of ids. Call it '{unit}'.")
+    if unit != "session" and not reading.states("session") and log.session.nunique() == 1:
         keys.pop("session", None)
     if "session" not in keys and (log.groupby("participant").session.nunique() > 1).any():
         raise InputError(f"The same ids occur in several sessions. Give {path} a 'session' column.")
@@ -49,7 +46,7 @@ def add_scores(
     # BIDS marks unknown values so, and calls patients and controls groups.
     scores = scores.mask(scores == "n/a").rename(
         columns=lambda column: (
-            f"participant_{name_key(column)}" if name_key(column) in COLUMNS else column
+            f"{unit}_{name_key(column)}" if name_key(column) in COLUMNS else column
         )
     )
     for name in scores:
@@ -57,29 +54,26 @@ def add_scores(
             raise InputError(f"Both the log and {path} have a column '{name}'. Rename one.")
     table.cells = scores.assign(**keys)
     mark_missing(table, options.missing)
-    point_decimals(table, _KEYS, options.decimal)
-    scores, places = settle_cells(table.cells), FilePlaces([table])
-    places.refuse(scores.participant.isna(), scores.participant, "the id is empty. Fill it in.")
-    places.refuse(scores.duplicated(list(keys)), scores.participant, "{} has two rows. Remove one.")
+    point_decimals(table, units, options.decimal)
+    scores = with_labels(table.cells, [table], quantities(reading))
+    scores, places = settle_cells(scores), FilePlaces([table])
+    places.refuse(scores[unit].isna(), scores[unit], "the id is empty. Fill it in.")
+    places.refuse(scores.duplicated(list(keys)), scores[unit], "{} has two rows. Remove one.")
     people = log[list(keys)].drop_duplicates()
     found = people.merge(scores[list(keys)], "outer", indicator="side")
     if not (found.side == "both").any():
         raise InputError(
-            f"No id in {path}, such as {shown(scores.participant.iloc[0])}, is in the log, "
-            f"which has ids such as {shown(log.participant.iloc[0])}. Write them alike."
+            f"No id in {path}, such as {shown(scores[unit].iloc[0])}, is in the log, "
+            f"which has ids such as {shown(log[unit].iloc[0])}. Write them alike."
         )
-    absent = found.participant[found.side == "left_only"]
-    if len(absent):
-        doubts.append(
-            f"{path} has no row for {len(absent):,} of the participants, such as "
-            f"{shown(absent.iloc[0])}. Their scores are empty."
-        )
+    if absent := (found.side == "left_only").sum():
+        reading.notes.append(f"{path.name} has no row for {counted(absent, unit)}.")
     return log.merge(scores, "left", list(keys)).set_axis(log.index)
 
 
 def _ids(table: TextTable, key: str, source: str | None) -> pd.Series | None:
     if column := find_column(table, key):
-        return table.cells[column]
+        return levels(table.cells[column], table.labels_of(column))
     if key == "participant" and (column := find_column(table, "participant_id")):
         ids = table.cells[column]
         return (
@@ -105,7 +99,7 @@ def _node_ids(graph: nx.Graph, people: set[str]) -> dict[str, str]:
     return own
 
 
-def add_partners(log: pd.DataFrame, path: Path, doubts: list[str]) -> pd.DataFrame:
+def add_partners(log: pd.DataFrame, path: Path, notes: list[str]) -> pd.DataFrame:
     """Each row is one move toward all of the participant's neighbours, in every session."""
     for name in ("partner", "group"):
         if name in log:
@@ -113,26 +107,25 @@ def add_partners(log: pd.DataFrame, path: Path, doubts: list[str]) -> pd.DataFra
                 f"Both `{name}` and {path} say who met. Drop --network, or add --column {name}=."
             )
     graph = read_graph(path)
-    if graph.is_directed():
-        raise InputError(
-            f"{path} is a directed graph, but a game has two ends. Save it undirected."
-        )
+    for one, other in graph.edges:
+        if one == other or not graph.has_edge(other, one):
+            raise InputError(
+                f"{path} has an arrow from {shown(one)} to {shown(other)}, and none from another "
+                "node back. Those who play are linked both ways: add the arrow, or remove it."
+            )
     if any(weight != 1 for *_, weight in graph.edges(data="weight", default=1)):
-        doubts.append(f"The weights in {path} are ignored: every link counts once.")
+        notes.append(f"A log has no weights, so every link of {path.name} counts once.")
     people = set(log.participant.unique())
     ids = _node_ids(graph, people)
     lists = {
         ids[node]: "|".join(sorted(ids[neighbour] for neighbour in graph[node])) or None
         for node in graph
     }
-    for stranger in sorted(people - lists.keys()):
+    if strangers := people - lists.keys():
         raise InputError(
-            f"Participant {shown(stranger)} is not in {path}, whose nodes are such as "
+            f"Participant {shown(min(strangers))} is not in {path}, whose nodes are such as "
             f"{shown(min(lists))}. Write the ids alike."
         )
-    if absent := sorted(lists.keys() - people):
-        doubts.append(
-            f"{len(absent):,} of the nodes of {path}, such as {shown(absent[0])}, have no rows in "
-            "the log. Their moves are unknown."
-        )
+    if absent := len(lists.keys() - people):
+        notes.append(f"The moves of {counted(absent, 'node')} of {path.name} are not in the log.")
     return log.assign(partner=by_value(log.participant, lambda ids: ids.map(lists).astype("str")))

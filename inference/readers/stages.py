@@ -1,26 +1,53 @@
-"""Reading the columns that go with contributions and link decisions."""
+"""Reading the columns that go with roles, contributions and link decisions."""
 
 from collections.abc import Mapping
 
 import pandas as pd
 
-from ...agents.decisions import CONTRIBUTE, LINK, PUNISH
+from ...agents.decisions import ACCEPT, CONTRIBUTE, LINK, OFFER, PUNISH
 from ...environments.games import Game
-from ...environments.logs.cells import TRUTHS, WORDS, Places, is_unknown, numbers, to_numbers
+from ...environments.logs.cells import TRUTHS, WORDS, Places, is_unknown, lower, numbers, to_numbers
+from ...environments.logs.validation import YES_OR_NO
 from .columns import field_name, plain_values
-from .options import Options
+from .reading import Reading
 
 
-def holds_contributions(
-    cells: pd.DataFrame, sources: Mapping[str, str], options: Options, game: Game | None
-) -> bool:
-    """Whether a file that names no decision has amounts that the game or the header calls so."""
-    if options.yes or options.no:
+def says_contributions(reading: Reading) -> bool:
+    """Whether the game or the header calls the moves so."""
+    if reading.options.yes or reading.options.no:
         return False
-    if game is not None:
-        return game.decisions[0].name == CONTRIBUTE.name
-    named = field_name(sources.get("action", "")).startswith("contrib")
-    return named and to_numbers(plain_values(cells.action)).max() > 1
+    if reading.game is not None:
+        return reading.game.decisions[0].name == CONTRIBUTE.name
+    return field_name(reading.sources.get("action", "")).startswith("contrib")
+
+
+def quantities(reading: Reading) -> list[str]:
+    """The columns that hold amounts, by the options and the game."""
+    decision = reading.options.decision
+    amounts = decision not in YES_OR_NO if decision else says_contributions(reading)
+    moves = ["action"] if amounts and "decision" not in reading.sources else []
+    return [*moves, *(reading.game.columns().values() if reading.game else ())]
+
+
+def find_proposers(cells: pd.DataFrame) -> pd.Series | None:
+    """The proposers' rows, in a table of offers and answers that says who had which role."""
+    if "offer" not in cells or "generous" in cells:
+        return None
+    for name in ("decision",) if "decision" in cells else ("role",):
+        column = next((column for column in cells if field_name(column) == name), None)
+        roles = lower(cells[column].astype("str")) if column else None
+        if roles is not None and roles.isin(["proposer", "responder"]).all():
+            cells["decision"] = pd.Series(ACCEPT.name, cells.index, dtype="str")
+            return roles == "proposer"
+    return None
+
+
+def as_offers(cells: pd.DataFrame, proposers: pd.Series) -> None:
+    """A proposer's move is the offer, and the answer is what the other did."""
+    cells["others"] = cells.action.where(proposers, cells.get("others"))
+    cells["action"] = cells.action.mask(proposers, cells.offer)
+    cells["offer"] = cells.offer.mask(proposers)
+    cells["decision"] = cells.decision.mask(proposers, OFFER.name)
 
 
 def read_stage_columns(
@@ -46,6 +73,11 @@ def _check_amounts(cells: pd.DataFrame, game: Game | None, places: Places) -> No
     column = game.columns().get("endowment") if game else "endowment"
     limits = {decision.name: decision.options - 1 for decision in game.decisions} if game else {}
     if column in cells:
+        places.refuse(
+            ~is_unknown(written := cells[column].astype("str")) & to_numbers(written).isna(),
+            written,
+            f"{{}} is no number of tokens. Correct it, or set it aside with --column {column}=.",
+        )
         limits[CONTRIBUTE.name] = numbers(cells[column], places)
     for name, what in ((CONTRIBUTE.name, "the endowment"), (PUNISH.name, "the game's `points`")):
         if name in limits:

@@ -25,6 +25,7 @@ from ...environments.logs.tables import (
 from ...runtime.errors import InputError, unknown
 from .columns import find_column, given_sources, source_names, target_name
 from .options import Options
+from .shapes import decision_sources
 
 _START = re.compile(
     r'^"?[0-9]{6}_[0-9a-z]+"?([\t;,])"?-?[0-9]+"?\1"?(?:globals|subjects)\b', re.M | re.I
@@ -68,9 +69,11 @@ def ztree_tables(path: Path, options: Options, notes: list[str]) -> list[TextTab
     if "subjects" not in variables and not options.table:
         raise InputError(f"{path} has no z-Tree subjects table. Leave --format out.")
     given = given_sources(options)
-    if not (action := given.get("action")) and "action" not in map(target_name, options.constants):
-        action = "action"
-    wanted = {name_key(name): name.strip() for name in source_names(action)[1:]} if action else {}
+    action = given.get("action") or next(iter(decision_sources(options).values()), "action")
+    # Of a variable for each seat, that of the first stands for all.
+    action = re.sub(r"\{partner[^}]*\}", "1", action)
+    wanted = {name_key(name): name.strip() for name in source_names(action)[1:]}
+    wanted = {} if "action" in map(target_name, options.constants) else wanted
     name = _choose_table(path, variables, wanted, options)
     tables = _read_table(path, lines, name, separator)
     if not tables:

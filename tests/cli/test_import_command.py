@@ -48,8 +48,9 @@ def test_bad_input_exits_with_2_and_writes_nothing(run, arguments, message):
 
 @pytest.mark.filterwarnings("always")
 def test_a_warning_comes_last(run):
-    Path("raw.csv").write_text("who,trial,choice,offer\na,1,0,1\na,2,1,5\n")
-    done = run(f"raw.csv {OPTIONS} --pie 10")
+    rows = "".join(f"1,a,1,{at},{at * 5},{int(at < 5)}\n" for at in range(1, 12))
+    Path("log.csv").write_text("session,participant,match,round,offer,action\n" + rows)
+    done = run("log.csv")
     assert done.output.splitlines()[-1].startswith("Warning: Acceptance falls")
 
 

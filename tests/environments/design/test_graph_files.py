@@ -21,11 +21,15 @@ def links(graph):
         "\ufeff" + CLEAN.replace(",", " ; ").replace("\n", "\r\n\r\n"),
         "Our office\n\nFrom\tTo\n" + LINKS.replace(",", "\t"),
         CLEAN + "NA,007\n",
+        '"007" "NA" "Zoë" "12"\n"007" 0 1 0 1\n"NA" 1 0 1 0\n"Zoë" 0 1 0 1\n"12" 1 0 1 0\n',
+        "007,NA,Zoë,12\n0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n",
+        "id;007;NA;Zoë;12\n007;;1;0;0,5\nNA;;;1;0\nZoë;;;;1\n12;;;;\n",
     ],
 )
 def test_edge_lists_as_people_save_them(tmp_path, text):
     (tmp_path / "ring.csv").write_bytes(text.encode())
-    assert links(read_graph(tmp_path / "ring.csv")) == links(RING)
+    graph = read_graph(tmp_path / "ring.csv")
+    assert links(graph) == links(RING) and not graph.is_directed()
 
 
 @pytest.mark.parametrize(
@@ -33,6 +37,10 @@ def test_edge_lists_as_people_save_them(tmp_path, text):
     [
         ("ring.graphml", nx.write_graphml),
         ("ring.gml", nx.write_gml),
+        ("ring.gexf", nx.write_gexf),
+        ("ring.net", nx.write_pajek),
+        ("ring.csv", lambda graph, path: nx.to_pandas_adjacency(graph).to_csv(path)),
+        ("ring.xlsx", lambda graph, path: nx.to_pandas_adjacency(graph).to_excel(path)),
         ("ring.edgelist", nx.write_edgelist),
         ("ring.txt", nx.write_weighted_edgelist),
     ],
@@ -47,11 +55,28 @@ def test_what_networkx_writes(tmp_path, name, write):
     assert found["NA"]["007"]["weight"] == 2.5
 
 
-def test_direction_is_kept(tmp_path):
-    nx.write_graphml(nx.DiGraph([(1, 2)]), tmp_path / "a.graphml")
-    (tmp_path / "a.csv").write_text("Source,Target,Type\n1,2,Directed\n")
-    assert read_graph(tmp_path / "a.graphml").is_directed()
-    assert read_graph(tmp_path / "a.csv").is_directed()
+NODES = "".join(f"node [ id {at} ] " for at in range(3))
+BOTH_WAYS = "".join(f"edge [ source {one} target {other} ] " for one, other in ("01", "10", "12"))
+NAMED = '*Vertices 3\n1 "0"\n2 "1"\n3 "2"\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "arrows"),
+    [
+        ("a.gml", f"graph [ {NODES} {BOTH_WAYS} ]", "01 10 12 21"),
+        ("a.gml", f"graph [ directed 1 {NODES} {BOTH_WAYS} ]", "01 10 12"),
+        ("a.csv", "Source,Target,Type\n0,1,Undirected\n1,2,Directed\n", "01 10 12"),
+        ("a.txt", "0 1 0\n1 0 1\n0 0 0\n", "01 10 12"),
+        ("a.net", NAMED + "*Arcs\n*Edges\n1 2\n2 1\n2 3\n", "01 10 12 21"),
+        ("a.net", NAMED + "*Arcs\n2 3\n\n*Edges\n1 2\n", "01 10 12"),
+        ("a.net", "% no names\n*vertices 3\n*arcs\n1 2\n", "12"),
+    ],
+)
+def test_direction_is_kept_and_a_link_counts_once(tmp_path, name, text, arrows):
+    (tmp_path / name).write_text(text)
+    graph = read_graph(tmp_path / name)
+    assert sorted(map("".join, graph.to_directed().edges)) == arrows.split()
+    assert len(graph) == 3 and graph.is_directed() == ("21" not in arrows)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +84,9 @@ def test_direction_is_kept(tmp_path):
     [
         ("a.csv", "left,right\n1,2\n2,3\n", "row 1.*may be a header"),
         ("a.csv", "left,right\nann,bob\nbob,cy\n", "row 1.*may be a header"),
-        ("a.csv", "0,1,0,1\n1,0,1,0\n0,1,0,1\n1,0,1,0\n", "two nodes and perhaps a weight"),
-        ("a.csv", "0,1,1\n1,0,1\n1,1,0\n", "adjacency matrix"),
+        ("a.csv", ",a,b,c\na,0,1,1\nc,1,0,1\nb,1,1,0\n", "named alike"),
+        ("a.csv", "source,target\n1,2\n2,3\n3,4\n4,5\n5,l\n", "row 6.*'l' would be a node"),
+        ("a.net", '*Vertices 2\n1 "a"\n2 "a"\n*Edges\n1 2\n', "two nodes of one label"),
         ("a.csv", "source,target,weight\na,b,1\nTotal,,1\n", "row 3, column 'target'"),
         ("a.csv", "source,target\nann,bob\nBob,cy\n", "only in case"),
         ("a.graphml", "<graphml", "cannot be read as GraphML"),

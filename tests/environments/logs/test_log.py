@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import InputError, ResultWarning
+from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import log_network, read_log, tidy_log, write_log
 from mesa_reciprocity.environments.logs import tables, validation
 from pandas.testing import assert_frame_equal
@@ -40,6 +40,9 @@ SAVED = {
     "quotes after spaces": CLEAN.replace(",C,", ', "C",'),
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n"),
     "trailing separators": CLEAN.replace("\n", ",\n").replace("rt,", "rt"),
+    "title": "Pilot, March; lab 2\n\n" + CLEAN,
+    "totals": CLEAN + "Total,4,,2,1254,\n",
+    "remark": CLEAN + "n=4\n",
     "split accents": CLEAN.replace("ë", "e\u0308", 1),
 }
 
@@ -56,19 +59,6 @@ def read(tmp_path):
 @pytest.mark.parametrize("way", SAVED)
 def test_files_as_people_save_them(read, way):
     assert_frame_equal(read(SAVED[way]), EXPECTED)
-
-
-@pytest.mark.parametrize(
-    ("text", "row"),
-    [
-        ("Pilot, March; lab 2\n\n" + CLEAN, 1),
-        (CLEAN + "Total,4,,2,1254,\n", 6),
-        (CLEAN + "n=4\n", 6),
-    ],
-)
-def test_titles_and_totals_are_left_out_with_a_word(read, text, row):
-    with pytest.warns(ResultWarning, match=f"left out row {row} "):
-        assert_frame_equal(read(text), EXPECTED)
 
 
 HEAD = "participant,round,action"
@@ -122,8 +112,9 @@ def test_ids_that_appear_side_by_side_are_two_people(read):
     assert list(read(f"{HEAD}\n07,1,1\n7,1,0\n").participant) == ["07", "7"]
 
 
-def test_na_is_no_partner_unless_somebody_is_called_so(read):
-    assert read(f"{HEAD},partner\na,1,1,NA\n").partner.isna().all()
+@pytest.mark.parametrize("name", ["partner", "group"])
+def test_na_is_nobody_unless_somebody_is_called_so(read, name):
+    assert read(f"{HEAD},{name}\na,1,1,NA\nb,1,1,NA\n")[name].isna().all()
 
 
 def test_tidy_keeps_the_index_and_extras_and_is_idempotent():

@@ -91,7 +91,7 @@ def test_words_are_found_in_camel_case(write):
     assert_array_equal(events(write, text).log.action, [1, 0, np.nan, np.nan])
     with pytest.raises(InputError, match="may not be the participant's own"):
         events(write, text + "9 notAccepted\n")
-    with pytest.warns(ResultWarning, match="row 7: the trial_type may hold a decision"):
+    with pytest.raises(InputError, match="row 7.*may hold a decision"):
         events(write, text + "9 unfairreject\n")
 
 
@@ -100,8 +100,20 @@ def test_without_a_trial_type_a_trial_is_an_event_with_an_offer(write):
     imported = events(write, text, columns={"action": "key"}, pie=20)
     assert_array_equal(imported.log.action, [1, np.nan, 0])
     assert list(imported.left_out.row) == [3]
-    with pytest.warns(ResultWarning, match="row 3: an event with neither"):
-        events(write, "onset key\n1 C\n2 n/a\n", columns={"action": "key"})
+    text, columns = "onset key\n1 C\n2 n/a\n", {"action": "key"}
+    with pytest.raises(InputError, match="row 3.*--missed-where key=.*--keep key="):
+        events(write, text, columns=columns)
+    assert len(events(write, text, columns=columns, missed_where={"key": ""}).log) == 2
+    assert len(events(write, text, columns=columns, keep={"key": ["C", "D"]}).log) == 1
+
+
+def test_events_and_behavioural_files_are_read_together_and_each_run_once(write, tmp_path):
+    write("sub-1/func/sub-1_task-pd_events.tsv", "onset\tkey\n1\tC\n")
+    for name in ("sub-1_task-pd", "sub-2_task-pd", "sub-2_task-mood"):
+        write(f"{name[:5]}/beh/{name}_beh.tsv", "key\nD\n")
+    imported = import_log(tmp_path, columns={"action": "key"})
+    assert imported.log[["participant", "action"]].to_numpy().tolist() == [["1", 1], ["2", 0]]
+    assert len(imported.left_out) == 2 and "sub-2_task-mood_beh.tsv" in str(imported)
 
 
 def test_behavioural_files_have_no_onsets(write, tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import InputError, ResultWarning
+from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.inference import import_log, log_likelihood
 from numpy.testing import assert_array_equal
 
@@ -73,24 +73,30 @@ def test_someone_who_played_a_bot_keeps_its_moves(load):
 
 def test_a_payoff_that_was_never_set_is_unknown(load):
     text = otree(REAL, payoff=lambda *_: "0.0")
-    with pytest.warns(ResultWarning, match="0 throughout"):
-        assert "payoff" not in load(text, columns=ACTION).log
+    assert "payoff" not in load(text, columns=ACTION).log
     assert set(load(text, columns=ACTION | {"payoff": "payoff"}).log.payoff) == {0}
-    with pytest.warns(ResultWarning, match="all but one round"):
-        load(otree(REAL, 4, payoff=lambda _, number: 9 * (number == 4)), columns=ACTION)
+    payment = otree(REAL, 4, payoff=lambda _, number: 9 * (number == 4))
+    assert "payoff" not in load(payment, columns=ACTION).log
     two = [*REAL, ("ef", "t", 1, "11", "0,1,0"), ("gh", "t", 1, "11", "0,1,0")]
-    with pytest.warns(ResultWarning, match="0 throughout session t"):
-        load(otree(two, payoff=lambda code, _: int(code < "e")), columns=ACTION)
+    log = load(otree(two, payoff=lambda code, _: int(code < "e")), columns=ACTION).log
+    assert log.groupby("session").payoff.count().to_dict() == {"s": 4, "t": 0}
 
 
 @pytest.mark.parametrize("flags", ["0010", ["False", "False", "True", "False"]])
 def test_a_timeout_is_missed_though_the_partner_saw_its_default(load, flags):
     text = otree([(*REAL[0], [flags[0]] * 4), (*REAL[1], flags)], 4, ",player.timeout_happened")
-    with pytest.warns(ResultWarning, match="--missed-where timeout_happened=1"):
-        load(text, columns=ACTION)
-    log = load(text, columns=ACTION, missed_where={"timeout_happened": 1}).log
+    log = load(text, columns=ACTION).log
     assert_array_equal(log.action[log.participant == "cd"], [1, 1, np.nan, 1])
     assert tit_for_tat(log.drop(columns="payoff")) == [1, 1, 1, 0]
+
+
+def test_a_flag_that_may_not_mark_this_move_is_asked_about(load):
+    people = [(*REAL[0], "0000", "0010"), (*REAL[1], "0010", "0000")]
+    text = otree(people, 4, ",player.quiz_timeout,player.partner_timed_out")
+    with pytest.raises(InputError, match="--missed-where quiz_timeout=1.*--confirm moves"):
+        load(text, columns=ACTION)
+    assert load(text, columns=ACTION, confirm="moves").log.action.count() == 8
+    assert load(text, columns=ACTION, missed_where={"quiz_timeout": 1}).log.action.count() == 7
 
 
 def test_a_missed_trial_may_hold_a_code_that_is_no_move(load):
@@ -99,15 +105,34 @@ def test_a_missed_trial_may_hold_a_code_that_is_no_move(load):
     assert_array_equal(log.action, [0, 1, np.nan])
 
 
-def test_supergames_are_pointed_out(load):
-    people = [(*it, "1112", "1231") for it in REAL]
-    text = otree(people, 4, ",subsession.cycle_no,subsession.step")
-    with pytest.warns(ResultWarning, match="match=subsession.cycle_no .*round=subsession.step"):
+def clock(log):
+    return log.query("participant == 'ab'")[["match", "round"]].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("name", ["subsession.supergame", "subsession.sg", "player.cycle_no"])
+def test_supergames_are_matches(load, name):
+    text = otree([(*person, "1112") for person in REAL], 4, f",{name}")
+    log = load(text, columns=ACTION).log
+    assert clock(log) == [[1, 1], [1, 2], [1, 3], [2, 1]]
+    assert tit_for_tat(log.drop(columns="payoff")) == [1, 1, 1, 1]
+    assert clock(load(text, columns=ACTION, constants={"match": 1}).log)[-1] == [1, 4]
+
+
+def test_a_counter_of_another_name_is_asked_about(load):
+    text = otree([(*person, "1122") for person in REAL], 4, ",subsession.phase")
+    with pytest.raises(InputError, match="match=subsession.phase.*--set match=1"):
         load(text, columns=ACTION)
-    log = load(
-        text, columns=ACTION | {"match": "subsession.cycle_no", "round": "subsession.step"}
-    ).log
-    assert log[["match", "round"]][::2].to_numpy().tolist() == [[1, 1], [1, 2], [1, 3], [2, 1]]
+    log = load(text, columns=ACTION | {"match": "subsession.phase"}).log
+    assert clock(log) == [[1, 1], [1, 2], [2, 1], [2, 2]]
+
+
+def test_rounds_that_a_group_never_played_are_no_missed_trials(load):
+    moves = {"ab": "1 1  ", "cd": "110  ", "ef": "1111 ", "gh": "10   "}
+    people = [(code, "s", 1 + (code > "d"), own, "0,1,0") for code, own in moves.items()]
+    imported = load(otree(people, 5), columns=ACTION)
+    assert imported.log.groupby("participant").size().tolist() == [3, 3, 4, 4]
+    assert imported.log.action.isna().sum() == 3
+    assert list(imported.left_out.row) == [14, 15, 18, 19, 20, 21]
 
 
 QUIZ = ["1 subjects Period Subject Group Profit Answer", "1 subjects 1 1 1 0 4"]
@@ -154,8 +179,7 @@ def test_of_two_tables_with_the_action_one_is_asked_for(ztree):
 
 
 def test_a_profit_that_was_never_set_is_unknown(ztree):
-    with pytest.warns(ResultWarning, match="'Profit' is 0 throughout"):
-        log = ztree(["1 subjects Period Subject Profit Give", "1 subjects 1 1 0 1"]).log
+    log = ztree(["1 subjects Period Subject Profit Give", "1 subjects 1 1 0 1"]).log
     assert "payoff" not in log
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import InputError, ResultWarning
+from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.inference import import_log
 from pandas.testing import assert_frame_equal
 
@@ -103,9 +103,11 @@ def test_doubtful_amounts_are_asked_about(load, options, message):
 
 
 @pytest.mark.parametrize(("yes", "whose"), [(1, "proposer"), (0, "responder")])
-def test_a_reversed_reading_is_warned_of(load, yes, whose):
-    with pytest.warns(ResultWarning, match="Acceptance falls as the offer rises"):
-        load(KEPT, columns=OFFERS, yes=yes, amounts=whose, fraction=True)
+def test_a_reversed_reading_is_refused(load, yes, whose):
+    options = {"columns": OFFERS, "yes": yes, "amounts": whose, "fraction": True}
+    with pytest.raises(InputError, match="Acceptance falls as the offer rises"):
+        load(KEPT, **options)
+    assert len(load(KEPT, confirm="acceptance", **options).log) == 3
 
 
 def test_named_offers_stay_amounts(load):
@@ -116,15 +118,14 @@ def test_named_offers_stay_amounts(load):
 def test_payoffs_are_checked_against_the_game(load):
     text = "participant,round,group,action,payoff\na,1,1,C,0\nb,1,1,D,5\n"
     assert load(text, game="dilemma").warnings == []
-    with pytest.warns(ResultWarning, match="1 of 2 recorded payoffs.*row 3, column 'payoff'"):
+    with pytest.raises(InputError, match="1 of 2 recorded payoffs.*row 3, column 'payoff'"):
         load(text, game="dilemma:T=4")
 
 
 def test_columns_are_joined_extracted_and_set_aside(load):
     text = "arm,pair,seat,trial,choice,group\nR32,1,1,1,c,ill\nR32,1,2,1,d,well\nR48,1,1,1,c,ill\n"
     columns = {"session": "arm", "participant": "pair+seat", "group": "pair", "R": r"arm~R(\d+)"}
-    with pytest.warns(ResultWarning, match="Groups have from 1 to 2"):
-        log = load(text, columns=NAMES | columns).log
+    log = load(text, columns=NAMES | columns).log
     assert list(log.participant) == ["1-1", "1-2", "1-1"]
     assert (list(log.R), list(log.original_group)) == ([32, 32, 48], ["ill", "well", "ill"])
 
@@ -153,32 +154,17 @@ def test_groups_that_restart_are_not_merged(write, load):
     files = [write("x.csv", f"{head}\na,1,1,C\nb,1,1,C\n"), write("y.csv", f"{head}\nc,1,1,D\n")]
     with pytest.raises(InputError, match="group '1' is in an earlier file"):
         import_log(files)
-    with pytest.warns(ResultWarning, match="session=treatment"):
+    with pytest.raises(InputError, match="session=treatment"):
         load(f"{head},treatment\na,1,1,C,x\nb,1,1,C,x\nc,1,1,D,y\nd,1,1,D,y\n")
 
 
-@pytest.mark.parametrize(
-    ("values", "message"), [("ill,ill,Ill,ill", "only in case"), ("1,2,3,?", "makes this column")]
-)
-def test_an_untidy_covariate_is_warned_of(load, values, message):
-    rows = "".join(f"a,{at},C,{it}\n" for at, it in enumerate(values.split(",")))
-    with pytest.warns(ResultWarning, match=message):
-        load("participant,round,action,score\n" + rows)
-
-
-def test_every_kind_of_table_gives_the_same_log(tmp_path):
-    frame = pd.DataFrame(
-        {"who": ["007", "NA"], "trial": [1, 2], "choice": ["accept", "reject"], "offer": [7.1, 0.1]}
+def test_words_that_differ_only_in_case_are_one_level(load):
+    rows = ["1,ill,Aa,1", "2,Ill,aa,2", "3,ill,aa,3", "4,well,AA,?"]
+    imported = load(
+        "participant,action,round,state,gene,age\n" + "".join(f"a,C,{row}\n" for row in rows)
     )
-    frame.to_csv(tmp_path / "a.tsv", sep="\t", index=False)
-    frame.set_index("who").to_parquet(tmp_path / "a.parquet")
-    frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
-    labelled = frame.astype({"choice": "category", "offer": "float32"})
-    labelled.to_stata(tmp_path / "a.dta", write_index=False)
-    for path in tmp_path.iterdir():
-        log = import_log(path, columns=NAMES, pie=10).log
-        rows = log[["participant", "round", "action", "offer"]].to_numpy().tolist()
-        assert rows == [["007", 1, 1, 7.1], ["NA", 2, 0, 0.1]], path.name
+    assert (imported.log.state.nunique(), imported.log.gene.nunique()) == (2, 3)
+    assert "'age' is text" in str(imported)
 
 
 def test_a_misspelt_column_of_the_log_does_not_become_a_covariate(load):
@@ -186,9 +172,8 @@ def test_a_misspelt_column_of_the_log_does_not_become_a_covariate(load):
         load("who,trial,choice,day\na,1,C,1\n", columns=NAMES | {"sesion": "day"})
 
 
-def test_amounts_in_action_are_kept_with_a_warning(load):
-    with pytest.warns(ResultWarning, match="kept as amounts"):
-        log = load("participant,round,action\na,1,0\na,2,10\na,3,20\n").log
+def test_amounts_in_action_are_kept(load):
+    log = load("participant,round,action\na,1,0\na,2,10\na,3,20\n").log
     assert list(log.action) == [0, 10, 20]
 
 
@@ -214,8 +199,7 @@ def test_side_files_add_scores_and_partners(write, load):
     text = "who,trial,choice\n01,1,C\n02,1,D\n03,1,C\n"
     scores = write("people.tsv", "participant_id\tage\tgroup\nsub-02\t31\till\nsub-01\tn/a\twell\n")
     path = write("path.txt", "01 02\n02 03\n")
-    with pytest.warns(ResultWarning, match="no row for 1 of the participants, such as '03'"):
-        log = load(text, columns=NAMES, participants=scores, network=path).log
+    log = load(text, columns=NAMES, participants=scores, network=path).log
     assert list(log.partner) == ["02", "01|03", "02"]
     np.testing.assert_array_equal(log.age, [np.nan, 31, np.nan])
     assert list(log.participant_group[:2]) == ["well", "ill"]

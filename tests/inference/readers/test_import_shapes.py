@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import InputError, ResultWarning
+from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.inference import import_log
 from numpy.testing import assert_array_equal
 
@@ -31,7 +31,7 @@ def test_partners_without_rows_are_doubted_unless_they_seem_to_be_programs(load)
     text = "participant,round,action,them,theirs\na,1,C,{},D\nb,1,C,{},C\n"
     columns = {"partner": "them", "others": "theirs"}
     assert len(load(text.format("tft", "tft"), columns=columns).log) == 2
-    with pytest.warns(ResultWarning, match="--row-per pair"):
+    with pytest.raises(InputError, match="--row-per pair"):
         load(text.format("c", "d"), columns=columns)
 
 
@@ -103,8 +103,10 @@ def test_a_stray_quote_still_cannot_swallow_rows(load, notes):
 
 def test_two_columns_of_one_name_are_told_apart_by_number(load):
     text = "Who,round,who,action,note,note\n11,1,a,C,p,q\n12,2,a,D,r,s\n"
-    with pytest.raises(InputError, match="two columns called 'Who'.*Who#1 and Who#2"):
-        load(text, columns={"participant": "who"})
+    with pytest.raises(InputError, match="two columns called 'WHO'.*Who and who"):
+        load(text, columns={"participant": "WHO"})
+    assert list(load(text, columns={"participant": "Who"}).log.participant) == ["11", "12"]
+    assert list(load(text, columns={"participant": "who"}).log.Who) == [11, 12]
     log = load(text, columns={"participant": "who#2"}).log
     assert (set(log.participant), list(log["note#2"])) == ({"a"}, ["q", "s"])
     with pytest.raises(InputError, match="--column 'payoff=payoff#2'"):
@@ -133,12 +135,6 @@ def test_thousands_may_be_set_apart(load, cell):
     assert list(log.rt) == [0.5, 1250.5]
 
 
-def test_text_among_numbers_with_decimal_commas_is_pointed_out(load):
-    rows = "".join(f"a;{at};1;{it}\n" for at, it in enumerate(["0,5", "1,5", "2,5", "slow"]))
-    with pytest.warns(ResultWarning, match="'slow' makes this column of numbers text"):
-        load("participant;round;action;rt\n" + rows)
-
-
 def test_a_log_may_go_by_the_ids_or_the_names_of_an_igraph_file(load, write):
     nodes = "".join(f'node [ id {at} name "{it}" ]\n' for at, it in enumerate("cab"))
     edges = "edge [ source 0 target 1 ] edge [ source 1 target 2 ]"
@@ -152,3 +148,39 @@ def test_a_folder_of_tables_is_read_without_the_analysis_saved_in_it(write, tmp_
     write("log.csv", "participant,round,action\na,1,C\n")
     write("model.rds", "not a table")
     assert len(import_log(tmp_path).log) == 1
+
+
+def test_the_files_of_people_who_quit_are_listed_and_left_out(write, tmp_path):
+    head = "kind,round,move\n"
+    write("done.csv", head + "hello,,\nchoice,1,C\nchoice,2,D\n")
+    write("half.csv", head + "hello,,\nchoice,1,D\n")
+    for name, text in {"a": "kind\nhello\n", "b": head + "hello,,\n", "c": head, "d": ""}.items():
+        write(f"{name}.csv", text)
+    options = {"columns": {"participant": "@file", "action": "move"}, "keep": {"kind": "choice"}}
+    imported = import_log(tmp_path, **options)
+    assert imported.log.groupby("participant").size().to_dict() == {"done": 2, "half": 1}
+    quit = imported.left_out[imported.left_out.reason.str.contains("quit")]
+    assert [file[-5] for file in quit.file] == list("abcd")
+    write("e.csv", "kind,round,mvoe\nchoice,1,C\n")
+    with pytest.raises(InputError, match="'move' in .*e.csv"):
+        import_log(tmp_path, **options)
+
+
+def test_a_wide_table_keeps_its_size_and_names_a_bad_cell(load):
+    rounds = range(1, 41)
+    head = "id,score_1," + ",".join(f"move_{at},time_{at}" for at in rounds)
+    row = ",".join(f"C,{at / 2}" for at in rounds)
+    text = f"{head}\na,7,{row}\nb,8,{row}\nMean,7.5,{row.replace('C', '1')}\n"
+    columns = {"participant": "id", "action": "move_{round}"}
+    log = load(text, columns=columns).log
+    assert list(log)[-2:] == ["score_1", "time_round"] and len(log) == 80
+    assert_array_equal(log.time_round, log["round"] / 2)
+    with pytest.raises(InputError, match="row 2, column 'move_7'"):
+        load(text.replace("C,3.5", "X,3.5", 1), columns=columns)
+
+
+def test_very_many_columns_draw_no_warning_from_pandas(load, recwarn):
+    names = ",".join(f"v{at}" for at in range(110))
+    text = f"participant,round,Contribution,Endowment,{names}\na,1,5,20{',1' * 110}\n"
+    assert load(text, columns={"action": "Contribution"}).log.shape == (1, 117)
+    assert not recwarn.list
