@@ -1,13 +1,14 @@
 """`reciprocity rules`"""
 
 import inspect
-import warnings
 from textwrap import fill
 from typing import Any
 
 import click
 
-from ..runtime.errors import ResultWarning
+from ..runtime.errors import InputError
+
+UNITS = {"payoff": " times the range of payoffs", "1/payoff": " over the range of payoffs"}
 
 
 @click.command("rules")
@@ -22,9 +23,8 @@ def command(names: tuple[str, ...]) -> None:
     chosen = [
         find("rule", parse_spec(name)[0], rules, allow_code=True, folder=None)[0] for name in names
     ]
-    for name in (name for name in names if parse_spec(name)[1]):
-        text = f"The values in '{name}' have no effect here: the rule's defaults are shown."
-        warnings.warn(text, ResultWarning, stacklevel=1)
+    if valued := [name for name in names if parse_spec(name)[1]]:
+        raise InputError(f"The values in '{valued[0]}' have no effect here. Give the name alone.")
     for rule in chosen or rules.values():
         click.echo(_describe(rule))
     click.echo(
@@ -33,33 +33,50 @@ def command(names: tuple[str, ...]) -> None:
     )
 
 
-def _fitted(setting: Any) -> str:
+def describe_setting(setting: Any) -> dict[str, str]:
+    """A rule's or game's setting in words. What does not apply to it is empty."""
+    default, prior = setting.default, getattr(setting, "prior", None)
+    described = {
+        "meaning": setting.doc,
+        "default": "" if default in (None, "") else str(default),
+        "allowed": f"{setting.low:g} to {setting.high:g}" if hasattr(setting, "low") else "",
+        "fitted over": "",
+        "prior": "",
+    }
+    if hasattr(setting, "fit_over"):
+        over = _fitted_over(setting) if setting.fit_over else described["allowed"]
+        described["fitted over"] = over + ", if freed" * (not setting.fitted)
+    if prior:
+        typical = "middle" if prior.typical is None else f"{prior.typical:g}"
+        described["prior"] = f"typical {typical}, width {prior.width:g}, spread {prior.spread:g}"
+    return described
+
+
+def _fitted_over(setting: Any) -> str:
+    from ..agents.parameters import UNCAPPED
     from ..agents.rules.amounts import Amount
 
-    over = getattr(setting, "fit_over", None)
-    if over is None:
-        return "" if getattr(setting, "fitted", True) else ", fitted if freed"
-    if over == "payoffs":
-        values = "the game's payoffs"
-    elif hasattr(setting, "prior"):
-        values = f"[{over[0]:g}, {over[1]:g}]"
-        values += " per cent of the largest amount" * isinstance(setting, Amount)
-        units = {"payoff": " times the range of payoffs", "1/payoff": " over the range of payoffs"}
-        values += units.get(setting.unit, "")
-    else:
-        values = "|".join(map(str, over))
-    return f", fitted{'' if setting.fitted else ', if freed,'} over {values}"
+    if (over := setting.fit_over) == "payoffs":
+        return "the game's payoffs"
+    if not hasattr(setting, "prior"):
+        return "|".join(map(str, over))
+    if over == UNCAPPED:
+        return "any positive number" + UNITS.get(setting.unit, "")
+    unit = UNITS.get(setting.unit, " per cent of the largest amount" * isinstance(setting, Amount))
+    return f"{over[0]:g} to {over[1]:g}{unit}"
 
 
 def _describe(rule: Any) -> str:
+    from ..agents.rule import Rule
+
     decisions = rule.decision if isinstance(rule.decision, tuple) else [rule.decision or "any"]
     lines = [(inspect.getdoc(rule) or "").partition("\n")[0]]
     for name, setting in rule.settings().items():
-        if name not in ("lapse", "across_matches"):
-            span = f" in [{setting.low:g}, {setting.high:g}]" if name in rule.parameters() else ""
-            span += _fitted(setting)
-            default = "" if setting.default in (None, "") else f" = {setting.default}"
-            lines.append(f"{name}{default}{span}: {setting.doc}".removesuffix(": "))
+        if setting is not Rule.settings().get(name):
+            described = describe_setting(setting)
+            meaning = described.pop("meaning")
+            facts = "; ".join(f"{key} {text}" for key, text in described.items() if text)
+            lines.append(f"{name}: {meaning}" + f" ({facts})" * bool(facts))
     for label, attribute in (("Source", "source"), ("Our reconstruction", "reconstruction")):
         if text := getattr(rule, attribute, ""):
             lines.append(f"{label}: {text}")

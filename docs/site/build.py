@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from examples import ROOT, run_page
+from reference import PAGES
 from sphinx.cmd.build import build_main
 
 SOURCE, RUNS, SITE = (ROOT / "build" / name for name in ("site-source", "site-runs", "site"))
@@ -41,6 +42,7 @@ def contents(readme: str) -> str:
     """The site's menu follows the README's table of pages."""
     rows = re.findall(r"^\| ([^|]+) \| (.*docs/.*) \|$", readme, re.MULTILINE)
     parts = {title: re.findall(r"\((docs/[\w/-]+)\.md\)", links) for title, links in rows}
+    parts["Tables from the code"] = [f"reference/{name}" for name in PAGES]
     parts["Python reference"] = [f"api/{layer}" for layer in LAYERS]
     return "".join(
         f"\n```{{toctree}}\n:hidden:\n:caption: {title}\n\n" + "\n".join(pages) + "\n```\n"
@@ -55,7 +57,10 @@ def main() -> int:
         shutil.copy(ROOT / name, SOURCE)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     (SOURCE / "index.md").write_text(readme + contents(readme), encoding="utf-8")
-    (SOURCE / "api").mkdir()
+    for folder in ("api", "reference"):
+        (SOURCE / folder).mkdir()
+    for name, text in PAGES.items():
+        (SOURCE / "reference" / f"{name}.md").write_text(text(), encoding="utf-8")
     for layer in LAYERS:
         (SOURCE / "api" / f"{layer}.rst").write_text(api_page(layer), encoding="utf-8")
     for page in sorted((SOURCE / "docs" / "tutorials").glob("*.md")):

@@ -4,7 +4,7 @@ from pygments.lexers.special import TextLexer
 from sphinx.highlighting import lexers
 
 project = html_title = "mesa-reciprocity"
-extensions = ["myst_parser", "sphinx.ext.autodoc"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 3

@@ -1,36 +1,21 @@
-"""The reference page lists every rule, and the parameters and priors that the code declares."""
+"""The manual defines every rule, and the site's tables come from the code."""
 
+import runpy
 from pathlib import Path
 
-from mesa_reciprocity.agents import Discrete, Rule, list_rules
+from mesa_reciprocity.agents import list_rules
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
-
-
-def row(owner, name, parameter):
-    if isinstance(parameter, Discrete):
-        fitted, prior = ", ".join(map(str, parameter.fit_over)), "summed out"
-    else:
-        span = parameter.fit_over or (parameter.low, parameter.high)
-        fitted = "the game's payoffs" if span == "payoffs" else f"{span[0]:g} to {span[1]:g}"
-        fitted += {"payoff": " × span", "1/payoff": " / span", None: ""}[parameter.unit]
-        typical = "middle" if parameter.prior.typical is None else f"{parameter.prior.typical:g}"
-        prior = f"{typical}, {parameter.prior.width:g}, {parameter.prior.spread:g}"
-    fitted += "" if parameter.fitted else ", if freed"
-    return f"| {owner} | `{name}` | {parameter.doc} | {parameter.default:g} | {fitted} | {prior} |"
-
-
-def parameter_rows():
-    yield row("all", "lapse", Rule.lapse)
-    for rule in list_rules().values():
-        for name, parameter in rule.parameters().items():
-            if name != "lapse":
-                yield row(f"`{rule.name}`", name, parameter)
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 def test_every_rule_is_described():
-    assert [name for name in list_rules() if f"`{name}`" not in PAGE] == []
+    page = (DOCS / "rules.md").read_text(encoding="utf-8")
+    assert [name for name in list_rules() if f"`{name}`" not in page] == []
 
 
-def test_the_table_of_parameters_is_current():
-    assert [line for line in parameter_rows() if line not in PAGE] == []
+def test_the_sites_tables_hold_what_the_code_declares():
+    pages = runpy.run_path(str(DOCS / "site" / "reference.py"))["PAGES"]
+    text = {name: " ".join(page().split()) for name, page in pages.items()}
+    assert "| rate | how fast the norm moves | 0.1 | 0 to 1 | 0 to 1 |" in text["parameters"]
+    assert "| --overwrite | Replace an earlier result of this command. |" in text["options"]
+    assert "## dilemma" in text["settings"] and "| noise |" in text["settings"]

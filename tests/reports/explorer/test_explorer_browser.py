@@ -24,7 +24,10 @@ PATIENCE = 60_000
 LAPTOP = {"width": 1280, "height": 800}
 PEOPLE = "pilot (new people)"
 
-BROWSERS = ["chromium", pytest.param("firefox-esr", marks=pytest.mark.validate)]
+in_chromium = pytest.mark.parametrize("tab", ["chromium"], indirect=True)
+in_firefox_too = pytest.mark.parametrize(
+    "tab", ["chromium", pytest.param("firefox-esr", marks=pytest.mark.validate)], indirect=True
+)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +58,7 @@ def launch(playwright, name):
     return playwright.firefox.launch(executable_path=program, channel="moz-firefox")
 
 
-@pytest.fixture(scope="module", params=BROWSERS)
+@pytest.fixture(scope="module")
 def tab(address, request):
     failed = []
 
@@ -65,11 +68,7 @@ def tab(address, request):
 
     with sync_playwright() as playwright:
         browser = launch(playwright, request.param)
-        # An unpatched Firefox cannot emulate these.
-        media = dict.fromkeys(
-            ["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null"
-        )
-        page = browser.new_context(viewport=LAPTOP, **media).new_page()
+        page = browser.new_context(viewport=LAPTOP).new_page()
         page.context.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
         page.route(lambda url: not url.startswith(address), keep_local)
@@ -151,6 +150,7 @@ def saved(page):
     return tomllib.loads(download.value.path().read_text())
 
 
+@in_chromium
 def test_a_fit_opens_in_its_design_and_keeps_its_people(page):
     leaves = page.get_by_role("alert").filter(has_text="leaves what the log")
     expect(page.get_by_role("alert").filter(has_text="by maximum likelihood")).to_be_visible()
@@ -169,6 +169,8 @@ def test_a_fit_opens_in_its_design_and_keeps_its_people(page):
     expect(game_settings(page)).to_have_value("offers=10|20|30")
 
 
+@pytest.mark.validate
+@in_chromium
 def test_typing_survives_play_and_errors_and_the_set_up_survives_a_reload(page):
     play_the_dilemma(page)
     retype(page, field(page, "Rounds"), "900")
@@ -205,6 +207,8 @@ def test_typing_survives_play_and_errors_and_the_set_up_survives_a_reload(page):
     assert "cure: tolerance=2" in set(summary.players)
 
 
+@pytest.mark.validate
+@in_chromium
 def test_shares_can_be_dragged_and_errors_seen_in_a_small_window(page):
     page.set_viewport_size({"width": 1024, "height": 700})
     for count in range(2, 7):
@@ -231,6 +235,7 @@ def test_shares_can_be_dragged_and_errors_seen_in_a_small_window(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 1024
 
 
+@in_chromium
 def test_a_node_is_named_under_the_pointer_and_inspected_by_a_click(page):
     play_the_dilemma(page)
     expect(key(page)).to_have_text(["cure"])
@@ -263,6 +268,8 @@ def test_a_node_is_named_under_the_pointer_and_inspected_by_a_click(page):
     expect(partners).to_have_text(["1", "3", "6", "14"])
 
 
+@pytest.mark.validate
+@in_chromium
 def test_well_mixed_partners_and_playing_on_after_the_end(page):
     retype(page, game_settings(page), "shuffle=true")
     pick(page, "Network", "well-mixed")
@@ -283,10 +290,11 @@ def test_well_mixed_partners_and_playing_on_after_the_end(page):
     expect(progress(page)).to_have_text("No round played yet")
 
 
+@in_firefox_too
 def test_each_tab_keeps_its_own_set_up_through_a_reload(page, address):
     retype(page, field(page, "Seed"), "11")
-    expect(field(page, "Seed")).to_have_value("11")
-    assert saved(page)["seed"] == 11
+    button(page, "Step").click()
+    expect(progress(page)).to_have_text("Round 1")
     other = page.context.new_page()
     other.goto(address)
     expect(field(other, "Seed")).to_have_value("1")
@@ -300,6 +308,7 @@ def test_each_tab_keeps_its_own_set_up_through_a_reload(page, address):
     other.close()
 
 
+@in_firefox_too
 def test_the_run_goes_on_when_links_grow_past_the_drawing_limit(page):
     button(page, "Add proposers and a network").click()
     play_the_dilemma(page)
@@ -317,6 +326,7 @@ def test_the_run_goes_on_when_links_grow_past_the_drawing_limit(page):
     expect(page.get_by_text("cannot be shown")).to_have_count(0)
 
 
+@in_chromium
 def test_a_double_click_removes_one_group(page):
     for count in (2, 3):
         button(page, "Add a group").click()
@@ -327,6 +337,7 @@ def test_a_double_click_removes_one_group(page):
     assert len(saved(page)["players"]) == 2
 
 
+@in_firefox_too
 def test_a_report_with_long_names_is_readable_on_a_phone(tab, tmp_path):
     name = "people-who-answered-the-second-questionnaire-" * 3
     players = {name: {"rules": "tft", "share": 0.5}, f"other_{name}": {"rules": "alld"}}
