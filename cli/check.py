@@ -104,14 +104,12 @@ def command(
 
     def compute() -> Any:
         other = loaded_roles(other_role, allow_code)
-        if settings["log"]:
-            if given("players") and settings["players"] == "fitted":
-                refuse_unused("with --log, whose people the fit does not know", "players")
-            settings["players"] = "new"
+        players = settings["players"] = settings["players"] if given("players") else None
         read_other_log(settings)
         loaded, design = load_fit(fit, allow_code=allow_code), None
         if scenario:
-            design, scenario_seed = _design(scenario, fit, settings["players"], allow_code)
+            usual = "new" if settings["log"] else "fitted"
+            design, scenario_seed = _design(scenario, fit, players or usual, allow_code)
             if settings["seed"] is None:
                 settings["seed"] = scenario_seed
         return check(loaded, design=design, other_role=other, **settings)

@@ -100,7 +100,9 @@ def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any)
 
         # A misspelt rule should not wait for a large file.
         options["rules"] = [make_rule(rule) for rule in options["rules"]]
+        # A file that needs reading options could not be read again without them.
+        plain = not any(value for key, value in options.items() if key.startswith("read_"))
         log = read_with_options(files, options)
-        return fit(log, **options)
+        return fit(log, **options).of_log(files[0] if plain and len(files) == 1 else None)
 
     deliver(compute, out, overwrite)

@@ -1,7 +1,6 @@
 """The built-in games, and games by name."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from ...agents.configurable import parse_spec
 from ...agents.decisions import CONTRIBUTE, LINK, PUNISH, Decision
 from ...agents.plugins import find
-from ...runtime.errors import InputError, ResultWarning
+from ...runtime.errors import InputError
 from .base import Game
 from .dilemmas import Dilemma, Donation, Snowdrift, StagHunt, Stochastic
 from .public_goods import PublicGoods
@@ -93,11 +92,4 @@ def _public_goods(log: Any, decision: Decision | str) -> Game:
         ).for_log(log)
     if given.empty:
         return PublicGoods(endowment=CONTRIBUTE.options - 1, **stage)
-    most = math.ceil(max(1, given.max()))
-    warnings.warn(
-        f"The endowment is taken to be {most}, the largest contribution in the log. State it, as "
-        f"in --game public-goods:endowment={most},r=1.6{',punishment=3' * bool(stage)}.",
-        ResultWarning,
-        stacklevel=2,
-    )
-    return PublicGoods(endowment=most, **stage)
+    return PublicGoods(endowment=math.ceil(max(1, given.max())), **stage)

@@ -62,6 +62,8 @@ class Game(Configurable):
     personal_terms: tuple[str, ...] = ()
     # The decisions of stages that a setting has switched off. Players may still hold their rules.
     dormant: tuple[Decision, ...] = ()
+    # Settings whose defaults serve simulations alone. A fit is told them, or reads them in its log.
+    stakes: tuple[str, ...] = ()
     # Set by a design or a log whose players cannot tell who their partners are.
     anonymous = False
 

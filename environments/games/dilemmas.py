@@ -57,6 +57,7 @@ class MatrixGame(CooperationGame):
 class Dilemma(MatrixGame):
     """Any symmetric 2 × 2 game; by default, Axelrod's prisoner's dilemma."""
 
+    stakes = ("R", "S", "T", "P")
     R = Real(3.0, doc="both cooperate")
     S = Real(0.0, doc="only I cooperate")
     T = Real(5.0, doc="only the other cooperates")
@@ -77,6 +78,7 @@ class StagHunt(Dilemma):
 class Donation(MatrixGame):
     """A cooperator pays `c` for the other to gain `b`."""
 
+    stakes = ("b", "c")
     b = Real(3.0, doc="benefit")
     c = Real(1.0, doc="cost")
 
@@ -94,6 +96,7 @@ class Snowdrift(Donation):
 class Stochastic(CooperationGame):
     """A donation game whose benefit is `b1` at first and after mutual cooperation, else `b2`."""
 
+    stakes = ("b1", "b2", "c")
     b1 = Real(1.5, doc="benefit in the good state")
     b2 = Real(1.01, doc="benefit in the bad state")
     c = Real(1.0, doc="cost")

@@ -56,6 +56,7 @@ class PublicGoods(CooperationGame):
     points = Option(10, int, doc="the most points that one player can give another, at 1 each")
     moves = Option("one", Moves, doc="always one")
     personal_terms = ("endowment",)
+    stakes = ("r",)
 
     def prepare(self) -> None:
         if self.moves != "one" or (self.n is not None and self.n < 2):

@@ -1,17 +1,20 @@
 """From the amounts that a log holds to the options that rules choose among."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Floats
 from ...agents.decisions import Decision
 from ...agents.ops import SLACK, Value
-from ...runtime.errors import InputError, ResultWarning
+from ...runtime.errors import InputError
+
+# The mean change that rounding may make, as a share of the range of amounts.
+MOST_ROUNDED = 0.05
 
 
-def nearest_options(moves: Floats, rows: pd.DataFrame, name: str, decision: Decision) -> Floats:
+def nearest_options(
+    moves: Floats, rows: pd.DataFrame, name: str, decision: Decision, notes: list[str]
+) -> Floats:
     """`moves` is the column `name` in the rules' unit. Messages quote the log's own."""
     if decision.yes_or_no:
         _refuse(~np.isnan(moves) & (moves != 0) & (moves != 1), rows, name, decision, "1 or 0")
@@ -20,13 +23,17 @@ def nearest_options(moves: Floats, rows: pd.DataFrame, name: str, decision: Deci
     options = np.round(moves)
     if (between := np.abs(options - moves) > SLACK).any():
         row = rows[between].iloc[0]
-        warnings.warn(
+        found = (
             f"{between.sum():,} of {rows[name].count():,} amounts of '{decision}' lie between two "
-            f"options, and are taken to the nearest. The first is {row[name]:.10g}, of participant "
-            f"{row.participant} in round {row['round']}.",
-            ResultWarning,
-            stacklevel=2,
+            f"options, such as {row[name]:.10g} of participant {row.participant} in round "
+            f"{row['round']}."
         )
+        if np.nanmean(np.abs(options - moves)) > MOST_ROUNDED * (decision.options - 1):
+            raise InputError(
+                f"{found} Rounding would lose too much. Write the amounts, and the game's "
+                "endowment, in a smaller unit."
+            )
+        notes.append(f"{found} Each is taken to the nearest.")
     return options
 
 

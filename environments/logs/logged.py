@@ -1,6 +1,6 @@
 """A log's rows as plays of a game, with what the log recorded in place of what the game assumes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,8 +21,13 @@ class Recorded(NamedTuple):
     coplayers: Floats
     payoff: Floats
     design: Mapping[str, Any]
-    # Without this, the game's payoffs are merely its defaults.
-    knows_payoffs: bool
+    # The fields that would rest on settings which the experiment leaves unknown.
+    unknown: Collection[str]
+
+
+def same_payoffs(recorded: Floats, computed: Floats) -> Any:
+    """Files often round payoffs to cents."""
+    return np.isclose(recorded, computed, 1e-3, 5.1e-3)
 
 
 class LoggedPlay(Play):
@@ -43,12 +48,17 @@ class LoggedPlay(Play):
         return self._settled[1]
 
     def situation_fields(self) -> dict[str, Any]:
-        unknown = () if self._log.knows_payoffs else self.game.payoff_fields()
-        return super().situation_fields() | dict.fromkeys(unknown, self._blank)
+        fields = super().situation_fields()
+        blank = fields.keys() & {*self._log.unknown} - {*self.terms}
+        return fields | dict.fromkeys(blank, self._blank)
+
+    def computed_payoffs(self) -> Floats:
+        """By the game, whatever the log records."""
+        return super().outcome_fields()["payoff"]()
 
     def outcome_fields(self) -> dict[str, Callable[[], Value]]:
         fields = super().outcome_fields() | {"payoff": lambda: self._settled[0]}
-        if not self._log.knows_payoffs:
+        if self._log.unknown:
             fields["foregone"] = lambda: np.array([self._blank] * self.decision.options)
         return fields
 
@@ -56,13 +66,10 @@ class LoggedPlay(Play):
     def _settled(self) -> tuple[Floats, Indices]:
         """The payoffs, with recorded ones as means over links, and the contradictions."""
         recorded = self._log.payoff
-        computed = super().outcome_fields()["payoff"]() if self._log.knows_payoffs else self._blank
+        computed = self._blank if self._log.unknown else self.computed_payoffs()
         both = ~np.isnan(recorded) & ~np.isnan(computed)
         links = np.where(np.isnan(self.coplayers), 1, self.coplayers)
-        # Files often round payoffs to cents.
-        misses = [
-            both & ~np.isclose(recorded / size, computed, 1e-3, 5.1e-3) for size in (1, links)
-        ]
+        misses = [both & ~same_payoffs(recorded / size, computed) for size in (1, links)]
         summed = bool(misses[1].sum() < misses[0].sum())
         if summed:
             recorded = recorded / links

@@ -1,7 +1,7 @@
 """Replaying a log through a game: what each decision's maker saw and got."""
 
-import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -14,24 +14,32 @@ from ...agents.decisions import (
     CHOICE_SET,
     CONTRIBUTE,
     DECISIONS,
-    PUNISH,
     Decision,
     Fields,
     find_decision,
 )
 from ...agents.rule import Rule
-from ...runtime.errors import InputError, ResultWarning, unknown
-from ..games import Game, GameSpec, make_game, usual_game
+from ...runtime.errors import InputError, unknown
+from ..games import Game
 from ..games.play import gather
 from .amounts import check_limit, nearest_options
+from .experiment import (
+    END_FIELDS,
+    PAYOFF_FIELDS,
+    STATE_THE_END,
+    Experiment,
+    Played,
+    shown_game,
+    stated_game,
+)
 from .log import tidy_log
 from .logged import LoggedPlay, LoggedRound, Recorded
 from .meetings import Meetings
 from .partners import WHEN, with_partners
 from .reputations import logged_reputations
+from .stakes import solved_stakes
 from .ties import LogTies
 
-PAYOFF_FIELDS = {"payoff", "round_payoff", "best_payoff", "best_action"}
 _SOURCES = {
     "others": "a `partner`, `group` or `others` column, and the partners' rows",
     "coplayers": "a `partner` or `group` column, or the game's n",
@@ -48,72 +56,105 @@ _SOURCES = {
     "linked": "a column `linked`: 1 if the two were linked before the decision, else 0",
     "lowest_offer": "a `partner` or `group` column, and the partners' offers",
 }
-_PAYOFFS = "--game with its payoffs, as in dilemma:R=3,S=0,T=5,P=1, or R=@R for a column"
 _CHANCE = (
-    "--game the chance of another round, as in dilemma:R=3,S=0,T=5,P=1,continuation=0.75, or "
-    "continuation=@COLUMN"
+    "the chance of another round. Give it with --game, as in "
+    "dilemma:R=3,S=0,T=5,P=1,continuation=0.75, or continuation=@COLUMN"
 )
-END_FIELDS = ("rounds_left", "meet_again", "end_known", "meetings_left")
-_END = (
-    "--game what people knew of the end, since the matches differ in length: continuation=0.75 for "
-    "that chance of another round, continuation=0 if they knew the last round, or "
-    "continuation=@COLUMN"
+_SETTINGS = dict.fromkeys(("continuation", "delta"), _CHANCE) | dict.fromkeys(
+    END_FIELDS, STATE_THE_END
 )
-_SETTINGS = {
-    "continuation": _CHANCE,
-    "delta": _CHANCE,
-} | dict.fromkeys(END_FIELDS, _END)
 
 
 class Replay:
     """One decision of a log, row by row, with the fields that a rule reads. NaN is unknown.
 
     `log` holds that decision's rows, sorted by session, participant, match, round and partner.
-    Its amounts are as recorded; those of the fields are per cent of the pie. Without a game, a
-    dilemma's payoffs come from the log alone: none are assumed.
+    Its amounts are as recorded; those of the fields are per cent of the pie.
+
+    Given an `Experiment` as its game, it infers nothing. Otherwise it reads from the log what the
+    game leaves out. What the log does not show either is as in `like`, or else unknown.
     """
 
     def __init__(
-        self, log: pd.DataFrame, decision: Decision | str, game: GameSpec | None = None
+        self,
+        log: pd.DataFrame,
+        decision: Decision | str,
+        game: Played = None,
+        like: Experiment | None = None,
     ) -> None:
         log = with_partners(tidy_log(log))
-        named = usual_game(decision, log) if game is None else make_game(game).for_log(log)
+        played = game if isinstance(game, Experiment) else stated_game(game)
+        named, unshown = shown_game(log, decision, played, like)
         self.decision = find_decision(str(decision), named.decisions)
-        self.knows_payoffs = game is not None or bool(named.amounts)
-        if "continuation" not in named.given and _shows_continuation(log):
-            named = named.changed(continuation="@continuation")
         if (column := named.columns().get("continuation")) in log:
             log = log.assign(**{column: log[column].fillna(0.0)})
+        # What a reader may want to know of how the log was taken.
+        self.notes: list[str] = []
         self._links = LogTies(_sorted(log, named, self.decision), named)
         self._moves: dict[tuple[Decision, str], Floats] = {}
         self.game: Game = self._links.game
+        self.log = self._links.rows[self.decision]
         self._meetings = {
             each: Meetings(self._links, each, self._continuation(each)) for each in self._links.rows
         }
         self.meetings = self._meetings[self.decision]
-        self.game = self.game.with_values(anonymous=self._anonymous())
-        self.log = self._links.rows[self.decision]
-        plays = self._plays()
-        # A game that is named only for its memory does not claim that its payoffs are the log's.
-        only_memory = "memory" in named.given and self._payoffs_unstated
-        if only_memory and any(len(play.contradictions) for play in plays.values()):
-            self.knows_payoffs = False
-            plays = self._plays()
+        self.intended = self._amounts(self.decision, "intended")
+        self.action = self._amounts(self.decision, "action")
+        self.experiment = (
+            replace(played, game=self.game)
+            if isinstance(played, Experiment)
+            else self._resolved(played, unshown, like)
+        )
+        self.game = self.experiment.game.with_values(anonymous=self.experiment.anonymous)
+        plays = self._plays(self.experiment)
         self._contradictions = {decision: play.contradictions for decision, play in plays.items()}
         # The plays hold it weakly.
         self._round = LoggedRound(plays, self._links.lacking_rows())
         self.play = plays[self.decision]
         self.situation, self.outcome = self.play.situation, self.play.outcome
-        self.action = self.play.own
-        self.intended = self._amounts(self.decision, "intended")
         # Each row's chance that the game flips the intended move.
         self.noise = np.broadcast_to(self.play.noise, len(self.log))
 
-    def _anonymous(self) -> bool:
-        game, meetings = self._links.game, self.meetings
-        if game.recognises_partners or game.stages[-1].rewires:
-            return False
-        return meetings.mixed.any() or (meetings.rematched and not meetings.change_now_and_then)
+    def _resolved(
+        self, stated: Game | None, unshown: tuple[str, ...], like: Experiment | None
+    ) -> Experiment:
+        game, meetings = self.game, self.meetings
+        changing = meetings.mixed.any() or (meetings.rematched and not meetings.change_now_and_then)
+        anonymous = changing and not (game.recognises_partners or game.stages[-1].rewires)
+        flipped = pd.Series(np.abs(self.intended - self.action)).dropna() > 0
+        noisy = self.decision.yes_or_no and "noise" not in game.given
+        flips = float(flipped.mean()) if len(flipped) else like.flips if like else 0.0
+        found = Experiment(
+            stated, game, unshown, meetings.equally_long, bool(anonymous), flips * noisy
+        )
+        read = self._recorded_stakes(found)
+        if like and like.game.name == game.name and not (unshown and self._records_payoffs):
+            known = {name: like.read[name] for name in unshown if name in like.read}
+            read = {name: value for name, value in known.items() if isinstance(value, float)}
+        if not read:
+            return found
+        rest = tuple(name for name in unshown if name not in read)
+        return replace(found, game=game.changed(**read), unknown=rest)
+
+    @property
+    def _records_payoffs(self) -> bool:
+        return "payoff" in self.log and bool(self.log["payoff"].notna().any())
+
+    def _recorded_stakes(self, experiment: Experiment) -> dict[str, float]:
+        """The unknown settings that the recorded payoffs reveal."""
+        game = experiment.game
+        names = [name for name in experiment.unknown if name in game.payoff_fields()]
+        if not (names and self._records_payoffs):
+            return {}
+
+        def computed(values: Mapping[str, float]) -> Floats:
+            trial = replace(experiment, game=game.with_values(**values), unknown=())
+            return np.concatenate([play.computed_payoffs() for play in self._plays(trial).values()])
+
+        recorded = np.concatenate([self._amounts(each, "payoff") for each in self._links.rows])
+        coplayers = np.concatenate(list(self._links.coplayers.values()))
+        summed = [recorded / coplayers] if not game.own_games and (coplayers > 1).any() else []
+        return solved_stakes(names, computed, [recorded, *summed]) or {}
 
     def _continuation(self, decision: Decision) -> Any:
         if column := self.game.columns().get("continuation"):
@@ -171,22 +212,17 @@ class Replay:
                         f"{row.participant} in round {row['round']}. Correct --game, or drop the "
                         "`payoff` column."
                     )
-        if (
-            reads.all & {*PAYOFF_FIELDS, *self.game.payoff_fields(), "foregone"}
-            and self._assumes_payoffs
-        ):
-            warnings.warn(
-                f"{rule.label} learns from payoffs, and the log records none, so the defaults of "
-                f"{self.game.name} are used. Give the experiment's own in --game.",
-                ResultWarning,
-                stacklevel=2,
+        if self.experiment.flips and "noise" in reads.situation:
+            raise InputError(
+                f"{rule.label} reads the noise that people were told of. Give it with --game, as "
+                f"in {self.game.name}:noise={self.experiment.flips:.2g}."
             )
         fields = dict.fromkeys(reads.situation, self.situation)
         for name, source in sorted(
             (fields | dict.fromkeys(reads.learn_outcome, self.outcome)).items()
         ):
             if name in _SETTINGS and (name not in source or np.isnan(source[name]).all()):
-                raise InputError(f"{rule.label} needs '{name}'. Give {_SETTINGS[name]}.")
+                raise InputError(f"{rule.label} needs {_SETTINGS[name]}.")
             if name not in source and name not in (*self.decision.situation, *reads.learn_outcome):
                 raise unknown(
                     "situation field", name, source, f"of {self.game.name}, in {rule.name}"
@@ -198,9 +234,9 @@ class Replay:
                 )
             if np.isnan(source[name]).all():
                 self._explain_missing_moves(rule, name)
-                assumed = name in self.game.payoff_fields() and not self.knows_payoffs
-                cure = _PAYOFFS if assumed else _SOURCES.get(name, f"a column `{name}`")
-                if not assumed and name not in _SOURCES and name not in self.log:
+                self.experiment.require([name], rule.label)
+                cure = _SOURCES.get(name, f"a column `{name}`")
+                if name not in _SOURCES and name not in self.log:
                     cure += f" ({unknown('column', name, self.log.columns)})"
                 raise InputError(f"{rule.label} needs '{name}', which this log lacks. Give {cure}.")
         rule.check_game(self.situation)
@@ -217,16 +253,6 @@ class Replay:
                 f"{rule.label} needs the partners' moves. The log names the partners, but has no "
                 "move of theirs in those rounds. Add their rows, or an `others` column."
             )
-
-    @property
-    def _assumes_payoffs(self) -> bool:
-        """A game that was named only for its memory or noise still brings default payoffs."""
-        return self.knows_payoffs and self._payoffs_unstated and "payoff" not in self.log
-
-    @property
-    def _payoffs_unstated(self) -> bool:
-        settings = self.game.parameters().keys() & self.game.payoff_fields()
-        return bool(settings) and settings.isdisjoint(self.game.given)
 
     def matches(self, rule: Rule) -> Indices:
         """Each row's match. To a rule that knows nothing of them, one-shot games are one match."""
@@ -282,7 +308,9 @@ class Replay:
         if name in self.game.amounts or name == "payoff":
             values = np.round(values * self.game.scale(rows), 9)
         if name in ("action", "intended"):
-            values = self._moves[decision, name] = nearest_options(values, rows, name, decision)
+            values = self._moves[decision, name] = nearest_options(
+                values, rows, name, decision, self.notes
+            )
         elif name in self.game.amounts and (outside := (values < 0) | (values > 100)).any():
             row, share = rows[outside].iloc[0], values[outside][0]
             raise InputError(
@@ -292,14 +320,14 @@ class Replay:
             )
         return values
 
-    def _plays(self) -> dict[Decision, LoggedPlay]:
-        plays = {decision: self._play(decision) for decision in self._links.rows}
+    def _plays(self, experiment: Experiment) -> dict[Decision, LoggedPlay]:
+        plays = {decision: self._play(decision, experiment) for decision in self._links.rows}
         for play in plays.values():
             self._show(play, plays)
         return plays
 
-    def _play(self, decision: Decision) -> LoggedPlay:
-        game, links = self.game, self._links
+    def _play(self, decision: Decision, experiment: Experiment) -> LoggedPlay:
+        game, links = experiment.game, self._links
         rows, ties = links.rows[decision], links.ties[decision]
         at = slice(None) if ties.row is None else ties.row
         for column in game.columns().values():
@@ -336,14 +364,14 @@ class Replay:
                     terms.get(name, np.nan), gather(self._amounts(first, name), opening)
                 )
         bound = game.under(Fields(terms))
-        if bound.opening() and not game.stage(decision).rewires:
+        if bound.opening() and not (game.stage(decision).rewires or experiment.unknown):
             for name, values in self._carried(bound, decision, own[at], other).items():
                 # With several links, a row's recorded term is only their mean.
                 logged = terms.get(name, np.nan) if ties.row is None else np.nan
                 terms[name] = np.where(np.isnan(logged), values, logged)
-        design = self._meetings[decision].fields(self.meetings.equally_long, game.anonymous)
+        design = self._meetings[decision].fields(experiment.end_known, experiment.anonymous)
         payoff, coplayers = self._amounts(decision, "payoff"), links.coplayers[decision]
-        known = Recorded(own, other, coplayers, payoff, design, self.knows_payoffs)
+        known = Recorded(own, other, coplayers, payoff, design, experiment.unknown_fields)
         return LoggedPlay(game, decision, ties, terms, known)
 
     def _show(self, play: LoggedPlay, plays: dict[Decision, LoggedPlay]) -> None:
@@ -399,14 +427,6 @@ class Replay:
         }
 
 
-def _shows_continuation(log: pd.DataFrame) -> bool:
-    """A column of nothing but 0 and 1 may as well say whether a match went on."""
-    if "continuation" not in log or log["continuation"].dtype.kind != "f":
-        return False
-    chances = log["continuation"].dropna()
-    return bool(chances.between(0, 1).all() and (chances % 1).any())
-
-
 def _filled(values: Any, fallback: Any) -> Floats:
     return np.where(np.isnan(values), fallback, values)
 
@@ -428,13 +448,6 @@ def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, p
         raise InputError(
             f"The log has no '{wanted}' decisions, only {', '.join(sorted(set(names)))}. "
             "Choose a rule for one of those."
-        )
-    if PUNISH.name not in known and CONTRIBUTE.name in known and (names == PUNISH.name).any():
-        warnings.warn(
-            f"The log has '{PUNISH}' rows, and {game.label} has no such stage, so they are left "
-            "out. Add punishment= to the game, with the target's loss per point.",
-            ResultWarning,
-            stacklevel=2,
         )
     rows = {
         decision: log[names == decision.name].reset_index(drop=True) for decision in game.decisions

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -15,19 +16,22 @@ from ...agents.decisions import Decision
 from ...environments.design.design import Design
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
+from ...environments.logs.words import describe_design, describe_log
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions
-from ..estimation.results import Fit
+from ..estimation.results import Fit, load_fit
+from ..likelihood.filters import filter_columns
 from ..likelihood.preparing import Log, RowFilter, open_log, select_rows
+from ..posterior.columns import aligned
 from .design import MissingDesign
 from .moves import OneStep, Rerun, ScenarioRun, people_moves, predicted_moves
-from .other_people import OtherPeople, caveats_about, replay_of
+from .other_people import OtherPeople, fitted_sessions, replay_of
 from .seating import Role, listed, other_roles
 from .statistics import KEYS, Statistics, discrepancies, side_by_side
 
 ONE_STEP, FREE = "one step", "free running"
-FEWEST_REPLICATES = 20
+FEWEST_REPLICATES, MOST_REPLICATES = 20, 100_000
 # A statistic whose p falls below this is a misfit.
 LEVEL = 0.05
 MOST_POPULATIONS = 50
@@ -48,6 +52,8 @@ class Check(Result):
     warnings: Sequence[str] = ()
     # Supplies the report's words.
     _decision: Decision | None = None
+    # What the players knew and did, in words.
+    experiment: str = ""
 
     @property
     def overall(self) -> pd.DataFrame:
@@ -60,11 +66,11 @@ class Check(Result):
 
 
 def check(
-    fit: Fit,
+    fit: Fit | Path | str,
     *,
     design: Design | None = None,
     other_role: Role | Sequence[Role] | None = None,
-    players: Literal["fitted", "new"] = "fitted",
+    players: Literal["fitted", "new"] | None = None,
     by: str | None = None,
     where: RowFilter | None = None,
     replicates: int = 200,
@@ -72,18 +78,51 @@ def check(
     log: Log | None = None,
     game: GameSpec | None = None,
     interval: float = 0.9,
+    allow_code: bool = False,
 ) -> Check:
     """Compare the people with replicates of their experiment, each from one posterior draw.
 
     One step ahead, each move is drawn given the history that the person really had. Running free,
-    agents make their own history, in the design that the log shows or else in `design`, where the
-    groups that hold a fit are compared. `other_role` makes the game's other decisions, with a fit
-    or rule for each. With `log`, the people are that log's, who played `game` if not the fit's,
-    and the agents are always new.
+    agents make their own history.
+
+    Parameters
+    ----------
+    fit : Fit or path
+        A fit, or its folder.
+    design : Design, optional
+        What the agents play, in place of the design that the log shows. The groups that hold the
+        fit are compared.
+    other_role : Fit, rule, or a list of them, optional
+        Who makes each of the game's other decisions.
+    players : {"fitted", "new"}, optional
+        Each participant in their own seat (the default), or new people from the population.
+    by : str, optional
+        A column whose values are checked apart. By default, the fit's own `by`.
+    where : str or mask, optional
+        The moves to compare.
+    replicates, seed, interval
+        How often the experiment is repeated, from which seed, and the share that intervals hold.
+    log : DataFrame or path, optional
+        Another log, whose people are set beside new agents. Or the fitted log, if `by` or `where`
+        names a column that the fit did not keep.
+    game : str or Game, optional
+        The game of the other log, if it is not the fit's.
+    allow_code : bool
+        Whether to run the Python files that a saved fit names.
+
+    Returns
+    -------
+    Check
+        With the tables `overall`, `tests` and `statistics`.
+
+    Examples
+    --------
+    >>> mr.check("results/fit", players="new").overall  # doctest: +SKIP
     """
-    if not isinstance(fit, Fit):
-        raise InputError(f"check takes a Fit, not {type(fit).__name__}. Use load_fit(folder).")
-    if players not in ("fitted", "new"):
+    if not isinstance(fit, Fit | Path | str):
+        raise InputError(f"check takes a fit or its folder, not {type(fit).__name__}.")
+    fit = fit if isinstance(fit, Fit) else load_fit(fit, allow_code=allow_code)
+    if players not in ("fitted", "new", None):
         raise unknown("kind of players", players, ("fitted", "new"))
     check_sizes(replicates, interval)
     if design is not None and listed(other_role):
@@ -94,19 +133,24 @@ def check(
     seed = secrets.randbits(32) if seed is None else seed
     *streams, pairing = np.random.SeedSequence(seed).spawn(3)
     replay, scored, draw, doubts = fit.replay, fit.scored, partial(predicted_moves, fit), []
-    if log is not None:
-        table = open_log(log)
+    table = None if log is None else open_log(log)
+    lacking = {*filter(None, [by]), *filter_columns(where)} - set(fit.log)
+    if table is None or (lacking & set(table) and game is None and _is_fitted(fit, table)):
+        whole = fit.whole_log(table) if lacking else fit.log
+        whole = whole.assign(**{by: fit.column(by, table)}) if by and by not in whole else whole
+        record, log, rows = fit._record._replace(log=whole), None, whole[: len(scored)]
+        wanted = True if where is None else record.rows(where, "--where")[: len(scored)]
+    elif players == "fitted":
+        raise InputError("The fit does not know the people of --log. Drop --players fitted.")
+    else:
         replay = replay_of(fit, table.assign(**{PLACE: np.arange(len(table))}), game)
-        others = OtherPeople(fit, replay)
-        scored, draw, doubts = others.scored, partial(others.moves), caveats_about(fit, replay)
-    wanted = np.ones(len(scored), dtype=bool)
-    if where is not None and log is None:
-        wanted = fit._record.rows(where, "--where")[: len(scored)]
-    elif where is not None:
-        wanted = select_rows(table, where, "--where")[replay.log[PLACE]]
+        others, rows = OtherPeople(fit, replay), replay.log
+        scored, draw, doubts = others.scored, partial(others.moves), fitted_sessions(fit, replay)
+        wanted = True if where is None else select_rows(table, where, "--where")[rows[PLACE]]
+    wanted = wanted & np.ones(len(scored), dtype=bool)
     if not (wanted & scored).any():
         raise InputError("--where leaves none of the fitted moves. Widen it.")
-    people = people_moves(replay, _populations(replay.log, by))
+    people = people_moves(replay, _populations(rows, by))
     if not fit.settings["prior_only"] and not fit.diagnostics["converged"]:
         doubts.append("The fit did not converge, so these agents may be wrong. See its report.")
     free: Rerun | ScenarioRun | None = None
@@ -119,7 +163,7 @@ def check(
             other_roles(fit, replay.game, listed(other_role)),
             np.random.default_rng(pairing),
         )
-        seated = players if log is None else None
+        seated = (players or "fitted") if log is None else None
         try:
             free = Rerun(fit, replay, people, wanted & scored, roles, seated, rng)
             notes = free.notes
@@ -139,7 +183,7 @@ def check(
         "method": "prior" if fit.settings["prior_only"] else fit.settings["method"],
         "data": fit.data_digest,
         "design": None if free is None else "the log's" if design is None else "a scenario's",
-        "players": None if design else players if log is None else "new",
+        "players": None if design else (players or "fitted") if log is None else "new",
         "people": "the fit's" if log is None else "another log's",
         "game": None if game is None else replay.game.label,
         "interval": interval,
@@ -155,7 +199,9 @@ def check(
     tests["misfit"] = tests.p < LEVEL
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
-    return Check(statistics, tests, settings, notes, doubts, fit.decision)
+    words = describe_log(replay)
+    words += f" The agents played a scenario. {describe_design(design)}" if design else ""
+    return Check(statistics, tests, settings, notes, doubts, fit.decision, words)
 
 
 def check_sizes(replicates: int, interval: float) -> None:
@@ -163,20 +209,27 @@ def check_sizes(replicates: int, interval: float) -> None:
         raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
     if replicates < (fewest := max(FEWEST_REPLICATES, round(2 / (1 - interval)))):
         raise InputError(f"A {100 * interval:g}% interval needs {fewest} replicates or more.")
+    if replicates > MOST_REPLICATES:
+        raise InputError(f"replicates is {replicates:,}. Give at most {MOST_REPLICATES:,}.")
+
+
+def _is_fitted(fit: Fit, log: pd.DataFrame) -> bool:
+    """Whether a log has all of the fitted moves."""
+    return aligned(log, fit.log, ["action"])["action"].equals(fit.log["action"])
 
 
 def _populations(log: pd.DataFrame, by: str | None) -> Any:
     if by is None:
         return ""
     if by not in log:
-        raise unknown("column", by, log.columns, "among those that the fit used")
+        raise unknown("column", by, log.columns, "in --by")
     if by in (*KEYS[1:], "mode", "n", "people", "mean", "low", "high", "p", "misfit"):
         raise InputError(f"The check has a column `{by}` of its own. Rename the log's, and refit.")
     if log[by].nunique() > MOST_POPULATIONS or log[by].isna().any():
         raise InputError(
             f"--by needs a value in every row, and at most {MOST_POPULATIONS} of them."
         )
-    return log[by]
+    return log[by].to_numpy()
 
 
 def _noise_doubts(replay: Replay) -> list[str]:

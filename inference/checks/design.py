@@ -52,7 +52,7 @@ class _RecordedMoves:
         return [Assignment(RecordedRole().serving(decision), np.arange(len(seats)), {"move": move})]
 
 
-class Experiment:
+class Restaging:
     """Who met whom in each round of a log, on what terms, with all sessions side by side.
 
     `players` makes the replay's decision, and `others` the game's other decisions, by name. In a
@@ -130,7 +130,7 @@ class Experiment:
                 f"The answer to another '{self._decision}' than the recorded one is unknown. Give "
                 f"a fit or rule for '{self._other}' with --other-role, or a --scenario."
             )
-        if np.any(self._replay.noise):
+        if np.any(self._replay.noise) or self._replay.experiment.flips:
             raise MissingDesign(
                 f"Noise would change the recorded '{self._other}' moves. Give a fit or rule for "
                 "them with --other-role, or a --scenario."
@@ -145,18 +145,20 @@ class Experiment:
     def _recorded_flips(self) -> dict[str, Any]:
         """Where the game names no noise and the log shows some, the same moves are flipped."""
         replay = self._replay
-        flipped = np.abs(replay.intended - replay.action) > 0
-        if "noise" in self._game.given or not flipped.any():
+        flipped = np.asarray(replay.log.get(FLIP, np.abs(replay.intended - replay.action) > 0))
+        if "noise" in self._game.given or not (flipped.any() or replay.experiment.flips):
             return {}
-        if self._other != self._decision or not self._decision.yes_or_no:
+        if not self._decision.yes_or_no:
             raise MissingDesign(
-                "Some moves differ from the intended ones, and the game has no noise. Fit with "
-                "noise= in --game, or give a --scenario."
+                "Some amounts differ from the intended ones, which no game replays. Drop the "
+                "column `intended`, or give a --scenario."
             )
+        if self._other != self._decision or not flipped.any():
+            # The log does not show all of the moves that were flipped, so they are drawn anew.
+            self._game = self._game.changed(noise=replay.experiment.flips or flipped.mean())
+            return {}
         self._game = self._game.changed(noise=f"@{FLIP}")
-        self.notes.append(
-            f"Noise flips the same {flipped.sum():,} moves for the agents as it did for the people."
-        )
+        self.notes.append("Noise flips the same moves for the agents as it did for the people.")
         return {FLIP: flipped[self._row].astype(float)}
 
     def _seats(self) -> tuple[list[tuple[str, str]], Indices, Indices]:

@@ -17,7 +17,7 @@ from ..likelihood.scorer import scored_moves
 from .design import MissingDesign
 from .networks import ChosenNetworks
 from .pairing import ORIGIN, names_nobody, paired_at_random
-from .seating import experiment_of, same_fit
+from .seating import restaged, same_fit
 from .statistics import OF_GAME, seen_in, with_history
 
 # Replicates are handled side by side, in batches of about so many moves.
@@ -118,10 +118,10 @@ class Rerun:
             apart = [*filter(None, [fit.settings["by"]])]
             replay, self.notes = paired_at_random(replay, rng, apart)
             self._origin = replay.log[ORIGIN].to_numpy()
-        self._experiment = experiment = experiment_of(fit, replay, roles, players)
-        replayed = np.isin(np.arange(len(people)), self._origin[experiment.replayed])
+        self._restaging = restaging = restaged(fit, replay, roles, players)
+        replayed = np.isin(np.arange(len(people)), self._origin[restaging.replayed])
         self._counted = counted & replayed
-        self.people, self.notes = _only(people, self._counted), self.notes + experiment.notes
+        self.people, self.notes = _only(people, self._counted), self.notes + restaging.notes
         if self.people.empty:
             raise MissingDesign("The log lacks the other side of these moves. Give a --scenario.")
 
@@ -131,10 +131,10 @@ class Rerun:
             yield self._play(len(batch), stream)
 
     def _play(self, count: int, seed: Seed) -> pd.DataFrame:
-        if isinstance(self._experiment, ChosenNetworks):
-            return self._experiment.moves(count, seed, self._all, self._counted)
+        if isinstance(self._restaging, ChosenNetworks):
+            return self._restaging.moves(count, seed, self._all, self._counted)
         rows, seen = len(self._all), dict[str, Any]()
-        for replicate, row, play in self._experiment.plays(count, seed):
+        for replicate, row, play in self._restaging.plays(count, seed):
             # Stand-ins write to a spare place at the end.
             at = np.where(self._origin[row] < 0, -1, replicate * rows + self._origin[row])
             for name, values in (seen_in(play) | {"choice": play.intended}).items():

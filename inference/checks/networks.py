@@ -32,7 +32,7 @@ class ChosenNetworks:
                 f"The log does not show the whole network: it needs the '{game.decisions[0]}' rows "
                 "with their partners. Add them, or give a --scenario."
             )
-        if not replay.knows_payoffs:
+        if "review" in replay.experiment.unknown:
             raise MissingDesign("Fit with --game and its `review`, or give a --scenario.")
         if len(seatings) != len(game.decisions):
             others = " and ".join(
@@ -99,6 +99,7 @@ class _Session:
         rules = [seating([(name, node) for node in graph]) for seating in seatings]
         lengths = clock.to_frame(index=False).groupby("match").size().tolist()
         game = _with_numbers(replay.game, played)
+        game = game.changed(noise=flips) if (flips := replay.experiment.flips) else game
         self.design = Design(game, graph, Group(rules), rounds=lengths)
         # By step and seat: that person's row of the round, or else anyone's, or else −1.
         own = np.flatnonzero(replay.log.session == name)

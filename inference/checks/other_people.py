@@ -20,31 +20,33 @@ from .seating import covariates_of, newcomers
 
 
 def replay_of(fit: Fit, log: pd.DataFrame, game: GameSpec | None = None) -> Replay:
-    """A log in the fit's own game, unless another is named."""
-    return Replay(log, fit.decision.name, fit._record.game if game is None else game)
+    """Another log in `game`, or else in the fit's own, as far as the log does not show another."""
+    if game is not None:
+        replay = Replay(log, fit.decision.name, game)
+    else:
+        replay = Replay(log, fit.decision.name, fit.experiment.stated, like=fit.experiment)
+        for name, value in replay.game.given.items():
+            stated = isinstance(value, float) and name in log and is_numeric(log[name])
+            if stated and not np.allclose(log[name].dropna(), value):
+                raise InputError(
+                    f"The fit's game has {name}={value:g}, and the log's column `{name}` has other "
+                    f"values. Give the log's own game with --game, as with {name}=@{name}."
+                )
+    if len(replay.contradictions):
+        raise InputError(
+            f"{len(replay.contradictions):,} of the log's payoffs contradict {replay.game.label}. "
+            "Give the log's own game with --game, or drop its `payoff` column."
+        )
+    return replay
 
 
-def caveats_about(fit: Fit, replay: Replay) -> list[str]:
-    """Signs that another log is not what it is taken for."""
-    game, log, doubts = replay.game, replay.log, []
-    for name, value in game.given.items():
-        stated = isinstance(value, float) and name in log and is_numeric(log[name])
-        if stated and not np.allclose(log[name].dropna(), value):
-            doubts.append(
-                f"The agents play with {name}={value:g}, and the log's column `{name}` has other "
-                f"values. If that is the setting, give --game with {name}=@{name}."
-            )
-    if len(replay.contradictions) and replay.knows_payoffs:
-        doubts.append(
-            f"{len(replay.contradictions):,} of the log's payoffs contradict {game.label}, which "
-            "the agents play. Give the log's own game with --game."
-        )
-    if seen := len(np.intersect1d(_session_digests(fit.replay), _session_digests(replay))):
-        doubts.append(
-            f"{seen} of this log's sessions were fitted too, so they are no test of the fit. "
-            "Drop them from the log, or forecast with --leave-out."
-        )
-    return doubts
+def fitted_sessions(fit: Fit, replay: Replay) -> list[str]:
+    """A warning if another log holds sessions that the fit has seen."""
+    seen = len(np.intersect1d(_session_digests(fit.replay), _session_digests(replay)))
+    return [
+        f"{seen} of this log's sessions were fitted too, so they are no test of the fit. "
+        "Drop them from the log, or forecast with --leave-out."
+    ] * bool(seen)
 
 
 def _session_digests(replay: Replay) -> Any:

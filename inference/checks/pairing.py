@@ -1,6 +1,7 @@
 """Partners for a log that names none."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,8 @@ def paired_at_random(
             "or `group` column, or give the game its n."
         )
     # With no partner named, the fit gave each person one memory for all whom they met.
-    game = game.changed(memory="shared")
+    game = game.changed(strangers=True) if replay.meetings.mixed.all() else game
+    experiment = replace(replay.experiment, game=game, anonymous=True)
     if game.counterpart(replay.decision) != replay.decision:
         log["partner"] = f"{STAND_IN} " + log.participant + " " + log[DEAL].astype("str")
         note = f"The log names no partners, so each agent meets a new one in each {each}."
@@ -53,9 +55,8 @@ def paired_at_random(
         if (log[ORIGIN] < 0).any():
             note += " Where someone is left over, agents who are not counted join them."
     # What the real partners did would contradict the new ones.
-    paired = Replay(log.drop(columns=["others", "payoff"], errors="ignore"), replay.decision, game)
-    paired.knows_payoffs = replay.knows_payoffs
-    return paired, [note]
+    log = log.drop(columns=["others", "payoff"], errors="ignore")
+    return Replay(log, replay.decision, experiment), [note]
 
 
 def _in_groups(

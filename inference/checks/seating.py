@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...agents.decisions import find_decision
 from ...agents.registry import RuleSpec, make_rule
+from ...agents.rule import Rule
 from ...environments.games import Game
 from ...environments.logs.columns import COLUMNS
-from ...environments.logs.replay import PAYOFF_FIELDS, Replay
+from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
 from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
 from ..model.formulas import is_numeric, text_of
 from ..posterior.players import FitPlayers
-from .design import Experiment, MissingDesign, Seating
+from .design import MissingDesign, Restaging, Seating
 from .networks import ChosenNetworks
 from .pairing import STAND_IN
 
@@ -59,19 +61,21 @@ def other_roles(fit: Fit, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
     return found
 
 
-def experiment_of(
+def restaged(
     fit: Fit, replay: Replay, roles: Mapping[str, Any], players: str | None = None
-) -> Experiment | ChosenNetworks:
+) -> Restaging | ChosenNetworks:
     """The replay's design, with a fit's agents in it.
 
     `players` is `fitted` or `new` for people whom the fit knows. Without it, they are newcomers.
     """
-    reads = set().union(*(rule.reads().all for rule in fit.rules))
-    if not replay.knows_payoffs and reads & PAYOFF_FIELDS:
-        raise MissingDesign(
-            "The log holds the payoffs that were earned, not those that other moves would "
-            "earn. Fit with --game, or give a --scenario."
-        )
+    for name, source in {fit.decision.name: fit, **roles}.items():
+        for rule in getattr(source, "rules", [source]):
+            if isinstance(rule, Rule):
+                reads = rule.serving(find_decision(name, replay.game.decisions)).reads()
+                try:
+                    replay.experiment.require(reads.all, f"To run free, {rule.label}")
+                except InputError as error:
+                    raise MissingDesign(str(error)) from None
     seatings = {name: _seating(source, replay, players) for name, source in roles.items()}
     if replay.game.stages[-1].rewires:
         return ChosenNetworks(replay, [_seating(fit, replay, players), *seatings.values()])
@@ -88,7 +92,7 @@ def experiment_of(
     varying = [
         column for column in sorted(carried) if log.groupby(unit)[column].nunique().max() > 1
     ]
-    return Experiment(replay, _seating(fit, replay, players), seatings, varying)
+    return Restaging(replay, _seating(fit, replay, players), seatings, varying)
 
 
 def covariates_of(source: Any) -> list[str]:

@@ -152,13 +152,8 @@ def _spaced(values: Floats, count: int) -> Floats:
 def side_by_side(
     statistics: Statistics, agents: pd.DataFrame, interval: float = 0.9
 ) -> pd.DataFrame:
-    """People beside the agents' mean and interval, with the two-sided tail probability."""
+    """People beside the agents' mean and interval, with a p for each level by itself."""
     people = statistics.people
-    met = agents.notna().sum(axis=1)
-    tails = [
-        agents.ge(people - 1e-9, axis=0).sum(axis=1),
-        agents.le(people + 1e-9, axis=0).sum(axis=1),
-    ]
     low, high = agents.quantile([(1 - interval) / 2, (1 + interval) / 2], axis=1).to_numpy()
     columns = {
         "n": statistics.counts.astype(int),
@@ -166,23 +161,32 @@ def side_by_side(
         "mean": agents.mean(axis=1),
         "low": low,
         "high": high,
-        "p": np.minimum(2 * (np.minimum(*tails) + 1) / (met + 1), 1).where(met > 0),
+        "p": _share_as_far(_distances(people, agents)),
     }
-    return pd.DataFrame(columns).reset_index()
+    return pd.DataFrame(columns, index=people.index).reset_index()
 
 
 def discrepancies(statistics: Statistics, agents: pd.DataFrame) -> pd.DataFrame:
     """One test per statistic, over all its levels: do the people stand out among the replicates?
 
-    The distance is the mean squared z score. People count as one more replicate in the means and
-    standard deviations, so that their rank is uniform if they are one.
+    The distance is the mean squared z score.
     """
-    values = pd.concat([statistics.people, agents], axis=1, ignore_index=True)
-    values = values[agents.notna().any(axis=1)]
+    distances = _distances(statistics.people, agents)
+    means = distances.groupby(["population", "statistic"], sort=False).mean()
+    return _share_as_far(means).rename("p").reset_index()
+
+
+def _distances(people: pd.Series, agents: pd.DataFrame) -> pd.DataFrame:
+    """Squared z scores: the people's, and then each replicate's.
+
+    People count as one more replicate in the means and standard deviations, so that their rank is
+    uniform if they are one.
+    """
+    values = pd.concat([people, agents], axis=1, ignore_index=True)[agents.notna().any(axis=1)]
     spread = values.std(axis=1)
-    scores = values.sub(values.mean(axis=1), axis=0).div(
-        spread.where(spread > 1e-9, np.inf), axis=0
-    )
-    distance = (scores**2).groupby(["population", "statistic"], sort=False).mean()
-    as_far = distance.ge(distance[0] - 1e-9, axis=0).sum(axis=1)
-    return (as_far / distance.notna().sum(axis=1)).rename("p").reset_index()
+    gaps = values.sub(values.mean(axis=1), axis=0)
+    return gaps.div(spread.where(spread > 1e-9, np.inf), axis=0) ** 2
+
+
+def _share_as_far(distances: pd.DataFrame) -> pd.Series:
+    return distances.ge(distances[0] - 1e-9, axis=0).sum(axis=1) / distances.notna().sum(axis=1)

@@ -70,7 +70,8 @@ def fit(
         cores=cores,
         progress=progress,
     )
-    return Fit(*estimate(log, what, how), inputs=[Path(log)] if isinstance(log, str | Path) else [])
+    inputs = [Path(log)] if isinstance(log, str | Path) else []
+    return Fit(*estimate(log, what, how), inputs=inputs).of_log(log)
 
 
 def pymc_model(

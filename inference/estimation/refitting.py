@@ -21,6 +21,8 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
         "score_where": None,
     }
     what |= {"rules": model.rules, "game": record.game}
+    if changed.keys().isdisjoint({"log", "decision"}):
+        what["game"] = model.replay.experiment
     if changed.keys().isdisjoint({"log", "rules", "game", "decision", "formulas", "pooling"}):
         # The same model, whatever its rules declare today.
         what["priors"] = model.priors()

@@ -12,14 +12,16 @@ from ...agents.assignment import Assignment, Floats, Indices, Seats
 from ...agents.decisions import Decision
 from ...agents.rule import Rule
 from ...environments.games import Game
+from ...environments.logs.experiment import Experiment
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
 from ...runtime.result import Result
-from ..likelihood.preparing import RowFilter
+from ..likelihood.preparing import Log, RowFilter, open_log
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import spaced
 from ..model.specification import FIT_ROW
 from ..posterior import held_out, population, prediction, saved
+from ..posterior.columns import aligned, column_from, log_reference, referred_log
 from ..posterior.coverage import coverage_of
 from ..posterior.participants import People, aligned_scores, participant_table, weighted_correlation
 from ..posterior.players import FitPlayers
@@ -59,7 +61,11 @@ class Fit(Result):
         self.diagnostics, self.versions = findings.diagnostics, findings.versions
         self.warnings = list(findings.warnings)
         self.replay: Replay = model.replay
-        self.game: Game = model.replay.game
+        self.experiment: Experiment = model.replay.experiment
+        self.game: Game = self.experiment.game
+        self.notes = list(model.replay.notes)
+        # The whole log, which is never saved: its other columns may be personal.
+        self._source: Log | None = None
         self.decision: Decision = model.replay.decision
         self.rules: list[Rule] = model.rules
         # The order of every axis of participants.
@@ -200,7 +206,40 @@ class Fit(Result):
 
     def refit(self, **changed: Any) -> "Fit":
         """The same fit with other arguments. A new `score_where` replaces the old one."""
-        return Fit(*refitted(self._record, changed))
+        names_columns = changed.keys() & {"formulas", "by", "where", "score_where", "cluster"}
+        named = any(isinstance(changed[name], str | list | tuple) for name in names_columns)
+        record = self._record._replace(log=self.whole_log()) if named else self._record
+        return Fit(*refitted(record, changed)).of_log(changed.get("log", self._fitted_log))
+
+    def of_log(self, log: Log | None) -> "Fit":
+        """Note where the columns that the fit does not keep can be found. Returns the fit."""
+        is_table = isinstance(log, pd.DataFrame | None)
+        self._source = log.copy(deep=False) if isinstance(log, pd.DataFrame) else log
+        self.settings["log"] = None if is_table else log_reference(Path(str(log)))
+        return self
+
+    def column(self, name: str, log: Log | None = None) -> pd.Series:
+        """A column for each row of `self.log`: the fit's own, or else one of the fitted log.
+
+        That is `log`, or by default the table or file that was fitted, if it is still at hand.
+        """
+        if name in self.log:
+            return self.log[name]
+        log = self._fitted_log if log is None else log
+        return column_from(None if log is None else open_log(log), self.log, name)
+
+    def whole_log(self, log: Log | None = None) -> pd.DataFrame:
+        """`self.log` with all other columns of the fitted log, if that is given or at hand."""
+        if (log := self._fitted_log if log is None else log) is None:
+            return self.log
+        source = open_log(log)
+        return self.log.join(
+            aligned(source, self.log, [*source.columns.difference(self.log.columns)])
+        )
+
+    @property
+    def _fitted_log(self) -> Log | None:
+        return referred_log(self.settings.get("log")) if self._source is None else self._source
 
     def players(
         self,

@@ -13,21 +13,15 @@ from ...environments.logs.partners import links
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
 from ..checks.checking import PLACE
+from ..checks.design import FLIP
 from ..likelihood.preparing import PERSON
 from ..model.formulas import is_numeric
+from ..posterior.columns import aligned
 
 # What people did, as opposed to what they were dealt.
 PLAYED = (*MOVES, "payoff")
 # Columns of our own. The spaces keep them apart from the log's.
 CONDITION, CELL = "condition left out", "cell of the forecast"
-ROW_KEYS = ("session", "participant", "match", "round", "decision", "partner")
-
-
-def aligned(source: pd.DataFrame, log: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """Some columns of `source`, for the rows of `log`. NaN where it lacks the row."""
-    keys = [column for column in ROW_KEYS if column in source and column in log]
-    found = source[[*keys, *(name for name in names if name not in keys)]].drop_duplicates(keys)
-    return log[keys].merge(found, "left", on=keys).set_axis(log.index)[list(names)]
 
 
 def with_columns(log: pd.DataFrame, sources: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -38,11 +32,11 @@ def with_columns(log: pd.DataFrame, sources: Sequence[pd.DataFrame]) -> pd.DataF
     return log
 
 
-def check_column(log: pd.DataFrame, name: str, option: str, cure: str) -> None:
+def check_column(log: pd.DataFrame, name: str, option: str) -> None:
     if name in PLAYED:
         raise InputError(f"{option} {name} would sort the rows by their moves. Name a condition.")
     if name not in log:
-        raise InputError(f"{unknown('column', name, log.columns, f'in {option}')} {cure}")
+        raise unknown("column", name, log.columns, f"in {option}")
     if (gaps := log[name].isna()).any():
         raise InputError(
             f"{option} needs a `{name}` in every row, and {gaps.sum():,} have none. Fill it in, "
@@ -72,7 +66,9 @@ def statistics_of(play: Play) -> dict[str, Any]:
 
 
 def hidden(log: pd.DataFrame) -> pd.DataFrame:
-    """The log without a trace of its moves."""
+    """The log without a trace of its moves. Which of them noise flipped is no such trace."""
+    if "intended" in log:
+        log = log.assign(**{FLIP: (log["intended"] - log["action"]).abs() > 0})
     return log.drop(columns=list(PLAYED), errors="ignore").assign(action=np.nan)
 
 
@@ -124,8 +120,8 @@ def _settings(replay: Replay, covariates: Collection[str]) -> pd.DataFrame:
         if name in situation and (name in game.setting_fields() or name in dealt)
     ]
     found = {name: situation[name] + np.zeros(len(log)) for name in known}
-    if not replay.knows_payoffs:
-        found = {k: value for k, value in found.items() if k not in game.payoff_fields()}
+    if replay.experiment.flips:
+        found["noise"] = np.nan_to_num(np.abs(replay.intended - replay.action))
     unread = set(log) - {*COLUMNS, *game.columns().values()}
     for name in sorted(unread & {*covariates, *game.parameters()}):
         if is_numeric(log[name]) and name not in game.given:

@@ -155,7 +155,8 @@ def baseline_entries(
             margin = margin if enough and np.isfinite(margin) else np.nan
             low, high = np.clip([mean - margin, mean + margin], *bounds)
             forecast = {"mean": mean, "low": low, "high": high}
-            parts.append(part.assign(**forecast, total=mean + _course(seen, part), weight=1.0))
+            course = np.clip(mean + _course(seen, part), *bounds)
+            parts.append(part.assign(**forecast, total=course, weight=1.0))
         whole = pd.concat(parts)
         table = whole.groupby("value")[["people", "mean", "low", "high"]].mean()
         table["interval"] = pd.Series(WITH_ERROR, table.index).where(table.low.notna())

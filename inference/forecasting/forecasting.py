@@ -48,6 +48,8 @@ class Forecast(Result):
     _records: dict[str, Any] = field(default_factory=dict)
     _checkpoint: Checkpoint | None = None
     _inputs: Sequence[Path] = ()
+    # What the players knew and did, in words.
+    experiment: str = ""
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
         names = ("errors", "forecasts", "courses", "conditions")
@@ -143,7 +145,7 @@ def forecast(
     sources = [*(fits.values() if isinstance(fits, Mapping) else listed(fits)), log]
     inputs = [Path(source) for source in sources if isinstance(source, str | Path)]
     tables = errors, forecasts, courses, conditions
-    return Forecast(*tables, settings, notes, doubts, written, kept, inputs)
+    return Forecast(*tables, settings, notes, doubts, written, kept, inputs, plan.experiment_words)
 
 
 def _entries(

@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ...environments.games import Game, GameSpec, make_game
+from ...environments.games import GameSpec, make_game
+from ...environments.logs.experiment import Experiment
 from ...environments.logs.replay import Replay
+from ...environments.logs.words import describe_log
 from ...runtime.errors import InputError
-from ..checks.other_people import caveats_about, replay_of
+from ..checks.other_people import fitted_sessions, replay_of
 from ..checks.seating import Role, covariates_of, listed, other_roles
 from ..comparison.ranking import describe
 from ..estimation.results import Fit, load_fit
 from ..likelihood.preparing import PERSON, Log, open_log
+from ..posterior.columns import column_from
 from . import conditions
 from .baselines import MEAN, REGRESSION
 from .conditions import CONDITION, PLAYED, Observed
@@ -76,9 +78,7 @@ class Plan:
         self.target, self.by = FITTED if leave_out else OTHER, by or leave_out
         self.doubts: list[str] = []
         given = None if log is None else open_log(log)
-        self.games: dict[tuple[str, str], Game | None] = {
-            (name, FITTED): fit._record.game for name, fit in fits.items()
-        }
+        self._game, self.experiments = game, dict[tuple[str, str], Experiment]()
         played = self.first.game if game is None else make_game(game)
         self.roles = other_roles(self.first, played, roles)
         self._refitted = [
@@ -92,14 +92,13 @@ class Plan:
         else:
             assert given is not None
             if by:
-                conditions.check_column(given, by, "--by", "")
+                conditions.check_column(given, by, "--by")
+                fitted = conditions.with_columns(fitted, [self.first.whole_log()])
             self.column = by if by in fitted and fitted[by].notna().all() else None
             self.logs = {
                 FITTED: conditions.marked(fitted, self.column, self.column),
                 OTHER: conditions.marked(given, by, by),
             }
-            for name in fits:
-                self.games[name, OTHER] = self.games[name, FITTED] if game is None else played
         self._settings: dict[tuple[str, str], pd.DataFrame] = {}
         self.observed = {name: self._observe(name) for name in self.logs}
         self.folds = self._folds(folds)
@@ -108,7 +107,7 @@ class Plan:
     def forecaster(self, replicates: int, seed: int) -> Forecaster:
         designs = {name: conditions.hidden(log) for name, log in self.logs.items()}
         widened = bool(self.folds[0].inner)
-        shared = self.fits, self.roles, designs, self.games, self.column
+        shared = self.fits, self.roles, designs, self.experiments, self.column
         return Forecaster(*shared, replicates, widened, seed)
 
     def parts(self) -> list[Part]:
@@ -135,7 +134,7 @@ class Plan:
             [model_digest(fit), fit.settings, fit.population.to_csv()] for fit in self._refitted
         ]
         logs = [int(pd.util.hash_pandas_object(log).sum()) for log in self.logs.values()]
-        games = [game and game.label for game in self.games.values()]
+        games = [[each.game.label, each.to_table()] for each in self.experiments.values()]
         parts = [[part.fit, sorted(part.unseen), part.log, part.inner] for part in self.parts()]
         return [fits, [fit.label for fit in self.roles.values()], logs, games, parts]
 
@@ -176,17 +175,13 @@ class Plan:
                 )
 
     def _own_log(self, fitted: pd.DataFrame, given: pd.DataFrame | None, name: str) -> pd.DataFrame:
-        cure = "A fit keeps only some columns: give its log with --log."
+        for option, column in (("--leave-out", name), ("--by", str(self.by))):
+            if column not in fitted:
+                fitted = fitted.assign(**{column: self.first.column(column, given)})
+            conditions.check_column(fitted, column, option)
         if given is not None:
-            known = conditions.aligned(given.assign(found=True), fitted, ["found"]).found.notna()
-            if not known.all():
-                raise InputError(
-                    f"--log lacks {(~known).sum():,} of the fitted rows. With --leave-out it must "
-                    "be the fitted log. To forecast another, drop --leave-out and give --by."
-                )
-            fitted, cure = conditions.with_columns(fitted, [given]), ""
-        for option, column in (("--leave-out", name), ("--by", self.by)):
-            conditions.check_column(fitted, str(column), option, cure)
+            # Refuse a log that is not the fitted one, even if no column was needed of it.
+            column_from(given, fitted, "round")
         conditions.check_apart(fitted, name, self.first.game.has_partners)
         return conditions.marked(fitted, name, self.by)
 
@@ -194,27 +189,29 @@ class Plan:
         by = self.by if which == self.target else self.column
         covariates = {covariate for fit in self._refitted for covariate in covariates_of(fit)}
         found: dict[Any, Observed] = {}
+        experiments: dict[Any, Experiment] = {}
         for name, fit in self.fits.items():
-            game = self.games[name, which]
-            if (key := game and game.label) not in found:
-                replay = replay_of(fit, self.logs[which], game)
-                found[key] = Observed.of(replay, by, covariates)
-                self._doubt(fit, replay, which)
+            if (key := (fit.game.label, fit.experiment.unknown)) not in found:
+                replay = self._replay(fit, which)
+                if which == self.target and not found:
+                    self.experiment_words = describe_log(replay)
+                found[key], experiments[key] = (
+                    Observed.of(replay, by, covariates),
+                    replay.experiment,
+                )
             self._settings[name, which] = found[key].settings
+            self.experiments[name, which] = experiments[key]
         first, *more = found.values()
         # The regression may use whatever any fit knows.
         settings = pd.concat([fit.settings for fit in (first, *more)], axis=1)
         return Observed(first.rows, first.moves, settings.loc[:, ~settings.columns.duplicated()])
 
-    def _doubt(self, fit: Fit, replay: Replay, which: str) -> None:
-        doubts = caveats_about(fit, replay) if which == OTHER else []
-        flipped = np.abs(replay.intended - replay.action) > 0
-        if which == self.target and "noise" not in replay.game.given and flipped.any():
-            doubts.append(
-                f"Noise changed {flipped.sum():,} of the log's moves, and the agents play without "
-                "any, since the game names none. Give it noise=0.1, or noise=@COLUMN."
-            )
-        self.doubts += [doubt for doubt in doubts if doubt not in self.doubts]
+    def _replay(self, fit: Fit, which: str) -> Replay:
+        if which == FITTED:
+            return Replay(self.logs[which], fit.decision.name, fit.experiment)
+        replay = replay_of(fit, self.logs[which], self._game)
+        self.doubts += [doubt for doubt in fitted_sessions(fit, replay) if doubt not in self.doubts]
+        return replay
 
     def _folds(self, count: int | None) -> list[Fold]:
         fitted = self.observed[FITTED]

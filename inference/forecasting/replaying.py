@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...environments.games import Game
+from ...environments.logs.experiment import Experiment
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, ResultWarning
 from ..checks.checking import PLACE
-from ..checks.design import Experiment, MissingDesign
+from ..checks.design import MissingDesign, Restaging
 from ..checks.networks import ChosenNetworks
 from ..checks.pairing import ORIGIN, names_nobody, paired_at_random
-from ..checks.seating import experiment_of
+from ..checks.seating import restaged
 from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
-from .conditions import CELL, CONDITION, aligned, statistics_of
+from ..posterior.columns import aligned
+from .conditions import CELL, CONDITION, statistics_of
 from .folds import Conditions
 
 # Replicates are played side by side, in batches of about so many links.
@@ -47,8 +48,8 @@ class Forecaster:
     fits: Mapping[str, Fit]
     roles: Mapping[str, Any]
     designs: Mapping[str, pd.DataFrame]
-    # The game of each fit in each log.
-    games: Mapping[tuple[str, str], Game | None]
+    # The experiment of each fit in each log.
+    experiments: Mapping[tuple[str, str], Experiment]
     column: str | None
     replicates: int
     # Inner errors will widen the intervals, and those hold the error of the estimates too.
@@ -68,19 +69,19 @@ class Forecaster:
                 name: self._refitted(source, part, seed) if isinstance(source, Fit) else source
                 for name, source in self.roles.items()
             }
-            replay, experiment, notes = self._staged(fit, roles, part, pairing)
-            counted = experiment.replayed & (replay.log.get(ORIGIN, 0) >= np.zeros(len(replay.log)))
+            replay, restaging, notes = self._staged(fit, roles, part, pairing)
+            counted = restaging.replayed & (replay.log.get(ORIGIN, 0) >= np.zeros(len(replay.log)))
             if part.tested is not None:
                 counted &= replay.log[CONDITION].isin(part.tested)
             count = min(self.replicates, INNER_REPLICATES) if part.inner else self.replicates
-            played = _played(experiment, replay, np.asarray(counted), count, playing)
+            played = _played(restaging, replay, np.asarray(counted), count, playing)
         refits = [source for source in (fit, *roles.values()) if isinstance(source, Fit)]
         converged = all(refit.diagnostics["converged"] for refit in refits)
         return played | {"notes": np.array(notes, dtype=str), "converged": np.array(converged)}
 
     def _staged(
         self, fit: Fit, roles: Mapping[str, Any], part: Part, seed: np.random.SeedSequence
-    ) -> tuple[Replay, Experiment | ChosenNetworks, list[str]]:
+    ) -> tuple[Replay, Restaging | ChosenNetworks, list[str]]:
         log = self.designs[part.log]
         if part.tested is not None:
             tested = log[CONDITION].isin(part.tested)
@@ -88,7 +89,7 @@ class Forecaster:
             if tested.groupby([log[column] for column in PERSON]).nunique().max() > 1:
                 tested = log.session.isin(log.session[tested])
             log = log[tested]
-        replay = Replay(log, fit.decision.name, self.games[part.fit, part.log])
+        replay = Replay(log, fit.decision.name, self.experiments[part.fit, part.log])
         game, notes = replay.game, list[str]()
         other = game.counterpart(replay.decision)
         answers = game.stage(replay.decision).sees
@@ -105,8 +106,8 @@ class Forecaster:
         elif names_nobody(replay):
             apart = [CONDITION, *filter(None, [fit.settings["by"]])]
             replay, notes = paired_at_random(replay, np.random.default_rng(seed), apart)
-        experiment = experiment_of(fit, replay, roles)
-        return replay, experiment, notes + experiment.notes
+        restaging = restaged(fit, replay, roles)
+        return replay, restaging, notes + restaging.notes
 
     def _refitted(self, fit: Fit, part: Part, seed: int) -> Fit:
         if not part.unseen:
@@ -126,14 +127,17 @@ class Forecaster:
         elif part.inner:
             lean = {name: min(value, fit.settings[name]) for name, value in INNER_SAMPLER.items()}
         try:
-            return fit.refit(where=kept, seed=seed, cores=1, progress=False, **lean)
+            # Not `where`, under which rules would still learn from the hidden rows.
+            scored = fit._record.rows(fit.scored, "score_where")[kept]
+            lean |= {"log": fit.log[kept], "game": fit.experiment, "score_where": scored}
+            return fit.refit(priors=fit.priors, seed=seed, cores=1, progress=False, **lean)
         except InputError as error:
             names = ", ".join(map(str, sorted(unseen)))
             raise InputError(f"{fit.label} fails without `{column}` {names}: {error}") from None
 
 
 def _played(
-    experiment: Experiment | ChosenNetworks,
+    restaging: Restaging | ChosenNetworks,
     replay: Replay,
     counted: Any,
     count: int,
@@ -147,7 +151,7 @@ def _played(
     by_row = np.zeros((2, len(names), len(log)))
     bounds = np.array([[np.inf, -np.inf]] * len(names))
     for batch, stream in _batches(replay, count, seed):
-        for replicate, row, play in experiment.plays(len(batch), stream):
+        for replicate, row, play in restaging.plays(len(batch), stream):
             at = (replicate + batch[0]) * len(cells) + cell[row]
             for number, values in enumerate(statistics_of(play).values()):
                 known = ~np.isnan(values)

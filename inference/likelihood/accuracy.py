@@ -14,10 +14,20 @@ from ...agents.registry import RuleSpec
 from ...agents.rule import Rule, with_lapse
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
+from ...environments.logs.words import describe_log
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions
-from .preparing import PERSON, Log, RowFilter, check_numbers, open_log, rules_for, select_rows
+from .preparing import (
+    PERSON,
+    Log,
+    RowFilter,
+    check_numbers,
+    open_log,
+    rules_for,
+    select_rows,
+    with_history,
+)
 from .scorer import Scorer, scored_moves
 
 TALLIES = ["correct", "decisions", "expected"]
@@ -32,6 +42,9 @@ class Scores(Result):
     settings: dict[str, Any]
     warnings: Sequence[str] = ()
     _inputs: Sequence[Path] = ()
+    notes: Sequence[str] = ()
+    # What the players knew and did, in words.
+    experiment: str = ""
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -76,7 +89,8 @@ def score(
     scored = True if score_where is None else select_rows(table, score_where, "--score-where")
     table = table.assign(**{wanted: scored})
     if where is not None:
-        table = table[select_rows(table, where, "--where")]
+        table, asked = with_history(table, select_rows(table, where, "--where"), chosen, game)
+        table = table.assign(**{wanted: table[wanted] & asked})
     replay = Replay(table, chosen[0].decision, game)
     counted = replay.log[wanted].to_numpy() & ~np.isnan(scored_moves(replay))
     keys = list(dict.fromkeys([by, *PERSON] if by else PERSON))
@@ -104,7 +118,8 @@ def score(
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
     inputs = [Path(log).absolute()] if isinstance(log, str | Path) else []
-    return Scores(pd.concat(tables, ignore_index=True), settings, doubts, inputs)
+    scores = pd.concat(tables, ignore_index=True)
+    return Scores(scores, settings, doubts, inputs, replay.notes, describe_log(replay))
 
 
 def _check_rules(rules: list[Rule]) -> None:

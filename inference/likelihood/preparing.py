@@ -1,6 +1,5 @@
 """From a user's log, rules and row filters to what a likelihood needs."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.decisions import COOPERATE, DECISIONS, Decision, find_decision
+from ...agents.decisions import CONTRIBUTE, COOPERATE, DECISIONS, Decision, find_decision
 from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
-from ...environments.games import GameSpec, make_game, usual_game
+from ...environments.games import usual_game
 from ...environments.logs.columns import COLUMNS
+from ...environments.logs.experiment import END_FIELDS, Played, shown_game
 from ...environments.logs.log import tidy_log
-from ...environments.logs.partners import with_partners
+from ...environments.logs.partners import links, with_partners
+from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
 from .filters import evaluate_filter
 
@@ -37,7 +38,7 @@ def open_log(log: Log) -> pd.DataFrame:
 def rules_for(
     log: pd.DataFrame,
     specs: RuleSpec | Sequence[RuleSpec],
-    game: GameSpec | None,
+    game: Played,
     decision: Decision | str | None,
 ) -> list[Rule]:
     """The rules, each serving the one decision that they, the log and the game point to."""
@@ -50,12 +51,16 @@ def rules_for(
             raise InputError(
                 f"{rule.label} is ordinary Python, which has no likelihood. Write it as a Rule."
             )
-    known = tuple(DECISIONS.values()) if game is None else make_game(game).for_log(log).decisions
+    if game is None:
+        known = tuple(DECISIONS.values())
+    else:
+        amounts = "decision" not in log and not log["action"].dropna().isin([0, 1]).all()
+        # Which game it is is known, but whether it has an endowment may be for the log to say.
+        known = shown_game(log, decision or (CONTRIBUTE if amounts else ""), game)[0].decisions
     chosen = find_decision(decision, known) if decision else _decision(log, rules, known)
     if game is None and chosen in known:
-        # The log says how many options there are. The replay warns of what that assumes.
-        with warnings.catch_warnings(action="ignore"):
-            chosen = find_decision(chosen.name, usual_game(chosen, log).decisions)
+        # The log says how many options there are.
+        chosen = find_decision(chosen.name, usual_game(chosen, log).decisions)
     return [rule.serving(chosen) for rule in rules]
 
 
@@ -109,6 +114,43 @@ def select_rows(table: pd.DataFrame, chosen: RowFilter, option: str) -> Any:
             "Write a comparison, such as 'round > 5'."
         )
     return mask
+
+
+def with_history(
+    table: pd.DataFrame, wanted: Any, rules: Sequence[Rule], game: Played
+) -> tuple[pd.DataFrame, Any]:
+    """The `wanted` rows with those that the rules learn from, and which of them were wanted.
+
+    Leaving a row out of an analysis does not make people forget what happened in it.
+    """
+    kept = np.array(wanted)
+    if kept.all():
+        return table, kept
+    needs = (rule.reads() for rule in rules)
+    if any(reads.learn_outcome or reads.all & {*END_FIELDS, "new_partners"} for reads in needs):
+        rows = table.reset_index(drop=True)
+        person, chosen = [rows[name] for name in PERSON], pd.Series(kept)
+        kept = chosen.groupby([*person, rows["match"]]).transform("any").to_numpy()
+        # Where every match has one round, a rule's memory runs through them.
+        single = rows["round"].groupby(rows["session"]).transform("nunique") == 1
+        earlier = rows["match"] <= rows["match"].where(chosen).groupby(person).transform("max")
+        kept = kept | (earlier & (single | any(rule.spans_matches for rule in rules))).to_numpy()
+        table = _with_others(table, kept, rules[0].decision, game)
+    return table[kept], np.asarray(wanted)[kept]
+
+
+def _with_others(table: pd.DataFrame, kept: Any, decision: Decision, game: Played) -> pd.DataFrame:
+    """With what partners did written into `others`, if some of them are about to be dropped."""
+    if decision.name not in (COOPERATE.name, CONTRIBUTE.name) or "partner" not in table:
+        return table
+    met = links(table[kept])
+    partners = table[kept][["session", "match"]].iloc[met.row].assign(participant=met.partner.array)
+    if partners.drop_duplicates().merge(table[~kept][[*partners]].drop_duplicates()).empty:
+        return table
+    replay = Replay(table.assign(_place=np.arange(len(table))), decision.name, game)
+    others = np.full(len(table), np.nan)
+    others[replay.log["_place"]] = replay.outcome.others
+    return table.assign(others=others)
 
 
 def _aligned(mask: pd.Series, index: pd.Index, option: str) -> pd.Series:

@@ -4,16 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ...agents.decisions import Decision
 from ...agents.registry import RuleSpec
-from ...environments.games import Game, GameSpec, make_game
+from ...agents.rule import Rule
+from ...environments.games import Game
 from ...environments.logs.columns import COLUMNS
+from ...environments.logs.experiment import Experiment, Played, shown_game, stated_game
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
 from ..likelihood.filters import filter_columns
-from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows
+from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows, with_history
 from .formulas import FORMULA_VERSION, columns_in, split_formula
 from .hierarchy import Hierarchy
 from .priors import PriorSpecs, read_priors
@@ -40,7 +43,7 @@ class Specification:
     """The arguments of `fit` that say what is estimated, as opposed to how."""
 
     rules: RuleSpec | Sequence[RuleSpec]
-    game: GameSpec | None = None
+    game: Played = None
     decision: Decision | str | None = None
     formulas: Sequence[str] | str = ()
     priors: PriorSpecs = None
@@ -53,15 +56,16 @@ class Specification:
     def prepare(self, log: Log, method: str = "bayes", keep: Sequence[str] = ()) -> Prepared:
         """The model of this log. `keep` names further columns that the fit will need."""
         table = open_log(log)
-        game = None if self.game is None else make_game(self.game)
-        marked = self._marked(table)
-        rules = rules_for(marked, self.rules, game, self.decision)
+        game = stated_game(self.game)
+        played = self.game if isinstance(self.game, Experiment) else game
+        marked, rules = self._marked(table, played)
         decision = rules[0].decision
         formulas = [self.formulas] if isinstance(self.formulas, str) else list(self.formulas)
-        used = {*self._columns(table, game, decision, formulas, keep), SCORED, POSITION}
+        shown = shown_game(marked, decision, played)[0]
+        used = {*self._columns(table, shown, decision, formulas, keep), SCORED, POSITION}
         marked = marked[[name for name in marked if name in used]]
         marked = marked.astype({name: "str" for name in marked if marked[name].dtype == object})
-        replay = Replay(marked, decision, game)
+        replay = Replay(marked, decision, played)
         kept = replay.log
         if "decision" in marked:
             kept = pd.concat([kept, marked[marked["decision"] != decision.name]], ignore_index=True)
@@ -72,6 +76,7 @@ class Specification:
         settings = {
             "rules": [rule.to_table() for rule in rules],
             "game": game.to_table() if game else None,
+            "experiment": replay.experiment.to_table(),
             "decision": decision.name,
             "where": _filter_text(self.where),
             "score_where": _filter_text(self.score_where),
@@ -84,53 +89,43 @@ class Specification:
         }
         return Prepared(Hierarchy(replay, rules, chosen, settings), kept, game, settings, labels)
 
-    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        scored = self.score_where
-        marks = True if scored is None else select_rows(table, scored, "--score-where")
-        marked = table.assign(**{SCORED: marks, POSITION: range(len(table))})
-        if self.where is not None:
-            marked = marked[select_rows(table, self.where, "--where")]
-        if marked.empty:
+    def _marked(self, table: pd.DataFrame, played: Played) -> tuple[pd.DataFrame, list[Rule]]:
+        """The rows that the rules need, marked if they are to be scored, and the rules."""
+        scored, asked = (
+            np.ones(len(table), dtype=bool) if chosen is None else select_rows(table, chosen, name)
+            for chosen, name in ((self.score_where, "--score-where"), (self.where, "--where"))
+        )
+        if not asked.any():
             raise InputError("--where leaves no row. Check its values against the log.")
-        return marked
+        rules = rules_for(table[asked], self.rules, played, self.decision)
+        marked = table.assign(**{SCORED: scored & asked, POSITION: range(len(table))})
+        marked = with_history(marked, asked, rules, played)[0]
+        return marked, rules
 
     def _columns(
         self,
         table: pd.DataFrame,
-        game: Game | None,
+        game: Game,
         decision: Decision,
         formulas: list[str],
         keep: Sequence[str],
     ) -> set[str]:
         """The columns that stay with the fit. The others may be private, and are not needed."""
         named = {column for formula in formulas for column in columns_in(split_formula(formula)[1])}
-        named |= {*filter(None, [self.by, *keep]), *(game.columns().values() if game else ())}
+        named |= {*filter(None, [self.by, *keep]), *game.columns().values()}
         derived = [stimulus.name for stimulus in decision.stimuli if stimulus.is_category]
         valid = {
             *table.columns,
             *derived,
             *decision.situation,
-            *(game.setting_fields() if game else ()),
+            *game.setting_fields(),
         }
         for name in sorted(named - valid):
             raise unknown("column", name, valid)
-        terms = (
-            {name for each in game.decisions for name in game.term_names(each)} if game else set()
-        )
-        terms |= {
-            *decision.situation,
-            *(game.seen(decision) if game else ["endowment"]),
-            "reputation",
-        }
+        terms = {name for each in game.decisions for name in game.term_names(each)}
+        terms |= {*decision.situation, *game.seen(decision), "endowment", "reputation"}
         filtered = [*filter_columns(self.where), *filter_columns(self.score_where)]
-        return {*COLUMNS, *named, *terms, *filtered, *_of_sessions(table)}
-
-
-def _of_sessions(table: pd.DataFrame) -> list[str]:
-    """The columns that describe whole sessions, such as the treatment. A forecast needs them."""
-    others = [name for name in table if name not in COLUMNS]
-    values = table[others].astype("str").groupby(table["session"].to_numpy()).nunique(dropna=False)
-    return [name for name in others if len(values) > 1 and values[name].max() == 1]
+        return {*COLUMNS, *named, *terms, *filtered}
 
 
 def _filter_text(chosen: RowFilter | None) -> str | None:

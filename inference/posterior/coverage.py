@@ -71,7 +71,7 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
         "partners_change": _partners_change(log, met) if met else None,
         "moves": game.moves,
         "memory": game.memory,
-        "payoffs_known": replay.knows_payoffs,
+        "payoffs_known": not replay.experiment.unknown,
     }
 
 

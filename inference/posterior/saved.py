@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ import pandas as pd
 
 from ...agents.registry import make_rule
 from ...agents.rule import Rule
-from ...environments.games import Game, make_game
+from ...environments.games import Game, make_game, usual_game
+from ...environments.logs.experiment import Experiment
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
 from ..likelihood.preparing import PERSON
@@ -96,7 +97,7 @@ def _complete(written: Mapping[str, Any]) -> dict[str, Any]:
     """The settings, with those that older formats lack. Raises KeyError if any key is missing."""
     settings = written["settings"]
     if written["format"] < 3:
-        settings |= {"formula_version": 1}
+        settings |= {"formula_version": 1, "experiment": None}
     sampled = settings["method"] == "bayes" and not settings["prior_only"]
     if written["format"] == 1:
         settings |= {"sampler": "nuts" if sampled else None, "until_converged": False}
@@ -130,9 +131,26 @@ def model_of(
     priors: Mapping[str, Any],
 ) -> Hierarchy:
     """With the priors and ranges that it was fitted under, whatever the rules now declare."""
-    replay = Replay(log, settings["decision"], game)
+    if settings["experiment"]:
+        experiment = Experiment.from_table(settings["experiment"], game)
+    else:
+        experiment = _assumed_experiment(log, settings["decision"], game)
+    replay = Replay(log, settings["decision"], experiment)
     serving = [rule.serving(replay.decision) for rule in rules]
     return Hierarchy(replay, serving, scored[: len(replay.log)], {**settings, "priors": priors})
+
+
+def _assumed_experiment(log: pd.DataFrame, decision: str, stated: Game | None) -> Experiment:
+    """What a fit of format 1 or 2 took its experiment to be: a named game had its defaults."""
+    game = stated.for_log(log) if stated else usual_game(decision, log)
+    placeholders = {*game.stakes, *game.given.keys() & {"punishment", "review"}}
+    assumed = Experiment(stated, game, (), end_known=False, anonymous=False, flips=0.0)
+    if stated is None:
+        return replace(assumed, unknown=tuple(sorted(placeholders)))
+    only_memory = "memory" in stated.given and stated.given.keys().isdisjoint(stated.stakes)
+    if only_memory and len(Replay(log, decision, assumed).contradictions):
+        return replace(assumed, unknown=stated.stakes)
+    return assumed
 
 
 def packed(record: Record) -> tuple[Any, ...]:

@@ -156,7 +156,7 @@ def _verdict(check: Check) -> str:
         sentences.append(f"{TITLES[str(mode)].capitalize()}, the agents {found}.")
     if check.settings["by"] and check.tests.misfit.any():
         sentences.append("The last table says in which groups.")
-    return " ".join([*sentences, *check.notes])
+    return " ".join(sentences)
 
 
 def _methods(check: Check) -> str:
@@ -209,6 +209,7 @@ def page(check: Check) -> Page:
         finding=_finding(check),
         verdict=_verdict(check),
         warnings=check.warnings,
+        experiment=check.experiment,
         plates=plates,
         tables=[
             Table(

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ...environments.logs.words import describe_log
 from ...inference.estimation.results import Fit
 from ..page import Page, Plate, Table
 from .fit_estimates import (
@@ -66,6 +67,7 @@ def page(fit: Fit) -> Page:
         finding=finding(fit),
         verdict=verdict(fit),
         warnings=fit.warnings,
+        experiment=describe_log(fit.replay),
         plates=plates,
         tables=tables,
         repeat=repeat(fit),

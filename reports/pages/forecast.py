@@ -113,7 +113,7 @@ def _finding(forecast: Forecast) -> str:
         f"The fit's {_held(forecast)} intervals{' (chance only)' * _chance_only(forecast)} hold "
         f"{round(best.coverage * count)} of {count}, and are {best.width:.3f} wide on average."
     )
-    return " ".join([*sentences, *forecast.notes])
+    return " ".join(sentences)
 
 
 def _verdict(forecast: Forecast) -> str:
@@ -182,6 +182,7 @@ def page(forecast: Forecast) -> Page:
         finding=_finding(forecast),
         verdict=_verdict(forecast),
         warnings=forecast.warnings,
+        experiment=forecast.experiment,
         plates=plates,
         tables=[
             Table(

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import ACCEPT, COOPERATE, InputError, ResultWarning, make_rule
+from mesa_reciprocity.agents import ACCEPT, COOPERATE, InputError, make_rule
 from mesa_reciprocity.environments import Design, Replay, run
 from numpy.testing import assert_allclose
+
+DILEMMA, STOCHASTIC = "dilemma:R=3,S=0,T=5,P=1", "stochastic:b1=1.5,b2=1.01,c=1"
 
 
 def simulated(game, structure, players="coin", **more):
@@ -18,7 +20,7 @@ def same_outcomes(first, second, names=("others", "payoff", "foregone")):
 
 
 @pytest.mark.parametrize(
-    ("game", "members"), [("dilemma", 2), ("public-goods:n=4", 4), ("stochastic", 2)]
+    ("game", "members"), [(DILEMMA, 2), ("public-goods:n=4,r=1.5", 4), (STOCHASTIC, 2)]
 )
 def test_partners_groups_and_others_say_the_same(game, members):
     log = simulated(game, f"groups:size=8,members={members}").drop(columns="payoff")
@@ -64,16 +66,8 @@ def test_a_games_setting_is_read_from_a_column():
     assert replay.situation.mean_payoff.tolist() == [29.75, 33.75]
 
 
-def test_no_payoffs_are_assumed_for_a_dilemma():
-    log = simulated("dilemma:T=9", "pairs")
-    replay = Replay(log, "cooperate")
-    assert_allclose(replay.outcome.payoff, replay.log.payoff)
-    with pytest.raises(InputError, match="--game"):
-        replay.require(make_rule("roth-erev").serving(COOPERATE))
-
-
 def test_payoffs_that_contradict_the_game_stop_only_rules_that_read_them():
-    replay = Replay(simulated("dilemma:T=9", "pairs:size=4"), "cooperate", "dilemma")
+    replay = Replay(simulated("dilemma:T=9", "pairs:size=4"), "cooperate", DILEMMA)
     replay.require(make_rule("cure").serving(COOPERATE))
     with pytest.raises(InputError, match="contradict"):
         replay.require(make_rule("bush-mosteller").serving(COOPERATE))
@@ -82,8 +76,8 @@ def test_payoffs_that_contradict_the_game_stop_only_rules_that_read_them():
 def test_summed_payoffs_become_means():
     log = simulated("dilemma:moves=one", "ring:size=8")
     same_outcomes(
-        Replay(log, "cooperate", "dilemma"),
-        Replay(log.assign(payoff=4 * log.payoff), "cooperate", "dilemma"),
+        Replay(log, "cooperate", DILEMMA),
+        Replay(log.assign(payoff=4 * log.payoff), "cooperate", DILEMMA),
     )
 
 
@@ -133,12 +127,6 @@ def test_sessions_may_name_partners_in_different_ways():
     assert first_players(replay, replay.outcome.others).tolist() == [0] * 4
 
 
-def test_default_payoffs_are_not_used_in_silence():
-    replay = Replay(group_log({"a": "11", "b": "00"}), "cooperate", "dilemma:memory=shared")
-    with pytest.warns(ResultWarning, match="defaults of dilemma"):
-        replay.require(make_rule("roth-erev").serving(COOPERATE))
-
-
 def test_a_round_with_a_missing_row_has_no_total_payoff():
     log = simulated("dual-ultimatum", "ring:size=6", "random")
     gone = log.index[log.decision == "threshold"][0]
@@ -153,10 +141,10 @@ def test_a_round_with_a_missing_row_has_no_total_payoff():
 def test_the_stochastic_state_is_not_carried_across_a_gap():
     log = simulated("stochastic", "pairs:size=4").query("round != 3")
     assert_allclose(
-        Replay(log, "cooperate", "stochastic").situation.benefit,
+        Replay(log, "cooperate", STOCHASTIC).situation.benefit,
         Replay(log, "cooperate").log.benefit,
     )
-    replay = Replay(log.drop(columns="benefit"), "cooperate", "stochastic")
+    replay = Replay(log.drop(columns="benefit"), "cooperate", STOCHASTIC)
     assert (np.isnan(replay.situation.benefit) == (replay.log["round"] == 4)).all()
 
 

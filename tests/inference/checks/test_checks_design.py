@@ -6,7 +6,7 @@ import pytest
 from mesa_reciprocity.agents import make_rule
 from mesa_reciprocity.environments import Design, Group, run
 from mesa_reciprocity.environments.logs.replay import Replay
-from mesa_reciprocity.inference.checks.design import Experiment, MissingDesign
+from mesa_reciprocity.inference.checks.design import MissingDesign, Restaging
 
 ROLES = {"proposers": Group("coin:decision=propose", share=0.5), "rest": Group("minimum-offer")}
 
@@ -16,15 +16,15 @@ def simulated(game, structure, players, **more):
 
 
 def replayed(log, rule, decision, game=None, other=None):
-    """The experiment, the log's actions, and those of two replicates of the rebuilt design."""
+    """The restaging, the log's actions, and those of two replicates of the rebuilt design."""
     replay = Replay(log, decision, game)
     rule = make_rule(rule).serving(replay.decision)
     others = other and {replay.game.counterpart(replay.decision).name: lambda ids: other}
-    experiment = Experiment(replay, lambda ids: rule, others)
+    restaging = Restaging(replay, lambda ids: rule, others)
     actions = np.full((2, len(replay.log)), np.nan)
-    for replicate, row, play in experiment.plays(2, seed=0):
+    for replicate, row, play in restaging.plays(2, seed=0):
         actions[replicate, row] = play.own
-    return experiment, replay.action, actions
+    return restaging, replay.action, actions
 
 
 @pytest.mark.parametrize(
@@ -42,10 +42,10 @@ def replayed(log, rule, decision, game=None, other=None):
 def test_partners_lengths_and_flips_are_replayed(game, structure, rule, more):
     log = simulated(f"{game}{',' if ':' in game else ':'}noise=0.2", structure, rule, **more)
     log = log.assign(match=log.match * 3, round=log["round"] + 10).sample(frac=1, random_state=0)
-    experiment, people, agents = replayed(log, rule, "cooperate", game)
+    restaging, people, agents = replayed(log, rule, "cooperate", game)
     assert 0.2 < people.mean() < 0.9
     assert (agents == people).all()
-    assert "flips" in experiment.notes[0]
+    assert "flips" in restaging.notes[0]
 
 
 def test_a_games_own_noise_is_drawn_anew():
@@ -106,10 +106,10 @@ def test_the_other_role_repeats_its_recorded_amounts(structure, rule, other, dec
 def test_a_dropout_costs_only_the_partners_later_moves():
     log = simulated("dilemma", "pairs:size=8", "allc")
     log = log.query("not (session == '1' and participant == '1' and round > 5)")
-    experiment, _, agents = replayed(log, "allc", "cooperate")
-    assert (~experiment.replayed).sum() == 3
-    assert (np.isnan(agents) == ~experiment.replayed).all()
-    assert "3 moves" in experiment.notes[0]
+    restaging, _, agents = replayed(log, "allc", "cooperate")
+    assert (~restaging.replayed).sum() == 3
+    assert (np.isnan(agents) == ~restaging.replayed).all()
+    assert "3 moves" in restaging.notes[0]
 
 
 def test_a_group_with_a_member_missing_is_not_played_as_a_smaller_one():
