@@ -70,8 +70,11 @@ class RuleContract:
 
     def _cases(self) -> list[tuple[Game, Rule]]:
         rule = make_rule(self.rule)
-        # In so small a population, a log cannot show whether partners change every round.
-        games = [game.changed(memory=game.memory) for game in map(make_game, self.games)]
+        # So small a log shows neither all payoffs, nor whether partners change every round.
+        games = [
+            game.changed(memory=game.memory, **game.stake_values())
+            for game in map(make_game, self.games)
+        ]
         cases = [
             (told, rule.serving(decision))
             for game in games

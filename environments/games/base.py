@@ -205,6 +205,10 @@ class Game(Configurable):
         facts = {name: lambda name=name: self.facts(decision)[name] for name in GAME_FIELDS}
         return Fields(self.setting_fields() | facts, "game field")
 
+    def stake_values(self) -> dict[str, Any]:
+        """The `stakes` as this game has them, but for those that a subclass has fixed."""
+        return {name: getattr(self, name) for name in self.stakes if name in self.parameters()}
+
     def payoff_fields(self) -> set[str]:
         """Those of `fields` that rest on the payoffs."""
         return {*GAME_FIELDS, *self.setting_fields()} - {"noise", "continuation", "review"}

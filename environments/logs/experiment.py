@@ -123,7 +123,7 @@ def shown_game(
                 "largest contribution. State it, as in --game public-goods:endowment=20,r=1.6, or "
                 "add a column `endowment`."
             )
-    stakes = [name for name in game.stakes if name in game.parameters() and name not in told]
+    stakes = [name for name in game.stake_values() if name not in told]
     unknown = [*stakes, *(name for name in guessed if name not in ("endowment", *stakes))]
     # A lone column called T or c may as well hold a time or a choice.
     columns = stakes if all(_holds_numbers(log, name) for name in stakes) else []

@@ -86,7 +86,7 @@ class Replay:
         played = game if isinstance(game, Experiment) else stated_game(game)
         named, unshown = shown_game(log, decision, played, like)
         self.decision = find_decision(str(decision), named.decisions)
-        if (column := named.columns().get("continuation")) in log:
+        if (column := named.columns().get("continuation", "")) in log:
             log = log.assign(**{column: log[column].fillna(0.0)})
         # What a reader may want to know of how the log was taken.
         self.notes: list[str] = []

@@ -74,7 +74,7 @@ def describe_design(design: Design) -> str:
     """What a design's players know and do."""
     game, chance = design.game, design.continuation
     played = game.decisions[0]
-    degree = 0
+    degree: Any = 0
     if game.has_partners:
         edges = design.structure.edges(game, np.random.default_rng(0))
         degree = np.bincount(np.ravel(edges)) if len(edges) else 0
@@ -92,7 +92,7 @@ def describe_design(design: Design) -> str:
         0.0 if design.end_known else chance or game.continuation,
         game.noise,
     )
-    settings = {name: getattr(game, name) for name in game.stakes} | _settings(game)
+    settings = game.stake_values() | _settings(game)
     opening = f"{design.structure.size:,} agents played {_game(game, settings)}."
     return " ".join([opening, *_sentences(facts)])
 

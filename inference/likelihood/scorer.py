@@ -5,15 +5,17 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Fields
-from ...agents.ops import Value, entries, largest, pick, total, where
+from ...agents.ops import Value, at_most, entries, largest, pick, total, where
 from ...agents.rule import Rule, State
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
 from .arrays import NUMPY, Arrays, Cells
 from .histories import Histories
+from .preparing import PERSON
 from .surprise import prediction_errors
 
 
@@ -38,7 +40,13 @@ class Scorer:
         every = np.ones(self.size, dtype=bool)
         self.chooses = np.all([every, *(seen[name] for name in reads.choose | reads.start)], axis=0)
         learning = [seen[name] for name in (*reads.learn_situation, *rule.contexts)]
+        # Whoever misses a move still sees what the others did.
+        made = got.pop("own") if "own" in got and len(got) > 1 else every
         self.learns = np.all([every, *learning, *got.values()], axis=0)
+        self._missed = ~made & self.learns
+        if self._missed.any():
+            own = pd.Series(replay.action).groupby([replay.log[name] for name in PERSON]).ffill()
+            self._outcome["own"] = np.where(own.isna(), self._outcome["own"], own)
         self.histories = Histories(replay, rule)
         self._move = np.nan_to_num(scored_moves(replay))
         self._flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)
@@ -57,9 +65,7 @@ class Scorer:
         chances = rule.choose(state, self._fields(self._situation, rows))
         if rule.decision.limit and not rule.decision.yes_or_no:
             return rule.limited(chances, self.options(rows) - 1)
-        if self.rule.decision.yes_or_no and _is_vector(chances):
-            return chances[:, 1:] if chances.ndim == 3 else chances[1]
-        return chances
+        return _chance_of_yes(chances) if rule.decision.yes_or_no else chances
 
     def options(self, rows: Indices) -> Value:
         """How many options each row had, for the lapse to choose among."""
@@ -174,7 +180,13 @@ class Scorer:
         situation, outcome = (
             self._fields(fields, rows) for fields in (self._situation, self._outcome)
         )
-        learned = self.rule.with_values(**values).learn(state, situation, outcome)
+        rule = self.rule.with_values(**values)
+        if rule.decision.yes_or_no and self._missed.any():
+            # A missed move counts as the rule's likeliest, and a missed amount as the last one.
+            likeliest = at_most(0.5, _chance_of_yes(rule.choose(state, situation)))
+            own = where(self._missed[rows], likeliest, outcome.own)
+            outcome = Fields({name: outcome[name] for name in outcome} | {"own": own})
+        learned = rule.learn(state, situation, outcome)
         return learned if learns is None else _either(learns, learned, state)
 
     def _run(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> State:
@@ -222,6 +234,12 @@ class Scorer:
 
 def _either(condition: Value, yes: State, no: State) -> State:
     return type(no)(*(where(condition, *pair) for pair in zip(yes, no, strict=True)))
+
+
+def _chance_of_yes(chances: Value) -> Value:
+    if not _is_vector(chances):
+        return chances
+    return chances[:, 1:] if chances.ndim == 3 else chances[1]
 
 
 def _is_vector(value: Value) -> bool:

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.environments import Design, Replay, run
+from mesa_reciprocity.environments import Design, Group, Replay, run
 from mesa_reciprocity.environments.logs.experiment import Experiment
 from mesa_reciprocity.environments.logs.words import describe_design, describe_log
-from mesa_reciprocity.inference import log_likelihood, score
+from mesa_reciprocity.inference import fit, log_likelihood, score
 
 CENTS = {"R": 32, "S": 12, "T": 50, "P": 25}
 DILEMMA = "dilemma:R=32,S=12,T=50,P=25"
@@ -96,6 +96,21 @@ def test_rules_remember_the_rows_that_a_filter_leaves_out(where):
     log = simulated("dilemma:noise=0.2", players="grim-trigger")
     found = score(log, "grim-trigger", where=where).summary.iloc[0]
     assert found.correct == found.decisions == len(log.query(where))
+
+
+@pytest.mark.parametrize("rule", ["tft", "wsls", "grim-trigger"])
+@pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
+def test_whoever_misses_a_move_still_sees_the_partners(rule):
+    players = {"people": Group(rule, share=0.5, place="alternate"), "others": Group("random")}
+    log = Replay(simulated("dilemma", players=players, rounds=30), "cooperate")
+    log = log.log.assign(others=log.outcome.others).query("players == 'people'")
+    log = log.drop(columns=["intended", "payoff"])
+    log.loc[np.random.default_rng(1).random(len(log)) < 0.2, "action"] = np.nan
+    assert log_likelihood(log, rule).p_observed.min() == 1
+    if rule == "wsls":
+        found = fit(log, "memory-one:lapse=0", method="ml", bootstrap=0, seed=1, progress=False)
+        means = found.population.set_index("parameter")["mean"][["cc", "cd", "dc", "dd"]]
+        assert means.tolist() == pytest.approx([1, 0, 0, 1], abs=0.01)
 
 
 def test_a_log_and_its_design_are_described_in_words():

@@ -43,7 +43,7 @@ def test_missed_and_unwanted_moves_are_not_counted():
 def test_filtering_what_is_scored_keeps_the_history():
     log = pair("CDD", "DDD")
     assert score(log, "tft", score_where="round > 1").scores.correct.tolist() == [2, 1]
-    assert score(log, "tft", where="round > 1").scores.correct.tolist() == [1, 1]
+    assert score(log, "tft", where="round > 1").scores.correct.tolist() == [2, 1]
 
 
 @pytest.mark.parametrize(
