@@ -50,8 +50,6 @@ def _section(owner: Any, common: dict[str, Any]) -> str:
     ]
     if not common:
         rows = [row | {"fitted over": "", "prior": ""} for row in rows]
-    if not common:
-        rows = [row | {"fitted over": "", "prior": ""} for row in rows]
     summary = (inspect.getdoc(owner) or "").partition("\n\n")[0]
     return f"\n## {owner.name}\n\n{summary}\n\n{_table(rows)}"
 
