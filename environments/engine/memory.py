@@ -24,7 +24,8 @@ class Memory:
 
     def point(self, keys: Indices, start: Callable[[Any], State]) -> None:
         """Lay `state` out for these keys. `start(rows)` gives the states of those that are new."""
-        if keys is self.keys:
+        if keys is self.keys or (self.keys is not None and np.array_equal(keys, self.keys)):
+            self.keys = keys
             return
         self.put_away()
         if not len(self._index):

@@ -22,16 +22,18 @@ class PersonalFields:
             if name not in self._values:
                 self._values[name] = np.full((*field.shape[:-1], self._players), np.nan)
             values = self._values[name]
-            if (new := np.isnan(np.atleast_2d(values)[0, players])).any():
-                values[..., players[new]] = getattr(start(np.flatnonzero(new)), name)
-            field[...] = values[..., players]
+            field[...] = values.take(players, axis=-1)
+            if (new := np.isnan(np.atleast_2d(field)[0])).any():
+                first = getattr(start(np.flatnonzero(new)), name)
+                values[..., players[new]] = first
+                field[...] = values.take(players, axis=-1)
 
     def collect(self, state: State, players: Indices) -> None:
         """Each player's values become the mean over their rows."""
-        present, place, rows = np.unique(players, return_inverse=True, return_counts=True)
+        rows = np.bincount(players, minlength=self._players)
         for name, values in self._values.items():
-            sums = [np.bincount(place, entry) for entry in np.atleast_2d(getattr(state, name))]
-            np.atleast_2d(values)[:, present] = np.array(sums) / rows
+            for mean, entry in zip(*np.atleast_2d(values, getattr(state, name)), strict=True):
+                np.divide(np.bincount(players, entry, self._players), rows, mean, where=rows > 0)
 
     def new_match(self) -> None:
         self._values = {k: value for k, value in self._values.items() if self._rule.keeps(k)}
