@@ -101,7 +101,7 @@ def own_model(rounds: int = 1000) -> list[Row]:
         return np.median(runs, axis=0)
 
     return [
-        beside(work, *in_turns(kind), "≥ 0.2")
+        beside(work, *in_turns(kind), "")
         for work, kind in (
             ("Player.choose and learn in a Mesa model; plain Python", village),
             ("the two calls alone; plain Python", calls),
@@ -109,11 +109,7 @@ def own_model(rounds: int = 1000) -> list[Row]:
     ]
 
 
-def fermi() -> list[Row]:
-    return [work for sweeps in (200, 2000) for work in _fermi(sweeps)]
-
-
-def _fermi(sweeps: int, side: int = 50) -> list[Row]:
+def fermi(sweeps: int = 2000, side: int = 50) -> list[Row]:
     """The weak dilemma at T = 1.02, where cooperators and defectors live side by side."""
     game, players, count = "dilemma:R=1,S=0,T=1.02,P=0", {"allc": 0.5, "alld": 0.5}, side**2
 

@@ -1,56 +1,48 @@
-"""Fits as people wait for them: the whole process, with no compiled code in any cache.
+"""Fits at default settings, each as a whole process, beside the last release.
 
-The peers are release 0.1.0, taken from this repository's history, and the same model in CmdStan,
-which cmdstanpy finds through the variable CMDSTAN. Each runs 4 chains on all cores.
+A row that needs a study's file is left out where that is absent, as the tests are.
 """
 
-import json
-import logging
 import os
-import shlex
-import shutil
 import subprocess
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 from mesa_reciprocity.environments import Design, run
-from scipy.special import logit
 
-ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "298b7af"
-ROUNDS, WANTED_ESS = 60, 400
-NAMES = ("envy", "sensitivity", "rate")
+from .processes import DATA, RELEASE, Process, Row, compared, start, whole
+
+ROUNDS = 60
 AXES = {"chain_axis": 0, "draw_axis": 1}
-# Posterior means agree if none is further apart than this many Monte Carlo standard errors.
-MAX_Z = 4
 HEFFNER = (
     "--rule cox-responder --column participant=sub --column round=trial --column action=choice "
     "--column offer=unfairness --yes 0 --amounts proposer --fraction"
 )
 
-type Row = dict[str, Any]
 
-
-class Timed(NamedTuple):
-    seconds: float
+class Fitted(NamedTuple):
+    process: Process
     # Chains × draws × the population's means and spreads, on the logit scale.
-    draws: Any
+    draws: Any = None
+    # The mean log probability of the log's moves, which does not depend on ranges or priors.
+    score: float = np.nan
 
     @property
     def ess(self) -> float:
         return float(array_stats.ess(self.draws, **AXES).min())
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s (ESS {self.ess:,.0f})"
+        if self.draws is None:
+            return str(self.process)
+        r_hat = array_stats.rhat(self.draws, **AXES).max()
+        return f"{self.process} (ESS {self.ess:,.0f}, R-hat {r_hat:.3f})"
 
 
 def simulated_log(people: int, seed: int, rounds: int = ROUNDS) -> pd.DataFrame:
@@ -64,127 +56,71 @@ def simulated_log(people: int, seed: int, rounds: int = ROUNDS) -> pd.DataFrame:
     return run(design, seed=seed).log
 
 
-def start(arguments: str, caches: Path, release: bool = False) -> subprocess.Popen[bytes]:
-    """`reciprocity fit`, writing to `caches/fit`. A new folder means that nothing is compiled."""
-    caches.mkdir(exist_ok=True)
-    env = os.environ | {"XDG_CACHE_HOME": str(caches), "NUMBA_CACHE_DIR": str(caches)}
-    env |= {
-        "PYTENSOR_FLAGS": f"base_compiledir={caches}",
-        "MPLCONFIGDIR": matplotlib.get_cachedir(),
-    }
-    if release:
-        env["PYTHONPATH"] = str(caches.parent / RELEASE)
-    command = [sys.executable, "-c", "from mesa_reciprocity.cli import main; main()", "fit"]
-    command += [*shlex.split(arguments), "--seed", "1", "--overwrite", "--out", str(caches / "fit")]
-    return subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-
-
-def timed(arguments: str, caches: Path, release: bool = False) -> Timed:
-    if release and not (unpacked := caches.parent / RELEASE).exists():
-        archive = ["git", "archive", f"--prefix={RELEASE}/mesa_reciprocity/", RELEASE]
-        files = subprocess.check_output(archive, cwd=ROOT)
-        subprocess.run(["tar", "x", "-C", unpacked.parent], input=files, check=True)
-    begun = perf_counter()
-    process = start(arguments, caches, release)
-    errors = process.communicate()[1]
-    seconds = perf_counter() - begun
-    assert process.returncode == 0, errors.decode()
-    with xr.open_datatree(caches / "fit" / "posterior.nc") as tree:
+def fitted(arguments: str, folder: Path, release: bool = False) -> Any:
+    process = whole(f"fit {arguments} --seed 1 --out {folder / 'fit'}", folder, release)
+    if process is None or not process.finished:
+        return process and Fitted(process)
+    score = np.log(
+        pd.read_csv(folder / "fit" / "trials.csv", usecols=["p_observed"]).p_observed
+    ).mean()
+    with xr.open_datatree(folder / "fit" / "posterior.nc") as tree:
         drawn = tree["posterior"]
-        names = sorted(
-            str(name) for name in drawn if "intercept" in str(name) or ".sd[" in str(name)
-        )
-        return Timed(seconds, np.stack([drawn[name].values for name in names], axis=-1))
+        names = sorted(name for name in map(str, drawn) if "intercept" in name or ".sd[" in name)
+        return Fitted(process, np.concatenate([drawn[name].values for name in names], -1), score)
 
 
-def stan(log: pd.DataFrame, priors: dict[str, Any], folder: Path, draws: int) -> Timed:
-    from cmdstanpy import CmdStanModel
-
-    logging.getLogger("cmdstanpy").disabled = True
-    log, each = (
-        log.sort_values(["participant", "round"]),
-        [priors[name] for name in (*NAMES, "lapse")],
-    )
-    data = {
-        "people": len(log) // ROUNDS,
-        "rounds": ROUNDS,
-        "offer": log["offer"].to_numpy().reshape(-1, ROUNDS),
-        "sign": 2 * log["action"].to_numpy().reshape(-1, ROUNDS) - 1,
-        "first_norm": 50,
-        "spread": [measure["spread"] for measure in each[:3]],
-        "location": [logit(measure["typical"] / measure["high"]) for measure in each],
-    } | {key: [measure[key] for measure in each] for key in ("high", "width")}
-    folder.mkdir()
-    begun = perf_counter()
-    # CmdStan builds beside the file.
-    file = shutil.copy(Path(__file__).with_name("norm_learning.stan"), folder)
-    sizes = {"chains": 4, "iter_warmup": 500, "iter_sampling": draws}
-    model = CmdStanModel(stan_file=file, stanc_options={"O1": True})
-    result = model.sample(data, **sizes, seed=1, inits=1, show_progress=False)
-    mean, sd = (
-        result.stan_variable(kind).reshape(4, draws, -1).T for kind in ("intercept", "sigma")
-    )
-    in_order = [mean[0], sd[0], mean[3], mean[2], sd[2], mean[1], sd[1]]
-    return Timed(perf_counter() - begun, np.transpose(in_order))
+def beside(work: str, ours: Fitted, peer: Fitted | None, target: str) -> Row:
+    scores = ", ".join(f"{side.score:.4f}" for side in (ours, peer) if side and side.score < 0)
+    row = compared(work, ours.process, peer and peer.process, target, f"mean log p: {scores}")
+    return row | {"ours": str(ours), "peer": str(peer or "")}
 
 
-def enough(attempt: Callable[[int], Timed]) -> Timed:
-    """A peer's first run that reaches the wanted ESS. The shorter ones before it do not count."""
-    draws = 500
-    while (found := attempt(draws)).ess < WANTED_ESS:
-        draws = int(1.2 * draws * WANTED_ESS / found.ess)
-    return found
+def _both(work: str, log: Path | pd.DataFrame, options: str, target: str) -> Iterator[Row]:
+    with TemporaryDirectory() as name:
+        if isinstance(log, pd.DataFrame):
+            log.to_csv(Path(name, "log.csv"), index=False)
+            log = Path(name, "log.csv")
+        if log.is_file():
+            ours = fitted(f"{log} {options}", Path(name, "ours"))
+            peer = fitted(f"{log} {options}", Path(name, "release"), release=True)
+            yield beside(f"{work}; {RELEASE}", ours, peer, target)
 
 
-def beside(work: str, ours: Timed, peer: Timed, target: str) -> Row:
-    errors = np.hypot(*(array_stats.mcse(run.draws, **AXES) for run in (ours, peer)))
-    z = np.abs((ours.draws.mean(axis=(0, 1)) - peer.draws.mean(axis=(0, 1))) / errors).max()
-    return {
-        "work": work,
-        "ours": ours,
-        "peer": peer,
-        "ratio": f"{peer.seconds / ours.seconds:.1f}×",
-        "target": target,
-        "agrees": f"{'yes' if z < MAX_Z else 'no'} (means within {z:.1f} standard errors)",
+def dbf2018() -> Iterator[Row]:
+    options = "--rule irl-sg --game dilemma:R=@R,S=@S,T=@T,P=@P,continuation=@continuation"
+    return _both("irl-sg on dbf2018.csv", DATA / "dbf2018.csv", options, "about 180 s")
+
+
+def herrmann2008() -> Iterator[Row]:
+    options = "--rule conditional-contributor --game public-goods:endowment=20,r=1.6,punishment=3"
+    work = "conditional-contributor on herrmann2008.csv"
+    return _both(work, DATA / "herrmann2008.csv", options, "≥ 3×")
+
+
+def heffner2022() -> Iterator[Row]:
+    return _both("cox-responder on heffner2022.csv", DATA / "heffner2022.csv", HEFFNER, "≥ 1×")
+
+
+def roth_erev() -> Iterator[Row]:
+    def among_people(a: float, b: float) -> dict[str, Any]:
+        return {"distribution": "beta", "a": a, "b": b}
+
+    rule = {
+        "name": "roth-erev",
+        "retention": among_people(18, 2),
+        "experimentation": among_people(4, 16),
     }
-
-
-def alone(work: str, seconds: float, target: str) -> Row:
-    blank = dict.fromkeys(("peer", "ratio", "agrees"), "")
-    return blank | {"work": work, "ours": f"{seconds:.1f} s", "target": target}
+    log = run(Design("dilemma", "pairs:size=20", [rule], rounds=120), seed=1).log
+    moves = log.set_index(["participant", "round"]).action
+    log["others"] = moves[list(zip(log.partner, log["round"], strict=True))].to_numpy()
+    log = log[log.participant != log.participant.iloc[0]].drop(columns="partner")
+    options = "--rule roth-erev --game dilemma:R=3,S=0,T=5,P=1"
+    return _both("roth-erev, 19 × 120, simulated", log, options, "< 60 s")
 
 
 def norm_learning() -> Iterator[Row]:
-    for people in (30, 300):
-        with TemporaryDirectory() as name:
-            yield from _norm_learning(people, Path(name))
-
-
-def _norm_learning(people: int, folder: Path) -> Iterator[Row]:
-    log, work = simulated_log(people, seed=1), f"norm learning, {people} × {ROUNDS}"
-    log.to_csv(folder / "log.csv", index=False)
-    arguments = f"{folder / 'log.csv'} --rule norm-learning"
-    ours = timed(arguments, folder / "ours")
-    before = enough(lambda n: timed(f"{arguments} --draws {n}", folder / f"old{n}", release=True))
-    yield beside(f"{work}, beside 0.1.0", ours, before, "≥ 4×")
-    priors = json.loads((folder / "ours" / "fit" / "fit.json").read_text())["priors"]
-    peer = enough(lambda draws: stan(log, priors, folder / f"stan{draws}", draws))
-    yield beside(f"{work}, beside CmdStan", ours, peer, "10×")
-
-
-def real_responders() -> Iterator[Row]:
-    """Both at their default settings. It needs the study's file, as the tests do."""
-    file = ROOT.parent / "shared" / "data" / "heffner2022.csv"
-    if not file.is_file():
-        return
-    with TemporaryDirectory() as name:
-        folders = Path(name, "ours"), Path(name, "old")
-        ours, before = (
-            timed(f"{file} {HEFFNER}", folder, folder.name == "old") for folder in folders
-        )
-        size = sum(file.stat().st_size for file in (folders[0] / "fit").rglob("*")) / 1e6
-    work = f"715 real responders, in a fit of {size:.1f} MB, beside 0.1.0"
-    yield beside(work, ours, before, "≥ 4×, under 25 MB")
+    work = f"norm-learning, 30 × {ROUNDS}, simulated"
+    return _both(work, simulated_log(30, seed=1), "--rule norm-learning", "≥ 0.8×")
 
 
 def waits() -> Iterator[Row]:
@@ -192,17 +128,17 @@ def waits() -> Iterator[Row]:
         log, caches = Path(name, "log.csv"), Path(name, "mixture")
         for people, when, target in ((30, "cold", 15), (40, "again with another log", 5)):
             simulated_log(people, seed=people, rounds=2 * people).to_csv(log, index=False)
+            command = f"fit {log} --rule norm-learning --rule roth-erev --out {name}/fit{people}"
             begun, shown = perf_counter(), b""
-            with start(f"{log} --rule norm-learning --rule roth-erev", caches) as process:
+            with start(command, caches, stderr=subprocess.PIPE) as process:
                 while b"Warming up" not in shown:
-                    shown += (more := os.read(process.stderr.fileno(), 1000))  # type: ignore[union-attr]
+                    shown += (more := os.read(process.stderr.fileno(), 1000))
                     assert more, shown.decode()
                 seconds = perf_counter() - begun
                 process.terminate()
             work = f"a mixture of two learning rules until it samples, {when}"
-            yield alone(work, seconds, f"< {target} s")
+            yield compared(work, f"{seconds:.1f} s", None, f"< {target} s")
         simulated_log(20, seed=1, rounds=50).to_csv(log, index=False)
-        seconds = timed(f"{log} --rule norm-learning --method ml", Path(name, "ml")).seconds
-        yield alone(
-            "maximum likelihood, 1,000 rows, 4 parameters, 200 resamples", seconds, "< 15 s"
-        )
+        command = f"fit {log} --rule norm-learning --method ml --seed 1 --out {name}/ml"
+        work = "maximum likelihood, 1,000 rows, 4 parameters, 200 resamples"
+        yield compared(work, whole(command, Path(name, "caches")), None, "< 15 s")

@@ -35,7 +35,7 @@ class Process:
     def __str__(self) -> str:
         if not self.finished:
             return f"unfinished after {self.seconds:.0f} s"
-        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
+        return f"{self.seconds:.1f} s" + f", {self.gigabytes:.1f} GB" * (self.gigabytes > 0)
 
 
 def start(arguments: str, folder: Path, release: bool = False, **pipes: Any) -> Any:
@@ -45,7 +45,7 @@ def start(arguments: str, folder: Path, release: bool = False, **pipes: Any) -> 
     caches |= {"PYTENSOR_FLAGS": f"base_compiledir={folder}"}
     env = os.environ | caches | {"MPLCONFIGDIR": matplotlib.get_cachedir()}
     if release:
-        env["PYTHONPATH"] = str(_exported(folder.parent))
+        env["PYTHONPATH"] = str(exported(folder.parent))
     command = [sys.executable, "-P", "-c", "from mesa_reciprocity.cli import main; main()"]
     command += shlex.split(arguments)
     return subprocess.Popen(command, env=env, process_group=0, stdout=subprocess.DEVNULL, **pipes)
@@ -57,7 +57,7 @@ def whole(arguments: str, folder: Path, release: bool = False) -> Process | None
         return None
     folder.mkdir(parents=True, exist_ok=True)
     if release:
-        _exported(folder.parent)
+        exported(folder.parent)
     with (folder / "errors.txt").open("w+") as errors:
         begun, process = perf_counter(), start(arguments, folder, release, stderr=errors)
         limit = Timer(OPTIONS["limit"], _stop, [process])
@@ -88,9 +88,10 @@ def _stop(process: Any) -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def _exported(folder: Path) -> Path:
-    if not (exported := folder / RELEASE).exists():
+def exported(folder: Path) -> Path:
+    """The release's code, as a folder for Python's path."""
+    if not (folder / RELEASE).exists():
         archive = ["git", "archive", f"--prefix={RELEASE}/mesa_reciprocity/", RELEASE]
         files = subprocess.check_output(archive, cwd=ROOT)
         subprocess.run(["tar", "x", "-C", folder], input=files, check=True)
-    return exported
+    return folder / RELEASE
