@@ -76,7 +76,9 @@ def rehearse(condition: Condition) -> Rehearsal:
         meetings = len(design.rounds) if design.rematch else 1
         changing = design.structure.mixed or design.rewires
         states = int(min(size**2, links * (rounds if changing else meetings)))
-    bounds = [BATCH_MOVES / links / time**0.5, BATCH_STATE / states / width, BATCH_ROUNDS / rounds]
+    # Python players gain nothing from large batches, and small ones spread over more workers.
+    fewer = 1 if all(isinstance(rule, Rule) for rule in rules) else time**0.5
+    bounds = [BATCH_MOVES / links / fewer, BATCH_STATE / states / width, BATCH_ROUNDS / rounds]
     if condition.scenario.statistics:
         bounds.append(BATCH_LOG_ROWS / moves / rounds)
     if not all(dynamic._side_by_side for dynamic in design.dynamics):
