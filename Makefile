@@ -18,8 +18,19 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -m 'not validate' -n 2 --dist worksteal
 
-validate: $(READY)
-	$(BIN)/pytest -m validate -n 2 --dist worksteal -rA
+# Each part takes at most 15 minutes: `make validate-sampler` runs one, and `make -k validate` all.
+PARTS := $(patsubst tests/validate/test_%.py,%,$(wildcard tests/validate/test_*.py))
+PARTS += options scenario_keys manual tutorials others
+options := tests/settings/test_command_options.py
+scenario_keys := tests/settings/test_scenario_keys.py
+manual := tests/test_docs.py -k 'not tutorials'
+tutorials := tests/test_docs.py -k tutorials
+others := --ignore tests/validate --ignore tests/settings --ignore tests/test_docs.py
+
+validate: $(PARTS:%=validate-%)
+
+$(PARTS:%=validate-%): validate-%: $(READY)
+	$(BIN)/pytest -m validate -n 2 --dist worksteal -rA $(or $($*),tests/validate/test_$*.py)
 
 lint: $(READY)
 	$(BIN)/ruff check .

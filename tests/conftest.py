@@ -43,5 +43,5 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """No test waits for ever."""
     for item in items:
-        minutes = 240 if item.get_closest_marker("validate") else 10
+        minutes = 15 if item.get_closest_marker("validate") else 10
         item.add_marker(pytest.mark.timeout(60 * minutes))

@@ -13,8 +13,8 @@ examples = runpy.run_path(str(ROOT / "docs" / "site" / "examples.py"))
 
 def runnable(page):
     slow = "<!-- run by make validate -->" in page.read_text(encoding="utf-8")
-    marks = [pytest.mark.validate, pytest.mark.timeout(examples["SECONDS"])] if slow else []
-    return pytest.param(page, id=page.stem, marks=marks)
+    name = f"{page.parent.name}/{page.stem}" if page.parent != ROOT else page.stem
+    return pytest.param(page, id=name, marks=[pytest.mark.validate] if slow else [])
 
 
 @pytest.mark.parametrize("page", [runnable(page) for page in PAGES if examples["script_of"](page)])
@@ -34,9 +34,11 @@ def test_links_lead_somewhere(page):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)$", page.read_text(encoding="utf-8"), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", it.lower()).replace(" ", "-") for it in headings}
+    return {re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings}
 
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [it for it in PAGES[1:] if f"({it.relative_to(ROOT).as_posix()})" not in readme] == []
+    assert [
+        page for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme
+    ] == []
