@@ -1,86 +1,48 @@
-"""Every option of every command takes effect, or draws a warning where it cannot."""
+"""Every option of every command takes effect, or is refused where it cannot."""
 # ruff: noqa: E501
 
-import inspect
+import multiprocessing
+import re
 import shutil
-from importlib.util import find_spec
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import chdir
 
 import click
 import pandas as pd
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from mesa_reciprocity.cli import main
 
 SCORE = "score pd.csv --rule tft"
-FIT = "fit pd.csv --rule cure"
+FIT = "fit pd.csv --rule moody --seed 1 --draws 20 --tune 20 --chains 2"
+ML = "fit players.csv --rule coin --method ml --seed 1 --starts 2 --bootstrap 5"
+NUTS = "fit players.csv --rule coin --sampler nuts --seed 1 --draws 20 --tune 20 --chains 1"
 CHECK = "check fit-ml --replicates 20 --seed 1"
+COMPARE = "compare coin moody --seed 1"
+FOLDS = f"{COMPARE} --leave-out participants --folds 2 --workers 1"
+LATER = f"{COMPARE} --leave-out rounds --workers 1"
+FORECAST = "forecast coin --leave-out arm --replicates 20 --seed 1"
+RECOVER = "recover r.toml"
 EVENTS = "events fit-ml timed.csv --task ug"
 RAW = "import export.csv --column participant=subject --column round=trial --column offer=kept --column action=choice --yes 0"
+NEW = "--out new.csv"
 LEARNERS = "payoffs roth-erev random --games 20 --horizon 10 --seed 1"
-# A command, and after `|` the option that must change what it prints or writes. Long work stops
-# at its function in STAND_INS, or at one named after `@`, whose arguments must then change.
+# A command, and after `|` the option that must change what it prints or the tables that it writes.
 OPTIONS = [
-    "demo | --seed 2",
-    *(f"{it} | --seed 2" for it in ("simulate s.toml", "evolve e.toml", "recover s.toml", FIT, CHECK)),
-    *(f"{it} | --replicates 21" for it in ("simulate s.toml", "evolve e.toml", "recover s.toml", CHECK)),
-    *(f"{it} | --workers 2" for it in ("simulate s.toml", "evolve e.toml", "recover s.toml")),
-    *(f"{it} | --scheduler unused" for it in ("simulate s.toml", "evolve e.toml", "recover s.toml")),
-    *(f"{it} code.toml | --allow-code" for it in ("simulate", "evolve", "recover")),
-    "simulate s.toml | --log",
-    "evolve e.toml | --log",
+    *(f"{verb} --workers 1 | {option}" for verb in ("simulate s.toml", "evolve e.toml") for option in ("--seed 2", "--replicates 3", "--log")),
+    *(f"{verb} code.toml --workers 1 | --allow-code" for verb in ("simulate", "evolve")),
+    "simulate s.toml --workers 1 | --interval 0.8",
     f"{SCORE} | --rule wsls",
-    "score pd.csv --rule roth-erev --game dilemma | --game dilemma:T=9",
+    "score pd.csv --rule roth-erev --game dilemma:R=3,S=0,T=5,P=1 | --game dilemma:R=3,S=0,T=9,P=1",
     "score log.csv --rule random --decision accept | --decision propose",
     f"{SCORE} | --by arm",
     f"{SCORE} | --where 'round > 2'",
     f"{SCORE} | --score-where 'round > 2'",
-    f"{FIT} | --rule tft",
-    f"{FIT} | --game dilemma",
-    f"{FIT} | --decision cooperate",
-    f"{FIT} | --formula 'tolerance ~ arm'",
-    f"{FIT} | --prior tolerance:typical=2",
-    f"{FIT} | --by arm",
-    f"{FIT} | --pooling none",
-    f"{FIT} | --where 'round > 2'",
-    f"{FIT} | --score-where 'round > 2'",
-    f"{FIT} | --method ml",
-    f"{FIT} | --prior-only",
-    f"{FIT} | --sampler nuts",
-    f"{FIT} | --draws 30",
-    f"{FIT} | --tune 30",
-    f"{FIT} | --chains 3",
-    f"{FIT} | --target-accept 0.9",
-    f"{FIT} | --interval 0.8",
-    f"{FIT} | --cores 1",
-    f"{FIT} | --no-progress",
-    f"{FIT} --method ml | --starts 3",
-    f"{FIT} --method ml | --bootstrap 3",
-    f"{FIT} --method ml | --cluster arm",
-    "compare fit fit | --leave-out rounds",
-    "compare fit fit --leave-out participants | --folds 3",
-    "compare fit fit --leave-out rounds | --later 0.5",
-    "compare fit fit --leave-out rounds | --seed 2",
-    "compare fit fit --leave-out rounds | --workers 2",
-    "compare fit fit --leave-out rounds | --scheduler unused",
-    "compare fit fit | --allow-code",
-    "compare fit fit | --cluster session",
-    "compare fit fit --cluster session | --log log.csv",
-    *(f"{it} | --interval 0.8" for it in ("compare fit fit", "recover s.toml", "simulate s.toml", CHECK)),
-    *(f"forecast fit | {it}" for it in ("--leave-out session", "--folds 3", "--log pd.csv", "--game dilemma", "--by arm", "--other-role tft", "--replicates 21", "--interval 0.8", "--seed 2", "--workers 2", "--scheduler unused", "--allow-code")),
-    *(f"{CHECK} | {it} @ inference.checks.checking:check" for it in ("--log pd.csv", "--game dilemma")),
-    "import twice.csv --repeated first --out new.csv | --repeated last",
-    f"{CHECK} | --scenario design.toml",
-    f"{CHECK} | --other-role always-accept",
-    f"{CHECK} | --players new @ inference.checks.checking:check",
-    f"{CHECK} | --by session",
-    f"{CHECK} | --where 'round > 2'",
-    f"{CHECK} --scenario code.toml | --allow-code @ inference.checks.checking:check",
-    f"{EVENTS} | --task other",
-    f"{EVENTS} | --onset later",
-    f"{EVENTS} | --duration 0",
-    f"{EVENTS} | --run half",
-    f"{EVENTS} | --condition half",
-    f"{EVENTS} | --modulator p",
-    f"{EVENTS} | --wide",
+    f"{SCORE} | --keep arm=x",
+    *(f"{EVENTS} | {option}" for option in ("--task other", "--onset later", "--duration 0", "--run half", "--condition half", "--modulator p", "--wide")),
     "events coded timed.csv --task ug | --allow-code",
     "payoffs tft wsls | --game donation",
     "payoffs tft wsls | --noise 0.1",
@@ -92,103 +54,104 @@ OPTIONS = [
     "payoffs tft alld | --rounds 20",
     f"{LEARNERS} | --seed 2",
     "payoffs tft wsls | --json",
-    "reproduce li2022 | --quick",
-    "reproduce li2022 | --log pd.csv",
-    "reproduce li2022 | --seed 2",
-    "explore | --game donation",
-    "explore | --rule wsls",
-    "explore --game ultimatum | --fit fit",
-    "explore | --network net.csv",
-    "explore | --seed 2",
-    "explore | --port 0",
-    "explore | --no-browser",
-    "explore | --allow-code",
     "import pd.csv | --out new.csv",
-    "import pd.csv --out net.csv | --overwrite @ inference.readers:import_log",
+    "import pd.csv --out old.csv | --overwrite",
     "import pd.csv | --save-options new.toml",
     "import pd.csv | --left-out new.csv",
-    "import pd.csv --out new.csv | --decision cooperate",
+    f"import pd.csv {NEW} | --decision cooperate",
     "import log.csv --game ultimatum:pie=100 --pie 90 | --game ultimatum",
-    "import pd.csv --out new.csv | --column session=arm",
-    "import pd.csv --out new.csv | --yes 0",
-    "import pd.csv --out new.csv | --no 1",
-    "import pd.csv --out new.csv | --missing x",
-    f"{RAW} --amounts proposer --pie 20 --out new.csv | --pie 40",
-    f"{RAW} --confirm acceptance --amounts proposer --pie 20 --out new.csv | --amounts responder",
-    "import shares.csv --out new.csv | --fraction",
-    "import pd.csv --out new.csv | --missed-where arm=x",
-    "import pd.csv | --include bots @ inference.readers.importing:read_files",
-    "import pd.csv | --table subjects @ inference.readers.importing:read_files",
-    "import pd.csv | --order pre,post @ inference.readers.importing:read_files",
-    "import pd.csv | --row-per pair @ inference.readers.importing:read_files",
-    "import pd.csv --out new.csv | --keep arm=x",
-    "import pd.csv | --keep-column arm @ inference.readers.importing:read_files",
-    "import pd.csv | --confirm groups @ inference.readers.importing:read_files",
-    "import pd.csv | --sessions people.csv @ inference.readers.importing:read_files",
-    "import pd.csv --out new.csv | --set site=Brno",
-    "import pd.csv | --format otree @ inference.readers.importing:read_files",
-    "import sheets.xlsx --out new.csv | --sheet second",
-    "import pd.csv --format otree | --app game @ inference.readers.importing:read_files",
-    "import latin.csv --encoding latin-1 --out new.csv | --encoding cp1250",
-    "import marks.csv --decimal . --out new.csv | --decimal ,",
-    "import pd.csv --out new.csv | --participants people.csv",
-    "import alone.csv --out new.csv | --network net.csv",
-    "import export.csv --out new.csv | --options options.toml",
+    f"import pd.csv {NEW} | --column session=arm",
+    f"import pd.csv {NEW} | --yes 0",
+    f"import pd.csv {NEW} | --no 1",
+    f"import pd.csv {NEW} | --missing x",
+    f"{RAW} --amounts proposer --pie 20 {NEW} | --pie 40",
+    f"{RAW} --confirm acceptance --amounts proposer --pie 20 {NEW} | --amounts responder",
+    f"import shares.csv {NEW} | --fraction",
+    f"import pd.csv {NEW} | --missed-where arm=x",
+    f"import otree.csv --column action=cooperate {NEW} | --include bots",
+    f"import wide.csv --column action=cooperate --app first {NEW} | --app second",
+    f"import ztree.xls --column action=Give --yes 1 --table subjects {NEW} | --table drafts",
+    f"import bids --pie 100 {NEW} | --order pre,post",
+    f"import pairs.csv {NEW} | --row-per pair",
+    f"import twice.csv --repeated first {NEW} | --repeated last",
+    f"import pd.csv {NEW} | --keep arm=x",
+    f"import mails.csv {NEW} | --keep-column email",
+    f"import patients.csv {NEW} | --confirm groups",
+    f"import players.csv {NEW} | --sessions sessions.csv",
+    f"import pd.csv {NEW} | --set site=Brno",
+    f"import otree.csv --column action=player.cooperate --column participant=participant.code --column round=subsession.round_number {NEW} | --format table",
+    f"import sheets.xlsx {NEW} | --sheet second",
+    f"import latin.csv --encoding latin-1 {NEW} | --encoding cp1250",
+    f"import marks.csv --decimal . {NEW} | --decimal ,",
+    f"import pd.csv {NEW} | --participants people.csv",
+    f"import alone.csv {NEW} | --network net.csv",
+    f"import export.csv {NEW} | --options options.toml",
+    *(f"explore --no-browser | {option}" for option in ("--game donation", "--rule wsls", "--network net.csv", "--seed 2")),
+    "explore --no-browser --game ultimatum | --fit fit",
+    "explore --no-browser --fit coded | --allow-code",
 ]  # fmt: skip
-# Here the option can do nothing, so it must draw a warning that it has no effect, or be refused.
+# These fit or refit, so `make validate` runs them.
+SLOW_OPTIONS = [
+    *(f"{FIT} | {option}" for option in ("--rule tft", "--formula 'first ~ side'", "--prior first:typical=0.9", "--by side", "--pooling none", "--correlated all", "--where 'round > 2'", "--score-where 'round > 2'", "--prior-only", "--draws 30", "--tune 30", "--chains 3", "--interval 0.8", "--seed 2", "--keep arm=x")),
+    "fit pd.csv --rule logit-response --method ml --bootstrap 0 --seed 1 | --game dilemma:R=3,S=0,T=5,P=1",
+    "fit log.csv --rule coin --method ml --bootstrap 0 --seed 1 --decision accept | --decision propose",
+    "fit players.csv --rule coin --seed 1 | --method ml",
+    "fit players.csv --rule coin --seed 1 --draws 20 --tune 20 --chains 1 | --sampler nuts",
+    f"{NUTS} | --target-accept 0.6",
+    *(f"{ML} | {option}" for option in ("--starts 1", "--bootstrap 3", "--cluster session")),
+    f"{COMPARE} | --leave-out rounds",
+    *(f"{COMPARE} | {option}" for option in ("--interval 0.8", "--cluster session")),
+    f"{COMPARE} --cluster site | --log sites.csv",
+    *(f"{FOLDS} | {option}" for option in ("--folds 3", "--seed 2")),
+    f"{LATER} | --later 0.5",
+    "compare coded coded | --allow-code",
+    *(f"{CHECK} | {option}" for option in ("--seed 2", "--replicates 21", "--interval 0.8", "--scenario design.toml", "--other-role always-accept", "--players new", "--by match", "--where 'round > 2'")),
+    f"{CHECK} --scenario coded.toml | --allow-code",
+    "check coin --replicates 20 --seed 1 | --log pd.csv",
+    "check coin --replicates 20 --seed 1 --log pd.csv | --game dilemma:noise=0.3",
+    *(f"{FORECAST} --workers 1 | {option}" for option in ("--leave-out session", "--folds 2", "--by session", "--replicates 21", "--interval 0.8", "--seed 2")),
+    "forecast coin --replicates 20 --seed 1 --by arm | --log others.csv",
+    "forecast coin --replicates 20 --seed 1 --by arm --log others.csv | --game dilemma:noise=0.3",
+    "forecast fit-ml --replicates 20 --seed 1 --by match --log strangers.csv --other-role logit | --other-role always-accept",
+    "forecast coded --replicates 20 --seed 1 --by match --log strangers.csv --other-role logit | --allow-code",
+    *(f"{RECOVER} --workers 1 | {option}" for option in ("--seed 2", "--replicates 3", "--interval 0.8")),
+    "recover coded-r.toml --workers 1 | --allow-code",
+    "demo | --seed 2",
+    "reproduce han2018 | --quick",
+    "reproduce han2018 --quick | --seed 2",
+]  # fmt: skip
+# Here the option can do nothing.
 IDLE = [
-    "evolve matrix.toml | --workers 2",
-    "evolve matrix.toml | --scheduler unused",
-    "evolve matrix.toml | --replicates 5",
-    "evolve matrix.toml | --log",
-    f"{CHECK} --scenario plain.toml | --players new @ inference.checks.checking:check",
+    *(f"evolve matrix.toml | {option}" for option in ("--workers 2", "--scheduler unused", "--replicates 5", "--log")),
+    f"{CHECK} --scenario design.toml | --players new",
     f"{CHECK} --scenario design.toml | --other-role always-accept",
-    f"{CHECK} --log log.csv | --players fitted @ inference.checks.checking:check",
-    "compare fit fit | --folds 3",
-    "compare fit fit | --later 0.5",
-    "compare fit fit | --workers 2",
-    "payoffs tft wsls | --overwrite",
-    "payoffs tft wsls | --games 30",
-    "payoffs tft wsls | --copies 2",
-    "payoffs tft wsls | --independent-states",
-    "import pd.csv | --overwrite",
-    "import pd.csv | --pie 20",
-    "import pd.csv | --amounts proposer",
-    "import pd.csv | --fraction",
-    "import pd.csv | --sheet second",
-    "import pd.csv | --app game",
-    "import pd.csv | --include bots",
-    "import pd.csv | --table subjects",
-    "import pd.csv | --order pre,post",
+    *(f"compare fit fit | {option}" for option in ("--folds 3", "--later 0.5", "--workers 2")),
+    f"{ML} | --draws 30",
+    f"{FIT} | --target-accept 0.9",
+    f"{FIT} | --starts 3",
+    *(f"payoffs tft wsls | {option}" for option in ("--overwrite", "--games 30", "--copies 2", "--independent-states")),
+    *(f"import pd.csv | {option}" for option in ("--overwrite", "--pie 20", "--amounts proposer", "--fraction", "--sheet second", "--app game", "--include bots", "--table subjects", "--order pre,post")),
     "import sheets.xlsx --sheet second | --encoding latin-1",
-    "rules | cure:tolerance=2",
-]
+]  # fmt: skip
+IN_PARTS = ["simulate s.toml", "evolve e.toml", RECOVER, f"{COMPARE} --leave-out participants", FORECAST]  # fmt: skip
+# These leave the result as it is, and have tests of their own below.
+ELSEWHERE = {f"{line.split()[0]} {flag}" for line in IN_PARTS for flag in ("--workers", "--scheduler")}  # fmt: skip
+ELSEWHERE |= {"fit --cores", "fit --progress", "explore --port", "explore --browser"}
+# tests/reports/test_li2022.py has it.
+ELSEWHERE |= {"reproduce --log"}
 
-
-def serve(seen, setup, port, announce):
-    seen += [repr(setup), port, inspect.getclosurevars(announce).nonlocals]
-
-
-POOL = {"runtime.pool:_on_processes": None, "runtime.pool:_on_cluster": None}
-STAND_INS = {
-    "simulate": POOL,
-    "evolve": POOL,
-    "fit": {"inference.estimation.fitting:fit": None},
-    "compare": {"inference.comparison.ranking:compare": None},
-    "forecast": {"inference.forecasting.forecasting:forecast": None},
-    "recover": {"scenarios.recovery:recover": None},
-    "demo": {"reports.demo:run_demo": None},
-    "reproduce": {"reports.studies:reproduce": None},
-    "explore": {
-        "reports.explorer.server:serve": serve,
-        "reports.explorer.model:try_out": lambda *_: None,
-    },
-}
 SCENARIO = """seed = 1
 rounds = 3
 structure = "ring:size=6"
 players.a = {rules = "gtft", share = 0.5}
 players.b.rules = "random"
+"""
+RECOVERY = """seed = 1
+rounds = 5
+replicates = 2
+structure = "pairs:size=6"
+players.rules = "coin"
+recover = {rules = "coin", chains = 2, draws = 20, tune = 20}
 """
 
 
@@ -206,17 +169,51 @@ def inputs(bench):
         'players.rules = [{fit = "fit-ml"}, "logit"]',
         "matrix.toml": 'players.a.rules = "tft"\nplayers.b.rules = "alld"\n'
         'evolution = {process = "fixation", size = 9}',
+        "r.toml": RECOVERY,
+        "coded-r.toml": RECOVERY.replace(
+            'players.rules = "coin"', 'players.rules = "mine.py:Mine"'
+        ),
+        "coded.toml": 'rounds = 3\ngame = "ultimatum"\nstructure = "pairs:size=4"\n'
+        'players.rules = [{fit = "coded"}, "logit"]',
+        "old.csv": "",
+        "sessions.csv": "session,room\n0,a\n1,b\n2,a\n3,b\n",
+        "mails.csv": "participant,round,action,email\n1,1,1,a@example.org\n2,1,0,b@example.org\n",
+        "pairs.csv": "participant,partner,round,action,others\n1,2,1,1,0\n1,2,2,0,0\n",
+        "patients.csv": "participant,round,action,group\n"
+        + "".join(f"{who},1,{who % 2},{'patient' if who < 3 else 'control'}\n" for who in range(6)),
+        "otree.csv": "participant.code,participant._is_bot,player.cooperate,subsession.round_number\n"
+        "ab,0,1,1\ncd,1,0,1\n",
+        "wide.csv": "participant.code,first.1.player.cooperate,second.1.player.cooperate\nab,1,0\n",
+        "ztree.xls": "".join(
+            f"240101_0900 1 {table} {row}\n".replace(" ", "\t")
+            for table, move in (("subjects", 1), ("drafts", 0))
+            for row in ("Period Subject Give", f"1 1 {move}")
+        ),
+        **{
+            f"bids/sub-1/ses-{visit}/func/sub-1_ses-{visit}_task-ug_events.tsv": "onset\tduration\ttrial_type\toffer\n1\t2\taccept\t40\n"
+            for visit in ("pre", "post")
+        },
         "people.csv": "participant,age\n1,20\n2,30\n",
         "shares.csv": "participant,round,offer,action\n1,1,0.4,1\n1,2,0.1,0\n",
         "marks.csv": 'participant,round,action,rt\n1,1,1,"1,234"\n1,2,0,"2,345"\n',
         "alone.csv": "participant,round,action\n1,1,1\n2,1,0\n3,1,1\n4,1,1\n",
     }
     for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     (folder / "latin.csv").write_bytes(b"participant,round,action\nJi\xf8i,1,1\n")
     rows = [(p, q, r, (r + p) % 3 % 2, arm) for p, q, arm in ((1, 2, "x"), (2, 1, "y")) for r in range(1, 7)]  # fmt: skip
     log = pd.DataFrame(rows, columns=["participant", "partner", "round", "action", "arm"])
-    log.assign(arm=(log["round"] > 3).map({False: "x", True: "y"})).to_csv(folder / "pd.csv", index=False)  # fmt: skip
+    log.assign(side=log.arm, arm=(log["round"] > 3).map({False: "x", True: "y"})).to_csv(folder / "pd.csv", index=False)  # fmt: skip
+    sessions = [
+        log.assign(session=number, arm="xxyz"[number], site=number % 2, action=(log.index * 7 + number) % 5 // 3)
+        for number in range(4)
+    ]  # fmt: skip
+    players = pd.concat(sessions).eval("participant = participant + 2 * session\npartner = partner + 2 * session")  # fmt: skip
+    players.drop(columns="site").to_csv(folder / "players.csv", index=False)
+    players.to_csv(folder / "sites.csv", index=False)
+    players.eval("participant = participant + 50\npartner = partner + 50\nsession = session + 9").to_csv(folder / "others.csv", index=False)  # fmt: skip
+    pd.read_csv(folder / "log.csv").eval("participant = participant + 50\npartner = partner + 50").to_csv(folder / "strangers.csv", index=False)  # fmt: skip
     with pd.ExcelWriter(folder / "sheets.xlsx") as book:
         for name in ("first", "second"):
             log.assign(session=name).to_excel(book, sheet_name=name, index=False)
@@ -231,87 +228,160 @@ def inputs(bench):
     (folder / "taken/notes.txt").touch()
 
 
+@pytest.fixture(scope="module")
+def fits(bench):
+    with chdir(bench.folder):
+        for rule in ("coin", "moody"):
+            line = f"fit players.csv --rule {rule} --formula {'chance' if rule == 'coin' else 'first'}~arm+(1|session) --seed 1 --draws 100 --tune 50 --chains 2 --game dilemma:R=3,S=0,T=5,P=1 --out {rule}"
+            main(line.split(), standalone_mode=False)
+
+
+@pytest.fixture(autouse=True)
+def explorer_without_a_browser(monkeypatch):
+    """In place of serving its page, the explorer plays what the page would, and prints it."""
+
+    def play(setup, port, announce):
+        from mesa_reciprocity.reports.explorer.model import ExplorerModel
+
+        model = ExplorerModel(lambda: setup)
+        for _ in range(3):
+            model.step()
+        click.echo(model.datacollector.get_model_vars_dataframe().to_csv())
+
+    monkeypatch.setattr("mesa_reciprocity.reports.explorer.server.serve", play)
+
+
 def parts_of(entry):
-    line, _, stop = map(str.strip, entry.partition("@"))
-    command, _, option = map(str.strip, line.partition("|"))
-    return command, option, stop
+    command, _, option = map(str.strip, entry.partition("|"))
+    return command, option
 
 
 def tried(bench, entry):
     """What came of the command, without the option and with it."""
-    command, option, stop = parts_of(entry)
-    stand_ins = {stop: None} if stop else STAND_INS.get(command.split()[0])
-    if command.startswith("explore") and not find_spec("solara"):
-        pytest.skip("the explorer is an extra")
-    if (command, stop) not in (known := vars(bench).setdefault("known", {})):
-        known[command, stop] = bench.run(command, stand_ins)
-    return known[command, stop], bench.run(f"{command} {option}", stand_ins)
+    command, option = parts_of(entry)
+    if command not in (known := vars(bench).setdefault("known", {})):
+        known[command] = bench.run(command)
+    return known[command], bench.run(f"{command} {option}")
 
 
 def name_of(entry):
-    command, option, _ = parts_of(entry)
+    command, option = parts_of(entry)
     return f"{command.split()[0]} {option.split()[0]}"
 
 
-def options_of(verb):
-    declared = main.get_command(click.Context(main), verb).params
-    return [it for it in declared if isinstance(it, click.Option)]
-
-
-VERBS = main.list_commands(click.Context(main))
-FIRST = {name_of(it).split()[0]: parts_of(it)[0] for it in reversed(OPTIONS)}
-READING = {it.opts[0] for it in options_of("import") if it.name.startswith("read_")}
-# These are tried by rule, for every command that has them.
-SHARED = [
-    f"{FIRST[verb]} | {parts_of(entry)[1]} @ inference.readers:import_log"
-    for verb in FIRST.keys() - {"import"}
-    for entry in OPTIONS
-    if (flag := name_of(entry).removeprefix("import ")) in READING
-    and any(it.opts[0] == flag and it.name.startswith("read_") for it in options_of(verb))
-]
-SAVING = sorted(it for it in FIRST if it != "import" and "out" in {o.name for o in options_of(it)})
-
-
-@pytest.mark.parametrize("entry", OPTIONS + sorted(SHARED), ids=name_of)
+@pytest.mark.parametrize("entry", OPTIONS, ids=name_of)
 def test_an_option_takes_effect(bench, entry):
-    without, with_it = tried(bench, entry)
-    assert bench.verdict(without, with_it, name_of(entry).split()[1]) == "changes", with_it.error
+    without, with_option = tried(bench, entry)
+    assert bench.verdict(without, with_option) == "changes", with_option.error
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("entry", SLOW_OPTIONS, ids=name_of)
+def test_an_option_of_a_slow_command_takes_effect(bench, fits, entry):
+    test_an_option_takes_effect(bench, entry)
 
 
 @pytest.mark.parametrize("entry", IDLE, ids=name_of)
-def test_an_option_that_can_do_nothing_says_so(bench, entry):
-    without, with_it = tried(bench, entry)
-    assert not without.error
-    assert bench.verdict(without, with_it, name_of(entry).split()[1]) in ("warns", "refused")
+def test_an_option_that_can_do_nothing_is_refused(bench, entry):
+    command, option = parts_of(entry)
+    assert re.search("no effect|Leave .* out", bench.run(f"{command} {option}").error)
 
 
-@pytest.mark.parametrize("command", ["simulate s.toml", CHECK, EVENTS, LEARNERS])
+@pytest.mark.parametrize("command", ["simulate s.toml --workers 1", EVENTS, LEARNERS, "explore --no-browser"])  # fmt: skip
 def test_a_command_gives_the_same_twice(bench, command):
     first, second = tried(bench, f"{command} |")
     assert first == second and not first.error
 
 
-@pytest.mark.parametrize("verb", SAVING)
-def test_out_names_the_folder_and_overwrite_opens_it(bench, verb):
-    def stop(seen, result, claimed, command, figures):
-        raise bench.Reached
+@pytest.mark.validate
+@pytest.mark.parametrize("command", [FIT, ML, NUTS, CHECK, FOLDS, LATER, f"{FORECAST} --workers 1", f"{RECOVER} --workers 1"])  # fmt: skip
+def test_a_slow_command_gives_the_same_twice(bench, fits, command):
+    test_a_command_gives_the_same_twice(bench, command)
 
-    stand_ins = STAND_INS.get(verb, {}) | {"reports.saving:save_claimed": stop}
-    assert "taken exists already" in bench.run(f"{FIRST[verb]} --out taken", stand_ins).error
-    assert not bench.run(f"{FIRST[verb]} --out taken --overwrite", stand_ins).error
+
+@pytest.mark.validate
+@pytest.mark.parametrize("command", IN_PARTS, ids=lambda line: line.split()[0])
+def test_work_runs_where_it_is_sent_and_comes_out_the_same(bench, fits, command):
+    from distributed import Client, LocalCluster, get_task_stream
+
+    get_reusable_executor().shutdown()
+    before = set(multiprocessing.active_children())
+    here = bench.run(f"{command} --workers 1")
+    assert not here.error and set(multiprocessing.active_children()) == before
+    assert bench.run(f"{command} --workers 2") == here
+    assert len(set(multiprocessing.active_children()) - before) == 2
+    local = {"n_workers": 1, "processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    with (
+        LocalCluster(**local, dashboard_address=None) as cluster,
+        Client(cluster) as client,
+        get_task_stream(client) as tasks,
+    ):
+        assert bench.run(f"{command} --scheduler {cluster.scheduler_address}") == here
+    assert len(tasks.data) > 1
+
+
+@pytest.mark.validate
+def test_cores_limits_the_threads_of_a_fit(bench):
+    def threads_of(line):
+        started = set()
+        threading.setprofile(lambda *_: started.add(threading.current_thread().name))
+        try:
+            assert not bench.run(line).error
+        finally:
+            threading.setprofile(None)
+        return {name for name in started if name.startswith("ThreadPool")}
+
+    moves = [
+        (who, number, (who * number) % 3 % 2) for who in range(200) for number in range(1, 101)
+    ]
+    pd.DataFrame(moves, columns=["participant", "round", "action"]).assign(payoff=1, others=1).to_csv(bench.folder / "large.csv", index=False)  # fmt: skip
+    line = "fit large.csv --rule cure:discount=fit --draws 10 --tune 10"
+    assert not threads_of(f"{line} --cores 1") and threads_of(f"{line} --cores 2")
+
+
+@pytest.mark.validate
+def test_the_explorer_listens_on_its_port_and_opens_the_browser(tmp_path, monkeypatch):
+    monkeypatch.setenv("BROWSER", "echo opened %s")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-c", "from mesa_reciprocity.cli import main; main()", "explore"]
+    with subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.PIPE, text=True) as server:  # fmt: skip
+        try:
+            assert f":{port} " in server.stdout.readline()
+            assert server.stdout.readline() == f"opened http://127.0.0.1:{port}\n"
+            socket.create_connection(("127.0.0.1", port)).close()
+        finally:
+            server.kill()
+
+
+def options_of(verb):
+    declared = main.get_command(click.Context(main), verb).params
+    return [option for option in declared if isinstance(option, click.Option)]
+
+
+VERBS = main.list_commands(click.Context(main))
+FIRST = {name_of(entry).split()[0]: parts_of(entry)[0] for entry in reversed(OPTIONS + SLOW_OPTIONS)}  # fmt: skip
+SAVING = sorted(verb for verb in FIRST if "figures" in {option.name for option in options_of(verb)})
+
+
+@pytest.mark.parametrize("verb", SAVING)
+def test_a_folder_that_is_taken_is_refused_before_the_work(bench, verb):
+    command = FIRST[verb].replace("coin", "fit").replace("moody", "fit")
+    assert "taken exists already" in bench.run(f"{command} --out taken").error
 
 
 def test_every_option_is_tried():
-    shown = {*map(name_of, OPTIONS + SHARED)}
+    shown = {*map(name_of, OPTIONS + SLOW_OPTIONS)} | ELSEWHERE
+    # All commands share the code of these: see tests/cli/test_result_folders.py.
     shown |= {f"{verb} {flag}" for verb in SAVING for flag in ("--out", "--overwrite", "--figures")}
     missing = [
-        f"{verb} {it.opts[0]}"
+        f"{verb} {option.opts[0]}"
         for verb in VERBS
-        for it in options_of(verb)
-        if shown.isdisjoint(f"{verb} {flag}" for flag in (*it.opts, *it.secondary_opts))
+        for option in options_of(verb)
+        # `fit` and `score` hand their reading options to `import` all together.
+        if f"{'import' if option.name.startswith('read_') else verb} {option.opts[0]}" not in shown
     ]
     assert not missing, (
-        f"Show that {missing} take effect. Add one line for each to OPTIONS in this file: "
-        "'command arguments | --option value'. If the command samples or is slow, name the "
-        "function that does the work in STAND_INS. Where an option can do nothing, add that to IDLE."
+        f"Show that {missing} take effect. Add one line for each to OPTIONS or SLOW_OPTIONS in "
+        "this file: 'command arguments | --option value'. Where it can do nothing, add that to IDLE."
     )

@@ -1,14 +1,16 @@
-"""Every scenario key takes effect, is refused or draws a warning, in every kind of scenario."""
+"""Every scenario key takes effect or is refused, in every kind of scenario."""
 # ruff: noqa: E501
 
 import inspect
 import tomllib
-from contextlib import nullcontext
+from contextlib import chdir
+from pathlib import Path
 from typing import get_args
 
 import pytest
 import tomli_w
-from mesa_reciprocity.environments import games, run
+from mesa_reciprocity.cli import main
+from mesa_reciprocity.environments import games
 from mesa_reciprocity.environments.design import structures
 from mesa_reciprocity.environments.evolution.selection import PROCESSES
 from mesa_reciprocity.scenarios import Scenario
@@ -20,13 +22,15 @@ RULES = 'game.name = "dilemma"; game.noise = 0.1; seed = 1; players.a.rules = "g
 AGENTS = f'{RULES}; rounds = 4; players.b.share = 0.4; structure.name = "ring"; structure.size = 12'
 # The command, and a scenario for it. A semicolon ends a line.
 KINDS = {
-    "simulate": ("simulate", f"{AGENTS}; replicates = 2"),
-    "agents": ("evolve", f'{AGENTS}; replicates = 2; evolution.process = "fermi"'),
+    "simulate": ("simulate --workers 1", f"{AGENTS}; replicates = 2"),
+    "agents": ("evolve --workers 1", f'{AGENTS}; replicates = 2; evolution.process = "fermi"'),
     "replicator": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "replicator"; evolution.generations = 50'),
     "fixation": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "fixation"; evolution.size = 9'),
-    "recover": ("recover", f'{AGENTS}; replicates = 2; players.a.rules = "cure"'),
-    "check": ("check fit --scenario", AGENTS),
+    "recover": ("recover --workers 1", f'{AGENTS}; replicates = 1; players.a.rules = "cure"; recover.chains = 2; recover.draws = 20; recover.tune = 20'),
+    "check": ("check cure --replicates 20 --scenario", AGENTS),
 }  # fmt: skip
+# These fit, so `make validate` runs them.
+SLOW = ("recover", "check")
 
 CHANGE = 'interventions.round = 2; interventions.rules = "alld"'
 BOTH_ROLES = 'game = "ultimatum"; players.a.rules = ["cox-proposer", "logit"]; players.b.rules = ["always-selfish", "always-accept"]'
@@ -69,7 +73,7 @@ KEYS = [
     "recover.chains = 3",
     "recover.draws = 30",
     "recover.tune = 30",
-    "recover.target_accept = 0.9",
+    'recover.target_accept = 0.6 < recover.sampler = "nuts"',
     'vary."game.R" = [3, 4]',
 ]
 
@@ -134,7 +138,7 @@ KEYS_OF = {
 SHOWN_OTHERWISE = {"evolution.shortcut", "fit.fit", "fit.players", "fit.given"}
 # Each of these needs files of its own, and has its test in tests/scenarios.
 SHOWN_OTHERWISE |= {"dynamics", "players.agent", "track_record"}
-# Each must draw a warning that it has no effect.
+# Each can have no effect.
 IDLE = [
     "rematch = true",
     'players.c.place = "hubs" < players.c.rules = "alld"; players.c.nodes = [1]',
@@ -172,64 +176,61 @@ def key_of(entry):
 
 @pytest.fixture(scope="module")
 def verdict(bench):
-    def check(seen, fit, *, design, seed, **settings):
-        seen.append(bench.plain([run(design, seed=seed).log, settings]))
-        raise bench.Reached
-
-    def fit(seen, **arguments):
-        seen.append(bench.plain(arguments))
-        if not arguments.get("prior_only"):
-            raise bench.Reached
-
-    def refit_one(seen, study, parts, **options):
-        seen.append(parts)
-        study(parts[0])
-
-    stand_ins = {
-        "check": {"inference.checks.checking:check": check},
-        "recover": {
-            "inference.estimation.fitting:fit": fit,
-            "scenarios.recovery:map_parts": refit_one,
-            # It would hold warnings back until the fits have run.
-            "scenarios.recovery:noting": lambda *_: nullcontext(),
-        },
-    }
     known = {}
 
     def observe(kind, *lines):
         command, base = KINDS[kind]
         (bench.folder / "s.toml").write_text(text := tomli_w.dumps(table_of(base, *lines)))
         if (kind, text) not in known:
-            known[kind, text] = bench.run(f"{command} s.toml --allow-code", stand_ins.get(kind))
+            known[kind, text] = bench.run(f"{command} s.toml --allow-code")
         return known[kind, text]
 
     def find(kind, entry):
         line, _, needs = entry.partition("<")
-        if (with_it := observe(kind, needs, line)).error:
-            return "refused"
-        named = path_of(line)[0], path_of(line)[-1]
-        if any(key in it and "no effect" in it for key in named for it in with_it.warnings):
-            return "warns"
-        return bench.verdict(observe(kind, needs), with_it, path_of(line)[-1])
+        return bench.verdict(observe(kind, needs), observe(kind, needs, line))
 
     find.observe, find.known = observe, known
     return find
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.fixture(scope="module")
+def cure(bench):
+    """A fit of the scenario's own log, for `check`."""
+    with chdir(bench.folder):
+        Path("s.toml").write_text(tomli_w.dumps(table_of(AGENTS, "replicates = 1")))
+        main(["simulate", "s.toml", "--log", "--out", "played"], standalone_mode=False)
+        fit = "fit played/log.csv --rule cure --method ml --bootstrap 0 --out cure"
+        main(fit.split(), standalone_mode=False)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in SLOW])
 def test_a_scenario_gives_the_same_twice(verdict, kind):
     first = verdict.observe(kind)
     verdict.known.clear()
     assert not first.error and verdict.observe(kind) == first
 
 
+@pytest.mark.validate
+@pytest.mark.parametrize("kind", SLOW)
+def test_a_scenario_that_fits_gives_the_same_twice(verdict, cure, kind):
+    test_a_scenario_gives_the_same_twice(verdict, kind)
+
+
 @pytest.mark.parametrize("entry", KEYS, ids=key_of)
 def test_no_kind_of_scenario_ignores_a_key(verdict, entry):
     # Exact payoffs need no seed, and the result is as repeatable as it asks.
-    kinds = [it for it in KINDS if key_of(entry) != "seed" or it not in ON_MATRIX]
-    found = {kind: verdict(kind, entry) for kind in kinds}
+    spared = (*SLOW, *ON_MATRIX) if key_of(entry) == "seed" else SLOW
+    found = {kind: verdict(kind, entry) for kind in KINDS if kind not in spared}
     assert "ignored" not in found.values(), found
-    assert "changes" in found.values() or key_of(entry) == "format", found
+    assert "changes" in found.values() or key_of(entry).startswith(("format", "recover")), found
+
+
+@pytest.mark.validate
+@pytest.mark.parametrize("entry", KEYS, ids=key_of)
+def test_no_scenario_that_fits_ignores_a_key(verdict, cure, entry):
+    found = {kind: verdict(kind, entry) for kind in SLOW}
+    assert "ignored" not in found.values(), found
+    assert found["recover"] == "changes" or not key_of(entry).startswith("recover"), found
 
 
 @pytest.mark.parametrize(
@@ -251,8 +252,8 @@ def test_each_number_of_a_game_changes_the_result_or_is_refused(verdict, name):
 
 
 @pytest.mark.parametrize("entry", IDLE, ids=key_of)
-def test_a_key_that_lacks_what_it_needs_warns(verdict, entry):
-    assert verdict("simulate", entry) == "warns"
+def test_a_key_that_lacks_what_it_needs_is_refused(verdict, entry):
+    assert verdict("simulate", entry) == "refused"
 
 
 def section_of(annotation):
