@@ -12,7 +12,6 @@ from .common import (
     existing_folder,
     output,
     pool,
-    refuse_unused,
     seed,
 )
 
@@ -28,21 +27,17 @@ from .common import (
     help="What to predict: single trials (PSIS-LOO), new participants, or later rounds. The last "
     "two refit. Repeat it for several.",
 )
-@click.option(
-    "--folds", type=click.IntRange(2), default=5, show_default=True, help="Of participants."
-)
+@click.option("--folds", type=click.IntRange(2), help="Of participants.  [default: 5]")
 @click.option(
     "--later",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.25,
-    show_default=True,
-    help="The share of each participant's rounds to predict.",
+    help="The share of each participant's rounds to predict.  [default: 0.25]",
 )
 @click.option(
     "--cluster",
     metavar="COLUMN",
-    help="Take folds and standard errors over this column's values. With `auto`, over the sets of "
-    "people who met only each other.  [default: participants]",
+    help="Take folds and standard errors over this column's values.  [default: the sets of people "
+    "who met only each other]",
 )
 @click.option("--log", type=existing_file, help="Supplies a --cluster column that the fits lack.")
 @click.option(
@@ -61,12 +56,6 @@ def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any)
     from ..inference.comparison.ranking import compare
     from ..runtime.pool import parts_folder
 
-    if "participants" not in settings["leave_out"]:
-        refuse_unused("without --leave-out participants", "folds")
-    if "rounds" not in settings["leave_out"]:
-        refuse_unused("without --leave-out rounds", "later")
-    if set(settings["leave_out"]) == {"trials"}:
-        refuse_unused("when nothing is refitted", "workers", "scheduler")
     deliver(
         lambda: compare(fits, parts=parts_folder(out), progress=True, **settings), out, overwrite
     )

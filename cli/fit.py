@@ -81,7 +81,7 @@ def _count(flag: str, least: int, text: str) -> Any:
 @click.option(
     "--cluster",
     metavar="COLUMN",
-    help="What --method ml resamples: a column's values, or auto.  [default: participants]",
+    help="A column whose values --method ml resamples.  [default: people who met each other]",
 )
 @click.option(
     "--interval", type=float, default=0.9, show_default=True, help="The share that intervals hold."

@@ -112,7 +112,7 @@ class Study:
                 yield "effects", row
         if len(fits) > 1:
             ranked = compare(fits)
-            chosen = {"generating": holders[0].label, "chosen": ranked.best, "top": ranked.top}
+            chosen = {"generating": holders[0].label, "chosen": ranked.top, "top": ranked.top}
             chosen["tied"] = "\n".join(ranked.tied)
             yield "choices", {"unit": "experiment"} | chosen
         elif len(rule_sets[0]) > 1:

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...runtime.errors import InputError
 from ..clusters import Clusters, find_clusters
 from ..estimation.results import Fit, load_fit
-from ..likelihood.preparing import PERSON, Log, open_log
+from ..likelihood.preparing import Log
 from ..posterior.held_out import no_population
 
 type FitSource = Fit | Path | str
@@ -55,8 +54,8 @@ def named_fits(
         if len(set(names)) == len(names):
             return dict(zip(names, loaded, strict=True))
     entries = list(zip(names, known, strict=True))
-    for name, _ in (entry for entry in entries if entries.count(entry) > 1):
-        raise InputError(f"Two of the fits are both '{name}', with the same draws. List it once.")
+    if twice := [entry[0] for entry in entries if entries.count(entry) > 1]:
+        raise InputError(f"Two of the fits are both '{twice[0]}', with equal draws. List it once.")
     numbered = (
         f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)
     )
@@ -107,20 +106,10 @@ def check_comparable(fits: Mapping[str, Fit], methods: list[str]) -> None:
 def shared_clusters(fits: Sequence[Fit], cluster: str | None, log: Log | None) -> Clusters:
     """The clusters, checked against each fit's populations. `log` supplies a column they lack."""
     table = next((fit.log for fit in fits if cluster in fit.log), fits[0].log)
-    doubts = []
     if cluster not in (None, "auto", *table):
-        if log is None:
-            raise InputError(
-                f"The fits did not keep a column `{cluster}`. Name the log that has it with --log, "
-                "or use --cluster auto."
-            )
-        more = open_log(log).merge(fits[0].people[PERSON])
-        if more.empty:
-            raise InputError("--log holds none of the fits' participants. Name the fitted log.")
-        table = pd.concat([table, more[[*PERSON, *(fit for fit in more if fit not in table)]]])
+        table = table.assign(**{str(cluster): fits[0].column(str(cluster), log)})
     elif log is not None:
-        doubts.append("--log has no effect unless --cluster names a column that the fits lack.")
-    found = [find_clusters(fit._model, cluster, table) for fit in fits]
-    return Clusters(
-        found[0].numbers, doubts + [text for clusters in found for text in clusters.doubts]
-    )
+        raise InputError(
+            "--log has no effect unless --cluster names a column that the fits lack. Leave it out."
+        )
+    return find_clusters([fit._model for fit in fits], cluster, table)

@@ -1,61 +1,27 @@
 """Predicting moves that a fit has not seen: one trial, whole participants, or later rounds."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
-from ...agents.assignment import Floats, Indices
+from ...agents.assignment import Indices
 from ...runtime.errors import InputError, ResultWarning
 from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
-
-FEWEST_DRAWS = 50
-
-
-@dataclass(frozen=True)
-class LeaveOneOut:
-    """Per scored trial: its log density when left out, its fitted one, and its Pareto k."""
-
-    elpd: Floats
-    fitted: Floats
-    pareto_k: Floats
-    # Above this k, so many draws cannot be trusted (Vehtari et al. 2024).
-    limit: float
-
-
-def leave_one_out(log_likelihood: Floats) -> LeaveOneOut:
-    """PSIS-LOO from chains × draws × trials."""
-    from arviz_stats.base import array_stats
-
-    values = log_likelihood.reshape(-1, log_likelihood.shape[-1])
-    draws = len(values)
-    if draws < FEWEST_DRAWS:
-        raise InputError(f"Leaving out trials needs {FEWEST_DRAWS} draws or more. Fit with more.")
-    elpd = np.log(draws) - logsumexp(-values, axis=0)
-    pareto_k = np.full(len(elpd), np.nan)
-    # Weights with a flat top, as under a rule with nothing to fit, have no tail to smooth.
-    tail = int(min(draws / 5, 3 * draws**0.5))
-    with np.errstate(all="ignore"):
-        tailed = np.ptp(np.partition(values, tail, axis=0)[:tail], axis=0) > 1e-10
-        if tailed.any():
-            elpd[tailed], pareto_k[tailed], _ = array_stats.loo(values.T[tailed, None, :])
-    fitted = logsumexp(values, axis=0) - np.log(draws)
-    return LeaveOneOut(elpd, fitted, pareto_k, min(1 - 1 / np.log10(draws), 0.7))
+from .candidates import is_ml
 
 
 def participant_folds(
-    fits: list[Fit], folds: int, rng: np.random.Generator, clusters: Indices | None = None
+    fits: list[Fit], folds: int, rng: np.random.Generator, clusters: Indices
 ) -> list[Any]:
-    """Masks of rows. Each cluster, by default a participant, is in one.
+    """Masks of rows. Each cluster is in one.
 
     Each population's clusters are dealt out evenly.
     """
     scored, person = fits[0].scored, fits[0]._model.sample.person
-    cluster = person if clusters is None else clusters[person]
+    cluster = clusters[person]
     populations = [fit._model.sample.population[person] for fit in fits]
     rows = pd.DataFrame(np.transpose(populations)[scored])
     strata = rows.groupby(cluster[scored]).min().sample(frac=1, random_state=rng)
@@ -90,6 +56,7 @@ def refit_and_predict(part: tuple[Fit, Any, bool]) -> dict[str, Any]:
     with warnings.catch_warnings():
         # The comparison reports unconverged refits and rough densities, once for all of them.
         warnings.simplefilter("ignore", ResultWarning)
-        refit = fit.refit(score_where=fit.scored & ~held_out, bootstrap=0, cores=1, progress=False)
+        plain = {"bootstrap": 0, "cluster": None} if is_ml(fit) else {}
+        refit = fit.refit(score_where=fit.scored & ~held_out, cores=1, progress=False, **plain)
         people = refit.held_out_log_likelihood(held_out, new_participants=new_participants)
     return {"people": people, "converged": np.array(bool(refit.diagnostics["converged"]))}

@@ -25,10 +25,12 @@ from .candidates import (
     named_fits,
     shared_clusters,
 )
-from .caveats import caveats_about
+from .caveats import about_pareto_k, warnings_about
 from .folds import later_rounds, participant_folds
 from .scores import Score, by_aic, by_refitting, by_trial, standard_error
 
+# Two standard errors, as a quantile. With few clusters, that of a t distribution lies further out.
+TIE = stats.norm.cdf(2)
 LEFT_OUT = ("trials", "participants", "rounds")
 # What each method asks. Fits by maximum likelihood have `aic` in place of `trials`.
 QUESTIONS = {
@@ -52,6 +54,7 @@ class Comparison(Result):
     participants: pd.DataFrame
     settings: dict[str, Any]
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
     _checkpoint: Checkpoint | None = None
 
     @property
@@ -59,16 +62,13 @@ class Comparison(Result):
         """The fit with the highest elpd, by the first method."""
         return self.table.fit.iloc[0]
 
-    @property
-    def tied(self) -> list[str]:
-        """The other fits within two standard errors of `top`, by the first method."""
-        first = self.table[self.table.method == self.table.method.iloc[0]]
-        return first.fit[first.tied].tolist()
+    best = top
 
     @property
-    def best(self) -> str:
-        """The simplest of `top` and the fits that tie with it."""
-        return self.table.fit[self.table.chosen].iloc[0]
+    def tied(self) -> list[str]:
+        """The other fits within about two standard errors of `top`, by the first method."""
+        first = self.table[self.table.method == self.table.method.iloc[0]]
+        return first.fit[first.tied].tolist()
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
         return {"comparison": self.table, "participants": self.participants}
@@ -82,8 +82,8 @@ def compare(
     fits: Sequence[FitSource] | Mapping[str, FitSource],
     *,
     leave_out: str | Sequence[str] = "trials",
-    folds: int = 5,
-    later: float = 0.25,
+    folds: int | None = None,
+    later: float | None = None,
     cluster: str | None = None,
     log: Log | None = None,
     interval: float = 0.9,
@@ -94,24 +94,60 @@ def compare(
     allow_code: bool = False,
     progress: bool = False,
 ) -> Comparison:
-    """Rank fits, or the folders that hold them, by expected log predictive density.
+    """Rank fits of one log by their expected log predictive density (elpd).
 
-    Leaving out `trials` is PSIS-LOO. Leaving out `participants` refits each fit `folds` times,
-    and leaving out `rounds` refits it once, without the `later` share of each person's rounds.
-    With `cluster`, a column or `auto`, folds and standard errors are over sets of participants.
-    `log` supplies that column if the fits did not keep it.
-    Finished refits are kept in the folder `parts`, so that an interrupted run resumes.
+    Parameters
+    ----------
+    fits : list or dict
+        Fits or their folders. A dict names them.
+    leave_out : {"trials", "participants", "rounds"} or a list of them
+        What is predicted: single trials by PSIS-LOO, or new participants or later rounds by
+        refitting.
+    folds : int, default 5
+        Into how many sets the participants are split.
+    later : float, default 0.25
+        The share of each participant's rounds that is left out.
+    cluster : str, optional
+        A column whose values are the units of folds and standard errors. By default, the units
+        are the sets of people who met only each other.
+    log : DataFrame or path, optional
+        Supplies that column, if the fits did not keep it.
+    interval : float
+        The share that the intervals of differences hold.
+    seed : int, optional
+        For dealing out the folds.
+    workers, scheduler : optional
+        How many processes refit, or the address of a Dask cluster that does.
+    parts : path, optional
+        A folder for finished refits, so that an interrupted run resumes.
+    allow_code : bool
+        Whether a saved fit may run the code of a user's own rule or game.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+        `top` is the fit with the highest elpd, and `tied` lists those that cannot be told from it.
+
+    Examples
+    --------
+    >>> ranking = mr.compare(["results/cox", "results/norm"], leave_out="rounds")
+    >>> ranking.top, ranking.tied
     """
     methods = list(dict.fromkeys([leave_out] if isinstance(leave_out, str) else leave_out))
-    for method in set(methods or [""]) - set(LEFT_OUT):
-        raise unknown("thing to leave out", method, LEFT_OUT)
+    if strange := set(methods or [""]) - set(LEFT_OUT):
+        raise unknown("thing to leave out", min(strange), LEFT_OUT)
+    _refuse_unused(methods, folds=folds, later=later, workers=workers, scheduler=scheduler)
+    folds, later = 5 if folds is None else folds, 0.25 if later is None else later
     if folds < 2 or not 0 < later < 1:
         raise InputError("Give 2 or more folds, and a share of later rounds between 0 and 1.")
     if not 0 < interval < 1:
         raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
     named = named_fits(fits, allow_code)
     check_comparable(named, methods)
-    clusters, doubts = shared_clusters(list(named.values()), cluster, log)
+    found = shared_clusters(list(named.values()), cluster, log)
+    clusters = found.numbers
     work = [*map(identity, named.values()), clusters.tolist()]
     refitted = [method for method in methods if method != "trials"]
     kept = Checkpoint(parts if refitted else None, [work, refitted, folds, later], seed=seed)
@@ -129,10 +165,6 @@ def compare(
     label = "Refitting" if progress else None
     pool = {"workers": workers, "scheduler": scheduler, "checkpoint": kept, "label": label}
     scores |= by_refitting(named, masks, pool)
-    for score in (
-        table for each in scores.values() for table in each.values() if cluster is not None
-    ):
-        score.cluster(first.people[PERSON].assign(cluster=clusters))
     people = pd.concat(
         {
             (method, name): score.people
@@ -150,46 +182,71 @@ def compare(
         "seed": kept.seed if "participants" in masks else None,
         "later": later if "rounds" in masks else None,
         "cluster": cluster,
-        "clusters": scores[methods[0]][next(iter(named))].independent if cluster else None,
+        "clusters": found.description if len(people.drop_duplicates(PERSON)) > 1 else "trials",
         "interval": interval,
         "versions": versions("arviz"),
     }
-    ranked = [_ranked(method, scores[method], named, interval) for method in methods]
+    numbers = first.people[PERSON].assign(cluster=clusters)
+    ranked = [_ranked(method, scores[method], named, numbers, interval) for method in methods]
     table = pd.concat(ranked, ignore_index=True)
-    doubts = list(dict.fromkeys([*caveats_about(named, table, scores), *doubts]))
+    doubts, notes = about_pareto_k(table)
+    doubts = [*warnings_about(named, scores), *doubts, *found.warnings]
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
-    return Comparison(table, people.reset_index(drop=True), settings, doubts, kept)
+    notes += found.notes
+    return Comparison(table, people.reset_index(drop=True), settings, doubts, notes, kept)
+
+
+def _refuse_unused(methods: Sequence[str], **given: Any) -> None:
+    read = {"folds"} if "participants" in methods else set()
+    read |= {"later"} if "rounds" in methods else set()
+    read |= {"workers", "scheduler"} if read else set()
+    if unused := [name for name in given if given[name] is not None and name not in read]:
+        raise InputError(
+            f"--{unused[0]} has no effect when only {' and '.join(methods)} are left out. Drop it, "
+            "or change --leave-out."
+        )
 
 
 def _ranked(
-    method: str, scores: Mapping[str, Score], fits: Mapping[str, Fit], interval: float = 0.9
+    method: str,
+    scores: Mapping[str, Score],
+    fits: Mapping[str, Fit],
+    numbers: pd.DataFrame,
+    interval: float = 0.9,
 ) -> pd.DataFrame:
-    leader = max(scores.values(), key=lambda score: score.units.sum())
-    if not np.isfinite(leader.units.sum()):
+    """`numbers` has each participant's `cluster`."""
+    people = next(iter(scores.values())).people
+    clusters = pd.factorize(people.merge(numbers, "left", on=PERSON).cluster)[0]
+    terms: dict[str, Any] = {name: score.people.elpd.to_numpy() for name, score in scores.items()}
+    if len(people) == 1 and method == "trials":
+        terms = {name: score.trials for name, score in scores.items()}
+        clusters = np.arange(people.decisions.sum())
+    leader = max(terms.values(), key=np.sum)
+    if not np.isfinite(leader.sum()):
         raise InputError("Each fit rules out some move that was made. Let them fit a lapse.")
     rows = [
         {
             "method": method,
             "fit": name,
             "parameters": fits[name].n_parameters,
-            "decisions": score.people.decisions.sum(),
-            "elpd": score.units.sum(),
-            "se": standard_error(score.units, score.clusters),
-            "difference": (score.units - leader.units).sum(),
-            "difference_se": standard_error(score.units - leader.units, score.clusters),
-            "per_move": np.exp(score.units.sum() / score.people.decisions.sum()),
+            "decisions": people.decisions.sum(),
+            "elpd": own.sum(),
+            "se": standard_error(own, clusters),
+            "difference": (own - leader).sum(),
+            "difference_se": standard_error(own - leader, clusters),
+            "per_move": np.exp(own.sum() / people.decisions.sum()),
         }
-        for name, score in scores.items()
+        for name, own in terms.items()
     ]
     table = pd.DataFrame(rows).sort_values("elpd", ascending=False, kind="stable")
-    close = table.difference >= -2 * table.difference_se.fillna(0)
-    top = table.index == table.index[0]
-    reach = stats.t.ppf(0.5 + interval / 2, leader.independent - 1) * table.difference_se
+    top, errors = table.index == table.index[0], stats.t(clusters.max())
+    reach, margin = (errors.ppf(level) * table.difference_se for level in (0.5 + interval / 2, TIE))
     table = table.assign(
-        chosen=table.index == table.parameters[close].idxmin(),
         top=top,
-        tied=close & ~top,
+        # Without a standard error, nothing tells two possible fits apart.
+        tied=~top & np.isfinite(table.elpd) & ~(table.difference < -margin),
+        margin=margin,
         difference_low=table.difference - reach,
         difference_high=table.difference + reach,
     )

@@ -12,51 +12,45 @@ from ...runtime.pool import map_parts
 from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
 from ..model.marginal import Likelihood
-from .folds import leave_one_out, refit_and_predict
+from .folds import refit_and_predict
 
 
 @dataclass
 class Score:
-    """`units` are the terms of the log density. They are independent, or their `clusters` are."""
+    """`people` has each participant's `decisions` and `elpd`."""
 
     people: pd.DataFrame
-    units: Floats
     columns: dict[str, float] = field(default_factory=dict)
     unconverged: int = 0
     # The Monte Carlo error of each person's term, where those are sampled.
     errors: Floats = field(default_factory=lambda: np.zeros(0))
-    clusters: Indices | None = None
-
-    def cluster(self, numbers: pd.DataFrame) -> None:
-        """From now on the units are people, within these clusters."""
-        self.units = self.people.elpd.to_numpy()
-        self.clusters = pd.factorize(self.people.merge(numbers, "left", on=PERSON).cluster)[0]
-
-    @property
-    def independent(self) -> int:
-        return len(self.units) if self.clusters is None else int(self.clusters.max()) + 1
+    # Each trial's term, where there are such.
+    trials: Floats | None = None
 
 
-def standard_error(terms: Floats, clusters: Indices | None = None) -> float:
+def standard_error(terms: Floats, clusters: Indices) -> float:
     """Of their sum."""
     if not np.isfinite(terms).all():
         return np.nan
-    apart = terms - terms.mean()
-    sums = apart if clusters is None else np.bincount(clusters, apart)
+    sums = np.bincount(clusters, terms - terms.mean())
     return float(np.sqrt(len(sums) * sums.var(ddof=1))) if len(sums) > 1 else np.nan
 
 
 def by_trial(fit: Fit) -> Score:
+    # It needs Numba, which a comparison by AIC can do without.
+    from .psis import leave_one_out, relative_efficiency
+
     elpd, fitted = np.empty((2, fit.scored.sum()))
-    doubtful = 0
-    for places, logs in fit._pointwise_chunks():
-        loo = leave_one_out(logs)
-        elpd[places], fitted[places] = loo.elpd, loo.fitted
-        doubtful += int((loo.pareto_k > loo.limit).sum())
+    chunks, doubtful = fit._importance_ratios(), 0
+    efficiency = relative_efficiency(fit.posterior["posterior"])
+    for places, ratios, kind in chunks:
+        loo = leave_one_out(ratios, efficiency)
+        elpd[places], fitted[places] = loo.elpd[kind], loo.fitted[kind]
+        doubtful += int((loo.pareto_k > loo.limit)[kind].sum())
     # Summed by person only after each trial has been left out on its own.
     trials = fit.replay.log.loc[fit.scored, PERSON].assign(decisions=1, elpd=elpd)
     people = trials.groupby(PERSON, sort=False).sum().reset_index()
-    return Score(people, elpd, {"p_loo": (fitted - elpd).sum(), "high_k": doubtful})
+    return Score(people, {"p_loo": (fitted - elpd).sum(), "high_k": doubtful}, trials=elpd)
 
 
 def by_aic(fit: Fit) -> Score:
@@ -67,7 +61,7 @@ def by_aic(fit: Fit) -> Score:
     people = _per_person(fit.people.assign(decisions=counts, log_likelihood=logs)[counts > 0])
     people["elpd"] -= fit.n_parameters / len(people)
     criteria = {name: fit.diagnostics[name] for name in ("log_likelihood", "aic", "bic")}
-    return Score(people, people.elpd.to_numpy(), criteria)
+    return Score(people, criteria)
 
 
 def by_refitting(
@@ -88,7 +82,7 @@ def by_refitting(
             people, errors = _per_person(found), found["mc_error"].to_numpy()
             columns = {"mc_error": float(np.sqrt((errors**2).sum()))}
             failed = sum(not density["converged"] for density in own)
-            scores[method][name] = Score(people, people.elpd.to_numpy(), columns, failed, errors)
+            scores[method][name] = Score(people, columns, failed, errors)
     return scores
 
 

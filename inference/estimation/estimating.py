@@ -51,8 +51,10 @@ def estimate(log: Log, specification: Specification, method: Method) -> Record:
     doubts += slope_warnings(model) if settings["sampler"] else []
     clusters = np.arange(len(model.people))
     if method.way == "ml" and settings["bootstrap"]:
-        clusters, about_clusters = find_clusters(model, method.cluster, prepared.log)
-        doubts += about_clusters
+        clusters, settings["resampled"], warned, _ = find_clusters(
+            [model], method.cluster, prepared.log
+        )
+        doubts += warned
     # Now, while stopping still saves the wait.
     _warn([*method.unread(), *doubts])
     ways: dict[str, Any] = {

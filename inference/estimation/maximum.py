@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 from tqdm.auto import tqdm
 
 from ...agents.assignment import Floats, Indices
@@ -51,7 +52,7 @@ def maximise(
     space = SearchSpace(model)
     scored = np.flatnonzero(np.bincount(model.sample.person, model.scored))
     unit = scored if model.unpooled else model.sample.population[scored]
-    weights = np.array(list(_resamples(model, clusters, scored, settings["bootstrap"], rng)))
+    weights = np.array(list(_resamples(model, clusters, scored, settings, rng)))
     bar.total = len(np.unique(unit)) * (1 + len(weights))
     bar.set_description("Maximising")
     summits, resampled = [], []
@@ -109,17 +110,29 @@ def _best(found: list[Peak]) -> Peak:
 
 
 def _resamples(
-    model: Hierarchy, clusters: Indices, scored: Indices, count: int, rng: np.random.Generator
+    model: Hierarchy,
+    clusters: Indices,
+    scored: Indices,
+    settings: Mapping[str, Any],
+    rng: np.random.Generator,
 ) -> Iterator[Floats]:
-    """How often each scored person is drawn. Each population keeps its number of clusters."""
+    """Each scored person's weight in each resample. Each population keeps its total weight.
+
+    Drawing n of n clusters gives intervals that are too narrow where n is small. So fewer are
+    drawn: as many as give a mean the width of its t interval.
+    """
     cluster = np.unique(clusters[scored], return_inverse=True)[1]
     present = np.zeros((cluster.max() + 1, len(model.populations)), dtype=bool)
     present[cluster, model.sample.population[scored]] = True
     stratum = np.unique(present, axis=0, return_inverse=True)[1]
-    for _ in range(count):
+    sizes, level = np.bincount(stratum), (1 + settings["interval"]) / 2
+    taken = np.fmax(np.round((sizes - 1) * (ndtri(level) / stdtrit(sizes - 1, level)) ** 2), 1)
+    for _ in range(settings["bootstrap"]):
         drawn = np.zeros(len(stratum))
-        for number, size in enumerate(np.bincount(stratum)):
-            drawn[stratum == number] = rng.multinomial(size, np.full(size, 1 / size))
+        for number, (size, count) in enumerate(zip(sizes, taken.astype(int), strict=True)):
+            drawn[stratum == number] = (
+                rng.multinomial(count, np.full(size, 1 / size)) * size / count
+            )
         yield drawn[cluster]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...agents.assignment import Assignment, Floats, Indices, Seats
+from ...agents.assignment import Assignment, Floats, Seats
 from ...agents.decisions import Decision
 from ...agents.rule import Rule
 from ...environments.games import Game
@@ -20,7 +20,7 @@ from ..likelihood.preparing import Log, RowFilter, open_log
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import spaced
 from ..model.specification import FIT_ROW
-from ..posterior import held_out, population, prediction, saved
+from ..posterior import held_out, pointwise, population, prediction, saved
 from ..posterior.columns import aligned, column_from, log_reference, referred_log
 from ..posterior.coverage import coverage_of
 from ..posterior.participants import People, aligned_scores, participant_table, weighted_correlation
@@ -173,11 +173,10 @@ class Fit(Result):
 
     def pointwise_log_likelihood(self) -> Floats:
         """Chains × draws × scored rows, for leaving out one trial at a time."""
-        chunks = self._pointwise_chunks()
-        whole = np.empty((self._chains, self._drawn.shape[0] // self._chains, self.scored.sum()))
-        for places, logs in chunks:
-            whole[..., places] = logs
-        return whole
+        whole = np.empty((self._drawn.shape[0], self.scored.sum()))
+        for places, ratios, kind in self._importance_ratios():
+            whole[:, places] = -np.log(ratios)[kind].T
+        return whole.reshape(self._chains, -1, whole.shape[1])
 
     def to_arviz(self) -> "DataTree":
         """`posterior` with the scored moves and their log-likelihoods, as `arviz.loo` needs."""
@@ -275,12 +274,10 @@ class Fit(Result):
     def __repr__(self) -> str:
         return repr(_Glance(self))
 
-    def _pointwise_chunks(self) -> Iterator[tuple[Indices, Floats]]:
-        """Places among the scored rows, with chains × draws × those, for whole participants."""
+    def _importance_ratios(self) -> Iterator[pointwise.Ratios]:
         if self._estimated or self.settings["prior_only"]:
             raise InputError("Leaving out trials needs a posterior. Fit with --method bayes.")
-        chunks = prediction.pointwise_chunks(self._model, self._drawn.variables)
-        return ((at, logs.reshape(self._chains, -1, len(at))) for at, logs in chunks)
+        return pointwise.importance_ratios(self._model, self._drawn.variables)
 
     @cached_property
     def _new_players(self) -> FitPlayers:

@@ -26,6 +26,8 @@ WIDTH = 4
 RESERVED = 4
 # An impossible move must leave sums of logarithms finite.
 FLOOR = 1e-300
+# How many points NumPy scores at a time.
+PLAIN_POINTS = 64
 TEMPLATE = Path(__file__).with_name("templates") / "loop.txt"
 RANGE = "low{0}, span{0} = ranges[{0}, 0], ranges[{0}, 1]"
 INVERSE_LINK = "{1} = low{0} + span{0} / (1.0 + exp(-{1}))"
@@ -38,6 +40,14 @@ class Link(NamedTuple):
     key: int
     low: float
     high: float
+
+
+class Span(NamedTuple):
+    """Some participants in a row, with their cells and their places among the scored rows."""
+
+    people: slice
+    cells: slice
+    scored: slice
 
 
 class _Traced(Arrays):
@@ -107,28 +117,32 @@ class Loop:
         seats = histories.seat[rows] if seat_size else np.zeros(len(rows), dtype=np.intp)
         self._seats = int(np.max(seats, initial=0)) + 1, seat_size
         self.cost = table.size + 8 * len(rows) + self._work_size * len(rows) // 8
-        self._people, self._rows = person.max() + 1, len(rows)
         self._data = (
             np.array([link.key for link in links.values()], dtype=np.int64),
             np.array([(low, high - low) for _, low, high in links.values()], float).reshape(-1, 2),
-            np.searchsorted(person[rows], np.arange(self._people + 1)).astype(np.int64),
+            np.searchsorted(person[rows], np.arange(person.max() + 2)).astype(np.int64),
             np.column_stack([cell[rows], counts, seats]).astype(np.int32, order="C"),
             table,
             emitter.constants,
         )
 
-    def __call__(self, linear: Floats, people: Indices, out: Floats, each: Any = None) -> None:
+    def __call__(self, linear: Floats, people: Indices, out: Floats) -> None:
         """From points × keys × cells, fill in these people's part of points × participants."""
-        scratch = np.zeros(self._work_size), np.zeros(self._seats)
-        self.function(
-            linear, people, out, _NOWHERE if each is None else each, *scratch, *self._data
-        )
+        self.function(linear, people, out, _NOWHERE, *self._scratch(), *self._data)
 
-    def by_row(self, linear: Floats) -> Floats:
-        """Points × scored rows: the log of each move's probability."""
-        each = np.empty((len(linear), self._rows))
-        self(linear, np.arange(self._people), np.empty((len(linear), self._people)), each)
-        return np.log(each, out=each).take(self._stand_in, axis=1)
+    def chances(self, linear: Floats, span: Span) -> tuple[Floats, Indices]:
+        """Points × distinct rows: the probability of the move. And each scored row's column."""
+        keys, ranges, starts, rows, table, constants = self._data
+        starts = starts[span.people.start : span.people.stop + 1]
+        own = slice(starts[0], starts[-1])
+        rows = rows[own] - np.array([span.cells.start, 0, 0], dtype=rows.dtype)
+        each, sums = (np.empty((len(linear), size)) for size in (len(rows), len(starts) - 1))
+        data = keys, ranges, starts - own.start, rows, table[own], constants
+        self.function(linear, np.arange(len(starts) - 1), sums, each, *self._scratch(), *data)
+        return each, self._stand_in[span.scored] - own.start
+
+    def _scratch(self) -> tuple[Floats, Floats]:
+        return np.zeros(self._work_size), np.zeros(self._seats)
 
     def _step(
         self, scorer: Scorer, rows: Indices, values: Mapping[str, Value], personal: list[str]
@@ -176,21 +190,24 @@ class PlainLoop:
         self.cost = 500 * scorer.size
 
     def __call__(self, linear: Floats, people: Indices, out: Floats) -> None:
-        out[:, people] = NUMPY.sum_by(self.by_row(linear), self._person, out.shape[1])[..., people]
+        logs = np.log(self.chances(linear, Span(*[slice(0, None)] * 3))[0])
+        out[:, people] = NUMPY.sum_by(logs, self._person, out.shape[1])[..., people]
 
-    def by_row(self, linear: Floats) -> Floats:
-        scorer, rows = self._scorer, self._rows
-        cells = {
-            name: Cells(low + (high - low) * logistic(linear[:, key]), self._cell)
-            for name, (key, low, high) in self._links.items()
-        }
-        lapse = (
-            cells.pop("lapse").values[:, self._cell[rows]]
-            if "lapse" in cells
-            else scorer.rule.lapse
-        )
-        likely = with_lapse(scorer.likelihood(cells, rows), lapse, scorer.options(rows))
-        return np.log(np.fmax(likely, FLOOR)) + np.zeros((len(linear), 1))
+    def chances(self, linear: Floats, span: Span) -> tuple[Floats, Indices]:
+        scorer, rows = self._scorer, self._rows[span.scored]
+        # Other people's rows may take any cell, since nothing of theirs is returned.
+        cell = np.clip(self._cell - span.cells.start, 0, linear.shape[-1] - 1)
+        each = np.empty((len(linear), len(rows)))
+        for start in range(0, len(linear), PLAIN_POINTS):
+            some = slice(start, start + PLAIN_POINTS)
+            cells = {
+                name: Cells(low + (high - low) * logistic(linear[some, key]), cell)
+                for name, (key, low, high) in self._links.items()
+            }
+            own = cells.pop("lapse", None)
+            lapse = scorer.rule.lapse if own is None else own.values[:, cell[rows]]
+            each[some] = with_lapse(scorer.likelihood(cells, rows), lapse, scorer.options(rows))
+        return np.fmax(each, FLOOR), np.arange(len(rows))
 
 
 def loop_of(scorer: Scorer, *arguments: Any) -> Loop | PlainLoop:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from ...agents.assignment import Floats, Indices
 from ..likelihood.arrays import distinct
-from ..likelihood.loops import WIDTH, Link, loop_of
+from ..likelihood.loops import WIDTH, Link, Span, loop_of
 from .hierarchy import Hierarchy
 from .predictors import Variables
 
@@ -28,6 +28,8 @@ class CompiledLikelihood:
             person, *(predictor.cell for predictor in model.predictors.values())
         )
         self.person = person[self.first]
+        # Whose each scored row is.
+        self.makers = person[model.scored]
         self.everyone = np.arange(len(model.people))
         self.loops = []
         for component in model.components:
@@ -74,7 +76,17 @@ class CompiledLikelihood:
 
     def by_row(self, linear: Floats) -> Floats:
         """Components × points × scored rows: the log of each move's probability."""
-        return np.stack(list(self._pool.map(lambda loop: loop.by_row(linear), self.loops)))
+        chances = self.chances(linear, self.span(0, len(self.everyone)))
+        return np.stack([np.log(each).take(column, axis=1) for each, column in chances])
+
+    def chances(self, linear: Floats, span: Span) -> list[tuple[Floats, Indices]]:
+        """Each component's `Loop.chances`. `linear` has the cells of the span alone."""
+        return list(self._pool.map(lambda loop: loop.chances(linear, span), self.loops))
+
+    def span(self, start: int, stop: int) -> Span:
+        """Of the participants with these numbers."""
+        ends = (np.searchsorted(owners, [start, stop]) for owners in (self.person, self.makers))
+        return Span(slice(start, stop), *(slice(*pair) for pair in ends))
 
     def _link(self, key: str) -> Link:
         prior = self.model.predictors[key].prior

@@ -5,20 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
-from ...agents.assignment import Floats, Indices
+from ...agents.assignment import Floats
 from ...agents.rule import with_lapse
 from ..likelihood.arrays import NUMPY
 from ..likelihood.fixed import expected_with_lapse, prediction_columns
 from ..likelihood.preparing import state_columns
 from ..model.hierarchy import Hierarchy
-from ..model.marginal import Likelihood, batches, count_draws, lapse_at, log_with_lapse, some_draws
-from ..model.predictors import Variables
+from ..model.marginal import batches, lapse_at, some_draws
 from .participants import People, sample_among
-
-# About how many pointwise log-likelihoods are held at a time.
-CHUNK = 4_000_000
 
 
 class Prediction(NamedTuple):
@@ -42,43 +37,6 @@ class _Step(NamedTuple):
     observed: Floats
     expected: Floats
     traces: dict[str, Floats]
-
-
-def pointwise_chunks(model: Hierarchy, variables: Variables) -> Iterator[tuple[Indices, Floats]]:
-    """Some places among the scored rows, and their `_pointwise`, for whole participants."""
-    rows = np.flatnonzero(model.scored)
-    person = model.sample.person[rows]
-    chunk = np.searchsorted(person, person) // max(CHUNK // count_draws(variables), 1)
-    for places in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(chunk)) + 1):
-        yield places, _pointwise(model, variables, rows[places])
-
-
-def _pointwise(model: Hierarchy, variables: Variables, rows: Indices) -> Floats:
-    """Draws × rows: log p(row | the participant's other rows, the draw)."""
-    person = model.sample.person[rows]
-    result = np.empty((count_draws(variables), len(rows)))
-    likelihood = Likelihood(model, np.isin(np.arange(len(model.scored)), rows))
-    # What no parameter reaches is the same in every draw.
-    fixed = {
-        component: component.scorer.likelihood({}, rows)
-        for component in model.components
-        if not component.scorer.varied
-    }
-    for span, some in batches(model, variables, max(len(rows), len(model.people))):
-        cells, logs = model.cells(some), []
-        for component in model.components:
-            own, lapse = model.parameters(component, cells)
-            likely = component.scorer.likelihood(own, rows) if own else fixed[component]
-            logs.append(log_with_lapse(likely, component, lapse, rows, NUMPY))
-        if not model.shares:
-            result[span] = logs[0]
-            continue
-        joint = likelihood.joint(some)
-        membership = joint - logsumexp(joint, axis=1, keepdims=True)
-        # log Σ wL − log Σ wL/p. Each term is at most 1/p, which the floor on p keeps finite.
-        terms = (np.exp(membership[:, k, person] - log) for k, log in enumerate(logs))
-        result[span] = -np.log(sum(terms))
-    return result
 
 
 def predict(people: People, rng: np.random.Generator) -> Prediction:

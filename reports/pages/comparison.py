@@ -36,7 +36,7 @@ def plot_comparison(comparison: Comparison) -> Figure:
     figure, axes, fits = _panels(comparison)
     for axis, (_, rows) in zip(axes, comparison.table.groupby("method", sort=False), strict=True):
         rows = rows[np.isfinite(rows.elpd)]
-        place, reach = fits.get_indexer(rows.fit), 2 * rows.difference_se.fillna(0)
+        place, reach = fits.get_indexer(rows.fit), rows.margin.fillna(0)
         axis.errorbar(rows.difference, place, xerr=reach, fmt="o", color=PEOPLE)
         ring = {"ms": 11, "mfc": "none", "mew": 1.5, "color": COLOURS[1], "label": "top or tied"}
         close = rows.top | rows.tied
@@ -67,15 +67,14 @@ def plot_comparison_by_person(comparison: Comparison) -> Figure:
 
 
 def _finding(rows: pd.DataFrame) -> str:
-    top, second, chosen = rows.iloc[0], rows.iloc[1], rows[rows.chosen].iloc[0]
+    top, second = rows.iloc[0], rows.iloc[1]
     text = f"{TITLES[top.method]}, {top.fit} does best"
     if not np.isfinite(second.elpd):
         return f"{text}: the others rule out moves that were made."
     if not rows.tied.any():
         return f"{text}, {_gap(second)} ahead of {second.fit}, and no fit ties with it."
     tied = listed([f"{row.fit} ({_gap(row)} behind)" for _, row in rows[rows.tied].iterrows()])
-    simplest = "" if chosen.top else f" The simplest of them is {chosen.fit}."
-    return f"{text}, and ties with {tied}: within two standard errors.{simplest}"
+    return f"{text}, and ties with {tied}: these data cannot tell them apart."
 
 
 def _gap(row: pd.Series) -> str:
@@ -85,39 +84,31 @@ def _gap(row: pd.Series) -> str:
 
 def _methods(comparison: Comparison) -> str:
     settings = comparison.settings
-    people = trials = f"{settings['clusters']} clusters of participants"
-    kept = ""
-    if cluster := settings["cluster"]:
-        sets = "people linked by play, or sessions where partners were not named"
-        kept = f"The clusters were {sets if cluster == 'auto' else f'the values of {cluster}'}."
-    else:
-        people, trials = "participants", "trials"
     sentences = {
         "trials": "Single trials were left out by Pareto-smoothed importance sampling, with each "
-        f"person's rule and discrete parameters summed out; standard errors are over {trials}.",
-        "participants": f"{'Clusters' if cluster else 'Participants'} were dealt at random into "
-        f"{settings['folds']} folds, and "
+        "person's rule and discrete parameters summed out.",
+        "participants": f"Participants were dealt at random into {settings['folds']} folds, and "
         "each fold was predicted from a refit to the others, with its people's parameters "
-        f"integrated over the population; standard errors are over {people}.",
+        "integrated over the population.",
         "rounds": f"The last {settings['later'] or 0:.0%} of each participant's rounds were "
-        f"predicted from a refit to the earlier ones; standard errors are over {people}.",
+        "predicted from a refit to the earlier ones.",
         "aic": "The elpd was estimated as the maximised log-likelihood minus the number of "
-        f"parameters (−AIC/2); standard errors are over {people}.",
+        "parameters (−AIC/2).",
     }
     return " ".join(
         [
             "Fits were compared by their expected log predictive density (elpd).",
             *(sentences[method] for method in settings["methods"]),
-            *filter(None, [kept]),
+            f"{'Folds and standard' if settings['folds'] else 'Standard'} errors were over "
+            f"{settings['clusters']}.",
             "We report the fit with the highest elpd, and as tied with it those within two "
-            "standard errors of the difference.",
+            "standard errors of the difference, or the same quantile of a t distribution.",
         ]
     )
 
 
 def _shown(rows: pd.DataFrame) -> pd.DataFrame:
     rank = pd.Series(np.select([rows.top, rows.tied], ["top", "tied"], ""), rows.index)
-    rank[rows.chosen & rows.tied.any()] += ", simplest"
     rows = rows.assign(rank=rank, low=rows.difference_low, high=rows.difference_high)
     first = ["fit", "rank", "parameters", "elpd", "se", "difference", "difference_se"]
     own = ["p_loo", "high_k", "log_likelihood", "aic", "bic", "mc_error"]
@@ -144,8 +135,8 @@ def page(comparison: Comparison) -> Page:
             Plate(
                 "comparison",
                 plot_comparison(comparison),
-                "Expected log predictive density (elpd), relative to the top fit. Bars reach two "
-                "standard errors of the difference. Rings mark the top fit, and those that tie "
+                "Expected log predictive density (elpd), relative to the top fit. Bars reach about "
+                "two standard errors of the difference. Rings mark the top fit, and those that tie "
                 "with it, whose bars reach zero.",
             ),
             Plate(

@@ -120,11 +120,8 @@ def _maximum(fit: Fit) -> Iterator[str]:
     else:
         yield f"Continuous parameters were pooled completely, and {search}."
     if settings["bootstrap"]:
-        units = {
-            None: "participants",
-            "auto": "the sets of participants who met only each other (sessions, where partners "
-            "were not named)",
-        }.get(settings["cluster"], f"whole clusters of participants, by {settings['cluster']}")
+        named = settings["cluster"] and f"whole clusters of participants, by {settings['cluster']}"
+        units = settings.get("resampled") or named or "participants"
         yield (
             f"Intervals are the central {percent(fit)} of {settings['bootstrap']:,} bootstrap "
             f"samples of {units}."

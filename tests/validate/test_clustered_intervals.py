@@ -26,12 +26,12 @@ def test_clustered_intervals_cover_where_plain_ones_do_not():
     covered = []
     for seed in range(EXPERIMENTS):
         log, row = pairs(np.random.default_rng(seed)), {}
-        for cluster in (None, "auto"):
+        for cluster in ("participant", None):
             found = fit(log, "coin:lapse=0", cluster=cluster, bootstrap=100, seed=seed, **ML)
             chance = found.population.iloc[0]
-            row[cluster or "plain"] = chance["low"] <= 0.5 <= chance["high"]
+            row[cluster or "pairs"] = chance["low"] <= 0.5 <= chance["high"]
         covered.append(row)
     shares, error = pd.DataFrame(covered).mean(), np.sqrt(0.9 * 0.1 / EXPERIMENTS)
     print(f"\nOf {EXPERIMENTS} 90% intervals, covering: {shares.to_dict()} ± {error:.3f}")
-    assert shares["auto"] == pytest.approx(0.9, abs=2 * error)
-    assert shares["plain"] < 0.9 - 2 * error
+    assert shares["pairs"] == pytest.approx(0.9, abs=2 * error)
+    assert shares["participant"] < 0.9 - 2 * error

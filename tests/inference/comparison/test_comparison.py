@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from click.testing import CliRunner
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.cli import main
@@ -9,12 +10,12 @@ from mesa_reciprocity.inference import compare, fit
 from mesa_reciprocity.inference.comparison import caveats, ranking, scores
 from mesa_reciprocity.inference.comparison.folds import (
     later_rounds,
-    leave_one_out,
     participant_folds,
 )
+from mesa_reciprocity.inference.comparison.psis import leave_one_out
 from mesa_reciprocity.inference.comparison.scores import Score
 from mesa_reciprocity.inference.posterior import held_out
-from mesa_reciprocity.reports import report_html
+from mesa_reciprocity.reports.pages.comparison import _methods as methods
 from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultW
 ML = {"method": "ml", "bootstrap": 0, "starts": 2, "seed": 0, "progress": False}
 # With its lapse fitted it is a coin, as long as most moves are C. It compiles as tft does.
 COIN = "allc"
+RULES = (COIN, "tft")
 
 
 @pytest.fixture(scope="module")
@@ -44,62 +46,60 @@ def coin_density(seen, unseen):
 
 def test_loo_is_that_of_a_beta_and_a_coin():
     moves = np.array([1] * 14 + [0] * 6)
-    chance = np.random.default_rng(0).beta(15, 7, (4, 2000, 1))
-    certain = np.full((4, 2000, 1), -0.5)
-    loo = leave_one_out(np.concatenate([stats.bernoulli(chance).logpmf(moves), certain], axis=-1))
+    chance = np.random.default_rng(0).beta(15, 7, 8000)
+    certain = np.full(8000, np.exp(-0.5))
+    loo = leave_one_out(1 / np.vstack([stats.bernoulli(chance).pmf(moves[:, None]), certain]))
     assert np.exp(loo.elpd[:-1]) == pytest.approx(np.where(moves, 14 / 21, 6 / 21), abs=0.005)
     assert loo.elpd[-1] == pytest.approx(-0.5)
     assert not (loo.pareto_k > loo.limit).any()
 
 
+@pytest.mark.parametrize("efficiency", [1, 0.2, 0.05])
+def test_smoothing_is_that_of_arviz_for_any_tail(efficiency):
+    rng = np.random.default_rng(0)
+    logs = -rng.exponential(np.geomspace(1e-4, 60, 40)[:, None], (40, 2000)).clip(max=600)
+    # A chain that stays put repeats its draws.
+    logs[::3, 1::2] = logs[::3, ::2]
+    elpd, pareto_k, p_loo = array_stats.loo(logs[:, None], r_eff=efficiency)
+    ours = leave_one_out(np.exp(-logs), efficiency)
+    np.testing.assert_allclose(ours.pareto_k, pareto_k, atol=1e-6)
+    np.testing.assert_allclose([ours.elpd, ours.fitted - ours.elpd], [elpd, p_loo], atol=1e-6)
+
+
 def test_posteriors_are_ranked_as_arviz_ranks_them(log):
     az = pytest.importorskip("arviz")
-    # Draws from a narrow prior stand in for a posterior, and need no sampler.
-    narrow = {
-        "priors": ["lapse:typical=0.3,width=0.3"],
-        "prior_only": True,
-        "draws": 400,
-        "seed": 0,
-    }
-    fits = {rule: fit(log, rule, **narrow) for rule in ("allc", "tft")}
-    for it in fits.values():
-        it.settings["prior_only"] = False
-    trees = {
-        name: az.from_dict(
-            {
-                "posterior": {"x": np.random.default_rng(0).normal(size=(1, 400))},
-                "log_likelihood": {"move": it.pointwise_log_likelihood()},
-            }
-        )
-        for name, it in fits.items()
-    }
-    theirs, ours = az.compare(trees, round_to="none"), compare(fits)
-    assert ours.table.fit.tolist() == theirs.index.tolist() == ["tft", "allc"]
-    for mine, other in {"elpd": "elpd", "se": "se", "difference_se": "dse", "p_loo": "p"}.items():
-        assert ours.table[mine].tolist() == pytest.approx(theirs[other].tolist(), rel=0.01)
-    assert ours.participants.groupby("fit").elpd.sum()["tft"] == pytest.approx(ours.table.elpd[0])
+    short = {"chains": 2, "tune": 50, "draws": 400, "seed": 0, "cores": 1, "progress": False}
+    fits = {rule: fit(log, rule, formulas="lapse ~ (1 | participant)", **short) for rule in RULES}
+    loos = {name: az.loo(each.to_arviz(), pointwise=True) for name, each in fits.items()}
+    ours = compare(fits).table.set_index("fit")
+    for name, loo in loos.items():
+        assert ours.loc[name, ["elpd", "p_loo"]].tolist() == pytest.approx([loo.elpd, loo.p])
+        assert ours.high_k[name] == (loo.pareto_k > loo.good_k).sum()
+    rows = fits["tft"].trials
+    pair = np.minimum(rows.participant.astype(int), rows.partner.astype(int))
+    gaps = pd.Series(loos["tft"].elpd_i - loos[COIN].elpd_i).groupby(pair).sum()
+    assert ours.difference_se[COIN] == pytest.approx(6**0.5 * gaps.std())
 
-    wild = fits["tft"].pointwise_log_likelihood()
-    wild[..., 0] = -np.random.default_rng(0).exponential(2, wild.shape[:2])
-    fits["tft"]._pointwise_chunks = lambda: [
-        (at, wild[..., at]) for at in np.split(np.arange(240), 4)
-    ]
-    fits["tft"].pointwise_log_likelihood = None
-    assert any(
-        "Pareto k makes LOO unreliable for 1 under tft" in it for it in compare(fits).warnings
-    )
+
+def test_a_high_pareto_k_is_a_warning_only_where_it_could_matter():
+    rows = {"method": "trials", "fit": ["a", "b"], "decisions": 90, "top": [True, False]}
+    table = pd.DataFrame(rows | {"difference": [0, -30], "margin": [0, 20]})
+    for counts, said in (([0, 0], [0, 0]), ([2, 3], [0, 1]), ([8, 3], [1, 0])):
+        assert list(map(len, caveats.about_pareto_k(table.assign(high_k=counts)))) == said
 
 
 def test_maximum_likelihood_is_ranked_by_aic(log, fits):
     found = compare(list(fits.values()))
     coin = found.table.iloc[1]
-    assert (found.best, coin.method, coin.fit) == ("tft", "aic", COIN)
+    assert (found.top, coin.method, coin.fit) == ("tft", "aic", COIN)
     assert coin.elpd == pytest.approx(coin_density(log, log) - 1, abs=1e-3)
     assert coin.elpd == pytest.approx(-coin.aic / 2)
 
 
 def test_held_out_moves_are_predicted_from_the_rest_alone(log, fits):
-    found = compare(fits, leave_out=["participants", "rounds"], folds=12, workers=1)
+    found = compare(
+        fits, leave_out=["participants", "rounds"], folds=12, cluster="participant", workers=1
+    )
     coin = found.table[found.table.fit == "coin"].set_index("method")
     each = [
         coin_density(log[log.participant != who], own) for who, own in log.groupby("participant")
@@ -108,53 +108,34 @@ def test_held_out_moves_are_predicted_from_the_rest_alone(log, fits):
     assert coin.se["participants"] == pytest.approx(12**0.5 * np.std(each, ddof=1), abs=0.01)
     early = log["round"] <= 15
     assert coin.elpd["rounds"] == pytest.approx(coin_density(log[early], log[~early]), abs=0.01)
-    assert found.table.fit[found.table.chosen].tolist() == ["tft", "tft"]
+    assert found.table.fit[found.table.top].tolist() == ["tft", "tft"]
 
 
-def test_the_simpler_fit_wins_a_close_race(log, fits):
-    split = fit(log, "tft", by="side", prior_only=True, draws=50, progress=False)
-    units = np.tile([1.0, -1.0], 50)
-    people = pd.DataFrame({"decisions": [100]})
-    for lead, chosen in ((19, "tft"), (21, "split")):
+def test_the_top_fit_is_named_with_its_ties_however_many_parameters_it_has(log, fits):
+    fits = fits | {"split": fit(log, "tft", by="side", **ML)}
+    people = pd.DataFrame({"session": "1", "participant": range(100), "decisions": 1})
+    numbers = people.assign(cluster=range(100))
+    for lead, tied in ((20, ["tft"]), (21, [])):
         # The difference has a standard error of 10.05.
-        scored = {
-            "split": Score(people, units + lead / 100),
-            "tft": Score(people, 0 * units),
-        }
-        table = ranking._ranked("trials", scored, fits | {"split": split})
-        assert table.fit.tolist() == ["split", "tft"]
-        assert table.fit[table.chosen].item() == chosen
-        assert table.top.tolist() == [True, False]
-        assert table.tied.tolist() == [False, chosen == "tft"]
-        assert table.difference_high.iloc[1] == pytest.approx(-lead + 1.6604 * 10.05, abs=0.01)
-
-
-def test_an_unpooled_fit_that_wins_a_tie_is_doubted(log):
-    prior = {"prior_only": True, "draws": 20, "seed": 0}
-    fits = {"pooled": fit(log, "memory-one", by="side", **prior)}
-    people, units = pd.DataFrame({"decisions": [100]}), np.tile([1.0, -1.0], 50)
-    scored = {"pooled": Score(people, units + 0.1), "other": Score(people, 0 * units)}
-    for pooling in ("none", "partial"):
-        fits["other"] = fit(log, "memory-one", pooling=pooling, **prior)
-        table = ranking._ranked("rounds", scored, fits)
-        found = ranking.Comparison(table, people, {})
-        assert (found.top, found.tied, found.best) == ("pooled", ["other"], "other")
-        said = " ".join(caveats.caveats_about(fits, table, {"rounds": scored}))
-        assert ("other wins a tie as the simpler fit" in said) == (pooling == "none")
+        terms = {"tft": 0.0, "split": np.tile([1.0, -1.0], 50) + lead / 100}
+        scored = {name: Score(people.assign(elpd=own)) for name, own in terms.items()}
+        found = ranking.Comparison(ranking._ranked("rounds", scored, fits, numbers), people, {})
+        assert (found.top, found.best, found.tied) == ("split", "split", tied)
+        high = found.table.difference_high.iloc[1]
+        assert high == pytest.approx(-lead + 1.6604 * 10.05, abs=0.01)
 
 
 def test_clusters_are_left_out_whole_and_give_the_standard_errors(log, fits):
     pair = np.minimum(log.participant.astype(int), log.partner.astype(int))
-    found = compare(fits, leave_out="participants", folds=12, cluster="auto", workers=1)
+    found = compare(fits, leave_out="participants", folds=12, workers=1)
     each = [coin_density(log[pair != it], own) for it, own in log.groupby(pair)]
     coin = found.table.set_index("fit").loc["coin"]
     assert coin.elpd == pytest.approx(sum(each), abs=0.01)
     assert coin.se == pytest.approx(6**0.5 * np.std(each, ddof=1), abs=0.01)
-    assert "only 6 clusters" in " ".join(found.warnings)
-    assert "over 6 clusters of participants" in report_html(found)
+    assert "only 6 sets" in " ".join(found.notes) and not found.warnings
+    assert "errors were over 6 sets of participants" in methods(found)
 
-    assert "--cluster auto" in " ".join(compare(fits).warnings)
-    with pytest.raises(InputError, match="with --log"):
+    with pytest.raises(InputError, match="Unknown column"):
         compare(fits, cluster="pair")
     named = compare(fits, cluster="pair", log=log.assign(pair=pair)).table
     each = [coin_density(log, own) for _, own in log.groupby(pair)]
@@ -185,22 +166,11 @@ def test_rough_densities_of_a_refit_reach_the_comparison(fits, monkeypatch):
     assert "rounds under tft are rough: for 12 of 12 participants" in " ".join(found.warnings)
 
 
-def test_a_lead_that_one_person_makes_is_called_so(fits):
-    def score(units):
-        people = pd.DataFrame({"decisions": 50, "elpd": units.sum(axis=1)})
-        return Score(people, units.ravel(), {"high_k": 0})
-
-    for gains, doubted in ((np.eye(12)[0], True), (np.ones(12), False)):
-        scored = {"tft": score(np.outer(gains, np.ones(50))), "coin": score(np.zeros((12, 50)))}
-        table = ranking._ranked("trials", scored, fits)
-        assert bool(caveats._caveats_about_trials(table, scored)) == doubted
-
-
 def test_folds_are_even_and_later_rounds_run_across_matches():
     design = Design("dilemma", "pairs:size=12", "tft:lapse=0.3", rounds=[9, 1, 2])
     log = run(design, seed=0).log.eval("side = participant < '4'", engine="python")
     prior = fit(log, "tft", by="side", prior_only=True, draws=50, score_where="round < 9")
-    folds = participant_folds([prior], 3, np.random.default_rng(0))
+    folds = participant_folds([prior], 3, np.random.default_rng(0), np.arange(12))
     assert (np.sum(folds, axis=0) == prior.scored).all()
     assert {tuple(prior.trials[it].groupby("side").participant.nunique()) for it in folds} == {
         (2, 2)
@@ -223,6 +193,9 @@ def test_fits_of_different_data_are_refused(log, fits):
     ):
         with pytest.raises(InputError, match=message):
             compare([fits["coin"], other])
+    for unused in ({"folds": 3}, {"later": 0.5}, {"workers": 2}, {"log": log}):
+        with pytest.raises(InputError, match="has no effect"):
+            compare(fits, **unused)
     with pytest.raises(InputError, match="two fits or more"):
         compare([fits["coin"]])
     with pytest.raises(InputError, match="both 'tft"):

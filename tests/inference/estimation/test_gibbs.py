@@ -10,7 +10,7 @@ from mesa_reciprocity.inference import fit, load_fit
 from mesa_reciprocity.inference.estimation.convergence import Convergence
 from mesa_reciprocity.inference.estimation.gibbs import sampler
 from mesa_reciprocity.inference.model import compiled
-from mesa_reciprocity.inference.posterior import prediction
+from mesa_reciprocity.inference.posterior import pointwise
 from scipy import stats
 from scipy.special import expit, logit
 
@@ -81,8 +81,8 @@ def test_a_saved_fit_has_the_same_draws_and_serves_arviz(mixture, tmp_path, monk
     mixture.save(tmp_path / "fit", report=False)
     again, whole = load_fit(tmp_path / "fit"), mixture.pointwise_log_likelihood()
     assert again.posterior.equals(mixture.posterior)
-    monkeypatch.setattr(prediction, "CHUNK", 200_000)
-    assert len(list(again._pointwise_chunks())) > 5
+    monkeypatch.setattr(pointwise, "CHUNK", 200_000)
+    assert len(list(again._importance_ratios())) > 5
     tree = again.to_arviz()
     np.testing.assert_allclose(tree["log_likelihood"]["move"], whole, atol=1e-12)
     fitted = np.log(np.exp(whole).mean(axis=(0, 1))).sum()
