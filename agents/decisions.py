@@ -1,7 +1,7 @@
 """What is chosen, and what a rule may know before and after choosing it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
@@ -76,6 +76,8 @@ class Decision:
     outcome: tuple[str, ...] = ()
     _: KW_ONLY
     limit: str | None = None
+    # A situation field that is 1 where only 0 and the limit can be chosen.
+    ends_only: str | None = None
     # The rest is how results speak of it: what its mean is called, and its no and yes.
     measure: str = field(default="", compare=False)
     words: tuple[str, str] = field(default=("no", "yes"), compare=False)
@@ -131,22 +133,23 @@ PROPOSE = Decision(
 )
 OFFER = Decision("offer", options=101, last_round=_DEALS)
 THRESHOLD = Decision("threshold", options=101, outcome=("lowest_offer",), last_round=_DEALS)
-# A game gives these two as many options as it has tokens and points.
+# A game gives these three as many options as it has tokens and points.
 CONTRIBUTE = Decision(
     "contribute",
     options=21,
-    outcome=("received",),
+    outcome=("received", "rewarded", "lost", "gained", "spent"),
     measure="contribution",
     last_round="the others' mean contribution last round",
 )
 PUNISH = Decision(
     "punish",
     options=11,
-    situation=("my_contribute", "their_contribute", "deviation"),
+    situation=("my_contribute", "their_contribute", "deviation", "norm", "group_size"),
     measure="punishment",
     last_round="points from that partner last round",
     stimuli=(Stimulus("deviation", ("deviation",), "their contribution minus mine"),),
 )
+REWARD = replace(PUNISH, name="reward", measure="reward")
 LINK = Decision(
     "link",
     situation=("linked",),
@@ -158,7 +161,7 @@ LINK = Decision(
 
 DECISIONS = {
     decision.name: decision
-    for decision in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD, CONTRIBUTE, PUNISH, LINK)
+    for decision in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD, CONTRIBUTE, PUNISH, REWARD, LINK)
 }
 
 

@@ -18,7 +18,7 @@ from .decisions import (
     Fields,
     find_decision,
 )
-from .ops import Value, at_most, entries, equal, total
+from .ops import Value, at_most, entries, equal, total, where
 from .parameters import FIT, Option, Parameter, Prior, Real
 
 type State = Any
@@ -101,7 +101,7 @@ class Rule(Chooser):
     reconstruction = ""
     # Situation fields whose every value has a state of its own.
     contexts: tuple[str, ...] = ()
-    # Amounts above a row's limit drop out of its choice. Otherwise they are taken as the limit.
+    # Amounts that are not allowed drop out of its choice. Otherwise the nearest is taken.
     weighs_options = False
     # The scopes of the state's fields. A personal one is shared by all of a player's partners,
     # and a kept one survives into a new match. The rest are per partner and per match.
@@ -163,18 +163,19 @@ class Rule(Chooser):
         if self.decision.yes_or_no and getattr(chances, "ndim", 0) == 2:
             chances = chances[1]
         elif self.decision.limit and not self.decision.yes_or_no:
-            limit = situation[self.decision.limit]
-            allowed = at_most(entries(self.options), limit)
-            return allowed * with_lapse(self.limited(chances, limit), self.lapse, limit + 1)
+            allowed = allowed_amounts(self.decision, situation)
+            return allowed * with_lapse(
+                self.limited(chances, situation), self.lapse, total(allowed)
+            )
         if isinstance(self.lapse, float) and self.lapse == 0:
             return chances
         return with_lapse(chances, self.lapse, self.options)
 
-    def limited(self, chances: Value, limit: Value) -> Value:
-        """The probabilities when no amount above the limit can be chosen."""
+    def limited(self, chances: Value, situation: Fields) -> Value:
+        """The probabilities when only the allowed amounts can be chosen."""
         if not self.weighs_options:
-            return within_limit(chances, limit, self.options)
-        weights = (chances + 1e-300) * at_most(entries(self.options), limit)
+            return nearest_allowed(chances, self.decision, situation)
+        weights = (chances + 1e-300) * allowed_amounts(self.decision, situation)
         return weights / total(weights)
 
     def free_parameters(self) -> list[str]:
@@ -197,7 +198,7 @@ class Rule(Chooser):
         situation_names = (*SITUATION_FIELDS, *self.decision.situation)
         outcome_names = (*OUTCOME_FIELDS, *self.decision.outcome)
         seen: list[set[str]] = [set(), set(self.contexts), set(), set()]
-        seen[1].update(filter(None, [self.decision.limit]))
+        seen[1].update(filter(None, [self.decision.limit, self.decision.ends_only]))
 
         def read(name: str, into: set[str]) -> Value:
             into.add(name)
@@ -259,11 +260,25 @@ class _AnyFields(Fields):
         return self._read(name)
 
 
-def within_limit(chances: Value, limit: Value, options: int) -> Value:
-    """Each amount's probability, once what lies above the limit has gone to it."""
-    amounts = entries(options)
-    above = chances * (1 - at_most(amounts, limit))
-    return chances - above + equal(amounts, limit) * total(above)
+def allowed_amounts(decision: Decision, situation: Fields) -> Value:
+    """For a decision with a limit: 1 for each amount that can be chosen, and 0 for the rest."""
+    amounts, limit = entries(decision.options), situation[str(decision.limit)]
+    allowed = at_most(amounts, limit)
+    if not decision.ends_only:
+        return allowed
+    return where(situation[decision.ends_only], equal(amounts * (amounts - limit), 0.0), allowed)
+
+
+def nearest_allowed(chances: Value, decision: Decision, situation: Fields) -> Value:
+    """Each amount's probability, once what cannot be chosen has gone to the nearest that can."""
+    amounts, limit = entries(decision.options), situation[str(decision.limit)]
+    barred = chances * (1 - allowed_amounts(decision, situation))
+    if not decision.ends_only:
+        return chances - barred + equal(amounts, limit) * total(barred)
+    # The amount in the middle is shared between the ends.
+    upward = at_most(limit, 2 * amounts) - 0.5 * equal(limit, 2 * amounts)
+    risen, fallen = total(barred * upward), total(barred * (1 - upward))
+    return chances - barred + equal(amounts, limit) * risen + equal(amounts, 0.0) * fallen
 
 
 def with_lapse(chances: Value, lapse: Value, options: Value) -> Value:

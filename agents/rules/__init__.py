@@ -8,6 +8,7 @@ from .cox import CoxProposer, CoxResponder, SelfRegarding
 from .cumulative import Cure, HardMajority, SoftMajority
 from .experience import IrlSg
 from .fairness import BayesianNorm, FehrSchmidt, Logit, MinimumOffer, NormLearning
+from .institutions import PeerPunisher, PeerRewarder, ResponsiveContributor
 from .learning import BestResponse, BushMosteller, Ewa, LogitResponse, QLearning, RothErev
 from .linking import Linker
 from .memory import AllOrNone, ContriteTft, GroupMemoryOne, MemoryN, MemoryOne, Moody
@@ -43,6 +44,9 @@ __all__ = [
     "FixedAmount",
     "PooledThreshold",
     "TrackLowest",
+    "ResponsiveContributor",
+    "PeerPunisher",
+    "PeerRewarder",
     "ConditionalContributor",
     "Punisher",
     "FreeRider",

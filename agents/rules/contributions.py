@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..decisions import CONTRIBUTE, PUNISH, Fields
+from ..decisions import CONTRIBUTE, PUNISH, REWARD, Fields
 from ..ops import Value, at_most, maximum, one_hot, where
 from ..parameters import Prior, Real
 from ..rule import NoState, Rule
@@ -130,9 +130,9 @@ class Punisher(AmountRule):
 
 
 class FreeRider(Rule):
-    """Contribute nothing, and punish nobody."""
+    """Contribute nothing, and give nobody any points."""
 
-    decision = (CONTRIBUTE, PUNISH)
+    decision = (CONTRIBUTE, PUNISH, REWARD)
 
     def choose(self, state: NoState, situation: Fields) -> Value:
         return one_hot(0.0, self.options)

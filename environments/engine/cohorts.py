@@ -13,7 +13,7 @@ from ...agents.compile.tracer import UNTRACEABLE
 from ...agents.decisions import Decision, Fields, take
 from ...agents.ops import Value, one_hot
 from ...agents.python_player import PythonPlayer
-from ...agents.rule import Chooser, Rule, State, spread_state, within_limit
+from ...agents.rule import Chooser, Rule, State, nearest_allowed, spread_state
 from ...runtime.errors import InputError
 from . import sampling
 from .loops import RuleLoops
@@ -115,7 +115,7 @@ class Cohort:
         if amend is not None:
             chances = amend(rows, chances)
         if limit and np.ndim(chances) == 2:
-            chances = within_limit(chances, situation[limit], len(chances))
+            chances = nearest_allowed(chances, self.rule.decision, situation)
         sampling.sample(self.rule, chances, moves)
         return chances
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.configurable import parse_spec
-from ...agents.decisions import CONTRIBUTE, LINK, PUNISH, Decision
+from ...agents.decisions import CONTRIBUTE, LINK, PUNISH, REWARD, Decision
 from ...agents.plugins import find
 from ...runtime.errors import InputError
 from .base import Game
 from .dilemmas import Dilemma, Donation, Snowdrift, StagHunt, Stochastic
 from .public_goods import PublicGoods
+from .sanctions import SANCTIONS
 from .stages import Stage
 from .ultimatum import CHOICE_SETS, DualUltimatum, Ultimatum
 
@@ -68,7 +69,7 @@ def usual_game(decision: Decision | str, log: Any = None) -> Game:
         shown = () if log is None or "decision" not in log else log["decision"].unique()
         first = _public_goods(log, CONTRIBUTE) if CONTRIBUTE.name in shown else Dilemma()
         return first.changed(review=0.3)
-    if str(decision) in (CONTRIBUTE.name, PUNISH.name):
+    if str(decision) in (CONTRIBUTE.name, PUNISH.name, REWARD.name):
         return _public_goods(log, decision)
     for game in BUILT_IN.values():
         if str(decision) in map(str, game().decisions):
@@ -79,11 +80,19 @@ def usual_game(decision: Decision | str, log: Any = None) -> Game:
 def _public_goods(log: Any, decision: Decision | str) -> Game:
     """Its payoffs are placeholders, which a replay does not use."""
     if log is None:
-        return PublicGoods(endowment=CONTRIBUTE.options - 1, punishment=3)
+        stage = {"reward": 1} if str(decision) == REWARD.name else {"punishment": 3}
+        return PublicGoods(endowment=CONTRIBUTE.options - 1, **stage)
     kinds = log["decision"] if "decision" in log else log["action"].map(lambda _: str(decision))
-    points = log["action"][kinds == PUNISH.name]
-    stage = {"punishment": 3, "points": int(max(PUNISH.options - 1, points.max()))}
-    stage = stage if len(points) or str(decision) == PUNISH.name else {}
+    stage = {}
+    for sanction, usual in zip(SANCTIONS, (3, 1), strict=True):
+        totals = log.filter([sanction.points, sanction.tokens]).select_dtypes("number")
+        if sanction.decision.name in {str(decision), *kinds.unique()} or (totals > 0).any(
+            axis=None
+        ):
+            stage[sanction.effect] = usual
+    if stage:
+        points = log["action"][kinds.isin([PUNISH.name, REWARD.name])]
+        stage["points"] = int(max(PUNISH.options - 1, points.max()))
     given = log["action"][kinds == CONTRIBUTE.name].dropna()
     if "endowment" in log:
         stated = log["endowment"].dropna().unique()

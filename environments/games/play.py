@@ -90,6 +90,8 @@ class Play:
     round_payoffs: Callable[[], Floats]
     # Given the links' partners, their reputations.
     reputations: Callable[[Indices], Floats]
+    # Set by a log alone: per row, its columns that are named after the decision's outcome fields.
+    recorded: Mapping[str, Floats] = {}
     # Set by the engine alone.
     intended: Floats
     chances: list[tuple[slice, Value]]

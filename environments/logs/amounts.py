@@ -47,6 +47,17 @@ def check_limit(
         _refuse(wrong, rows, name, decision, f"0 to {in_log_units:.6g}")
 
 
+def check_ends(moves: Floats, rows: pd.DataFrame, name: str, largest: Value, only: Value) -> None:
+    """Refuse an amount between 0 and `largest`, where `only` those two could be chosen."""
+    if (wrong := (only == 1) & (moves > 0) & (moves < largest)).any():
+        row = rows[wrong].iloc[0]
+        raise InputError(
+            f"`{name}` is {row[name]:.10g} for participant {row.participant} in round "
+            f"{row['round']}, but players give all or nothing. Drop all_or_nothing, or write the "
+            "amounts in tokens."
+        )
+
+
 def _refuse(wrong: Value, rows: pd.DataFrame, name: str, decision: Decision, wanted: str) -> None:
     if wrong.any():
         row = rows[wrong].iloc[0]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ...agents.decisions import CONTRIBUTE
 from ...runtime.errors import InputError
 from ..limits import MAX_LINKS
 
@@ -75,7 +76,8 @@ def _facing(rows: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
     same = (theirs["nunique"] == 1).to_numpy() & (
         theirs["first"].to_numpy() == mine.decision.to_numpy()
     )
-    return found[~same]
+    # Everyone contributes, whether or not they ever give a point.
+    return found[~same | (mine.decision == CONTRIBUTE.name).to_numpy()]
 
 
 def _joined(found: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:

@@ -22,7 +22,7 @@ from ...agents.rule import Rule
 from ...runtime.errors import InputError, unknown
 from ..games import Game
 from ..games.play import gather
-from .amounts import check_limit, nearest_options
+from .amounts import check_ends, check_limit, nearest_options
 from .experiment import (
     END_FIELDS,
     PAYOFF_FIELDS,
@@ -37,6 +37,7 @@ from .logged import LoggedPlay, LoggedRound, Recorded
 from .meetings import Meetings
 from .partners import WHEN, with_partners
 from .reputations import logged_reputations
+from .sanctions import with_zeros
 from .stakes import solved_stakes
 from .ties import LogTies
 
@@ -48,7 +49,10 @@ _SOURCES = {
     "round_payoff": "--game with its payoffs and what the others did, or a `payoff` column",
     "best_payoff": "partners who make the same decision, with their rows and --game",
     "best_action": "partners who make the same decision, with their rows and --game",
-    "received": "the `punish` rows with their `partner`, or a game without punishment",
+    "received": "the `punish` rows with their `partner`, or a column `received` of points",
+    "rewarded": "the `reward` rows with their `partner`, or a column `rewarded` of points",
+    "lost": "the game's punishment, and the `punish` rows or a column `lost` of tokens",
+    "gained": "the game's reward, and the `reward` rows or a column `gained` of tokens",
     "my_contribute": "the `contribute` rows, and a `group` or `partner` column",
     "their_contribute": "the `contribute` rows, and a `group` or `partner` column",
     "deviation": "the `contribute` rows, and a `group` or `partner` column",
@@ -90,7 +94,7 @@ class Replay:
             log = log.assign(**{column: log[column].fillna(0.0)})
         # What a reader may want to know of how the log was taken.
         self.notes: list[str] = []
-        self._links = LogTies(_sorted(log, named, self.decision), named)
+        self._links = LogTies(_sorted(with_zeros(log, named), named, self.decision), named)
         self._moves: dict[tuple[Decision, str], Floats] = {}
         self.game: Game = self._links.game
         self.log = self._links.rows[self.decision]
@@ -372,7 +376,11 @@ class Replay:
         design = self._meetings[decision].fields(experiment.end_known, experiment.anonymous)
         payoff, coplayers = self._amounts(decision, "payoff"), links.coplayers[decision]
         known = Recorded(own, other, coplayers, payoff, design, experiment.unknown_fields)
-        return LoggedPlay(game, decision, ties, terms, known)
+        play = LoggedPlay(game, decision, ties, terms, known)
+        if decision.name == CONTRIBUTE.name:
+            totals = rows.columns.intersection(CONTRIBUTE.outcome)
+            play.recorded = {name: self._amounts(decision, name) for name in totals}
+        return play
 
     def _show(self, play: LoggedPlay, plays: dict[Decision, LoggedPlay]) -> None:
         """Give a play the other stages' moves: from their rows, or else from its own columns."""
@@ -392,6 +400,8 @@ class Replay:
             for name in ("action", "intended"):
                 moves, rows = self._amounts(decision, name), self._links.rows[decision]
                 check_limit(moves, rows, name, decision, play.largest)
+                if decision.ends_only:
+                    check_ends(moves, rows, name, play.largest, play.situation[decision.ends_only])
 
         def reputations(partners: Indices) -> Floats:
             recorded = self._amounts(decision, "reputation")[at]

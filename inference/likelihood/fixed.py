@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from ...agents.assignment import Floats
+from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...agents.ops import Value
 from ...agents.registry import RuleSpec
@@ -43,7 +43,7 @@ def log_likelihood(
     known = scorer.chooses & listed
     observed = with_lapse(scorer.observed(chances, rows), lapse, scorer.options(rows))
     observed = np.where(known & ~np.isnan(scored_moves(replay)), observed.clip(0, 1), np.nan)
-    expected = expected_with_lapse(scorer.expected(chances, rows), lapse, scorer.options(rows))
+    expected = expected_with_lapse(scorer, chances, rows, lapse)
     likeliest = with_lapse(scorer.likeliest(chances, rows), lapse, scorer.options(rows))
     traces = scorer.traces(state, own, rows)
     states = {name: np.where(listed, trace, np.nan) for name, trace in traces.items()}
@@ -76,8 +76,9 @@ def looped_log_likelihood(
     return logs[0]
 
 
-def expected_with_lapse(expected: Value, lapse: Value, options: Value) -> Value:
-    return (1 - lapse) * expected + lapse * (options - 1) / 2
+def expected_with_lapse(scorer: Scorer, chances: Value, rows: Indices, lapse: Value) -> Value:
+    middle = (scorer.options(rows) - 1) * scorer.step(rows) / 2
+    return (1 - lapse) * scorer.expected(chances, rows) + lapse * middle
 
 
 def prediction_columns(decision: Decision, observed: Floats, expected: Floats) -> dict[str, Floats]:

@@ -64,13 +64,20 @@ class Scorer:
         rule = self.rule.with_values(**self._at(cells, rows, arrays))
         chances = rule.choose(state, self._fields(self._situation, rows))
         if rule.decision.limit and not rule.decision.yes_or_no:
-            return rule.limited(chances, self.options(rows) - 1)
+            return rule.limited(chances, self._fields(self._situation, rows))
         return _chance_of_yes(chances) if rule.decision.yes_or_no else chances
 
     def options(self, rows: Indices) -> Value:
         """How many options each row had, for the lapse to choose among."""
         limit = self.rule.decision.limit
-        return self._situation[limit][rows] + 1 if limit else self.rule.options
+        return self._situation[limit][rows] / self.step(rows) + 1 if limit else self.rule.options
+
+    def step(self, rows: Indices) -> Value:
+        """How far apart each row's options are."""
+        limit, ends_only = self.rule.decision.limit, self.rule.decision.ends_only
+        if not (limit and ends_only):
+            return 1.0
+        return np.where(self._situation[ends_only][rows], self._situation[limit][rows], 1.0)
 
     def observed(self, chances: Value, rows: Indices) -> Value:
         """The probability of each row's scored move."""

@@ -53,8 +53,9 @@ def predict(people: People, rng: np.random.Generator) -> Prediction:
         else:
             chances = np.broadcast_to(step.chances, (shape[0], options, shape[1]))
             lapsed = rng.random(shape) < step.lapse
-            allowed = np.int64(model.components[0].scorer.options(np.arange(len(person))))
-            moves = np.where(lapsed, rng.integers(allowed, size=shape), sample_among(chances, rng))
+            scorer, rows = model.components[0].scorer, np.arange(len(person))
+            at_random = rng.integers(np.int64(scorer.options(rows)), size=shape) * scorer.step(rows)
+            moves = np.where(lapsed, at_random, sample_among(chances, rng))
         simulated[step.draws] += moves * (followed[step.draws][:, person] == step.component)
     unknown = np.where(_chooses(model), 0.0, np.nan)
     observed = np.where(model.answered, observed.clip(0, 1), np.nan)
@@ -110,6 +111,6 @@ def _steps(people: People) -> Iterator[_Step]:
                 chances,
                 lapse,
                 with_lapse(scorer.observed(chances, rows), lapse, options),
-                expected_with_lapse(scorer.expected(chances, rows), lapse, options),
+                expected_with_lapse(scorer, chances, rows, lapse),
                 scorer.traces(state, own, rows),
             )
