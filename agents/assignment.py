@@ -33,6 +33,9 @@ class Seats:
     # For each replicate, a number in [0, 1) that seeds what a session has to itself, where several
     # replicates share a posterior draw. Without it, `draw_keys` serves.
     sessions: Floats | None = None
+    # Shared by the sources that fill these seats, one decision each. A fit notes here whom it has
+    # seated, so that a fit of the same people's other decision can seat them too.
+    people: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.replicate)

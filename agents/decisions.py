@@ -150,6 +150,22 @@ PUNISH = Decision(
     stimuli=(Stimulus("deviation", ("deviation",), "their contribution minus mine"),),
 )
 REWARD = replace(PUNISH, name="reward", measure="reward")
+SEND = Decision(
+    "send",
+    options=11,
+    situation=("progress",),
+    measure="amount_sent",
+    last_round="tokens returned to me last round",
+)
+RETURN = Decision(
+    "return",
+    options=31,
+    situation=("sent", "pot", "progress"),
+    limit="pot",
+    measure="amount_returned",
+    last_round="tokens sent to me last round",
+    stimuli=(Stimulus("sent", ("sent",), "tokens sent"),),
+)
 LINK = Decision(
     "link",
     situation=("linked",),
@@ -161,7 +177,19 @@ LINK = Decision(
 
 DECISIONS = {
     decision.name: decision
-    for decision in (COOPERATE, ACCEPT, PROPOSE, OFFER, THRESHOLD, CONTRIBUTE, PUNISH, REWARD, LINK)
+    for decision in (
+        COOPERATE,
+        ACCEPT,
+        PROPOSE,
+        OFFER,
+        THRESHOLD,
+        CONTRIBUTE,
+        PUNISH,
+        REWARD,
+        SEND,
+        RETURN,
+        LINK,
+    )
 }
 
 

@@ -24,6 +24,8 @@ GAMES = (
     "ultimatum:noise=0.1",
     "ultimatum:offers=0|10|25|40|50|70|100",
     "dual-ultimatum",
+    "ultimatum:offers=free,pie=6",
+    "trust:endowment=3,multiplier=2.5,trustee_endowment=1",
     "public-goods:endowment=4|7|5,punishment=3",
     "public-goods:endowment=6",
     "dilemma:moves=one,review=0.6",
@@ -89,8 +91,9 @@ def _playable(game: Game, rule: Rule) -> Game | None:
     """The game, with a chance of continuing or a known end if the rule needs that."""
     # A mistake in the rule itself must not pass for a game that does not suit it.
     reads = rule.reads().situation
-    if "continuation" not in game.given and reads & {"continuation", "delta", "rounds_left"}:
-        game = game.changed(continuation=0 if "rounds_left" in reads else 0.75)
+    counts_down = reads & {"rounds_left", "progress"}
+    if "continuation" not in game.given and (counts_down or reads & {"continuation", "delta"}):
+        game = game.changed(continuation=0 if counts_down else 0.75)
     try:
         game.check_rule(rule, rule.decision, end_known=True)
     except InputError:
@@ -108,7 +111,9 @@ def _structures(game: Game, rule: Rule) -> list[str]:
         tight = [f"pairs:size={length}" for length in sorted(lengths) if length % 2 == 0]
     if game.stages[-1].rewires:
         return ["scale-free:size=7", "ring:size=6"]
-    return [*tight, "scale-free:size=7", "well-mixed:size=6,degree=2"]
+    copies = game.has_roles and not rule.reads().all.isdisjoint({"best_action", "best_payoff"})
+    mixed = "well-mixed:size=6,degree=2" + ",roles_apart=false" * copies
+    return [*tight, "scale-free:size=7", mixed]
 
 
 def _play(game: Game, rule: Rule, structure: str, compiled: bool = False) -> Run:

@@ -12,6 +12,8 @@ from .institutions import PeerPunisher, PeerRewarder, ResponsiveContributor
 from .learning import BestResponse, BushMosteller, Ewa, LogitResponse, QLearning, RothErev
 from .linking import Linker
 from .memory import AllOrNone, ContriteTft, GroupMemoryOne, MemoryN, MemoryOne, Moody
+from .offers import CoxOfferer, OfferAdjuster, OfferOptimiser
+from .trust import CoxTrustee, FehrSchmidtTrustee, ShareReturner, TrustLearner
 
 __all__ = [
     "Cure",
@@ -33,6 +35,13 @@ __all__ = [
     "FehrSchmidt",
     "Logit",
     "MinimumOffer",
+    "OfferAdjuster",
+    "OfferOptimiser",
+    "CoxOfferer",
+    "TrustLearner",
+    "ShareReturner",
+    "CoxTrustee",
+    "FehrSchmidtTrustee",
     "RothErev",
     "QLearning",
     "Ewa",

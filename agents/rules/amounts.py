@@ -41,20 +41,21 @@ def around(centre: Value, spread: Value, options: int) -> Value:
     return softmax(-0.5 * ((entries(options) - centre) / maximum(spread, 1e-3)) ** 2)
 
 
-def censored_normal(centre: Value, spread: Value, options: int) -> Value:
-    """A normal variable, rounded. What falls past an end goes to that end."""
+def censored_normal(centre: Value, spread: Value, options: int, most: Value = None) -> Value:
+    """A normal variable, rounded. What falls below 0, or past the `most`, goes to that end."""
     amounts, scale = entries(options), maximum(spread, 1e-3)
     below = where(amounts, amounts - 0.5, -1e9)
-    above = where(at_most(options - 1, amounts), 1e9, amounts + 0.5)
+    above = where(at_most(options - 1 if most is None else most, amounts), 1e9, amounts + 0.5)
+    below = below if most is None else where(at_most(amounts, most), below, 1e9)
     # Mirrored into the lower tail, where a small difference survives rounding.
     side = (2 * at_most(amounts, centre) - 1) / scale
     return abs(normal_below((above - centre) * side) - normal_below((below - centre) * side))
 
 
-def from_cumulative(below: Value, up_to: Value) -> Value:
-    """Each amount's probability. What lies beyond 0 or 100 goes to that end."""
-    amounts = entries(OFFERS)
-    return where(at_most(OFFERS - 1, amounts), 1.0, up_to) - where(amounts, below, 0.0)
+def from_cumulative(below: Value, up_to: Value, options: int = OFFERS) -> Value:
+    """Each amount's probability. What lies beyond an end goes to that end."""
+    amounts = entries(options)
+    return where(at_most(options - 1, amounts), 1.0, up_to) - where(amounts, below, 0.0)
 
 
 class FixedAmount(AmountRule):
@@ -115,19 +116,29 @@ class TrialAndError(Rule):
     """Offer a little less after all accepted, and otherwise a little more."""
 
     source = SOURCE
-    reconstruction = "It opens within `step` of 50, and then moves by 1 to `step`, evenly."
+    reconstruction = (
+        "It opens within `step` of half the pie, and then moves by 1 to `step`, evenly."
+    )
     decision = OFFER
-    step = Discrete(5, low=1, high=50, fit_over=(1, 2, 3, 5, 10, 20), doc="the largest move")
+    step = Discrete(
+        5,
+        low=1,
+        high=50,
+        fit_over=(1, 2, 3, 5, 10, 20),
+        doc="the largest move, in the offer's own steps",
+    )
 
     def start(self, game: Fields) -> Trial:
-        return Trial(50.0, 0.0)
+        return Trial(float(self.options // 2), 0.0)
 
     def choose(self, state: Trial, situation: Fields) -> Value:
         lowest = state.offer + where(state.direction, 1.0, -self.step)
         highest = state.offer + where(-state.direction, -1.0, self.step)
-        passed = entries(OFFERS) - lowest
+        passed = entries(self.options) - lowest
         count = highest - lowest + 1
-        return from_cumulative(clip(passed / count, 0.0, 1.0), clip((passed + 1) / count, 0.0, 1.0))
+        return from_cumulative(
+            clip(passed / count, 0.0, 1.0), clip((passed + 1) / count, 0.0, 1.0), self.options
+        )
 
     def learn(self, state: Trial, situation: Fields, outcome: Fields) -> Trial:
         return Trial(outcome.own, 1 - 2 * at_most(1.0, outcome.others))

@@ -69,7 +69,7 @@ class Design:
         dynamics: Sequence[Changing] = (),
     ) -> None:
         self.game = make_game(game)
-        self.structure = make_structure(structure)
+        self.structure = make_structure(structure).for_game(self.game)
         self.groups = _groups(players)
         self.rules = {
             name: by_decision(group.rules, self.game) for name, group in self.groups.items()

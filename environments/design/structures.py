@@ -1,11 +1,12 @@
 """Who meets whom."""
 
+import copy
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
@@ -28,6 +29,8 @@ class Structure:
     random = False
     # Players are seated anew every round.
     mixed = False
+    # Each link is played one way, from the first role to the second.
+    directed = False
     # If links have weights that the user has not chosen to ignore: how they could say so.
     weights_cure: str | None = None
 
@@ -36,6 +39,10 @@ class Structure:
             raise InputError(f"The structure has {size:,} players. Give 1 to {MAX_PLAYERS:,}.")
         _check_limits(size, size * degree // 2)
         self.size = size
+
+    def for_game(self, game: Game) -> Self:
+        """This structure as that game is played on it."""
+        return self
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:
         raise NotImplementedError
@@ -172,14 +179,31 @@ class Pairs(Bipartite):
 
 
 class WellMixed(Bipartite):
-    """`degree` new partners every round. When the numbers do not add up, some sit a round out."""
+    """`degree` new partners every round. When the numbers do not add up, some sit a round out.
+
+    With `roles_apart`, those who hold both roles meet other partners in each. That is the default,
+    unless one move goes to all partners.
+    """
 
     mixed = True
 
-    def __init__(self, size: int, degree: int = 1) -> None:
+    def __init__(self, size: int, degree: int = 1, roles_apart: bool | None = None) -> None:
         super().__init__(size, degree)
+        self.roles_apart = roles_apart
+
+    def for_game(self, game: Game) -> Self:
+        if self.roles_apart is not None and not game.has_roles:
+            raise InputError(f"{game.name} has no roles to match apart. Drop roles_apart.")
+        apart = game.moves != "one" if self.roles_apart is None else self.roles_apart
+        played = copy.copy(self)
+        played.directed = game.has_roles and apart
+        return played
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:
+        if self.directed:
+            players = np.repeat(np.arange(self.size), self.degree)
+            gaps = np.tile(np.arange(self.degree) + 1, self.size)
+            return np.column_stack([players, (players + gaps) % self.size])
         if isinstance(game, PublicGoods):
             return _cliques(self.size, self.degree + 1)
         return _circle(self.size - self.size * self.degree % 2, self.degree)
@@ -202,7 +226,10 @@ class Groups(Structure):
 
 
 class FromGraph(Structure):
-    """A networkx graph. Its labels become the participants' ids."""
+    """A networkx graph. Its labels become the participants' ids.
+
+    In a game with roles, an arrow runs from the first mover.
+    """
 
     def __init__(self, graph: nx.Graph, *, ignore_weights: bool = False) -> None:
         self._take(graph, None if ignore_weights else 'nx.set_edge_attributes(G, 1, "weight")')
@@ -215,6 +242,32 @@ class FromGraph(Structure):
         self.weights_cure = weights_cure if any(weight != 1 for weight in weights) else None
         self._ignores_weights = weights_cure is None
         self.graph = graph
+
+    def for_game(self, game: Game) -> Self:
+        if not (self.graph.is_directed() and game.has_partners):
+            return self
+        played = copy.copy(self)
+        played.directed = game.has_roles
+        played.graph = played._as_played(self.graph, game)
+        return played
+
+    def _as_played(self, graph: nx.Graph, game: Game) -> nx.Graph:
+        """In a game without roles, arrows both ways are one link."""
+        if self.directed or not graph.is_directed():
+            return graph
+        for one, other, weight in graph.edges(data="weight"):
+            if not graph.has_edge(other, one):
+                raise InputError(
+                    f"The arrow from {one!r} to {other!r} runs one way, but in {game.name} both "
+                    "ends of a link play alike. Use G.to_undirected() to make every arrow a link, "
+                    "or save the file as undirected."
+                )
+            if game.weighted and weight != graph[other][one].get("weight"):
+                raise InputError(
+                    f"The arrows between {one!r} and {other!r} differ in weight, but in "
+                    f"{game.name} they are one link. Give both the same."
+                )
+        return graph.to_undirected()
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:
         return self._numbered(self.graph)
@@ -283,7 +336,7 @@ class Generated(FromGraph):
         _check_graph(graph)
         if set(graph) != set(self.graph):
             raise InputError(f"{self.generator.__name__} varies in its nodes. Give it a seed.")
-        return self._numbered(graph)
+        return self._numbered(self._as_played(graph, game))
 
 
 class Timetable(Structure):
@@ -300,9 +353,10 @@ class Timetable(Structure):
         meetings: Mapping[tuple[int, int], tuple[Indices, Mapping[str, Any]]],
         attributes: dict[str, list[Any]] | None = None,
         one_shot: Any = (False,),
+        directed: bool = False,
     ) -> None:
         super().__init__(len(labels))
-        self.one_shot = np.asarray(one_shot)
+        self.one_shot, self.directed = np.asarray(one_shot), directed
         self.labels, self.meetings, self.attributes = labels, meetings, attributes or {}
 
     def edges(self, game: Game, rng: np.random.Generator) -> Indices:
@@ -311,12 +365,10 @@ class Timetable(Structure):
 
 def _check_graph(graph: nx.Graph) -> None:
     _check_limits(len(graph), graph.number_of_edges())
-    if graph.is_directed():
-        raise InputError("The graph is directed, but a game has two ends. Use G.to_undirected().")
     if graph.is_multigraph():
         raise InputError("The graph is a multigraph, but a pair plays once. Use nx.Graph(G).")
-    for node in nx.nodes_with_selfloops(graph):
-        raise InputError(f"Node {node!r} is linked to itself. Remove the self-loops.")
+    if looped := list(nx.nodes_with_selfloops(graph)):
+        raise InputError(f"Node {looped[0]!r} is linked to itself. Remove the self-loops.")
     ids = set(map(str, graph))
     if len(ids) < len(graph) or any(
         "|" in text or text != text.strip() or not text for text in ids
@@ -377,15 +429,15 @@ def make_structure(spec: StructureSpec, *, folder: Path | None = None) -> Struct
     if isinstance(spec, Path) or (isinstance(spec, str) and ":" not in spec and "." in spec):
         spec = {"file": spec}
     if isinstance(spec, Mapping) and "file" in spec:
-        for key in spec.keys() - {"file", "ignore_weights"}:
-            raise unknown("key", key, ["file", "ignore_weights"], "of a structure from a file")
+        if stray := sorted(spec.keys() - {"file", "ignore_weights"}):
+            raise unknown("key", stray[0], ["file", "ignore_weights"], "of a structure from a file")
         return FromFile(
             (folder or Path()) / spec["file"], plain_value(spec.get("ignore_weights", 0))
         )
     name, values = parse_spec(spec)
     keys = structure_keys(name)
-    for key in values.keys() - keys:
-        raise unknown("key", key, keys, f"of the structure {name}")
+    if stray := sorted(values.keys() - keys):
+        raise unknown("key", stray[0], keys, f"of the structure {name}")
     if name not in BUILT_IN:
         return Generated(GENERATORS[name], **generator_arguments(name, values))
     return _build(name, values)
@@ -401,7 +453,7 @@ def _build(name: str, values: dict[str, Any]) -> Structure:
     }
     values = {key: plain_value(value) for key, value in values.items()}
     for key, value in values.items():
-        if isinstance(value, bool) and fields[key][0] is not bool:
+        if isinstance(value, bool) and fields[key][0] not in (bool, bool | None):
             raise InputError(f"{key} of the structure {name} cannot be {value}. Give a number.")
     try:
         checked = create_model(name, **fields)(**values)

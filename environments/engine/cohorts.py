@@ -230,7 +230,8 @@ class ArrayCohort(Cohort):
         if self._imitates and np.isnan(outcome.best_payoff).any():
             raise InputError(
                 f"{rule.name} copies co-players who make the same decision, but some of its "
-                f"co-players hold no rule for '{rule.decision}'. Give all players both roles."
+                f"co-players hold no rule for '{rule.decision}', or do not make it in return. Give "
+                "all players both roles, and a well-mixed structure roles_apart=false."
             )
         learn = (
             self.loops

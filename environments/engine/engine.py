@@ -167,7 +167,9 @@ class Engine(Controls):
                 terms |= self._dealt(layout, mutual=False) if game.columns() else {}
             else:
                 terms = self._terms(layout, plays)
-            play = Play(game, decision, layout.ties, terms, self._design_fields(layout, review))
+            play = Play(
+                game, decision, layout.ties, terms, self._design_fields(decision, layout, review)
+            )
             play.witness(plays)
             play.add_terms(play.derived_terms())
             play.reputations = (after if fresh else before)[reputed.name].of
@@ -189,7 +191,9 @@ class Engine(Controls):
                 play.other = np.take(other, play.ties.other_row)
         return plays
 
-    def _design_fields(self, layout: Layout, review: Review | None) -> dict[str, Any]:
+    def _design_fields(
+        self, decision: Decision, layout: Layout, review: Review | None
+    ) -> dict[str, Any]:
         design, ties = self.design, layout.ties
         left = float(max(design.rounds[self.match - 1] - self.round, 0))
         chance = design.believed_continuation(self.match, self.round)
@@ -200,7 +204,9 @@ class Engine(Controls):
             return fields | {"new_partners": 1.0 - review.linked}
         if not self._asks_who_is_new():
             return fields | {"new_partners": 1.0 if design.mixed else float(self.round == 1)}
-        unmet = self._acquaintance.unmet(ties)
+        unmet = self._acquaintance.unmet(
+            ties, self.game.stage(decision).by != self.game.stages[0].by
+        )
         if ties.row is not None and np.ndim(unmet):
             unmet = np.bincount(ties.row, unmet) / ties.links_per_row
         return fields | {"new_partners": unmet}
@@ -248,7 +254,9 @@ class Engine(Controls):
             )
             edges, weights = self.wiring.edges[self._live], self.wiring.weights
             weights = None if weights is None else weights[self._live]
-            self._layouts = lay_out(self.game, self.roster, edges, weights)
+            self._layouts = lay_out(
+                self.game, self.roster, edges, weights, self.design.structure.directed
+            )
         return self._layouts
 
     def _stream(self, *key: int) -> np.random.Generator:

@@ -27,10 +27,11 @@ class Layout:
 
 
 def lay_out(
-    game: Game, roster: Roster, edges: Indices, weights: Floats | None = None
+    game: Game, roster: Roster, edges: Indices, weights: Floats | None, directed: bool
 ) -> dict[Decision, Layout]:
     """Each edge is two links, one from either end; link k + len(edges) is link k reversed.
 
+    If edges are `directed`, the first role moves along them and the second against them.
     The link stage has no rows until pairs come up for review.
     """
     source = np.concatenate([edges[:, 0], edges[:, 1]]) if game.has_partners else edges[:, 0]
@@ -43,6 +44,8 @@ def lay_out(
         chosen = np.flatnonzero(
             (cohort >= 0) & (roster.cohort[game.counterpart(decision)][target] >= 0)
         )
+        if directed:
+            chosen = chosen[(chosen < len(edges)) == (stage.by == game.stages[0].by)]
         chosen = chosen[:0] if stage.rewires else chosen
         if game.moves_in(decision) == "one":
             order = cohort[chosen].astype(np.intp) * len(roster.group) + source[chosen]
@@ -63,9 +66,8 @@ def lay_out(
         back = (chosen + len(edges)) % max(len(source), 1) if game.has_partners else chosen
         other_link = opening_link = position[counterpart][back]
         other_row = rows_at(counterpart, other_link)
-        peer_row = (
-            other_row if counterpart == decision else rows_at(decision, position[decision][back])
-        )
+        peer = _reverses(source[chosen], target[chosen]) if directed else position[decision][back]
+        peer_row = other_row if counterpart == decision else rows_at(decision, peer)
         row = row_of.get(decision)
         player = source[chosen] if row is None else source[chosen][np.diff(row, prepend=-1) != 0]
         ties = Ties(player, len(roster.group), row, target[chosen], other_row, peer_row)
@@ -80,6 +82,15 @@ def lay_out(
         cohorts = cohort_rows(game, roster, decision, ties)
         layouts[decision] = Layout(ties, cohorts, chosen, other_link, opening_link)
     return layouts
+
+
+def _reverses(source: Indices, target: Indices) -> Indices:
+    """For each arrow, the place of the one that runs back, or −1."""
+    size = max(source.max(initial=0), target.max(initial=0)) + 1
+    keys, wanted = source * size + target, target * size + source
+    order = np.argsort(keys)
+    found = order[np.minimum(np.searchsorted(keys, wanted, sorter=order), len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)
 
 
 def check_roles(game: Game, roster: Roster) -> None:

@@ -47,16 +47,17 @@ class Roster:
         # A stream per group and decision, so that changing one leaves the others' draws alone.
         streams = iter(rng.spawn(len(design.rules) * len(decisions)))
         for number, rules in enumerate(design.rules.values()):
+            players, people = np.flatnonzero(group == number), dict[str, Any]()
             for decision, stream in zip(decisions, streams, strict=False):
                 if decision in rules:
-                    self._give(np.flatnonzero(group == number), decision, rules[decision], stream)
+                    self._give(players, decision, rules[decision], stream, people)
 
     def assign(self, players: Indices, rules: Mapping[Decision, Chooser | RuleSource]) -> None:
         """Give these players new rules, with fresh states. Their other rules stay."""
-        players = np.unique(players)
+        players, people = np.unique(players), dict[str, Any]()
         for decision, source in rules.items() if len(players) else ():
             self._forget(decision, players, by_partners=False)
-            self._give(players, decision, source, self.rng)
+            self._give(players, decision, source, self.rng, people)
 
     def replace(self, players: Indices, rules: Mapping[Decision, Chooser | RuleSource]) -> None:
         """Like `assign`, but a rule that could serve either role keeps each player in theirs."""
@@ -174,10 +175,13 @@ class Roster:
         decision: Decision,
         source: Chooser | RuleSource,
         rng: np.random.Generator,
+        people: dict[str, Any],
     ) -> None:
         settings = Fields({} if self.game.columns() else self.game.setting_fields())
         attribute = partial(self._attribute, players)
-        seats = Seats(players // self.size, self.draw_keys, rng, attribute, settings, self.sessions)
+        seats = Seats(
+            players // self.size, self.draw_keys, rng, attribute, settings, self.sessions, people
+        )
         for (noted, _), notes in self.notes.items():
             if noted == decision:
                 notes[players] = None

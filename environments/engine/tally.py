@@ -28,6 +28,12 @@ class GroupSums:
             values = np.add.reduceat(values, self._runs)
         return np.bincount(self._cells, values, self.shape[0] * self.shape[1]).reshape(self.shape)
 
+    def of_known(self, values: Floats) -> tuple[Floats, Floats]:
+        """Sums and counts, without the values that are NaN, such as a share of nothing."""
+        if not np.isnan(sums := self.sums(values)).any():
+            return sums, self.counts
+        return self.sums(np.nan_to_num(values)), self.sums(1.0 - np.isnan(values))
+
 
 class Stretch(NamedTuple):
     """Rounds of one match that all replicates played in one go, up to the engine's last."""
@@ -88,7 +94,7 @@ class Tally:
                         f"The game reports '{name}', and this run has a statistic of that name "
                         "already. Rename the decision, or its statistic in `Game.statistics`."
                     )
-                sums[name] = cells.sums(values()), cells.counts
+                sums[name] = cells.of_known(values())
             weighted = play.outcome.payoff * play.row_weight
             payoffs += cells.sums(weighted)
             if counted.any():

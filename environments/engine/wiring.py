@@ -70,11 +70,19 @@ class Wiring:
                 if not self.structure.mixed and (alone := (self.degrees() == 0).mean()):
                     _warn(f"The two roles differ in number, so {alone:.0%} of players sit out.")
         one, other = self.edges.T
-        idle = ~(first[one] & second[other] | second[one] & first[other])
-        if idle.any():
+        played = first[one] & second[other]
+        if not self.structure.directed:
+            played |= second[one] & first[other]
+        if len(played) and not played.any():
+            raise InputError(
+                f"No link runs from a player who decides '{opening}' to one who decides "
+                f"'{answer}', so nobody would play. Place the roles on the nodes that they need."
+            )
+        if not played.all():
             _warn(
-                f"{idle.mean():.0%} of the links join players of the same role, and nothing is "
-                "played on them. Use pairs, bipartite or well-mixed, or give all both roles."
+                f"{1 - played.mean():.0%} of the links join players of the same role, or run from "
+                "the second role to the first, and nothing is played on them. Use pairs, "
+                "bipartite or well-mixed, or give all both roles."
             )
 
     def shuffle(self) -> None:
@@ -96,10 +104,15 @@ class Wiring:
             for name, values in terms.items()
         }
 
-    def change(self, *, add: Any = (), remove: Any = (), in_order: bool = False) -> None:
-        """Remove and then add links. One that is there already, or is not, is left so."""
+    def check_changeable(self) -> None:
         if not self._fixed or isinstance(self.structure, Timetable):
             raise InputError("Links can change only on a fixed network. Choose such a structure.")
+        if self.structure.directed:
+            raise InputError("The arrows of a directed graph cannot change. Use an undirected one.")
+
+    def change(self, *, add: Any = (), remove: Any = (), in_order: bool = False) -> None:
+        """Remove and then add links. One that is there already, or is not, is left so."""
+        self.check_changeable()
         add, remove = (np.array(links, dtype=np.intp).reshape(-1, 2) for links in (add, remove))
         if (add[:, 0] == add[:, 1]).any():
             raise InputError("A player cannot be linked to themselves. Name two players.")

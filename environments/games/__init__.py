@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.configurable import parse_spec
-from ...agents.decisions import CONTRIBUTE, LINK, PUNISH, REWARD, Decision
+from ...agents.decisions import ACCEPT, CONTRIBUTE, LINK, OFFER, PUNISH, REWARD, THRESHOLD, Decision
 from ...agents.plugins import find
 from ...runtime.errors import InputError
 from .base import Game
@@ -14,7 +14,8 @@ from .dilemmas import Dilemma, Donation, Snowdrift, StagHunt, Stochastic
 from .public_goods import PublicGoods
 from .sanctions import SANCTIONS
 from .stages import Stage
-from .ultimatum import CHOICE_SETS, DualUltimatum, Ultimatum
+from .trust import Trust
+from .ultimatum import CHOICE_SETS, FREE, DualUltimatum, Ultimatum
 
 __all__ = [
     "CHOICE_SETS",
@@ -44,6 +45,7 @@ BUILT_IN: dict[str, type[Game]] = {
         PublicGoods,
         Ultimatum,
         DualUltimatum,
+        Trust,
     )
 }
 
@@ -71,10 +73,21 @@ def usual_game(decision: Decision | str, log: Any = None) -> Game:
         return first.changed(review=0.3)
     if str(decision) in (CONTRIBUTE.name, PUNISH.name, REWARD.name):
         return _public_goods(log, decision)
+    if str(decision) in (OFFER.name, ACCEPT.name) and log is not None and _has_free_offers(log):
+        return Ultimatum(offers=FREE).for_log(log)
     for game in BUILT_IN.values():
         if str(decision) in map(str, game().decisions):
             return game()
     raise InputError(f"No built-in game has the decision '{decision}'. Name yours with --game.")
+
+
+def _has_free_offers(log: Any) -> bool:
+    """Whether offers were answered by yes or no, where a dual game's meet thresholds."""
+    if "decision" not in log or THRESHOLD.name in (made := set(log["decision"].unique())):
+        return False
+    answers = log["others"][log["decision"] == OFFER.name].dropna() if "others" in log else ()
+    answered = ACCEPT.name in made or (len(answers) > 0 and set(answers) <= {0, 1})
+    return OFFER.name in made and answered
 
 
 def _public_goods(log: Any, decision: Decision | str) -> Game:

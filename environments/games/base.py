@@ -107,6 +107,10 @@ class Game(Configurable):
         return tuple(stage.decision for stage in self.stages)
 
     @property
+    def has_roles(self) -> bool:
+        return self.stages[0].by is not None
+
+    @property
     def own_games(self) -> int:
         """A player's games beside those of their links: with themselves, or a group they host."""
         return int(self.self_play or hasattr(self, "group_size"))

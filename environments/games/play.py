@@ -320,7 +320,8 @@ class Round:
         means, earned = {}, 0.0
         for play in self.plays.values():
             for name, values in play.game.statistics(play).items():
-                means[name] = float(np.sum(values()) / len(play.own)) if len(play.own) else np.nan
+                known = np.count_nonzero(~np.isnan(found := values()))
+                means[name] = float(np.nansum(found) / known) if known else np.nan
             # Not `@`, which may wake a pool of threads for a few microseconds of work.
             earned += float(np.einsum("i,i", play.outcome.payoff, play.row_weight))
         players = int(np.count_nonzero(self.active))

@@ -9,6 +9,9 @@ from ...runtime.errors import InputError
 
 type Moves = Literal["per-link", "one"]
 
+# Rules give every amount a probability of its own.
+MAX_AMOUNT = 1000
+
 
 @dataclass(frozen=True)
 class Stage:

@@ -1,7 +1,8 @@
 """Ultimatum games. Amounts are the responder's, and are played in per cent."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...agents.parameters import Distribution, Option
 from ...runtime.errors import InputError
 from .base import Deal, Game, span_text
 from .play import Play
-from .stages import Moves, Stage
+from .stages import MAX_AMOUNT, Moves, Stage
 
 # Our reconstruction of Shaw et al.'s ten sets: the responder's (generous, selfish) amounts. In
 # the first five the generous division favours the responder (PR); in the rest neither does (PP).
@@ -19,11 +20,7 @@ CHOICE_SETS = (
     (60, 40), (65, 35), (70, 30), (75, 25), (80, 20),
     (45, 35), (40, 30), (35, 25), (40, 20), (30, 20),
 )  # fmt: skip
-
-
-def choice_set_label(generous: float, selfish: float) -> str:
-    """A choice set's name, from the responder's amounts in per cent."""
-    return CHOICE_SET.label((generous, selfish))
+FREE = "free"
 
 
 def _read_sets(sets: Any) -> Any:
@@ -33,7 +30,9 @@ def _read_sets(sets: Any) -> Any:
 
 
 def _read_offers(offers: Any) -> Any:
-    return Distribution.from_table(offers) if isinstance(offers, Mapping) else offers
+    if isinstance(offers, Mapping):
+        return Distribution.from_table(offers)
+    return FREE if offers == [FREE] else offers
 
 
 class PieGame(Game):
@@ -56,10 +55,11 @@ class PieGame(Game):
 
 
 class Ultimatum(PieGame):
-    """The proposer picks one of two divisions, and the responder accepts or rejects it.
+    """The proposer offers a division of the pie, and the responder accepts or rejects it.
 
-    The choice sets come in shuffled blocks, in one order for all. With `offers`, there are no
-    proposers: each responder meets a script or a distribution.
+    With `offers=free`, any whole amount can be offered. By default the proposer picks one of two
+    divisions, and those choice sets come in shuffled blocks, in one order for all. With other
+    `offers` there are no proposers: each responder meets a script or a distribution.
     """
 
     stages: tuple[Stage, ...] = (
@@ -75,9 +75,9 @@ class Ultimatum(PieGame):
     )
     offers = Option(
         None,
-        tuple[float, ...] | Distribution | None,
+        tuple[float, ...] | Distribution | Literal["free"] | None,
         read=_read_offers,
-        doc="a script, repeated as needed, or a distribution, whose draws are kept within the pie",
+        doc="free: the proposer names any amount. Or a script, or a distribution, and no proposers",
     )
     shuffle = Option(None, bool | None, doc="each pass; by default sets are, and a script is not")
 
@@ -87,6 +87,9 @@ class Ultimatum(PieGame):
             raise InputError(f"In {self.name} each offer gets its own answer: drop moves=one.")
         if self.offers is not None and self.choice_sets is not None:
             raise InputError("Give the ultimatum game either offers or choice_sets, not both.")
+        if self.offers == FREE:
+            self._free_offers()
+            return
         if self.offers is not None:
             self.stages, self.has_partners = (Stage(ACCEPT),), False
         if isinstance(self.offers, Distribution):
@@ -98,6 +101,31 @@ class Ultimatum(PieGame):
                 "A choice set holds the responder's amounts, the generous one first, as in 60/40."
             )
 
+    def _free_offers(self) -> None:
+        if self.pie % 1 or not 2 <= self.pie <= MAX_AMOUNT:
+            raise InputError(
+                f"Free offers are whole amounts, so the pie must be a whole number from 2 to "
+                f"{MAX_AMOUNT:,}, not {self.pie:g}. Give it in the smallest step of an offer."
+            )
+        if self.shuffle is not None:
+            raise InputError("Free offers have no order to shuffle. Drop shuffle.")
+        offer = replace(
+            OFFER,
+            options=int(self.pie) + 1,
+            measure="amount_offered",
+            last_round="whether the last offer was accepted",
+        )
+        self.stages = (Stage(offer, by="proposer"), Stage(ACCEPT, by="responder", sees=(offer,)))
+
+    def for_log(self, log: Any) -> Self:
+        pies = log["pie"].dropna().unique() if self.offers == FREE and "pie" in log else ()
+        if len(pies) > 1:
+            raise InputError(
+                "Free offers are counted in steps of one pie, and the log has several. Fit each "
+                f"apart, as with --where 'pie == {pies[0]:g}'."
+            )
+        return self.changed(pie=float(pies[0])) if len(pies) and "pie" not in self.given else self
+
     def _in_per_cent(self, amounts: Any) -> Value:
         shares = np.array(amounts, dtype=float) * 100 / self.pie
         if not shares.size or not ((shares >= 0) & (shares <= 100)).all():
@@ -105,9 +133,13 @@ class Ultimatum(PieGame):
         return shares
 
     def term_names(self, decision: Decision) -> tuple[str, ...]:
-        return ("offer",) if not self.has_partners else decision.situation
+        if decision.name == OFFER.name:
+            return ()
+        return decision.situation if self.offers is None else ("offer",)
 
     def deal(self, deal: Deal) -> dict[str, Value]:
+        if self.offers == FREE:
+            return {}
         if isinstance(self.offers, Distribution):
             drawn = self.offers.frozen().rvs(len(deal.turn), random_state=deal.rng)
             return {"offer": np.clip(drawn * 100 / self.pie, 0, 100)}
@@ -122,9 +154,11 @@ class Ultimatum(PieGame):
         return {"generous": self.script[chosen, 0], "selfish": self.script[chosen, 1]}
 
     def derive(self, decision: Decision, terms: Fields) -> dict[str, Value]:
-        return {"offer": self._offer(terms.their_propose, terms)}
+        return {"offer": self._offer(terms[f"their_{self.decisions[0]}"], terms)}
 
     def _offer(self, proposal: Value, terms: Fields) -> Value:
+        if self.offers == FREE:
+            return proposal * 100 / self.pie
         return terms.selfish + proposal * (terms.generous - terms.selfish)
 
     def payoff(self, decision: Decision, own: Value, other: Value, terms: Fields) -> Value:
@@ -133,11 +167,9 @@ class Ultimatum(PieGame):
         return other * (100 - self._offer(own, terms))
 
     def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
-        if play.decision == PROPOSE:
-            return {
-                "generosity": lambda: play.own,
-                "offer": lambda: self._offer(play.own, play.terms),
-            }
+        if play.decision != ACCEPT:
+            offered = {"offer": lambda: self._offer(play.own, play.terms)}
+            return {play.decision.measure: lambda: play.own} | offered
         received = {"offer": lambda: play.terms.offer} if not self.has_partners else {}
         return {"acceptance": lambda: play.own} | received
 
@@ -147,6 +179,8 @@ class Ultimatum(PieGame):
     def standing_in(self, play: Play) -> dict[str, Value]:
         if play.decision != ACCEPT:
             return super().standing_in(play)
+        if self.offers == FREE:
+            return {"move": np.round(play.terms.offer * self.pie / 100)}
         offer, generous, selfish = (play.terms[name] for name in ACCEPT.situation)
         # An offer from no known choice set is both divisions.
         alone = ~(np.isclose(offer, generous) | np.isclose(offer, selfish))
@@ -158,6 +192,8 @@ class Ultimatum(PieGame):
         }
 
     def coverage(self, decision: Decision, situation: Fields, rows: Any) -> dict[str, Any]:
+        if not decision.stimuli:
+            return super().coverage(decision, situation, rows)
         names = [field for field in decision.stimuli[0].fields if field in situation]
         offers = np.concatenate(
             [np.broadcast_to(situation[name], len(rows))[rows] for name in names]
@@ -169,6 +205,8 @@ class Ultimatum(PieGame):
         }
 
     def departures(self, covered: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+        if self.offers == FREE:
+            return
         if isinstance(self.offers, Distribution):
             low, high = np.clip(self.offers.frozen().ppf([0.01, 0.99]) * 100 / self.pie, 0, 100)
         else:

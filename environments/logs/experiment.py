@@ -13,7 +13,7 @@ from ..games import Game, GameSpec, PublicGoods, make_game, usual_game
 
 # The outcome fields that a log's own `payoff` column can supply.
 PAYOFF_FIELDS = {"payoff", "round_payoff", "best_payoff", "best_action"}
-END_FIELDS = {"meet_again", "end_known", "meetings_left", "rounds_left"}
+END_FIELDS = {"meet_again", "end_known", "meetings_left", "rounds_left", "progress"}
 STATE_THE_END = (
     "what people knew of the end, since the matches differ in length. Give --game "
     "continuation=0.75 for that chance of another round, continuation=0 if they knew the last "

@@ -11,7 +11,7 @@ from mesa.discrete_space import Cell, Network
 from ...agents.assignment import Indices
 from ...agents.mesa_agent import ReciprocityAgent
 from ...runtime.errors import InputError
-from ..design.structures import FromGraph, Timetable, checked_weights
+from ..design.structures import FromGraph, checked_weights
 from ..engine.engine import Engine
 
 
@@ -43,6 +43,10 @@ class PlayedNetwork(Network):
 
     def __init__(self, engine: Engine, random: Random) -> None:
         self._engine, structure = engine, engine.design.structure
+        if structure.directed and engine.game.weighted:
+            raise InputError(
+                "Mesa's network has no arrows to weigh. Use simulate, or drop weighted."
+            )
         self._labels = list(structure.labels)
         self.numbers = {label: number for number, label in enumerate(self._labels)}
         self._graph = graph = nx.Graph()
@@ -167,9 +171,7 @@ class PlayedNetwork(Network):
         self._shown = wiring.edges
 
     def _changing(self, one: int, other: int) -> tuple[Hashable, Hashable]:
-        structure = self._engine.design.structure
-        if not self._engine.design.fixed_links or isinstance(structure, Timetable):
-            raise InputError("Links can change only on a fixed network. Choose such a structure.")
+        self._engine.wiring.check_changeable()
         self.catch_up()
         return self._labels[one], self._labels[other]
 

@@ -86,7 +86,7 @@ class Restaging:
         for name in (*DESIGN_FIELDS, "rounds_left"):
             terms[name] = replay.situation[name][self._row]
         holders = np.isin(np.arange(len(seats)), me), np.isin(np.arange(len(seats)), them)
-        links = self._complete(me, them, usable.to_numpy(), holders)
+        links = self._complete(me, them, usable.to_numpy(), holders[0])
         # Whether agents play each row of the log, toward all of its partners.
         self.replayed = np.bincount(links.row, minlength=len(replay.log)) == ties.links_per_row
         self._require_most(named=bool((them >= 0).any()))
@@ -175,20 +175,19 @@ class Restaging:
         mine, theirs = np.split(seats.get_indexer(pd.MultiIndex.from_frame(ends)), 2)
         return seats.tolist(), mine, theirs
 
-    def _complete(self, me: Indices, them: Indices, usable: Any, holders: Any) -> pd.DataFrame:
+    def _complete(self, me: Indices, them: Indices, usable: Any, deciders: Any) -> pd.DataFrame:
         """The links of those meetings of which the log has all that the engine would play."""
-        log, (deciders, answerers) = self._replay.log, holders
+        log = self._replay.log
         links = log[["match", "round"]].iloc[self._row].reset_index(names="row")
-        # The engine takes a link's terms from the end that makes the game's first decision.
-        links = links.assign(
-            low=np.minimum(me, them), high=np.maximum(me, them), end=(me > them) ^ self._second
-        )
-        answerers = deciders if self._other == self._decision else answerers
-        played = (deciders[me] & answerers[them]).astype(int)
-        both_ways = deciders[them] & answerers[me] & (me != them)
-        links = links.assign(played=played + both_ways)[usable & (played > 0)]
+        if self._role:
+            # An arrow from the first mover, which is played whether or not there is one back.
+            first, second = (them, me) if self._second else (me, them)
+            return links.assign(low=first, high=second, end=0)[usable]
+        # The engine takes a link's terms from each end.
+        links = links.assign(low=np.minimum(me, them), high=np.maximum(me, them), end=me > them)
+        links = links.assign(ends=1 + (me != them))[usable & deciders[them]]
         meetings = links.groupby(["match", "round", "low", "high"])
-        return links[meetings.row.transform("size") == links.played]
+        return links[meetings.row.transform("size") == links.ends]
 
     def _require_most(self, named: bool) -> None:
         made = ~np.isnan(self._replay.action) | ~np.isnan(self._replay.intended)
@@ -225,7 +224,9 @@ class Restaging:
             meetings[when] = edges, {name: _whole(name, term[link]) for name, term in terms.items()}
         sessions = self._replay.log["session"][self._replay.one_shot].unique()
         one_shot = pd.Series([session for session, _ in seats]).isin(sessions)
-        timetable = Timetable(range(len(seats)), meetings, one_shot=one_shot)
+        timetable = Timetable(
+            range(len(seats)), meetings, one_shot=one_shot, directed=bool(self._role)
+        )
         return timetable, links.groupby("match")["round"].max().tolist()
 
     def _groups(self, seats: list[Any], holders: Any) -> dict[str, Group]:

@@ -112,6 +112,7 @@ class FitPlayers:
         )
         self._warn_of_extrapolation(model)
         self._keep_rows(model)
+        self.fingerprints = _fingerprints(model.replay, self.between)
         self._of_sessions = self._session_columns(model)
         self.lines = {line.key: self._line(line, variables) for line in model.linear}
         self.shares = {
@@ -262,6 +263,18 @@ class FitPlayers:
         return _Line(predictor.key, predictor.formula, predictor.prior, intercept, slopes, groups)
 
 
+def _fingerprints(replay: Any, people: pd.DataFrame) -> Any:
+    """A number for each person from all their moves, since ids recur from study to study."""
+    if len(decisions := replay.game.decisions) == 1:
+        return None
+    rows = pd.concat([replay.rows_of(decision) for decision in decisions], ignore_index=True)
+    moves = rows[PERSON].astype(str).join(rows[["match", "round", "action"]].astype(float))
+    sums = (
+        pd.util.hash_pandas_object(moves, index=False).groupby([moves[key] for key in PERSON]).sum()
+    )
+    return sums[pd.MultiIndex.from_frame(people[PERSON].astype(str))].to_numpy()
+
+
 class _DrawnPlayers:
     """The players of some seats."""
 
@@ -272,7 +285,7 @@ class _DrawnPlayers:
         self.sessions = self.draw_keys if seats.sessions is None else seats.sessions
         places = (self.draw_keys + source.stream * GOLDEN) % 1
         self.draw = (places * len(source.draws)).astype(np.intp)[seats.replicate]
-        self.donor = self._donors()
+        self.donor = self._as_seated(self._donors(), seats.people)
         self.population = source.population[self.donor]
         self._salt = int(self.rng.integers(2**63))
         self._normals: dict[str, Floats] = {}
@@ -332,6 +345,17 @@ class _DrawnPlayers:
         lap, place = np.divmod(place, len(donors))
         laps = distinct(self.replicate, lap)[1]
         return self.rng.permuted(np.tile(donors, (int(laps.max()) + 1, 1)), axis=1)[laps, place]
+
+    def _as_seated(self, donors: Indices, seated: dict[str, Any]) -> Indices:
+        """Whoever sits here for another decision sits here for this one, if this fit has them."""
+        source = self.source
+        if source.fingerprints is None:
+            return donors
+        earlier = seated.setdefault("fingerprints", source.fingerprints[donors])
+        if source.listed:
+            return donors
+        found = pd.Index(source.fingerprints[source.donors]).get_indexer(earlier)
+        return np.where(found < 0, donors, source.donors[found])
 
     def _covariate(self, name: str, seats: Indices, situation: Fields | None) -> Any:
         source, donors = self.source, self.donor[seats]

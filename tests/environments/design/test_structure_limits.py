@@ -66,7 +66,7 @@ def test_numbers_are_read_as_numbers():
     ids=str,
 )
 def test_an_argument_that_would_be_misread_is_refused(spec):
-    with pytest.raises(InputError, match="Give|Use|refuses"):
+    with pytest.raises(InputError, match="Give|multigraph|refuses"):
         make_structure(spec)
 
 
