@@ -10,6 +10,7 @@ from .configurable import parse_spec
 from .plugins import find, installed
 from .python_player import Axelrod, is_axelrod
 from .rule import Chooser
+from .rules.lab_people import LabPeople
 from .rules.named import NAMED
 
 type RuleSpec = str | Mapping[str, Any] | Chooser | type[Chooser]
@@ -30,13 +31,15 @@ def make_rule(spec: RuleSpec, *, allow_code: bool = True, folder: Path | None = 
     A player of the Axelrod library will do too. A file is looked for in `folder`,
     and is run only if `allow_code`.
     """
-    if isinstance(spec, Chooser):
+    if isinstance(spec, Chooser | LabPeople):
         return spec
     if isinstance(spec, type) and issubclass(spec, Chooser):
         return spec()
     if is_axelrod(spec):
         return Axelrod(strategy=spec)
     name, values = parse_spec(spec)
+    if name == LabPeople.name:
+        return LabPeople.shipped(make_rule, **values)
     found, origin = find("rule", name, BUILT_IN, allow_code=allow_code, folder=folder)
     if not (isinstance(found, type) and issubclass(found, Chooser)):
         raise InputError(f"{name} is not a rule. Subclass Rule or PythonPlayer.")

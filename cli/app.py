@@ -23,6 +23,7 @@ VERBS = {
     "compare": "compare",
     "check": "check",
     "forecast": "forecast",
+    "collect": "collect",
     "events": "events",
     "recover": "recover",
     "payoffs": "payoffs",

@@ -1,11 +1,13 @@
 from .checks.checking import Check as Check
 from .checks.checking import check as check
+from .collecting.collection import Collection as Collection
 from .comparison.ranking import Comparison as Comparison
 from .comparison.ranking import compare as compare
 from .estimation.fitting import fit as fit
 from .estimation.fitting import pymc_model as pymc_model
 from .estimation.results import Fit as Fit
 from .estimation.results import load_fit as load_fit
+from .evidence.errors import evidence_for as evidence_for
 from .forecasting.forecasting import Forecast as Forecast
 from .forecasting.forecasting import forecast as forecast
 from .imaging.dyads import DyadCorrelation as DyadCorrelation

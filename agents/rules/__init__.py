@@ -13,6 +13,7 @@ from .learning import BestResponse, BushMosteller, Ewa, LogitResponse, QLearning
 from .linking import Linker
 from .memory import AllOrNone, ContriteTft, GroupMemoryOne, MemoryN, MemoryOne, Moody
 from .offers import CoxOfferer, OfferAdjuster, OfferOptimiser
+from .reciprocator import Reciprocator
 from .trust import CoxTrustee, FehrSchmidtTrustee, ShareReturner, TrustLearner
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "ContriteTft",
     "Moody",
     "IrlSg",
+    "Reciprocator",
     "CoxResponder",
     "CoxProposer",
     "SelfRegarding",

@@ -1,0 +1,1 @@
+"""Estimating `lab-people` from the studies' files, and measuring its errors."""
