@@ -76,6 +76,14 @@ reading_options = together(
         multiple=True,
         callback=_conditions,
     ),
+    _option(
+        "--first-mover",
+        "first_mover",
+        "The rows of proposers or investors, as in id_in_group=1.",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        callback=_conditions,
+    ),
     _option("--pie", "pie", "The amount that is divided.", type=float),
     _option(
         "--amounts",
@@ -92,7 +100,7 @@ reading_options = together(
         "--confirm",
         "confirm",
         "Say that this is as the file has it, where a message asks.",
-        type=click.Choice(["acceptance", "groups", "moves"]),
+        type=click.Choice(["acceptance", "groups", "moves", "roles"]),
         multiple=True,
     ),
     _repeated("--set", "constants", "NAME=VALUE", "Give a column one value in every row."),

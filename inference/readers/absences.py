@@ -22,17 +22,19 @@ _REASONS = {
 }
 
 
-def mark_missed(table: TextTable, missed_where: Mapping[str, list[str]]) -> None:
+def meeting(table: TextTable, conditions: Mapping[str, list[str]]) -> pd.Series:
+    """The rows in which any of these columns has one of its values, or lies within a bound."""
+
     def plain(values: pd.Series) -> pd.Series:
         truths = {word: f"{code:.0f}" for word, code in TRUTHS.items()}
         return lower(values).map(truths).astype("str").fillna(values.str.replace(",", "."))
 
-    missed = pd.Series(False, table.cells.index)
-    for name, values in missed_where.items():
+    found = pd.Series(False, table.cells.index)
+    for name, values in conditions.items():
         cells = table.cells[column := need_column(table, name)]
-        missed |= matching(cells, values) | holding(table, column, values)
-        missed |= matching(by_value(cells, plain), list(plain(pd.Series(values, dtype="str"))))
-    table.cells = table.cells.assign(**{MISSED: missed.astype("str")})
+        found |= matching(cells, values) | holding(table, column, values)
+        found |= matching(by_value(cells, plain), list(plain(pd.Series(values, dtype="str"))))
+    return found
 
 
 def take_missed(cells: pd.DataFrame) -> pd.Series:

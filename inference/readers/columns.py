@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 import pandas as pd
 
+from ...agents.decisions import DECISIONS
 from ...environments.logs.cells import by_value, lower, text, to_numbers
 from ...environments.logs.columns import COLUMNS, plain_ids
 from ...environments.logs.labels import levels
@@ -27,6 +28,13 @@ def target_name(name: str) -> str:
 
 def given_sources(options: Options) -> dict[str, str]:
     return {target_name(target): source for target, source in options.columns.items()}
+
+
+def decision_sources(options: Options) -> dict[str, str]:
+    """Sources given under the names of decisions, which stand for `action` if it has none."""
+    given = given_sources(options)
+    named = {name: given[name] for name in given if name in DECISIONS and name not in TARGETS}
+    return {} if "action" in given else {name: source for name, source in named.items() if source}
 
 
 def field_name(header: str) -> str:

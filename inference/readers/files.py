@@ -21,13 +21,14 @@ from ...environments.logs.tables import (
     read_tables,
 )
 from ...runtime.errors import InputError, unknown
-from .absences import mark_missed
+from .absences import MISSED, meeting
 from .account import KEY_SUFFIX, counted
 from .bids import bids_files, check_tasks, keep_names, spare_tables
 from .bids_order import in_time_order
 from .columns import (
     TARGETS,
     chosen_sources,
+    decision_sources,
     find_column,
     given_sources,
     keep_rows,
@@ -38,7 +39,8 @@ from .columns import (
 from .layouts import HEADER_NAMES, LAYOUTS, check_layout_options, lengthen, recognise
 from .options import Options
 from .reading import Reading
-from .shapes import both_sides, decision_sources, likely_names, rounds_hint
+from .roles import FIRST
+from .shapes import both_sides, likely_names, rounds_hint
 from .ztree import is_ztree_sheet, ztree_separator, ztree_tables
 
 type Files = Path | str | Iterable[Path | str]
@@ -139,7 +141,7 @@ def read_files(files: Files | pd.DataFrame, reading: Reading) -> None:
         keep_names(tables)
     emptied = [name for table in tables for name in _map(table, reading)]
     if options.row_per == "pair":
-        tables = [side for table in tables for side in both_sides(table)]
+        tables = [side for table in tables for side in both_sides(table, options)]
         notes.append("Each row is a pair, and gives a decision of each of the two.")
     _check_alike(tables)
     _check_missing(tables, options.missing)
@@ -162,8 +164,9 @@ def _map(table: TextTable, reading: Reading) -> list[str]:
     sources = {name: sources[name] for name in sources if name not in decision_sources(options)}
     _require(table, sources, options)
     _ask_about_rounds(table, reading.layout, sources)
-    if options.missed_where:
-        mark_missed(table, options.missed_where)
+    for mark, conditions in ((MISSED, options.missed_where), (FIRST, options.first_mover)):
+        if conditions:
+            table.cells = table.cells.assign(**{mark: meeting(table, conditions).astype("str")})
     map_columns(table, sources, options)
     emptied = mark_missing(table, options.missing)
     point_decimals(table, ID_COLUMNS, options.decimal)

@@ -32,9 +32,10 @@ from .guards import guarded
 from .options import make_options
 from .personal import with_new_ids, without_personal
 from .reading import Reading
+from .roles import as_offers, names_roles, with_roles
 from .shapes import SEAT, with_seats_named
 from .side_files import add_partners, add_table
-from .stages import as_offers, find_proposers, quantities, read_stage_columns, says_contributions
+from .stages import quantities, read_stage_columns, says_contributions
 
 
 def import_log(
@@ -78,10 +79,11 @@ def import_log(
     read_files(files, reading)
     reading.places = places = FilePlaces(reading.tables)
     cells = _cells(reading)
+    cells, proposers = with_roles(cells, reading)
     missed = take_missed(cells)
     if settings.missed_where:
         reading.steps.append(f"--missed-where marks {counted(missed.sum(), 'trial')} as missed.")
-    _interpret(cells, reading)
+    _interpret(cells, proposers, reading)
     log = checked_log(cells, places, pie=100)
     check_labels(log, places)
     if log.columns.isin(LAGGED).any():
@@ -129,10 +131,7 @@ def _cells(reading: Reading) -> pd.DataFrame:
         _check_files_apart(cells, reading)
     if reading.sources.get("round") == "@order":
         keys = list(cells.columns.intersection(["session", "participant", "match", SEAT]))
-        by_role = (
-            "decision" in cells and lower(cells.decision).isin(["proposer", "responder"]).all()
-        )
-        keys += ["decision"] * ("decision" in cells and not by_role)
+        keys += ["decision"] * ("decision" in cells and not names_roles(cells.decision))
         rows = cells[keys]
         if options.row_per == "pair":
             # A table's two sides follow one another, and someone may be on either in any row.
@@ -180,10 +179,9 @@ def _check_files_apart(cells: pd.DataFrame, reading: Reading) -> None:
         reading.places.refuse(shared & cells.group.notna(), cells.group, problem)
 
 
-def _interpret(cells: pd.DataFrame, reading: Reading) -> None:
+def _interpret(cells: pd.DataFrame, proposers: pd.Series | None, reading: Reading) -> None:
     """Say which decision each row is, and code the moves and the amounts."""
     options, game, places = reading.options, reading.game, reading.places
-    proposers = find_proposers(cells)
     of_group = reading.layout == "otree" and reading.sources.get("action", "").lower().startswith(
         "group."
     )
@@ -226,7 +224,7 @@ def _interpret(cells: pd.DataFrame, reading: Reading) -> None:
         reading.steps.append(note)
     if proposers is not None and proposers.any():
         as_offers(cells, proposers)
-        reading.steps.append("A proposer's row is an `offer`, with its answer in `others`.")
+        reading.steps.append("A proposer's move is `offer`, and a responder's `accept`.")
 
 
 def _check_decisions(names: pd.Series, places: Places) -> None:
@@ -247,7 +245,7 @@ def _check_decisions(names: pd.Series, places: Places) -> None:
 def _ask_about_amounts(cells: pd.DataFrame, name: str, reading: Reading, pie: float | None) -> None:
     """Only a file that is a log already is held to the log's conventions."""
     options, source = reading.options, reading.sources.get(name, name)
-    own_name = field_name(source) in (name, "offer", options.decision)
+    own_name = field_name(source) in (name, options.decision, "offer", "offered", "amount_offered")
     if not own_name and not options.amounts:
         raise InputError(
             f"Whose amount is {shown(source)}? Add --amounts responder or --amounts proposer, "

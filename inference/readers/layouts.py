@@ -6,12 +6,19 @@ from ...environments.logs.cells import to_numbers
 from ...environments.logs.tables import TextTable, name_key
 from ...runtime.errors import InputError
 from .bids import bids_trials, is_behavioural, is_bids
-from .columns import find_column, given_sources, has_column, kept_rows, target_name
+from .columns import (
+    decision_sources,
+    find_column,
+    given_sources,
+    has_column,
+    kept_rows,
+    target_name,
+)
 from .options import Options
 from .otree import is_otree, otree_rounds
 from .qualtrics import is_qualtrics, qualtrics_responses
 from .reading import Reading
-from .shapes import decision_sources, patterns, split_columns
+from .shapes import patterns, split_columns
 
 # hBayesDM's rounds, where the file's own numbers start again.
 _ROW_ORDER = "row_order"

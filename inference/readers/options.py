@@ -26,7 +26,7 @@ def _plain(value: Any) -> Any:
 
 type Texts = Annotated[list[str], BeforeValidator(_texts)]
 type Format = Literal["table", "otree", "ztree", "bids", "stratest", "hbayesdm", "qualtrics"]
-type Question = Literal["acceptance", "groups", "moves"]
+type Question = Literal["acceptance", "groups", "moves", "roles"]
 _PATHS = ("participants", "sessions", "network")
 
 
@@ -43,6 +43,7 @@ class Options(BaseModel):
     no: Texts = []
     missing: Texts = []
     missed_where: dict[str, Texts] = {}
+    first_mover: dict[str, Texts] = {}
     include: Annotated[list[Literal["bots", "demos", "absent"]], BeforeValidator(_texts)] = []
     row_per: Annotated[Literal["person", "pair"] | None, BeforeValidator(_plain)] = None
     repeated: Annotated[Literal["first", "last", "none"] | None, BeforeValidator(_plain)] = None
@@ -99,7 +100,13 @@ def _checked(values: Mapping[str, Any], where: str) -> Options:
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{key}{where} cannot be {first['input']!r}. {first['msg']}.") from None
     # In TOML, a key written below [columns] belongs to it.
-    headed = (*options.columns, *options.keep, *options.constants, *options.missed_where)
+    headed = (
+        *options.columns,
+        *options.keep,
+        *options.constants,
+        *options.missed_where,
+        *options.first_mover,
+    )
     for key in map(name_key, headed):
         if where and key in ("yes", "no", "missing", "amounts", "fraction", "decimal", "row_per"):
             raise InputError(f"'{key}'{where} is under a heading. Move it above the first one.")

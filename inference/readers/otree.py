@@ -6,9 +6,9 @@ from collections import defaultdict
 from ...environments.logs.cells import NUMBER
 from ...environments.logs.tables import TextTable, name_key
 from ...runtime.errors import InputError, unknown
-from .columns import find_column, given_sources, source_names
+from .columns import decision_sources, find_column, given_sources, source_names
 from .options import Options
-from .shapes import decision_sources, likely_names, stack_parts
+from .shapes import likely_names, stack_parts
 
 _WIDE = re.compile(r"(\w+)\.([0-9]+)\.((?:player|group|subsession)\..+)", re.IGNORECASE)
 _GROUP = "group.id_in_subsession"

@@ -8,16 +8,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...agents.decisions import DECISIONS
 from ...environments.logs.cells import by_value, shown, to_numbers
 from ...environments.logs.columns import SUMMARY, plain_ids
 from ...environments.logs.partners import WHEN
 from ...environments.logs.tables import PART_STRIDE, TextTable, name_key, plain_name
 from ...runtime.errors import InputError
 from .account import counted
-from .columns import TARGETS, field_name, find_column, given_sources, need_column, source_names
+from .columns import (
+    decision_sources,
+    field_name,
+    find_column,
+    given_sources,
+    need_column,
+    source_names,
+)
 from .options import Options
 from .reading import Reading
+from .roles import FIRST, participant_moves_first
 
 _SLOT = re.compile(r"\{(round|match|partner)(?::([0-9]+)\.\.([0-9]+))?\}")
 # The number in a column's name that says whom a move is toward.
@@ -70,13 +77,6 @@ def patterns(options: Options) -> list[str]:
 def likely_names(options: Options) -> set[str]:
     """Columns that the patterns may stand for, by which to know the header."""
     return {_SLOT.sub(str(number), name) for name in patterns(options) for number in range(100)}
-
-
-def decision_sources(options: Options) -> dict[str, str]:
-    """Sources given under the names of decisions, which stand for `action` if it has none."""
-    given = given_sources(options)
-    named = {name: given[name] for name in given if name in DECISIONS and name not in TARGETS}
-    return {} if "action" in given else {name: source for name, source in named.items() if source}
 
 
 def _numbered(table: TextTable, pattern: str) -> dict[Numbers, str]:
@@ -171,7 +171,7 @@ def _other_series(
     """The other columns that come once for each round, such as times, as one covariate each."""
     options = reading.options
     named = [name for source in options.columns.values() for name in source_names(source)]
-    named += [*options.keep, *options.missed_where, *options.keep_columns]
+    named += [*options.keep, *options.missed_where, *options.first_mover, *options.keep_columns]
     named += [item.rpartition("=")[0] for item in options.missing]
     named += [name for found in columns.values() for name in found.values()]
     taken = set(map(name_key, named))
@@ -232,15 +232,15 @@ def rounds_hint(table: TextTable, action: str | None) -> str:
     return f"Are {listed} one column per round? Then give --column 'action={pattern}'."
 
 
-def both_sides(table: TextTable) -> list[TextTable]:
+def both_sides(table: TextTable, options: Options) -> list[TextTable]:
     """A table of pairs from each side. In the second, `partner_NAME` and `NAME` change places."""
-    for name in ("partner", "others"):
-        if name not in table.cells:
-            raise InputError(
-                "With a row per pair, name the second person with --column partner=NAME, and "
-                "their move with --column others=NAME."
-            )
-    places = {"participant": "partner", "action": "others"}
+    first = participant_moves_first(table, options)
+    if "partner" not in table.cells or (first is None and "others" not in table.cells):
+        raise InputError(
+            "With a row per pair, name the second person with --column partner=NAME, and "
+            "their move with --column others=NAME."
+        )
+    places = {"participant": "partner"} | ({"action": "others"} if first is None else {})
     places |= {
         column: f"partner_{column}" for column in table.cells if f"partner_{column}" in table.cells
     }
@@ -248,11 +248,17 @@ def both_sides(table: TextTable) -> list[TextTable]:
     # The first person's own values say nothing about the second's.
     personal = [column for column in ("payoff", "intended") if column not in places]
     cells = table.cells.drop(columns=personal, errors="ignore").rename(columns=places)
-    cells = cells[cells.participant.notna()].drop(columns="others")
+    sides = [table.cells, cells[cells.participant.notna()]]
+    if first is None:
+        sides = [side.drop(columns="others") for side in sides]
+    elif FIRST in table.cells:
+        raise InputError("In a row per pair, name the first mover with --column participant=NAME.")
+    else:
+        sides = [side.assign(**{FIRST: str(first != at)}) for at, side in enumerate(sides)]
     headers = {places.get(name, name): header for name, header in table.headers.items()}
     return [
-        replace(table, cells=table.cells.drop(columns="others")),
-        replace(table, cells=cells, headers=headers, left_out={}),
+        replace(table, cells=sides[0]),
+        replace(table, cells=sides[1], headers=headers, left_out={}),
     ]
 
 

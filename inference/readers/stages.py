@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from ...agents.decisions import ACCEPT, CONTRIBUTE, LINK, OFFER, PUNISH
+from ...agents.decisions import CONTRIBUTE, LINK, PUNISH
 from ...environments.games import Game
-from ...environments.logs.cells import TRUTHS, WORDS, Places, is_unknown, lower, numbers, to_numbers
+from ...environments.logs.cells import TRUTHS, WORDS, Places, is_unknown, numbers, to_numbers
 from ...environments.logs.validation import YES_OR_NO
 from .columns import field_name, plain_values
 from .reading import Reading
@@ -27,27 +27,6 @@ def quantities(reading: Reading) -> list[str]:
     amounts = decision not in YES_OR_NO if decision else says_contributions(reading)
     moves = ["action"] if amounts and "decision" not in reading.sources else []
     return [*moves, *(reading.game.columns().values() if reading.game else ())]
-
-
-def find_proposers(cells: pd.DataFrame) -> pd.Series | None:
-    """The proposers' rows, in a table of offers and answers that says who had which role."""
-    if "offer" not in cells or "generous" in cells:
-        return None
-    for name in ("decision",) if "decision" in cells else ("role",):
-        column = next((column for column in cells if field_name(column) == name), None)
-        roles = lower(cells[column].astype("str")) if column else None
-        if roles is not None and roles.isin(["proposer", "responder"]).all():
-            cells["decision"] = pd.Series(ACCEPT.name, cells.index, dtype="str")
-            return roles == "proposer"
-    return None
-
-
-def as_offers(cells: pd.DataFrame, proposers: pd.Series) -> None:
-    """A proposer's move is the offer, and the answer is what the other did."""
-    cells["others"] = cells.action.where(proposers, cells.get("others"))
-    cells["action"] = cells.action.mask(proposers, cells.offer)
-    cells["offer"] = cells.offer.mask(proposers)
-    cells["decision"] = cells.decision.mask(proposers, OFFER.name)
 
 
 def read_stage_columns(

@@ -23,9 +23,8 @@ from ...environments.logs.tables import (
     split_rows,
 )
 from ...runtime.errors import InputError, unknown
-from .columns import find_column, given_sources, source_names, target_name
+from .columns import decision_sources, find_column, given_sources, source_names, target_name
 from .options import Options
-from .shapes import decision_sources
 
 _START = re.compile(
     r'^"?[0-9]{6}_[0-9a-z]+"?([\t;,])"?-?[0-9]+"?\1"?(?:globals|subjects)\b', re.M | re.I

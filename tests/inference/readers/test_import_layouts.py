@@ -37,7 +37,7 @@ def test_otree_group_fields_belong_to_one_member(load):
         "subsession.round_number\nab,1,1,4,1,1\ncd,2,1,4,1,1\n"
     )
     options = {"columns": {"action": "group.accepted", "offer": "group.offer"}, "pie": 10}
-    with pytest.raises(InputError, match="--keep id_in_group=2"):
+    with pytest.raises(InputError, match="--first-mover id_in_group=1"):
         load(text, **options)
     imported = load(text, keep={"id_in_group": 2}, **options)
     assert list(imported.log.participant) == ["cd"]
