@@ -18,6 +18,7 @@ from ..environments.engine.recording import LogRecorder
 from ..environments.engine.running import tallied
 from ..environments.engine.tally import Stretch, Tally
 from ..environments.games.play import Round
+from ..environments.games.stages import main_decision
 from ..runtime.errors import InputError, ResultWarning
 from .conditions import Condition, blaming
 
@@ -228,7 +229,7 @@ class _Portrait:
             return
         self.to_skip -= self.engine.playing[0]
         if self.engine.playing[0] and self.to_skip < 0:
-            play, size = played.plays[self.engine.game.shown], self.engine.size
+            play, size = played.plays[main_decision(self.engine.game.stages)], self.engine.size
             first = play.ties.player < size
             self.sums += np.bincount(play.ties.player[first], play.own[first], size)
             self.counts += np.bincount(play.ties.player[first], minlength=size)

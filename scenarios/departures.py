@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..agents.decisions import Fields
+from ..agents.decisions import CHOICE_SET, Fields
+from ..agents.parameters import Distribution
 from ..environments.games import Game
-from ..environments.games.base import span_text
+from ..environments.games.ultimatum import FREE, Ultimatum
+from ..runtime.wording import span_text
 from .batches import Rehearsal
 from .conditions import Condition
 
@@ -125,7 +127,8 @@ class _Experience:
         for key in ("moves", "memory"):
             if covered[key] and getattr(game, key) != covered[key]:
                 yield f"{key} = {covered[key]}", f"{key} = {getattr(game, key)}"
-        yield from game.departures(covered)
+        if isinstance(game, Ultimatum) and game.offers != FREE:
+            yield from self._of_offers(game)
         had, here = self.fit.decision.options, game.stage(self.fit.decision).decision.options
         if had != here:
             yield f"0 to {had - 1}, and parameters do not scale", f"amounts of 0 to {here - 1}"
@@ -137,6 +140,18 @@ class _Experience:
             shared = game.setting_fields().keys() & fitted.setting_fields().keys()
             for key in (name for name in game.parameters() if name != "noise" and name in shared):
                 yield from self._outside(key, getattr(game, key), self.fit.replay.situation[key])
+
+    def _of_offers(self, game: Ultimatum) -> Departures:
+        if isinstance(game.offers, Distribution):
+            low, high = np.clip(game.offers.frozen().ppf([0.01, 0.99]) * 100 / game.pie, 0, 100)
+        else:
+            low, high = game.script.min(), game.script.max()
+        if (had := self.covered["offers"]) and not _within((low, high), had):
+            yield f"{span_text(*had)}%", f"offers of {span_text(round(low, 1), round(high, 1))}%"
+        if (sets := self.covered["choice_sets"]) and game.has_partners:
+            for label in map(CHOICE_SET.label, game.script):
+                if label not in sets:
+                    yield "other choice sets", f"the set {label}"
 
     def _of_formulas(self, game: Game) -> Departures:
         """The settings that a formula follows, against the columns on which it was fitted."""

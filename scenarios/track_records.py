@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..agents.decisions import Fields
-from ..environments.games.base import span_text
 from ..runtime.errors import InputError
+from ..runtime.wording import span_text
 from .batches import Rehearsal
 from .cautions import fitted_players
 from .conditions import Condition

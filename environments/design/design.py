@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from ...agents.assignment import Indices, RuleSource
-from ...agents.decisions import Decision, find_decision
+from ...agents.decisions import PROPOSE, Decision, find_decision
 from ...agents.parameters import Column
 from ...agents.registry import make_rule
 from ...agents.rule import Chooser
@@ -98,7 +98,8 @@ class Design:
             if not any(decision in rules for rules in self.rules.values()):
                 raise InputError(
                     f"Nobody holds a rule for '{decision}', so {self.game.name} cannot be played. "
-                    f"Give some players one.{self.game.instead_of(decision)}"
+                    "Give some players one"
+                    + (", or give the game `offers`." if decision == PROPOSE else ".")
                 )
 
         if (cure := self.structure.weights_cure) and not self.game.weighted:

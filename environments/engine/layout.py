@@ -71,7 +71,7 @@ def lay_out(
         row = row_of.get(decision)
         player = source[chosen] if row is None else source[chosen][np.diff(row, prepend=-1) != 0]
         ties = Ties(player, len(roster.group), row, target[chosen], other_row, peer_row)
-        ties.summed = game.sums_payoffs(decision)
+        ties.summed = stage.summed
         ties.weight = None if weights is None else np.tile(weights, 2)[chosen]
         ties.sights = {
             sight: rows_at(sight.decision, position[sight.decision][chosen if sight.mine else back])

@@ -1,7 +1,7 @@
 """The game interface: one description of a link, for simulation and for replaying logs."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -15,7 +15,8 @@ from ...agents.ops import Value
 from ...agents.parameters import Column, Option, Real
 from ...agents.rule import Rule
 from ...runtime.errors import InputError, unknown
-from .play import Play, Ties
+from .payoff_bounds import allowed_payoffs, payoff_facts
+from .play import Play
 from .stages import Moves, Sight, Stage, checked_stages, sights
 
 NO_CONTINUATION = (
@@ -23,8 +24,6 @@ NO_CONTINUATION = (
     "rounds = 1 with a continuation. To keep these lengths and only tell the players a chance, "
     "give it to the game, as in dilemma:continuation=0.75."
 )
-# `facts` tries every combination of a link's moves.
-MAX_COMBINATIONS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -165,32 +164,7 @@ class Game(Configurable):
         """The lowest, highest and mean absolute payoff, over all moves that the limits allow."""
         if self.stage(decision).rewires:
             return self.facts(self.decisions[0])
-        other = f"their_{self.counterpart(decision)}"
-        made = {sight.name: sight.decision for sight in self.sights(decision)}
-        made |= {f"my_{decision}": decision, other: self.counterpart(decision)}
-        sizes = [each.options for each in made.values()]
-        if math.prod(sizes) > MAX_COMBINATIONS:
-            raise InputError(f"{self.name} has too many moves to try them all. Define `facts`.")
-        moves = dict(zip(made, np.indices(sizes, float).reshape(len(sizes), -1, 1), strict=True))
-        allowed = np.ones((math.prod(sizes), 1), dtype=bool)
-        for name, each in made.items():
-            if each.limit:
-                seen_so = moves if name.startswith("my_") else _from_other_end(moves)
-                allowed = allowed & (moves[name] <= self._trial(each, seen_so).largest)
-        terms = self._trial(decision, moves).terms_and_moves
-        payoffs = self.payoff(decision, moves[f"my_{decision}"], moves[other], terms)
-        return payoff_facts(np.where(allowed, payoffs, np.nan))
-
-    def _trial(self, decision: Decision, moves: Mapping[str, Value]) -> Play:
-        """A stage with one link for each of these combinations of moves."""
-        link = np.arange(len(next(iter(moves.values()))))
-        settings = {column: getattr(self, name) for name, column in self.columns().items()}
-        ties = Ties(link, len(link), None, link, link, link, weight=np.ones(len(link)))
-        play = Play(self, decision, ties, settings | self.opening())
-        for sight in self.sights(decision):
-            play.know(sight.name, moves[sight.name])
-        play.add_terms(play.derived_terms())
-        return play
+        return payoff_facts(allowed_payoffs(self, decision))
 
     def setting_fields(self) -> dict[str, Any]:
         """The settings that rules and formulas may read. Override it to add derived ones.
@@ -291,22 +265,6 @@ class Game(Configurable):
         """Whether it was stated that players know a partner whom they meet again."""
         return self.given.get("memory") == "per-partner"
 
-    def instead_of(self, decision: Decision) -> str:
-        """Advice on how the game could do without players for this decision, if it can."""
-        return ""
-
-    def standing_in(self, play: Play) -> dict[str, Value]:
-        """Per link, the `move` and any terms with which the other role repeats a logged play."""
-        return {"move": play.other}
-
-    def coverage(self, decision: Decision, situation: Fields, rows: Any) -> dict[str, Any]:
-        """What these rows of a log were dealt, as plain data."""
-        return {"offers": None, "choice_sets": []}
-
-    def departures(self, covered: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-        """Where this game deals what a `coverage` lacks: what the log had, and what this has."""
-        return iter(())
-
     def in_own_units(self, columns: dict[str, Any]) -> dict[str, Any]:
         """A simulated log's columns, in the units in which the game was given."""
         if (scale := self.scale({})) == 1:
@@ -343,9 +301,6 @@ class Game(Configurable):
             return self.memory
         return "shared" if moves == "one" else "per-partner"
 
-    def sums_payoffs(self, decision: Decision) -> bool:
-        return self.stage(decision).summed
-
     def sights(self, decision: Decision) -> list[Sight]:
         """The other stages' moves on a link, which payoffs may read."""
         return list(sights(self.stage(decision), self.stages))
@@ -366,12 +321,6 @@ class Game(Configurable):
     def is_answered(self, decision: Decision) -> bool:
         """Whether a later stage sees this move."""
         return any(decision.name in map(str, stage.sees) for stage in self.stages)
-
-    @property
-    def shown(self) -> Decision:
-        """The decision by which a picture colours the players."""
-        played = [stage for stage in self.stages if not stage.rewires]
-        return played[-1 if played[0].by else 0].decision
 
     @property
     def deals(self) -> bool:
@@ -403,25 +352,3 @@ class Game(Configurable):
             # A design may have supplied it.
             game.continuation = self.continuation
         return game
-
-
-def _from_other_end(moves: Mapping[str, Value]) -> dict[str, Value]:
-    swapped = {"my": "their", "their": "my"}
-    parts = {name: name.partition("_") for name in moves}
-    return {f"{swapped[whose]}_{what}": moves[name] for name, (whose, _, what) in parts.items()}
-
-
-def payoff_facts(payoffs: Value) -> dict[str, Value]:
-    """The facts of an array of payoffs whose last axis is the links, or has length 1."""
-    flat = payoffs.reshape(-1, payoffs.shape[-1])
-    flat = flat[:, 0] if flat.shape[1] == 1 else flat
-    counted = np.count_nonzero(~np.isnan(flat), axis=0)
-    return {
-        "mean_payoff": np.nansum(np.abs(flat), axis=0) / np.where(counted, counted, np.nan),
-        "lowest_payoff": np.fmin.reduce(flat),
-        "highest_payoff": np.fmax.reduce(flat),
-    }
-
-
-def span_text(low: float, high: float) -> str:
-    return f"{low:g}" if low == high else f"{low:g} to {high:g}"

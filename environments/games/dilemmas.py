@@ -8,7 +8,8 @@ import numpy as np
 from ...agents.decisions import COOPERATE, LINK, Decision, Fields
 from ...agents.ops import Value
 from ...agents.parameters import Real
-from .base import Game, payoff_facts
+from .base import Game
+from .payoff_bounds import payoff_facts
 from .play import Play
 from .stages import Stage
 

@@ -55,6 +55,12 @@ def sights(stage: Stage, stages: Sequence[Stage]) -> Iterator[Sight]:
             yield Sight(f"their_{other.decision}", other.decision, False)
 
 
+def main_decision(stages: Sequence[Stage]) -> Decision:
+    """The decision that sums up a player: the first, or with roles the last."""
+    played = [stage for stage in stages if not stage.rewires]
+    return played[-1 if played[0].by else 0].decision
+
+
 def checked_stages(listed: Sequence[Stage | Decision], game: str) -> tuple[Stage, ...]:
     """A game's stages, with each bare decision as a stage of its own."""
     if (

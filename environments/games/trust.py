@@ -90,9 +90,6 @@ class Trust(Game):
         arrived = self.multiplier * terms.sent
         return self.trustee_endowment + arrived - np.minimum(own, _whole(arrived))
 
-    def standing_in(self, play: Play) -> dict[str, Value]:
-        return {"move": play.terms.sent}
-
     def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
         if play.decision.name == SEND.name:
             return {"amount_sent": lambda: play.own, "investor_payoff": lambda: play.outcome.payoff}

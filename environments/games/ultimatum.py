@@ -1,16 +1,16 @@
 """Ultimatum games. Amounts are the responder's, and are played in per cent."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from ...agents.decisions import ACCEPT, CHOICE_SET, OFFER, PROPOSE, THRESHOLD, Decision, Fields
+from ...agents.decisions import ACCEPT, OFFER, PROPOSE, THRESHOLD, Decision, Fields
 from ...agents.ops import Value, at_most, where
 from ...agents.parameters import Distribution, Option
 from ...runtime.errors import InputError
-from .base import Deal, Game, span_text
+from .base import Deal, Game
 from .play import Play
 from .stages import MAX_AMOUNT, Moves, Stage
 
@@ -172,51 +172,6 @@ class Ultimatum(PieGame):
             return {play.decision.measure: lambda: play.own} | offered
         received = {"offer": lambda: play.terms.offer} if not self.has_partners else {}
         return {"acceptance": lambda: play.own} | received
-
-    def instead_of(self, decision: Decision) -> str:
-        return " Or give the game `offers`." if decision == PROPOSE else ""
-
-    def standing_in(self, play: Play) -> dict[str, Value]:
-        if play.decision != ACCEPT:
-            return super().standing_in(play)
-        if self.offers == FREE:
-            return {"move": np.round(play.terms.offer * self.pie / 100)}
-        offer, generous, selfish = (play.terms[name] for name in ACCEPT.situation)
-        # An offer from no known choice set is both divisions.
-        alone = ~(np.isclose(offer, generous) | np.isclose(offer, selfish))
-        alone |= np.isnan(generous + selfish)
-        return {
-            "generous": np.where(alone, offer, generous),
-            "selfish": np.where(alone, offer, selfish),
-            "move": np.isclose(offer, generous).astype(float),
-        }
-
-    def coverage(self, decision: Decision, situation: Fields, rows: Any) -> dict[str, Any]:
-        if not decision.stimuli:
-            return super().coverage(decision, situation, rows)
-        names = [field for field in decision.stimuli[0].fields if field in situation]
-        offers = np.concatenate(
-            [np.broadcast_to(situation[name], len(rows))[rows] for name in names]
-        )
-        offers, sets = offers[~np.isnan(offers)], CHOICE_SET.values(situation, len(rows))[rows]
-        return {
-            "offers": [float(offers.min()), float(offers.max())] if len(offers) else None,
-            "choice_sets": sorted(map(str, set(sets) - {None})),
-        }
-
-    def departures(self, covered: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-        if self.offers == FREE:
-            return
-        if isinstance(self.offers, Distribution):
-            low, high = np.clip(self.offers.frozen().ppf([0.01, 0.99]) * 100 / self.pie, 0, 100)
-        else:
-            low, high = self.script.min(), self.script.max()
-        if (had := covered["offers"]) and (low < had[0] - 1e-9 or high > had[1] + 1e-9):
-            yield f"{span_text(*had)}%", f"offers of {span_text(round(low, 1), round(high, 1))}%"
-        if covered["choice_sets"] and self.has_partners:
-            for label in map(CHOICE_SET.label, self.script):
-                if label not in covered["choice_sets"]:
-                    yield "other choice sets", f"the set {label}"
 
 
 class DualUltimatum(PieGame):

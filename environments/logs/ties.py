@@ -148,7 +148,7 @@ class LogTies:
             self._rows_facing(self.game.counterpart(decision), player, me),
             self._rows_facing(decision, player, me),
             sights,
-            self.game.sums_payoffs(decision),
+            self.game.stage(decision).summed,
         )
 
     def _rows_facing(self, decision: Decision, player: Indices, facing: Indices) -> Indices:

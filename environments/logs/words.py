@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...runtime.wording import span_text
 from ..design.design import Design
 from ..games import Game
-from ..games.base import span_text
 from .replay import Replay
 
 _SAID_OTHERWISE = {"noise", "continuation", "moves", "memory", "strangers"}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Assignment, Floats, Indices, Seats, Varying
-from ...agents.decisions import DESIGN_FIELDS, Decision, Fields
+from ...agents.decisions import ACCEPT, DESIGN_FIELDS, Decision, Fields
 from ...agents.ops import Value, one_hot
 from ...agents.parameters import Real
 from ...agents.rule import NoState, Rule
@@ -15,6 +15,8 @@ from ...environments.design.design import Design, Group
 from ...environments.design.structures import Timetable
 from ...environments.engine.engine import Engine, Seed
 from ...environments.games.play import Play
+from ...environments.games.trust import Trust
+from ...environments.games.ultimatum import FREE, Ultimatum
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
 
@@ -138,9 +140,7 @@ class Restaging:
         answered = next(iter(self._decision.stimuli), None)
         what = f"{answered.name}s" if answered else f"other role’s {self._other} moves"
         self.notes.append(f"The {what} are replayed as recorded, and do not respond to the agents.")
-        return {
-            MOVE if name == "move" else name: term for name, term in game.standing_in(play).items()
-        }
+        return _repeating(play)
 
     def _recorded_flips(self) -> dict[str, Any]:
         """Where the game names no noise and the log shows some, the same moves are flipped."""
@@ -259,3 +259,23 @@ class Restaging:
 def _whole(name: str, values: Floats) -> Any:
     """A move toward several partners takes the mean of real terms, and the first of whole ones."""
     return values.astype(int) if name == MOVE else values
+
+
+def _repeating(play: Play) -> dict[str, Value]:
+    """Per link, the move and any terms with which the other role repeats what it did in the log."""
+    game = play.game
+    if isinstance(game, Trust):
+        return {MOVE: play.terms.sent}
+    if not isinstance(game, Ultimatum):
+        return {MOVE: play.other}
+    if game.offers == FREE:
+        return {MOVE: np.round(play.terms.offer * game.pie / 100)}
+    offer, generous, selfish = (play.terms[name] for name in ACCEPT.situation)
+    # An offer from no known choice set is both divisions.
+    alone = ~(np.isclose(offer, generous) | np.isclose(offer, selfish))
+    alone |= np.isnan(generous + selfish)
+    return {
+        "generous": np.where(alone, offer, generous),
+        "selfish": np.where(alone, offer, selfish),
+        MOVE: np.isclose(offer, generous).astype(float),
+    }

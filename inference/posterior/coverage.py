@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ...environments.games import Ultimatum
 from ...environments.logs.replay import Replay
 from ..likelihood.preparing import PERSON
 from ..model.formulas import text_of
@@ -59,12 +60,15 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
         (column for column in ("partner", "group") if column in log and log[column].notna().any()),
         None,
     )
+    stimuli = replay.decision.stimuli if isinstance(game, Ultimatum) else ()
+    offered = stimuli[0].fields if stimuli else ()
     flipped = (np.abs(replay.intended - replay.action) > 0)[scored].any()
     return {
         "participants": len(log[PERSON].drop_duplicates()),
         "rounds": int(log.groupby([*PERSON, "match"])["round"].nunique().max()),
         "matches": int(log.groupby(PERSON)["match"].nunique().max()),
-        **game.coverage(replay.decision, situation, scored),
+        "offers": span(*(situation[name] for name in offered if name in situation)),
+        "choice_sets": sorted(map(str, set(replay.choice_set[scored]) - {None})) if offered else [],
         "coplayers": span(_coplayers(replay)) if met or game.coplayers else None,
         # A log can show flipped moves without saying how likely they were.
         "noise": None if flipped and not np.any(replay.noise) else span(replay.noise),

@@ -1,6 +1,7 @@
 """How reports speak of a simulation's statistics, and the scales on which they draw them."""
 
 from ...agents.decisions import ACCEPT, COOPERATE
+from ...environments.games.stages import main_decision
 from ...scenarios.sweep import WhatIf
 
 LABELS = {
@@ -28,7 +29,8 @@ LABELS = {
 
 
 def main_statistic(result: WhatIf) -> str:
-    names, shown = list(result.summary["statistic"].unique()), result.conditions[0].game.shown
+    names = list(result.summary["statistic"].unique())
+    shown = main_decision(result.conditions[0].game.stages)
     preferred = (COOPERATE.measure, ACCEPT.measure, shown.measure, shown.name)
     return next((name for name in preferred if name in names), names[0])
 

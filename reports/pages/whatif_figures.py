@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from ...environments.games.stages import main_decision
 from ...runtime.errors import InputError
 from ...scenarios.sweep import WhatIf
 from ..network import network_layout, plot_network
@@ -161,7 +162,7 @@ def network_figures(result: WhatIf) -> dict[str, Figure]:
     """The first replicate's network by what its players did and, if there are several, by group."""
     assert result.network is not None
     graph, condition = result.network
-    decision, positions = condition.game.shown, network_layout(graph)
+    decision, positions = main_decision(condition.game.stages), network_layout(graph)
     behaviour, groups = (nx.get_node_attributes(graph, name) for name in ("behaviour", "players"))
     known = decision.measure in LABELS
     label = axis_label(result, decision.measure) if known else f"Mean choice of '{decision}'"
