@@ -1,10 +1,12 @@
 """Stages, endowments and the link stage: what they do, and what they refuse."""
 
+import re
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import Decision, InputError, ResultWarning, Rule
+from mesa_reciprocity.agents import Decision, InputError, Rule
 from mesa_reciprocity.environments import (
     Design,
     Game,
@@ -97,11 +99,10 @@ def test_thresholds_are_censored_on_request():
 
 
 def test_fractional_amounts_go_to_the_nearest_option_and_are_counted():
-    with pytest.warns(ResultWarning, match=r"2 of 3 amounts .* first is 7\.4,"):
-        replay = Replay(amounts(7.4, 3, 12.75), "contribute", "public-goods:endowment=20")
+    replay = Replay(amounts(7.4, 3, 12.75), "contribute", "public-goods:endowment=20")
+    assert re.search(r"2 of 3 amounts .* first is 7\.4,", replay.notes[0])
     assert list(replay.action) == [7, 3, 13]
-    with pytest.warns(ResultWarning, match="1 of 2 amounts .* first is 10,"):
-        replay = Replay(amounts(10, 15, decision="offer", pie=30), "offer")
+    replay = Replay(amounts(10, 15, decision="offer", pie=30), "offer")
     assert list(replay.action) == [33, 50]
 
 
@@ -121,15 +122,13 @@ def test_errors_quote_the_logs_own_value(log, game, message):
 
 def test_without_a_game_the_endowment_comes_from_the_log():
     assert Replay(amounts(3, 9, endowment=25), "contribute").decision.options == 26
-    with pytest.warns(ResultWarning, match="endowment is taken to be 9"):
-        assert Replay(amounts(3, 9), "contribute").decision.options == 10
+    with pytest.raises(InputError, match="does not show how many tokens"):
+        Replay(amounts(3, 9), "contribute")
 
 
-def test_a_stage_that_the_game_or_the_log_lacks_is_named():
+def test_a_stage_that_the_log_lacks_is_named():
     rules = ["conditional-contributor", "punisher"]
     log = run(Design(PUNISHED, "groups:size=4", rules, rounds=2), seed=1).log
-    with pytest.warns(ResultWarning, match="has no such stage"):
-        Replay(log, "contribute", "public-goods:endowment=20")
     with pytest.raises(InputError, match="needs 'received'.*`punish` rows"):
         log_likelihood(log[log.decision == "contribute"], rules[0], game=PUNISHED)
 
