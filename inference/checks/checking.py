@@ -133,7 +133,7 @@ def check(
     seed = secrets.randbits(32) if seed is None else seed
     *streams, pairing = np.random.SeedSequence(seed).spawn(3)
     replay, scored, draw, doubts = fit.replay, fit.scored, partial(predicted_moves, fit), []
-    table = None if log is None else open_log(log)
+    table = None if log is None else open_log(log, game or fit.experiment.stated)
     lacking = {*filter(None, [by]), *filter_columns(where)} - set(fit.log)
     if table is None or (lacking & set(table) and game is None and _is_fitted(fit, table)):
         whole = fit.whole_log(table) if lacking else fit.log

@@ -63,7 +63,7 @@ class Fit(Result):
         self.replay: Replay = model.replay
         self.experiment: Experiment = model.replay.experiment
         self.game: Game = self.experiment.game
-        self.notes = list(model.replay.notes)
+        self.notes = [*settings.get("log_notes", ()), *model.replay.notes]
         # The whole log, which is never saved: its other columns may be personal.
         self._source: Log | None = None
         self.decision: Decision = model.replay.decision
@@ -225,13 +225,15 @@ class Fit(Result):
         if name in self.log:
             return self.log[name]
         log = self._fitted_log if log is None else log
-        return column_from(None if log is None else open_log(log), self.log, name)
+        return column_from(
+            None if log is None else open_log(log, self.experiment.stated), self.log, name
+        )
 
     def whole_log(self, log: Log | None = None) -> pd.DataFrame:
         """`self.log` with all other columns of the fitted log, if that is given or at hand."""
         if (log := self._fitted_log if log is None else log) is None:
             return self.log
-        source = open_log(log)
+        source = open_log(log, self.experiment.stated)
         return self.log.join(
             aligned(source, self.log, [*source.columns.difference(self.log.columns)])
         )

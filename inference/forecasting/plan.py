@@ -77,7 +77,7 @@ class Plan:
         self.fits, self.first = fits, next(iter(fits.values()))
         self.target, self.by = FITTED if leave_out else OTHER, by or leave_out
         self.doubts: list[str] = []
-        given = None if log is None else open_log(log)
+        given = None if log is None else open_log(log, game or self.first.experiment.stated)
         self._game, self.experiments = game, dict[tuple[str, str], Experiment]()
         played = self.first.game if game is None else make_game(game)
         self.roles = other_roles(self.first, played, roles)

@@ -151,7 +151,7 @@ def bids_events(
     """
     if not re.fullmatch(LABEL, task):
         raise InputError(f"BIDS allows only letters and digits in a task's name, not '{task}'.")
-    opened = open_log(log)
+    opened = open_log(log, fit.experiment.stated)
     wanted = _modulators(fit, opened, modulators)
     rows, fitted, values = _matched(fit, opened, wanted)
     names = [f"{name}_value" if name in TAKEN else name for name in wanted]

@@ -77,7 +77,8 @@ def score(
     A move is `correct` if it was the rule's one likeliest option. `expected` adds up the
     probabilities of the moves, which is fairer to a rule that randomises.
     """
-    table = open_log(log)
+    notes: list[str] = []
+    table = open_log(log, game, notes)
     chosen = rules_for(table, rules, game, decision)
     _check_rules(chosen)
     if by is not None and by not in table:
@@ -119,7 +120,7 @@ def score(
         warnings.warn(text, ResultWarning, stacklevel=2)
     inputs = [Path(log).absolute()] if isinstance(log, str | Path) else []
     scores = pd.concat(tables, ignore_index=True)
-    return Scores(scores, settings, doubts, inputs, replay.notes, describe_log(replay))
+    return Scores(scores, settings, doubts, inputs, notes + replay.notes, describe_log(replay))
 
 
 def _check_rules(rules: list[Rule]) -> None:

@@ -99,7 +99,7 @@ def bind_values(
     values: pd.DataFrame | None,
 ) -> tuple[Replay, Rule, dict[str, Cells], np.ndarray]:
     """The replay, the rule, the parameters that `values` gives, and the rows that it covers."""
-    table = open_log(log)
+    table = open_log(log, game)
     [rule] = rules_for(table, [spec], game, decision)
     replay = Replay(table, rule.decision, game)
     person = people_of(replay)

@@ -12,11 +12,13 @@ from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
 from ...environments.games import usual_game
 from ...environments.logs.columns import COLUMNS
-from ...environments.logs.experiment import END_FIELDS, Played, shown_game
+from ...environments.logs.experiment import END_FIELDS, Experiment, Played, shown_game, stated_game
 from ...environments.logs.log import tidy_log
 from ...environments.logs.partners import links, with_partners
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
+from ..readers.guards import guard_log
+from ..readers.importing import import_log
 from .filters import evaluate_filter
 
 type Log = pd.DataFrame | Path | str
@@ -26,13 +28,21 @@ type RowFilter = str | Sequence[bool] | np.ndarray | pd.Series
 PERSON = ["session", "participant"]
 
 
-def open_log(log: Log) -> pd.DataFrame:
-    """The log with its partners written out, so that dropping rows cannot shrink a group."""
-    if isinstance(log, str | Path):
-        from ..readers import import_log
+def open_log(log: Log, game: Played = None, notes: list[str] | None = None) -> pd.DataFrame:
+    """The log with its partners written out, so that dropping rows cannot shrink a group.
 
-        log = import_log(log).log
-    return with_partners(tidy_log(log))
+    A table gets the guards of a file, unless its experiment has been resolved already. What they
+    changed or noticed is added to `notes`.
+    """
+    if isinstance(game, Experiment) and isinstance(log, pd.DataFrame):
+        return with_partners(tidy_log(log))
+    stated = stated_game(game)
+    if not isinstance(log, str | Path):
+        return with_partners(guard_log(log, stated, notes))
+    imported = import_log(log, game=stated)
+    if notes is not None:
+        notes += imported.notes
+    return with_partners(imported.log)
 
 
 def rules_for(
@@ -157,7 +167,7 @@ def _aligned(mask: pd.Series, index: pd.Index, option: str) -> pd.Series:
     if mask.index.equals(index):
         return mask
     labelled = mask.index.is_unique and index.is_unique
-    if not (labelled and len(mask) == len(index) and index.isin(mask.index).all()):
+    if not (labelled and index.isin(mask.index).all()):
         raise InputError(
             f"The index of {option} does not match that of the log's {len(index):,} rows. Make "
             "the mask from the same table, or write a query, such as 'round > 5'."

@@ -55,9 +55,10 @@ class Specification:
 
     def prepare(self, log: Log, method: str = "bayes", keep: Sequence[str] = ()) -> Prepared:
         """The model of this log. `keep` names further columns that the fit will need."""
-        table = open_log(log)
         game = stated_game(self.game)
         played = self.game if isinstance(self.game, Experiment) else game
+        notes: list[str] = []
+        table = open_log(log, played, notes)
         marked, rules = self._marked(table, played)
         decision = rules[0].decision
         formulas = [self.formulas] if isinstance(self.formulas, str) else list(self.formulas)
@@ -77,6 +78,7 @@ class Specification:
             "rules": [rule.to_table() for rule in rules],
             "game": game.to_table() if game else None,
             "experiment": replay.experiment.to_table(),
+            "log_notes": notes,
             "decision": decision.name,
             "where": _filter_text(self.where),
             "score_where": _filter_text(self.score_where),
