@@ -51,13 +51,6 @@ def other_log(text: str) -> Decorator:
     )
 
 
-def read_other_log(settings: dict[str, Any]) -> None:
-    from ..inference.readers import import_log
-
-    if settings["log"]:
-        settings["log"] = import_log(settings["log"], game=settings["game"]).log
-
-
 def fit_folders(roles: Sequence[str]) -> list[Path]:
     return [Path(role) for role in roles if Path(role).is_dir()]
 
@@ -105,7 +98,6 @@ def command(
     def compute() -> Any:
         other = loaded_roles(other_role, allow_code)
         players = settings["players"] = settings["players"] if given("players") else None
-        read_other_log(settings)
         loaded, design = load_fit(fit, allow_code=allow_code), None
         if scenario:
             usual = "new" if settings["log"] else "fitted"
@@ -122,12 +114,12 @@ def command(
 def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any, int | None]:
     from ..runtime.errors import InputError
     from ..scenarios.scenario import load_scenario
-    from ..scenarios.unused import warn_of_unread_keys
+    from ..scenarios.unused import refuse_unread_keys
 
     scenario = load_scenario(file, allow_code=allow_code)
     if scenario.vary:
         raise InputError(f"A check replays one design, and {file} varies it. Remove [vary].")
-    warn_of_unread_keys(scenario, "replicates", "last", "statistics", "recover")
+    refuse_unread_keys(scenario, "replicates", "last", "statistics", "recover", "track_record")
     if scenario.players:
         refuse_unused("beside a scenario that names its players", "players")
     else:

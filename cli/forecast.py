@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .check import fit_folders, loaded_roles, other_log, read_other_log, replay_options
+from .check import fit_folders, loaded_roles, other_log, replay_options
 from .common import allow_code, deliver, existing_folder, output, pool, seed
 
 
@@ -30,7 +30,6 @@ def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any)
     roles = settings.pop("other_role")
 
     def compute() -> Any:
-        read_other_log(settings)
         others = loaded_roles(roles, settings["allow_code"])
         return forecast(fits, other_role=others, parts=parts_folder(out), progress=True, **settings)
 

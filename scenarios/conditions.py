@@ -22,7 +22,7 @@ from ..runtime.errors import InputError, unknown
 from .own_classes import own_agents, own_dynamic
 from .schema import Change, Players, Rewiring, ScenarioKeys, spec_table
 from .sources import FIT_KEYS, Sources
-from .unused import warn_of_idle_keys
+from .unused import refuse_idle_keys
 
 MAX_CONDITIONS = 100_000
 TOP_KEYS = ("rounds", "matches", "continuation", "rematch", "last")
@@ -117,7 +117,7 @@ def expand(scenario: ScenarioKeys) -> list[Condition]:
             chosen = {key: vary[key][at] for key, at in zip(vary, places, strict=True)}
             conditions.append(expansion.condition(chosen, values))
     expansion.refuse_unused()
-    warn_of_idle_keys([(condition.scenario, condition.game) for condition in conditions])
+    refuse_idle_keys([(condition.scenario, condition.game) for condition in conditions])
     return conditions
 
 

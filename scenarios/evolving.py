@@ -18,7 +18,7 @@ from .batches import noting
 from .conditions import Condition, blaming
 from .scenario import Scenario, ScenarioSpec, load_scenario
 from .sweep import WhatIf, simulate
-from .unused import warn_of_unread_keys
+from .unused import refuse_unread_keys
 
 ON_MATRIX: dict[str, Callable[..., Any]] = {"replicator": replicator, "fixation": fixation}
 # Of `payoff_matrix`.
@@ -54,7 +54,7 @@ def evolve(
     scenario = load_scenario(scenario, allow_code=allow_code)
     if seed is not None:
         scenario = scenario.changed(seed=seed)
-    warn_of_unread_keys(scenario, "recover")
+    refuse_unread_keys(scenario, "recover", "track_record")
     notes: list[str] = []
     with noting(notes):
         conditions = scenario.conditions()

@@ -21,7 +21,7 @@ from .conditions import Condition, blaming
 from .power import CONTRAST, effects_table, sizes_table
 from .refitting import ESTIMATES, Study, concerns, target_of
 from .scenario import Refit, Scenario, ScenarioSpec, load_scenario
-from .unused import warn_of_unread_keys
+from .unused import refuse_unread_keys
 
 REPLICATES, STEADY_POWER, MAX_EXPERIMENTS = 10, 40, 100_000
 PARAMETER = ["decision", "rule", "parameter", "unit"]
@@ -80,7 +80,7 @@ def recover(
     notes: list[str] = []
     settings = scenario.recover or Refit()
     with noting(notes):
-        warn_of_unread_keys(scenario, "statistics")
+        refuse_unread_keys(scenario, "statistics", "track_record")
         conditions = scenario.conditions()
         if max(rehearse(condition).log_rows for condition in conditions) > MAX_LOG_ROWS:
             raise InputError(f"A log would have over {MAX_LOG_ROWS:,} rows. Lower size or rounds.")

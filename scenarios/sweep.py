@@ -27,7 +27,7 @@ from .intervals import INTERVAL, Measured, contrast, replicates_per_draw, summar
 from .reliability import doubts, dropouts
 from .scenario import Scenario, ScenarioSpec, load_scenario
 from .track_records import Tested
-from .unused import warn_of_unread_keys
+from .unused import refuse_unread_keys
 
 REPLICATES = 200
 # Under this many moves, starting processes takes longer than the work. A round's fixed cost
@@ -136,7 +136,7 @@ def simulate(
         )
     notes: list[str] = []
     with noting(notes):
-        warn_of_unread_keys(scenario, "recover", forecasts=True)
+        refuse_unread_keys(scenario, "recover")
         conditions = scenario.conditions()
         sources, designs = conditions[0].sources, [condition.design for condition in conditions]
         statistics = [sources.statistic(statistic) for statistic in scenario.statistics or ()]

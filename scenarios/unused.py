@@ -1,40 +1,34 @@
 """Keys that a scenario may hold, but that have no effect where they stand."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..environments.games import Game
-from ..runtime.errors import ResultWarning
+from ..runtime.errors import InputError
 from .schema import ScenarioKeys
 
 _LINK_KEYS = ("name", "degree", "members", "periodic", "rewiring")
 
 
-def warn_of_idle_keys(conditions: Sequence[tuple[ScenarioKeys, Game]]) -> None:
-    """Warn of each key that has no effect in any of the conditions."""
-    reasons: dict[str, str] = {}
-    working: set[str] = set()
-    for scenario, game in conditions:
-        for key, idle, reason in _doubtful(scenario, game):
-            reasons[key] = reason
-            working |= set() if idle else {key}
-    for key in (reason for reason in reasons if reason not in working):
-        warnings.warn(f"{key} has no effect {reasons[key]}.", ResultWarning, stacklevel=4)
+def refuse_idle_keys(conditions: Sequence[tuple[ScenarioKeys, Game]]) -> None:
+    """Refuse a key that has no effect in any of the conditions."""
+    found = [each for scenario, game in conditions for each in _dependent(scenario, game)]
+    working = {key for key, idle, _ in found if not idle}
+    for key, _, reason in found:
+        if key not in working:
+            raise InputError(f"{key} has no effect {reason}. Leave it out.")
 
 
-def warn_of_unread_keys(scenario: ScenarioKeys, *keys: str, forecasts: bool = False) -> None:
-    """Warn of each of these top-level keys that is there, for a command that reads none.
-
-    Only a command that `forecasts` reads a track record.
-    """
-    unread = keys if forecasts else (*keys, "track_record")
-    for key in (key for key in scenario.to_table() if key in unread):
-        text = f"The scenario's {key} has no effect here, since only other commands read it."
-        warnings.warn(text, ResultWarning, stacklevel=3)
+def refuse_unread_keys(scenario: ScenarioKeys, *keys: str) -> None:
+    """Refuse these top-level keys, for a command that reads none of them."""
+    if unread := [key for key in scenario.to_table() if key in keys]:
+        raise InputError(
+            f"The scenario's {unread[0]} has no effect here, since only other commands read it. "
+            "Leave it out."
+        )
 
 
-def _doubtful(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, str]]:
+def _dependent(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, str]]:
     """Each written key that needs another, whether it is idle here, and why it would be."""
     if scenario.rematch:
         matches = len(scenario.rounds) if isinstance(scenario.rounds, list) else scenario.matches
@@ -48,6 +42,5 @@ def _doubtful(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, st
             idle = alone or group.nodes is not None
             yield f"players.{name}.place", idle, "for the only group, or beside nodes"
     evolution = scenario.evolution or {}
-    # The replicator warns of this itself.
-    if "mutants" in evolution and evolution.get("process") != "replicator":
+    if "mutants" in evolution:
         yield "evolution.mutants", not evolution.get("mutation"), "without mutation"

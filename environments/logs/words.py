@@ -1,6 +1,7 @@
 """What the players knew and did, in words: for a log, and for a design that is simulated."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..design.design import Design
 from ..games import Game
 from .replay import Replay
 
+MOST_DESIGNS = 6
 _SAID_OTHERWISE = {"noise", "continuation", "moves", "memory", "strangers"}
 
 
@@ -72,6 +74,28 @@ def describe_log(replay: Replay) -> str:
 
 def describe_design(design: Design) -> str:
     """What a design's players know and do."""
+    return " ".join(_design_sentences(design))
+
+
+def describe_designs(designs: Mapping[str, Design]) -> str:
+    """The first of some named designs, and how the next few differ from it."""
+    (name, first), *others = (
+        (name, _design_sentences(design)) for name, design in islice(designs.items(), MOST_DESIGNS)
+    )
+    differences = {
+        " ".join(sentence for sentence in sentences if sentence not in first): other
+        for other, sentences in others[::-1]
+    }
+    differences.pop("", None)
+    if not differences and len(designs) <= MOST_DESIGNS:
+        return " ".join(first)
+    described = [(" ".join(first), name), *reversed(differences.items())]
+    if len(designs) > MOST_DESIGNS:
+        described = described[:1]
+    return " ".join(f"With {name}: {text[0].lower()}{text[1:]}" for text, name in described)
+
+
+def _design_sentences(design: Design) -> list[str]:
     game, chance = design.game, design.continuation
     played = game.decisions[0]
     degree: Any = 0
@@ -94,7 +118,7 @@ def describe_design(design: Design) -> str:
     )
     settings = game.stake_values() | _settings(game)
     opening = f"{design.structure.size:,} agents played {_game(game, settings)}."
-    return " ".join([opening, *_sentences(facts)])
+    return [opening, *_sentences(facts)]
 
 
 def _settings(game: Game) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ...environments.logs.words import describe_log
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.pool import Checkpoint
 from ...runtime.result import Result
@@ -56,6 +57,8 @@ class Comparison(Result):
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     _checkpoint: Checkpoint | None = None
+    # What the players knew and did, in words.
+    experiment: str = ""
 
     @property
     def top(self) -> str:
@@ -194,7 +197,15 @@ def compare(
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
     notes += found.notes
-    return Comparison(table, people.reset_index(drop=True), settings, doubts, notes, kept)
+    return Comparison(
+        table,
+        people.reset_index(drop=True),
+        settings,
+        doubts,
+        notes,
+        kept,
+        describe_log(first.replay),
+    )
 
 
 def _refuse_unused(methods: Sequence[str], **given: Any) -> None:

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...environments.logs.words import describe_log
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions, write_table
-from ..estimation.results import Fit
+from ..estimation.results import Fit, load_fit
 from ..likelihood.preparing import PERSON, Log, open_log
 from ..readers.bids import LABEL, OWN_NAME
 from .naming import labels, made_files, own_files
@@ -44,6 +45,8 @@ class Events(Result):
     trials: pd.DataFrame
     settings: dict[str, Any]
     warnings: Sequence[str] = ()
+    # What the players knew and did, in words.
+    experiment: str = ""
 
     @property
     def files(self) -> dict[str, pd.DataFrame]:
@@ -131,7 +134,7 @@ class Events(Result):
 
 
 def bids_events(
-    fit: Fit,
+    fit: Fit | Path | str,
     log: Log,
     *,
     task: str,
@@ -151,6 +154,7 @@ def bids_events(
     """
     if not re.fullmatch(LABEL, task):
         raise InputError(f"BIDS allows only letters and digits in a task's name, not '{task}'.")
+    fit = fit if isinstance(fit, Fit) else load_fit(fit)
     opened = open_log(log, fit.experiment.stated)
     wanted = _modulators(fit, opened, modulators)
     rows, fitted, values = _matched(fit, opened, wanted)
@@ -193,7 +197,7 @@ def bids_events(
     }
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
-    return Events(trials.reset_index(drop=True), settings, doubts)
+    return Events(trials.reset_index(drop=True), settings, doubts, describe_log(fit.replay))
 
 
 def _is_logged(fit: Fit, name: str) -> bool:

@@ -23,7 +23,7 @@ NAMES = {
     "switching": "how often they change their move",
     "response": "the response to the last round",
     "constant": "the share who never vary",
-    "spread": "the spread across people",
+    "spread": "the standard deviation between people",
     "percentile": "the distribution across people",
 }
 LEVELS = {"round": "round", "match": "match", "percentile": "percentile of people"}
@@ -198,7 +198,7 @@ def page(check: Check) -> Page:
         for name in statistics.statistic[statistics.level != ""].unique()
     ]
     kind = "Prior predictive" if check.settings["method"] == "prior" else "Predictive"
-    single = statistics[statistics.level == ""].drop(columns=["after", "level"])
+    single = statistics[statistics.level == ""].drop(columns=["after", "level", "p"])
     keys = [name for name in (check.settings["by"], "statistic") if name]
     tests = check.tests.assign(
         p=[f"{p:.3f}{' misfit' * bool(p < LEVEL)}" for p in check.tests.p.to_numpy(np.float64)],
@@ -209,6 +209,7 @@ def page(check: Check) -> Page:
         finding=_finding(check),
         verdict=_verdict(check),
         warnings=check.warnings,
+        notes=check.notes,
         experiment=check.experiment,
         plates=plates,
         tables=[

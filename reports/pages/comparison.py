@@ -131,6 +131,7 @@ def page(comparison: Comparison) -> Page:
         finding=" ".join(_finding(rows) for _, rows in groups),
         verdict=f"{verdict} The best of these may still fit badly: `reciprocity check` shows that.",
         warnings=comparison.warnings,
+        experiment=comparison.experiment,
         plates=[
             Plate(
                 "comparison",

@@ -39,6 +39,7 @@ def page(events: Events) -> Page:
         f"by {', '.join(names)}.",
         verdict="A modulator is only as good as its rule: check the fit before you use it.",
         warnings=events.warnings,
+        experiment=events.experiment,
         plates=[Plate("modulators", plot_events(events), "The first run, before centring.")],
         tables=tables,
         repeat={

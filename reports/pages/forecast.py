@@ -182,6 +182,7 @@ def page(forecast: Forecast) -> Page:
         finding=_finding(forecast),
         verdict=_verdict(forecast),
         warnings=forecast.warnings,
+        notes=forecast.notes,
         experiment=forecast.experiment,
         plates=plates,
         tables=[

@@ -10,7 +10,7 @@ from ...scenarios.power import CONTRAST, WANTED_POWER, beside_size
 from ...scenarios.recovery import Recovery
 from ..page import Plate, Table, number
 from ..style import MUTED, panels, styled
-from .whatif import condition_text
+from .whatif_words import condition_text
 
 MOST_PANELS, MOST_NAMED = 12, 3
 

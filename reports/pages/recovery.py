@@ -14,7 +14,8 @@ from ...scenarios.scenario import Refit
 from ..page import Page, Plate, Table
 from ..style import AGENTS, MUTED, panels, styled
 from .power import power_finding, power_parts
-from .whatif import condition_text, scenario_text
+from .whatif import scenario_text
+from .whatif_words import condition_text, experiment_text
 
 MOST_PANELS, MOST_POINTS = 12, 400
 
@@ -234,6 +235,7 @@ def page(result: Recovery) -> Page:
         verdict=f"{passed} of {len(result.fits)} fits passed the convergence checks. Real people "
         "follow no rule exactly, so expect a real experiment to do less well.",
         warnings=result.warnings,
+        experiment=experiment_text(result.scenario.conditions()),
         plates=plates,
         tables=tables,
         repeat={

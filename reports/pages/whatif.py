@@ -128,6 +128,8 @@ def page(result: WhatIf) -> Page:
         finding=words.finding(result),
         verdict=words.verdict(result),
         warnings=result.warnings,
+        notes=result.notes,
+        experiment=words.experiment_text(result.conditions),
         plates=list(_plates(result)),
         tables=list(_tables(result)),
         repeat={"seed": scenario.seed, "interval": result.interval}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...environments.logs.words import describe_designs
 from ...runtime.errors import unknown
 from ...runtime.storage import versions
 from ...scenarios.conditions import Condition
@@ -67,6 +68,12 @@ def change_text(row: Any, keys: Sequence[str]) -> str:
     key = row["key"]
     rest = condition_text(row, [varied_key for varied_key in keys if varied_key != key])
     return f"{_setting(key, row[key])} − {_value(row['baseline'])}" + (f" ({rest})" if rest else "")
+
+
+def experiment_text(conditions: Sequence[Condition]) -> str:
+    return describe_designs(
+        {condition_text(each.values, list(each.values)): each.design for each in conditions}
+    )
 
 
 def _listed(items: Iterable[Any], word: str) -> str:

@@ -180,3 +180,12 @@ def test_other_people_are_predicted_from_their_own_history():
     assert ahead.high - ahead.low == pytest.approx(1.35 * (0.09 / 800) ** 0.5, abs=0.005)
     assert free["mean"] == pytest.approx(0.5 + 2 * (1 - 0.8**20) / 20, abs=0.02)
     assert "50% interval" in report_html(found)
+
+
+def test_a_statistic_has_one_p_value_in_each_group():
+    log = simulated("tft:lapse=0.2").assign(half=lambda log: log["round"] > 10)
+    found = check(believed(log, "tft"), by="half", replicates=20, seed=0)
+    both = found.statistics.query("level == ''").merge(
+        found.tests, on=["half", "mode", "statistic"]
+    )
+    assert len(both) == 16 and both.p_x.tolist() == both.p_y.tolist()

@@ -243,3 +243,11 @@ def test_each_person_takes_the_rules_of_both_stages_from_their_own_population():
     own = told.forecasts[told.forecasts.fit.str.startswith("fixed")]
     assert own.statistic.tolist() == ["punishment", "antisocial"] * 2
     assert own["mean"].tolist() == pytest.approx(own.people.tolist(), abs=0.15)
+
+
+def test_the_baselines_stay_within_the_range_of_the_moves(log):
+    """A mean near 0 or 1 plus the others' course by round would leave it."""
+    steep = log.assign(action=1.0 * (log["round"] < 2 * log.R - 3)).drop(columns="payoff")
+    courses = forecast(fitted(steep, None), leave_out="arm", folds=2, **QUICK).courses
+    line = courses.query("fit == 'regression'")["mean"]
+    assert (line.min(), line.max()) == (0, 1)
