@@ -267,7 +267,9 @@ class Game(Configurable):
 
     def in_own_units(self, columns: dict[str, Any]) -> dict[str, Any]:
         """A simulated log's columns, in the units in which the game was given."""
-        if (scale := self.scale({})) == 1:
+        scale = self.scale({})
+        # Without a pie, small offers could not be told from per cent.
+        if scale == 1 and not self.amounts:
             return columns
         amounts = columns.keys() & {*self.amounts, "payoff"}
         scaled = {name: np.round(columns[name] / scale, 12) for name in amounts}

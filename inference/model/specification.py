@@ -126,6 +126,7 @@ class Specification:
             raise unknown("column", name, valid)
         terms = {name for each in game.decisions for name in game.term_names(each)}
         terms |= {*decision.situation, *game.seen(decision), "endowment", "reputation"}
+        terms |= {name for each in game.decisions for name in each.outcome}
         filtered = [*filter_columns(self.where), *filter_columns(self.score_where)]
         return {*COLUMNS, *named, *terms, *filtered}
 

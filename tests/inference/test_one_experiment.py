@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.agents import InputError, make_rule
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.environments.games import BUILT_IN
 from mesa_reciprocity.inference import check, fit, forecast, score
@@ -24,6 +24,24 @@ EXPERIMENTS = [
     ("public-goods:r=3.6,endowment=8", None, "groups", ["q-learning:rate=0.5,sensitivity=1"]),
     ("ultimatum:offers=2|5|8,pie=20", None, "pairs", ["cox-responder:alpha=1,reference=40"]),
     (
+        "public-goods:r=1.6,endowment=6,punishment=2,punishment_cost=0.5,reward=1,chat=true",
+        "public-goods:endowment=6,punishment=2,punishment_cost=0.5,reward=1,chat=true",
+        "groups",
+        ["responsive-contributor:generosity=-1", "peer-punisher", "peer-rewarder"],
+    ),
+    (
+        "ultimatum:offers=free,pie=10",
+        "ultimatum:offers=free",
+        "pairs",
+        ["cox-responder:alpha=1,reference=40", "offer-adjuster"],
+    ),
+    (
+        "trust:endowment=6,multiplier=4",
+        "trust:endowment=6,multiplier=4",
+        "well-mixed",
+        ["trust-learner:spread=2", "share-returner"],
+    ),
+    (
         "dual-ultimatum",
         "dual-ultimatum",
         "ring",
@@ -34,6 +52,9 @@ EXPERIMENTS = [
 
 def believed(log, rule, **more):
     """Draws from a narrow prior stand in for a fit, so that the truth is known."""
+    held = make_rule(rule)
+    values = {name: getattr(held, name) for name in held.parameters()}
+    rule = held.to_table() | values | {"lapse": "fit"}
     priors = ["lapse:typical=0.1,width=0.001"]
     return fit(log, rule, priors=priors, prior_only=True, draws=20, seed=0, **more)
 
