@@ -53,6 +53,13 @@ def _count(flag: str, least: int, text: str) -> Any:
     metavar="[PARAMETER=]KIND",
     help="partial, complete or none.  [default: partial]",
 )
+@click.option(
+    "--correlated",
+    multiple=True,
+    callback=lambda context, option, names: "all" in names or list(names) or False,
+    metavar="PARAMETER",
+    help="Let people's values of these parameters covary. `all` names every one.",
+)
 @click.option("--where", metavar="QUERY", help="Drop all other rows, as in 'match > 3'.")
 @click.option("--score-where", metavar="QUERY", help="Learn from all rows, but score only these.")
 @click.option(
@@ -74,7 +81,7 @@ def _count(flag: str, least: int, text: str) -> Any:
 @click.option(
     "--target-accept",
     type=float,
-    help="Selects nuts. Higher takes smaller steps, against divergences.  [default: 0.85]",
+    help="Of nuts. Higher takes smaller steps, against divergences.  [default: 0.85]",
 )
 @_count("--starts", 1, "Starting points of --method ml.  [default: 10]")
 @_count("--bootstrap", 0, "Resamples for the intervals of --method ml.  [default: 200]")
@@ -96,13 +103,17 @@ def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any)
 
     def compute() -> Any:
         from ..agents.registry import make_rule
-        from ..inference.estimation.fitting import fit
+        from ..inference.estimation.fitting import Interrupted, fit
 
         # A misspelt rule should not wait for a large file.
         options["rules"] = [make_rule(rule) for rule in options["rules"]]
         # A file that needs reading options could not be read again without them.
         plain = not any(value for key, value in options.items() if key.startswith("read_"))
         log = read_with_options(files, options)
-        return fit(log, **options).of_log(files[0] if plain and len(files) == 1 else None)
+        try:
+            result = fit(log, **options)
+        except Interrupted as stopped:
+            result = stopped.fit
+        return result.of_log(files[0] if plain and len(files) == 1 else None)
 
     deliver(compute, out, overwrite)

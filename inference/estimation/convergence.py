@@ -1,6 +1,7 @@
 """Whether a sampler's chains can be trusted, in numbers and in plain words."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,19 +34,28 @@ def ess_and_r_hat(draws: Floats, chains: int) -> tuple[Floats, Floats]:
 
 
 class Convergence:
-    """Of draws as chains × draws × …. `membership` is each chain's mean, if the sampler has it."""
+    """Of draws as chains × draws × …. `membership` is each chain's mean, if the sampler has it.
+
+    `added` are draws of the unknowns that a user added to the model.
+    """
 
     def __init__(
-        self, model: Hierarchy, drawn: Mapping[str, Floats], membership: Floats | None = None
+        self,
+        model: Hierarchy,
+        drawn: Mapping[str, Floats],
+        membership: Floats | None = None,
+        added: Mapping[str, Floats] = {},
     ) -> None:
-        self._model, self._variables = model, pooled(drawn)
+        self._model, self._drawn, self._variables = model, drawn, pooled(drawn)
         self._chains, self._draws = next(iter(drawn.values())).shape[:2]
         table, values = tabulate(model, quantities(model, self._variables))
+        for name, own in pooled(added).items():
+            rows = [{"rule": "all", "parameter": name, "level": ""}] * own[0].size
+            table = pd.concat([table, pd.DataFrame(rows)], ignore_index=True)
+            values = np.hstack([values, own.reshape(len(own), -1)])
         table["ess"], table["r_hat"] = ess_and_r_hat(values, self._chains)
         self._worst = table.loc[table["r_hat"].fillna(0).idxmax()]
         self._least = table.loc[table["ess"].fillna(np.inf).idxmin()]
-        # For each person, where several chains can disagree.
-        self._personal = _personal_r_hat(model, drawn) if self._chains > 1 else None
         self._gap = None
         if model.shares and self._chains > 1:
             if membership is None:
@@ -53,28 +63,46 @@ class Convergence:
                 membership = each.reshape(self._chains, -1, *each.shape[1:]).mean(axis=1)
             self._gap = _membership_gap(model, membership)
 
+    @cached_property
+    def _personal(self) -> Floats | None:
+        """For each person, where several chains can disagree."""
+        return _personal_r_hat(self._model, self._drawn) if self._chains > 1 else None
+
     @property
     def shortfall(self) -> float:
         """About how many times as long the chains must be to pass. At most 1 if they do."""
         ratios = [MIN_ESS / self._least["ess"], (self._worst["r_hat"] - 1) / (MAX_R_HAT - 1)]
-        if self._personal is not None:
-            ratios.append((self._personal.max() - 1) / (MAX_PERSONAL_R_HAT - 1))
         if self._gap is not None:
             ratios.append((self._gap.max() / MAX_MEMBERSHIP_GAP) ** 2)
+        # Thousands of R-hats take a while, so they wait until the rest passes.
+        if np.nanmax([0, *ratios]) <= 1 and self._personal is not None:
+            ratios.append((self._personal.max() - 1) / (MAX_PERSONAL_R_HAT - 1))
         return float(np.nanmax([0, *ratios]))
 
+    @property
+    def progress(self) -> str:
+        return (
+            f"effective draws {self._least['ess']:.0f} of {MIN_ESS}, "
+            f"R-hat {self._worst['r_hat']:.3f} of {MAX_R_HAT}"
+        )
+
     def verdict(
-        self, settings: Mapping[str, Any], sweeps: int | None = None, diverging: int = 0
+        self,
+        settings: Mapping[str, Any],
+        sweeps: int | None = None,
+        diverging: int = 0,
+        interrupted: bool = False,
     ) -> tuple[dict[str, Any], list[str]]:
         """The diagnostics and warnings. NUTS has divergences, and the other sampler `sweeps`."""
         worst, least, model = self._worst, self._least, self._model
         longer, split = self._advice(settings, sweeps)
+        if interrupted:
+            longer = split = "Sampling was stopped by Ctrl-C: fit again, and let it finish."
         problems = []
         if diverging:
             problems.append(
                 f"{diverging:,} of {self._chains * self._draws:,} draws diverged, so the sampler "
-                "may have missed part of the posterior. Try --target-accept 0.97, or the default "
-                "sampler, which cannot diverge."
+                "may have missed part of the posterior. Try --target-accept 0.97."
             )
         if self._chains == 1:
             problems.append("One chain cannot show whether the sampler converged. Use --chains 4.")
@@ -105,6 +133,7 @@ class Convergence:
             )
         found = {
             "converged": not problems,
+            "interrupted": interrupted,
             "divergences": diverging,
             "max_r_hat": float(worst["r_hat"]),
             "min_ess": float(least["ess"]),
@@ -118,6 +147,8 @@ class Convergence:
     def _advice(self, settings: Mapping[str, Any], sweeps: int | None) -> tuple[str, str]:
         """What to try when chains are too short, and when they keep different explanations."""
         default = "the default sampler, which jumps between explanations and runs until it passes"
+        if sweeps is None and settings["edits"]:
+            return (f"Try --draws {2 * self._draws}.",) * 2
         if sweeps is None:
             return f"Try --draws {2 * self._draws}, or {default}.", f"Use {default}."
         if not settings["until_converged"]:
@@ -154,14 +185,16 @@ def _named(row: pd.Series) -> str:
 
 
 def _personal_r_hat(model: Hierarchy, drawn: Mapping[str, Floats]) -> Floats | None:
-    """The highest split R-hat of each person's effects, for thousands of them at once."""
+    """The highest split R-hat of each person's effects."""
+    from arviz_stats.base import array_stats
+
     highest = np.zeros(len(model.people))
     for predictor in model.linear:
         for group in predictor.personal:
-            half = (effects := drawn[group.effect]).shape[1] // 2
-            halves = effects[:, -2 * half :].reshape(2 * len(effects), half, -1)
-            within, between = halves.var(axis=1, ddof=1).mean(axis=0), halves.mean(axis=1)
-            r_hat = np.sqrt(1 - 1 / half + between.var(axis=0, ddof=1) / np.maximum(within, 1e-300))
+            effects = np.ascontiguousarray(drawn[group.effect].transpose(2, 0, 1))
+            with np.errstate(all="ignore"):
+                # A person who never moved has no variance within chains.
+                r_hat = np.nan_to_num(array_stats.rhat(effects, method="split"), nan=99, posinf=99)
             np.maximum.at(highest, model.sample.person[predictor.first[group.first]], r_hat)
     return highest if highest.any() else None
 

@@ -14,6 +14,8 @@ from .maximum import Maximum, Summit
 
 # On the logit scale, an estimate beyond this lies at an end of its range.
 EDGE = 8
+# Losing more than this share of the rows is worth a warning.
+MUCH = 0.05
 
 
 def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any], list[str]]:
@@ -141,27 +143,27 @@ def _caveats_about_people(
 
 
 def data_warnings(model: Hierarchy) -> list[str]:
-    found = []
     made = ~np.isnan(scored_moves(model.replay))
-    if lost := int((made & model.chosen & ~model.answered).sum()):
-        needed = sorted(
-            {name for component in model.components for name in component.scorer.reads.choose}
-        )
-        found.append(
-            f"{lost:,} choices are not scored, because their rows lack {' or '.join(needed)}."
-        )
+    lost, share = _lost(model)
+    found = [lost] if share > MUCH else []
     for number, label in enumerate(model.labels):
         scorer = next(
             component.scorer for component in model.components if component.rule == number
         )
         # Nothing is lost by not learning from the last round of a match.
         matters = made & ~scorer.histories.last
-        if (skipped := int((matters & ~scorer.learns).sum())) > 0.05 * made.sum():
+        if (skipped := int((matters & ~scorer.learns).sum())) > MUCH * made.sum():
             found.append(
                 f"{label} learns nothing from {skipped:,} of {made.sum():,} rows, whose outcome "
-                "is unknown. If --where dropped the partners' rows, use --score-where."
+                "is unknown. Add the partners' moves to the log, or fit a rule that needs none."
             )
             break
+    return found
+
+
+def data_notes(model: Hierarchy) -> list[str]:
+    lost, share = _lost(model)
+    found = [lost] if 0 < share <= MUCH else []
     constant = int(never_varies(model).sum())
     if constant and any(predictor.personal for predictor in model.predictors.values()):
         found.append(
@@ -170,6 +172,17 @@ def data_warnings(model: Hierarchy) -> list[str]:
             "population's. The table of participants marks them as never_varies."
         )
     return found
+
+
+def _lost(model: Hierarchy) -> tuple[str, float]:
+    """A sentence about the choices that cannot be scored, and their share."""
+    made = ~np.isnan(scored_moves(model.replay)) & model.chosen
+    lost = int((made & ~model.answered).sum())
+    needed = {name for component in model.components for name in component.scorer.reads.choose}
+    text = (
+        f"{lost:,} choices are not scored, because their rows lack {' or '.join(sorted(needed))}."
+    )
+    return text, lost / made.sum()
 
 
 def impossible_participants(model: Hierarchy) -> list[str]:

@@ -3,113 +3,99 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from ...agents.assignment import Indices
 from ...runtime.errors import InputError, ResultWarning
 from ...runtime.storage import versions
 from ..clusters import find_clusters
 from ..likelihood.preparing import Log
 from ..model.compiled import compiled_likelihood
 from ..model.hierarchy import Hierarchy
-from ..model.specification import Specification
+from ..model.specification import Prepared, Specification
 from ..posterior.factors import slope_warnings
-from ..posterior.record import Findings, Groups, Record
+from ..posterior.record import Findings, Record
 from . import diagnostics
-from .convergence import Convergence
-from .gibbs.sampler import Drawn, sample
 from .maximum import maximise
-from .method import Method
+from .method import Estimates, Method
+
+if TYPE_CHECKING:
+    from ..model.edits import Edits
 
 # The most numbers that a posterior may hold: 4 GB.
 MAX_NUMBERS = 5e8
-LIBRARIES = ("pandas", "scipy", "numba", "pymc", "pytensor", "nutpie", "formulae")
-
-type Estimates = tuple[Groups, dict[str, Any], list[str]]
+LIBRARIES = ("pandas", "scipy", "numba", "pymc", "pytensor", "formulae")
 
 
-def estimate(log: Log, specification: Specification, method: Method) -> Record:
+def prepare(log: Log, specification: Specification, method: Method) -> tuple[Prepared, Method]:
+    """The model of this log, and the method as it applies to it."""
     if method.way == "ml":
         specification, method = _for_ml(specification, method)
     keep = [] if method.cluster in (None, "auto") else [str(method.cluster)]
     # Doubts about the log belong in the report too.
     with warnings.catch_warnings(record=True, action="always", category=ResultWarning) as raised:
         prepared = specification.prepare(log, method.method, keep)
-    model, settings = prepared.model, prepared.settings | method.settings()
+    doubts = (str(warning.message) for warning in raised if warning.category is ResultWarning)
+    return prepared._replace(doubts=list(dict.fromkeys(doubts))), method
+
+
+def estimate(prepared: Prepared, method: Method, edits: "Edits | None" = None) -> Record:
+    model, notes = prepared.model, []
+    if edits is not None and edits.obstacle and method.way == "gibbs":
+        reason = f"the default sampler cannot sample this model: {edits.obstacle}"
+        if method.sampler:
+            raise InputError(f"Leave `sampler` out, since {reason}.")
+        method = replace(method, sampler="nuts")
+        notes.append(f"The draws come from PyMC's NUTS, since {reason}.")
+    method.check_unread()
+    settings = prepared.settings | method.settings() | {"edits": edits or []}
     _check_model(model, settings)
-    doubts = list(
-        dict.fromkeys(
-            str(warning.message) for warning in raised if warning.category is ResultWarning
-        )
-    )
-    doubts += [] if method.prior_only else diagnostics.data_warnings(model)
+    doubts = list(prepared.doubts)
+    if not method.prior_only:
+        doubts += diagnostics.data_warnings(model)
+        notes += diagnostics.data_notes(model)
     doubts += slope_warnings(model) if settings["sampler"] else []
     clusters = np.arange(len(model.people))
     if method.way == "ml" and settings["bootstrap"]:
-        clusters, settings["resampled"], warned, _ = find_clusters(
+        clusters, settings["resampled"], warned, noted = find_clusters(
             [model], method.cluster, prepared.log
         )
         doubts += warned
+        notes += noted
     # Now, while stopping still saves the wait.
-    _warn([*method.unread(), *doubts])
-    ways: dict[str, Any] = {
-        "ml": partial(_maximum, clusters),
-        "prior": _prior,
-        "gibbs": _gibbs,
-        "nuts": _nuts,
-    }
-    groups, found, problems = ways[method.way](model, settings, method)
-    _warn(problems)
-    if settings["until_converged"]:
-        settings["draws"] = next(iter(groups["posterior"].values())).shape[1]
-    findings = Findings(found, problems + doubts, versions(*LIBRARIES))
-    return Record(model, prepared.log, prepared.game, settings, groups, findings, prepared.labels)
+    _warn(doubts)
+    if method.way == "ml":
+        found = _maximum(model, clusters, settings, method)
+    else:
+        # Maximum likelihood needs no PyMC.
+        from .sampling import sample
+
+        found = sample(prepared, edits, settings, method)
+        settings["chains"], settings["draws"] = _sizes(found, settings)
+    _warn(found.warnings)
+    findings = Findings(
+        found.diagnostics, found.warnings + doubts, versions(*LIBRARIES), [*notes, *found.notes]
+    )
+    return Record(
+        model, prepared.log, prepared.game, settings, found.groups, findings, prepared.labels
+    )
+
+
+def _sizes(found: Estimates, settings: Mapping[str, Any]) -> tuple[int, int]:
+    chains, draws = next(iter(found.groups["posterior"].values())).shape[:2]
+    return settings["chains"] if settings["prior_only"] else chains, draws
 
 
 def _maximum(
-    clusters: Indices, model: Hierarchy, settings: Mapping[str, Any], method: Method
+    model: Hierarchy, clusters: Any, settings: Mapping[str, Any], method: Method
 ) -> Estimates:
-    with _progress(method, " searches") as bar, compiled_likelihood(model, method.cores) as loops:
+    with method.bar(" searches") as bar, compiled_likelihood(model, method.cores) as loops:
         found = maximise(loops, settings, clusters, bar)
     estimate = {name: value[None] for name, value in found.estimate.items()}
     groups = {"posterior": found.resampled, "estimate": estimate}
-    return groups, *diagnostics.maximum_diagnostics(model, found)
-
-
-def _gibbs(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Estimates:
-    def measured(drawn: Drawn) -> Convergence:
-        return Convergence(model, drawn.variables, drawn.membership)
-
-    with _progress(method, " sweeps") as bar, compiled_likelihood(model, method.cores) as loops:
-        drawn = sample(loops, settings, lambda posterior: measured(posterior).shortfall, bar)
-    found, problems = measured(drawn).verdict(settings, drawn.sweeps)
-    return {"posterior": drawn.variables}, found | {"sweeps": drawn.sweeps}, problems
-
-
-def _prior(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Estimates:
-    from .bayes import sample_prior
-
-    drawn = sample_prior(model, settings["draws"], settings["seed"])
-    return {"posterior": drawn}, {"converged": True}, []
-
-
-def _nuts(model: Hierarchy, settings: Mapping[str, Any], method: Method) -> Estimates:
-    from .bayes import sample_posterior
-
-    drawn, statistics = sample_posterior(model, settings, method.cores, method.progress)
-    diverging = int(statistics["diverging"].sum())
-    found, problems = Convergence(model, drawn).verdict(settings, diverging=diverging)
-    found["at_max_depth"] = float(statistics["maxdepth_reached"].mean())
-    return {"posterior": drawn, "sample_stats": statistics}, found, problems
-
-
-def _progress(method: Method, unit: str) -> tqdm:
-    return tqdm(desc="Compiling", unit=unit, mininterval=0.5, disable=not method.progress)
+    return Estimates(groups, *diagnostics.maximum_diagnostics(model, found))
 
 
 def _warn(texts: Iterable[str]) -> None:

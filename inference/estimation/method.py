@@ -1,12 +1,15 @@
 """How a model is to be estimated."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from ...runtime.errors import InputError, unknown
+from ..posterior.record import Groups
 
 METHODS = ("bayes", "ml")
 SAMPLERS = ("gibbs", "nuts")
@@ -27,6 +30,15 @@ READS = {
     "prior": ("draws",),
 }
 OPTIONAL = tuple(dict.fromkeys(name for names in READS.values() for name in names))
+
+
+class Estimates(NamedTuple):
+    """What a way of estimating gives."""
+
+    groups: Groups
+    diagnostics: dict[str, Any]
+    warnings: list[str]
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -65,31 +77,39 @@ class Method:
             raise InputError(f"interval is {self.interval}. Give a share, such as 0.95.")
         if self.method == "ml" and self.prior_only:
             raise InputError("--method ml has no priors to draw from. Use --method bayes.")
-        if self.sampler == "gibbs" and self.target_accept is not None:
-            raise InputError("--target-accept belongs to --sampler nuts. Drop one of the two.")
         if self.cluster is not None and self.method != "ml":
             raise InputError(
                 "--cluster says what the bootstrap of --method ml resamples. In a Bayesian fit, "
                 "give the clusters an effect instead, as in --formula 'NAME ~ (1 | session)'."
             )
+        if self.cluster and self.bootstrap == 0:
+            raise InputError("--cluster has no effect with --bootstrap 0. Drop one of the two.")
+        if self.sampler == "gibbs" or self.way not in SAMPLERS:
+            self.check_unread()
 
     @property
     def way(self) -> str:
         """A key of `READS`."""
         if self.method == "ml" or self.prior_only:
             return "prior" if self.prior_only else "ml"
-        return self.sampler or ("gibbs" if self.target_accept is None else "nuts")
+        return self.sampler or "gibbs"
 
-    def unread(self) -> list[str]:
-        """Warnings about the settings that were given, and that this way does not read."""
-        way = {"ml": "--method ml", "prior": "--prior-only"}.get(self.way, "--method bayes")
-        if self.cluster and self.bootstrap == 0:
-            return ["--cluster has no effect with --bootstrap 0. Leave it out."]
-        return [
-            f"--{name.replace('_', '-')} has no effect with {way}. Leave it out."
-            for name in OPTIONAL
-            if getattr(self, name) is not None and name not in READS[self.way]
-        ]
+    def check_unread(self) -> None:
+        """Refuse the settings that were given, and that this way does not read."""
+        ways = {"ml": "--method ml", "prior": "--prior-only"}
+        # A bootstrap of 0 is what the other ways do anyway.
+        given = (name for name in OPTIONAL if getattr(self, name))
+        if name := next((name for name in given if name not in READS[self.way]), None):
+            reader = next(way for way, names in READS.items() if name in names)
+            needed = {"ml": ways["ml"], "nuts": "--sampler nuts"}.get(reader, "a Bayesian fit")
+            raise InputError(
+                f"--{name.replace('_', '-')} has no effect with "
+                f"{ways.get(self.way, f'the sampler {self.way}')}. It belongs to {needed}: ask for "
+                "that, or leave it out."
+            )
+
+    def bar(self, unit: str) -> tqdm:
+        return tqdm(desc="Compiling", unit=unit, mininterval=0.5, disable=not self.progress)
 
     def settings(self) -> dict[str, Any]:
         """What a fit records: every value, with the defaults and a seed filled in."""
@@ -110,10 +130,11 @@ class Method:
         """The arguments that repeat a fit with these settings, but for the changed ones."""
         kept = {name: settings[name] for name in ("method", "prior_only", "interval", "seed")}
         before = Method(settings["method"], settings["sampler"], settings["prior_only"]).way
-        if changed.get("target_accept") is None:
-            kept["sampler"] = settings["sampler"]
-        choosing = ("method", "sampler", "prior_only", "target_accept")
-        after = Method(**{k: value for k, value in (kept | changed).items() if k in choosing}).way
+        choice = {name: (kept | changed)[name] for name in ("method", "prior_only")}
+        after = Method(**choice).way
+        after = (
+            (changed.get("sampler") or settings["sampler"] or after) if after in SAMPLERS else after
+        )
         shared = set(READS[before]) & set(READS[after])
         shared -= {"sampler", *(["draws"] if settings["until_converged"] else [])}
         kept["sampler"] = after if after in SAMPLERS else None

@@ -3,10 +3,10 @@
 from dataclasses import fields
 from typing import Any
 
-from ...runtime.errors import unknown
+from ...runtime.errors import InputError, unknown
 from ..model.specification import Specification
 from ..posterior.record import Record
-from .estimating import estimate
+from .estimating import estimate, prepare
 from .method import Method
 
 WHAT, HOW = ({field.name for field in fields(kind)} for kind in (Specification, Method))
@@ -37,4 +37,25 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
         for name in ("where", "score_where"):
             what[name] = None if what[name] is None else record.rows(what[name], name)
     how = Method.arguments(record.settings, {k: value for k, value in changed.items() if k in HOW})
-    return estimate(log, Specification(**what), Method(**how))
+    edits = record.settings["edits"] or None
+    if edits and (refusal := _cannot_keep(edits, changed)):
+        raise InputError(f"This fit is of a model that was edited ({', '.join(edits)}). {refusal}")
+    again = estimate(*prepare(log, Specification(**what), Method(**how)), edits)
+    if again.findings.diagnostics.get("interrupted"):
+        raise KeyboardInterrupt
+    return again
+
+
+def _cannot_keep(edits: Any, changed: dict[str, Any]) -> str:
+    """Why a refit could not keep these edits, if so."""
+    if not hasattr(edits, "model"):
+        return (
+            "A saved fit holds no Python code, so it cannot be fitted again. Use the fit that "
+            "`fit(model)` returns, or in a comparison, leave out trials."
+        )
+    if others := sorted(changed.keys() - {"score_where", *HOW - {"method"}}):
+        return (
+            f"Its edits cannot be carried over to another `{others[0]}`. Call `pymc_model` with "
+            "that, and edit it again."
+        )
+    return ""

@@ -63,7 +63,7 @@ class Fit(Result):
         self.replay: Replay = model.replay
         self.experiment: Experiment = model.replay.experiment
         self.game: Game = self.experiment.game
-        self.notes = [*settings.get("log_notes", ()), *model.replay.notes]
+        self.notes = [*settings.get("log_notes", ()), *model.replay.notes, *findings.notes]
         # The whole log, which is never saved: its other columns may be personal.
         self._source: Log | None = None
         self.decision: Decision = model.replay.decision

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from ...agents.assignment import Floats, Indices
 from ..likelihood.arrays import distinct
-from ..model.compiled import CompiledLikelihood, log_sum
+from ..model.compiled import CompiledLikelihood
 from ..model.hierarchy import Hierarchy
 
 # How near an estimate may come to an end of its range, as a share of the range.
@@ -132,7 +132,7 @@ class Climber:
             return -sums[0], -gradient
         # A mixture's slope is the mean of its components' slopes, weighted by membership.
         shares = self._log_shares(numbers + self._steps[1])[..., self._kind[counted]]
-        total = log_sum(joint := logs[:, 0] + shares[0])
+        total = np.logaddexp.reduce(joint := logs[:, 0] + shares[0])
         members = np.exp(joint - total) * weights
         gradient[self._ruling] = _slopes(np.einsum("cdp,cp->d", logs, members))
         gradient[self._sharing] = _slopes(np.einsum("dcp,cp->d", shares, members))

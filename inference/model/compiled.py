@@ -20,7 +20,7 @@ COST_PER_THREAD = 120_000
 class CompiledLikelihood:
     """Its `keys` are the model's predictors, and a *cell* is a person's rows that agree on all."""
 
-    def __init__(self, model: Hierarchy, pool: ThreadPoolExecutor, threads: int) -> None:
+    def __init__(self, model: Hierarchy, pool: ThreadPoolExecutor | None, threads: int) -> None:
         self.model, self._pool, self._threads = model, pool, threads
         self.keys = list(model.predictors)
         person = model.sample.person
@@ -62,7 +62,7 @@ class CompiledLikelihood:
         for number in components:
             loop = self.loops[number]
             parts = min(self._threads, int(loop.cost * share / COST_PER_THREAD))
-            if parts < 2:
+            if parts < 2 or not self._pool:
                 loop(linear, people, out[number])
                 continue
             size = -(-len(people) // parts)
@@ -81,7 +81,8 @@ class CompiledLikelihood:
 
     def chances(self, linear: Floats, span: Span) -> list[tuple[Floats, Indices]]:
         """Each component's `Loop.chances`. `linear` has the cells of the span alone."""
-        return list(self._pool.map(lambda loop: loop.chances(linear, span), self.loops))
+        each = self._pool.map if self._pool else map
+        return list(each(lambda loop: loop.chances(linear, span), self.loops))
 
     def span(self, start: int, stop: int) -> Span:
         """Of the participants with these numbers."""
@@ -101,11 +102,3 @@ def compiled_likelihood(model: Hierarchy, cores: int | None) -> Iterator[Compile
     # A library's own threads would add sums in an order that depends on their number.
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         yield CompiledLikelihood(model, pool, threads)
-
-
-def log_sum(logs: Floats) -> Floats:
-    """Over the first axis."""
-    if len(logs) == 1:
-        return logs[0]
-    largest = logs.max(axis=0)
-    return largest + np.log(np.exp(logs - largest).sum(axis=0))

@@ -1,7 +1,7 @@
 """A fit's model: its rules, what is estimated, and how that varies over people and rows."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -16,9 +16,10 @@ from ...runtime.errors import InputError, unknown
 from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
 from ..likelihood.preparing import PERSON, check_numbers
 from ..likelihood.scorer import Scorer, scored_moves
+from .correlations import Block, find_blocks, joint_prior
 from .formulas import NESTED, Formula, columns_in, make_formula, split_formula, text_of
 from .predictors import Predictor, Sample, Shares, Variables
-from .priors import real_prior, share_prior
+from .priors import as_table, described, real_prior, share_prior
 
 POOLINGS = ("partial", "complete", "none")
 MAX_COMPONENTS = 500
@@ -45,8 +46,8 @@ class Estimated:
 class Hierarchy:
     """`chosen` marks the rows to score, of which those that are answered and complete count.
 
-    `settings` are a fit's. It reads `formulas`, `formula_version`, `priors`, `by`, `pooling` and
-    `method`.
+    `settings` are a fit's. It reads `formulas`, `formula_version`, `priors`, `by`, `pooling`,
+    `correlated` and `method`.
     """
 
     def __init__(
@@ -89,6 +90,9 @@ class Hierarchy:
             # Even a shared parameter's effects differ between people, unless the user says not.
             slopes = poolings.get(key, usual) != "complete"
             self._add(key, rights.get(key), changes.get(key, {}), pooling, slopes)
+        self.blocks = self._blocks(settings["correlated"])
+        # The parameters whose typical values have one joint prior.
+        self.joined, self.prior_correlation = joint_prior(self.predictors, self.find)
         for component in self.components:
             typical = {
                 name: Cells(np.array([self.predictors[key].prior.typical]), self.sample.person)
@@ -174,9 +178,13 @@ class Hierarchy:
                 if self.by and not group.term.personal:
                     within = zip(group.population, labels, strict=True)
                     labels = [f"{self.populations[number]}:{name}" for number, name in within]
-                whole = list(group.term.factor) == PERSON
                 axes[group.sd] = population
-                axes[group.effect] = {"participant" if whole else f"{group.effect}_of": labels}
+                axes[group.effect] = {
+                    "participant" if group.of_people else f"{group.effect}_of": labels
+                }
+        for block in self.blocks:
+            both = {f"{block.name}_{side}": block.labels for side in ("of", "with")}
+            axes[block.cholesky] = population | both
         return axes
 
     @property
@@ -189,11 +197,29 @@ class Hierarchy:
         """How many numbers describe the populations."""
         sizes = {name: np.prod([*map(len, axis.values())]) for name, axis in self.axes.items()}
         effects = sum(sizes[group.effect] for line in self.linear for group in line.groups)
-        return int(sum(sizes.values()) - effects - len(self.shares) * len(self.populations))
+        implied = len(self.shares) + sum(len(each.groups) ** 2 - each.pairs for each in self.blocks)
+        return int(sum(sizes.values()) - effects - implied * len(self.populations))
 
     def priors(self) -> dict[str, dict[str, Any]]:
         parts: dict[str, Any] = self.predictors | self.shares
-        return {key: asdict(parts[key].prior) for key in self.estimated}
+        return {key: as_table(parts[key].prior) for key in self.estimated}
+
+    def _blocks(self, correlated: bool | Sequence[str]) -> list[Block]:
+        named = [] if isinstance(correlated, bool) else correlated
+        asked = [key for name in named for key in self.find(name)]
+        by_rule: dict[str, list[Predictor]] = {}
+        for key, predictor in self.predictors.items():
+            owner = f"{self.owner(key)}.".replace("/", "÷") if len(self.rules) > 1 else ""
+            by_rule.setdefault(owner, []).append(predictor)
+        blocks = find_blocks(by_rule, [*self.predictors] if correlated is True else asked)
+        keys = [{group.key for group in block.groups} for block in blocks]
+        across = {key for together in keys if len(together) > 1 for key in together}
+        if correlated and not (across and across >= {*asked}):
+            raise InputError(
+                "--correlated needs two or more parameters of one rule, of which each person has "
+                "their own values under partial pooling. Name such parameters, or leave it out."
+            )
+        return blocks
 
     def _names(self, estimated: Estimated) -> set[str]:
         owners = (
@@ -293,13 +319,19 @@ class Hierarchy:
         frame, weights = self.sample.frame, self.sample.weights
         formula = make_formula(right, frame, weights, pooling, slopes, self._formula_version)
         if real:
-            prior = real_prior(name, parameter, changes, self.replay)
+            prior = described(name, real_prior(name, parameter, changes, self.replay))
             pooled = pooling != "none" or not any(group.is_own_level for group in formula.groups)
+            if not pooled and "typical" in prior.distributions:
+                raise InputError(
+                    f"Without pooling, {key} has no typical value for a distribution to describe. "
+                    "Give its prior as `typical` and `width`."
+                )
             self.predictors[key] = Predictor(key, formula, prior, self.sample, pooled)
             return
         self._check_between(name, formula)
         options = [text_of(float(value)) for value in parameter.fit_over] if rules else self.labels
-        self.shares[key] = Shares(key, options, formula, share_prior(name, changes), self.sample)
+        shares = described(name, share_prior(name, changes))
+        self.shares[key] = Shares(key, options, formula, shares, self.sample)
 
     def _check_between(self, name: str, formula: Formula) -> None:
         within = [variable for variable in formula.variables if self.sample.varies_within(variable)]

@@ -11,6 +11,7 @@ import pandas as pd
 from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
 from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
+from ..likelihood.preparing import PERSON
 from .formulas import Formula, GroupTerm, text_of
 from .priors import RealPrior, SharePrior
 
@@ -53,7 +54,9 @@ class Effects:
     """A group term laid over a predictor's cells. Each population has levels of its own."""
 
     def __init__(self, key: str, term: GroupTerm, cells: pd.DataFrame, population: Indices) -> None:
-        self.term = term
+        self.key, self.term = key, term
+        # Whether its levels are the participants.
+        self.of_people = list(term.factor) == PERSON
         self.effect, self.sd = (variable_name(key, part, term) for part in ("effect", "sd"))
         self.first, self.level = distinct(
             population, *(cells[factor].to_numpy() for factor in term.factor)
@@ -77,6 +80,8 @@ class Predictor:
     ) -> None:
         self.key, self.formula, self.prior, self.sample = key, formula, prior, sample
         self.intercept = variable_name(key, "intercept") if isinstance(prior, RealPrior) else None
+        # The variable that holds the typical value in the parameter's own units.
+        self.typical = key.replace("/", "÷")
         self.slopes = variable_name(key, "slopes") if formula.common.names else None
         # Whether participants' intercepts come from an estimated population.
         self.pooled = pooled

@@ -1,7 +1,7 @@
 """Priors: a rule's own, with what the user changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, field, fields, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,9 +14,14 @@ from ...agents.ops import Value, logistic
 from ...agents.parameters import Prior, Real
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
+from .distributions import Distribution, within
 
 type Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-type PriorSpecs = Mapping[str, Prior | Mapping[str, Any]] | Sequence[str] | str | None
+type Correlation = Annotated[float, Field(gt=-1, lt=1)]
+# A mapping's values are a `Prior`, a table of keys, or a PyMC distribution.
+type PriorSpecs = Mapping[str, Any] | Sequence[str] | str | None
+# The keys that may be a PyMC distribution, and the key that each then makes needless.
+DISTRIBUTED = {"typical": "width", "spread": "spread_width", "effect": ""}
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,14 @@ class RealPrior:
     spread: Positive
     # The standard deviation of a covariate's coefficient.
     effect: Positive = 1.0
-    # Where the sampler's first short run starts from; it does not change the model.
+    # Whether NUTS moves people's effects as they are. It does not change the model.
     centred: bool = False
+    # With it, a standard deviation is log-normal: `spread` is its median, and this is of its log.
+    spread_width: Positive | None = None
+    # Of the typical value with other parameters', on the logit scale.
+    correlations: dict[str, Correlation] = field(default_factory=dict)
+    # By key of `DISTRIBUTED`. The numbers above then merely describe it.
+    distributions: Any = field(default_factory=dict)
 
     @property
     def location(self) -> float:
@@ -39,6 +50,9 @@ class RealPrior:
 
     def value(self, linear: Value) -> Value:
         return self.low + (self.high - self.low) * logistic(linear)
+
+    def linear(self, value: Value) -> Value:
+        return logit(np.clip((value - self.low) / (self.high - self.low), 1e-300, 1 - 1e-16))
 
 
 @dataclass(frozen=True)
@@ -48,22 +62,35 @@ class SharePrior:
     concentration: Positive = 1.0
     spread: Positive = 1.0
     effect: Positive = 1.0
+    distributions: Any = field(default_factory=dict)
+
+
+def as_table(prior: RealPrior | SharePrior) -> dict[str, Any]:
+    return {key: value for key, value in vars(prior).items() if value not in (None, {})}
+
+
+def described[P: (RealPrior, SharePrior)](name: str, prior: P) -> P:
+    """With numbers that describe its distributions, for starting values and diagnostics."""
+    numbers: dict[str, Any] = {}
+    for key, table in prior.distributions.items():
+        if not hasattr(prior, key):
+            raise InputError(f"{name} is fitted as shares, whose prior takes `concentration`.")
+        if not isinstance(table, Distribution):
+            continue
+        if isinstance(prior, RealPrior) and key == "typical":
+            draws = prior.linear(within(table, prior.low, prior.high, name)[1])
+            low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975])
+            numbers |= {"typical": float(prior.value(middle)), "width": float(high - low) / 3.92}
+        else:
+            draws = within(table, 0 if key == "spread" else -np.inf, np.inf, name)[1]
+            numbers[key] = float(np.quantile(abs(draws), 0.95)) / 1.96
+    return replace(prior, **numbers)
 
 
 def read_priors(priors: PriorSpecs) -> dict[str, dict[str, Any]]:
     """By parameter, from a mapping or from texts such as `alpha:typical=0.3,width=1`."""
     if isinstance(priors, Mapping):
-        tables = {
-            name: asdict(prior) if isinstance(prior, Prior) else prior
-            for name, prior in priors.items()
-        }
-        for name, table in tables.items():
-            if not isinstance(table, Mapping):
-                raise InputError(f"The prior of {name} must be a table, such as {{'width': 1}}.")
-        return {
-            name: {key: value for key, value in table.items() if value is not None}
-            for name, table in tables.items()
-        }
+        return {name: _table(name, prior) for name, prior in priors.items()}
     read: dict[str, dict[str, Any]] = {}
     for text in [priors] if isinstance(priors, str) else priors or ():
         # A rule's label may hold a colon of its own.
@@ -75,6 +102,24 @@ def read_priors(priors: PriorSpecs) -> dict[str, dict[str, Any]]:
             )
         read.setdefault(target.strip(), {}).update(parse_spec(f"prior:{values}")[1])
     return read
+
+
+def _table(name: str, prior: Any) -> dict[str, Any]:
+    table = asdict(prior) if isinstance(prior, Prior) else prior
+    table = {"typical": prior} if hasattr(prior, "owner") else table
+    if not isinstance(table, Mapping):
+        raise InputError(
+            f"The prior of {name} must be a table, such as {{'width': 1}}, or a PyMC distribution, "
+            "such as pm.Beta.dist(2, 5)."
+        )
+    table = {key: value for key, value in table.items() if value is not None}
+    for key, needless in DISTRIBUTED.items():
+        if hasattr(table.get(key), "owner"):
+            if needless in table:
+                raise InputError(f"`{key}` of {name} is a distribution, so drop its `{needless}`.")
+            given = {key: Distribution(table.pop(key))}
+            table["distributions"] = table.get("distributions", {}) | given
+    return table
 
 
 def real_prior(name: str, parameter: Real, changes: Mapping[str, Any], replay: Replay) -> RealPrior:
@@ -111,7 +156,7 @@ def share_prior(name: str, changes: Mapping[str, Any]) -> SharePrior:
 
 
 def _checked[P](kind: type[P], name: str, values: Mapping[str, Any]) -> P:
-    keys = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    keys = [each.name for each in fields(kind)]  # type: ignore[arg-type]
     for key in values.keys() - set(keys):
         raise unknown("key", key, keys, f"in the prior of {name}")
     try:

@@ -36,6 +36,8 @@ class Prepared(NamedTuple):
     settings: dict[str, Any]
     # Each row's label in the index of the log that was given, where those tell rows apart.
     labels: pd.Index | None
+    # The warnings that the log gave.
+    doubts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Specification:
     pooling: str | Mapping[str, str] = "partial"
     where: RowFilter | None = None
     score_where: RowFilter | None = None
+    correlated: bool | Sequence[str] = False
     formula_version: int = FORMULA_VERSION
 
     def prepare(self, log: Log, method: str = "bayes", keep: Sequence[str] = ()) -> Prepared:
@@ -85,6 +88,7 @@ class Specification:
             "formulas": formulas,
             "formula_version": self.formula_version,
             "priors": read_priors(self.priors),
+            "correlated": _names(self.correlated),
             "by": self.by,
             "method": method,
             "pooling": self.pooling if isinstance(self.pooling, str) else dict(self.pooling),
@@ -129,6 +133,10 @@ class Specification:
         terms |= {name for each in game.decisions for name in each.outcome}
         filtered = [*filter_columns(self.where), *filter_columns(self.score_where)]
         return {*COLUMNS, *named, *terms, *filtered}
+
+
+def _names(given: bool | Sequence[str]) -> bool | list[str]:
+    return given if isinstance(given, bool) else [given] if isinstance(given, str) else list(given)
 
 
 def _filter_text(chosen: RowFilter | None) -> str | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from ...agents.assignment import Floats, Indices
 from ...runtime.errors import InputError, ResultWarning
 from ..likelihood.preparing import PERSON
-from ..model.compiled import CompiledLikelihood, compiled_likelihood, log_sum
+from ..model.compiled import CompiledLikelihood, compiled_likelihood
 from ..model.hierarchy import Hierarchy
 from ..model.marginal import BATCH, Likelihood, batches, count_draws, some_draws
 from ..model.predictors import Effects, Predictor, Variables
@@ -138,14 +138,23 @@ class _Integrands:
             if key in model.predictors
         }
         ends = np.cumsum([0, *(part.unknowns for part in parts.values())])
+        groups = [group for part in parts.values() for group in part.groups]
+        population = model.sample.population[person]
+        covarying = [
+            ([*map(groups.index, block.groups)], self._variables[block.cholesky][:, population])
+            for block in model.blocks
+            if block.groups[0] in groups
+        ]
 
         def some(draws: Indices, points: Floats) -> Floats:
-            linear = self._linear[: len(draws)]
+            linear, points = self._linear[: len(draws)], points.copy()
+            for columns, root in covarying:
+                points[:, columns] = np.einsum("dij,dj->di", root[draws], points[:, columns])
             for (key, part), own in zip(parts.items(), np.hsplit(points, ends[1:]), strict=False):
                 linear[:, key, cells] = part.at(draws, own)
             likelihood.fill(self._out, linear, components, np.array([person]))
             logs = self._out[components, : len(draws), person]
-            return log_sum(logs + offsets[np.ix_(components, draws)])
+            return np.logaddexp.reduce(logs + offsets[np.ix_(components, draws)])
 
         def log(draws: Indices, points: Floats) -> Floats:
             cuts = np.arange(len(self._linear), len(draws), len(self._linear))
@@ -167,6 +176,8 @@ class _Linear:
         values += [variables[predictor.slopes][:, population]] if predictor.slopes else []
         design = [np.ones((len(rows), 1)), predictor.design[cells]]
         slopes, sds, loadings = values[1:], [values[0][:, :0]], [design[0][:, :0]]
+        # The group term of each unseen effect.
+        self.groups: list[Effects] = []
         for group in predictor.groups:
             levels = np.unique(group.level[cells])
             loading = (group.level[cells, None] == levels) * group.loading[cells, None]
@@ -175,6 +186,7 @@ class _Linear:
             design.append(loading[:, ~new])
             sds.append(variables[group.sd][:, group.population[levels[new]]])
             loadings.append(loading[:, new])
+            self.groups += [group] * new.sum()
         self._values, self._design = np.hstack(values), np.hstack(design).T
         self._sds, self._loadings = np.hstack(sds), np.hstack(loadings).T
         self.unknowns = len(self._loadings)

@@ -15,6 +15,7 @@ from ...agents.decisions import Decision, Fields
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ..likelihood.arrays import distinct
 from ..likelihood.preparing import PERSON
+from ..model.correlations import Block
 from ..model.formulas import Formula, GroupTerm, is_numeric, text_of
 from ..model.marginal import spaced
 from ..model.predictors import Predictor, level_keys
@@ -37,6 +38,9 @@ class _Group:
     columns: Mapping[tuple[Any, ...], int]
     # The factor's columns in which a replicate is a new level, as it is a new session.
     renewed: Collection[str]
+    # If it covaries with others: the names of those up to itself, and its row of their Cholesky
+    # factor, as draws × populations × terms.
+    covarying: tuple[Sequence[str], Floats] | None = None
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ class FitPlayers:
         self._keep_rows(model)
         self.fingerprints = _fingerprints(model.replay, self.between)
         self._of_sessions = self._session_columns(model)
-        self.lines = {line.key: self._line(line, variables) for line in model.linear}
+        self.lines = {line.key: self._line(line, variables, model.blocks) for line in model.linear}
         self.shares = {
             key: (variables[shares.name], [shift.key for shift in shares.shifts])
             for key, shares in model.shares.items()
@@ -249,7 +253,7 @@ class FitPlayers:
             raise InputError(f"The fit has no participant {participant} in session {session}.")
         return donors
 
-    def _line(self, predictor: Predictor, variables: Any) -> _Line:
+    def _line(self, predictor: Predictor, variables: Any, blocks: Sequence[Block]) -> _Line:
         groups = []
         for group in predictor.groups:
             # New people have effects of their own, and their replicate is a new session.
@@ -258,7 +262,13 @@ class FitPlayers:
             levels = [] if fresh else zip(group.population.tolist(), group.keys, strict=True)
             columns = {level: column for column, level in enumerate(levels)}
             effects = variables[group.effect][:, : len(columns)].astype(np.float32)
-            groups.append(_Group(group.term, variables[group.sd], effects, columns, renewed))
+            covarying = None
+            for block in (block for block in blocks if group in block.groups):
+                row = block.groups.index(group)
+                names = [f"{each.key} {each.term.name}" for each in block.groups[: row + 1]]
+                covarying = names, variables[block.cholesky][..., row, :]
+            sd = variables[group.sd]
+            groups.append(_Group(group.term, sd, effects, columns, renewed, covarying))
         intercept, slopes = map(variables.get, (predictor.intercept, predictor.slopes))
         return _Line(predictor.key, predictor.formula, predictor.prior, intercept, slopes, groups)
 
@@ -421,10 +431,13 @@ class _DrawnPlayers:
         for number, row in enumerate(unseen[first]):
             at = unseen[kind == number]
             level = [population[row], *(text_of(frame[name].iloc[row]) for name in rest)]
-            normals = self._normal(
-                f"{line.key} {term.name} {' '.join(map(str, level))}", term.personal, bool(renewed)
-            )
-            effect[at] = group.sd[draw[at], population[at]] * normals[seats[at]]
+            names, weights = group.covarying or ([f"{line.key} {term.name}"], None)
+            for place, name in enumerate(names):
+                normals = self._normal(
+                    f"{name} {' '.join(map(str, level))}", term.personal, bool(renewed)
+                )
+                weight = 1 if weights is None else weights[draw[at], population[at], place]
+                effect[at] += weight * group.sd[draw[at], population[at]] * normals[seats[at]]
         return effect
 
     def _normal(self, name: str, personal: bool, of_session: bool) -> Floats:

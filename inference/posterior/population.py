@@ -17,6 +17,8 @@ from .factors import families
 
 # With more levels than this, each is set against the first alone.
 ALL_PAIRS = 6
+# The `parameter` of the rows that say how two personal effects covary, on the logit scale.
+CORRELATION = "effects.correlation"
 _NODES, _WEIGHTS = hermegauss(81)
 
 
@@ -46,6 +48,12 @@ def quantities(model: Hierarchy, variables: Variables) -> list[Quantity]:
             found += _of_shares(model, model.shares[key], variables)
         else:
             found += _of_real(model, key, variables)
+    for block in model.blocks:
+        root, rule = variables[block.cholesky], model.owner(block.groups[0].key)
+        for (one, first), (other, second) in combinations(enumerate(block.labels), 2):
+            level = f"{first} with {second}".replace(f"{rule}.", "")
+            values = (root[..., one, :] * root[..., other, :]).sum(axis=-1)
+            found.append(Quantity(rule, CORRELATION, level, values))
     return found
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..likelihood.scorer import scored_moves
 from ..model.hierarchy import Hierarchy
+from ..model.named import dimensions, named_values
 from .record import Groups
 
 if TYPE_CHECKING:
@@ -15,19 +16,15 @@ if TYPE_CHECKING:
 def to_tree(model: Hierarchy, groups: Groups) -> "DataTree":
     import xarray as xr
 
-    coords = {dim: labels for axes in model.axes.values() for dim, labels in axes.items()}
-    tree = {}
-    for group, arrays in groups.items():
-        dims = {name: ("chain", "draw", *model.axes.get(name, ())) for name in arrays}
-        data = {name: (dims[name], values) for name, values in arrays.items()}
-        for key, predictor in model.predictors.items():
-            if predictor.pooled and (name := str(predictor.intercept)) in arrays:
-                data[key] = dims[name], predictor.prior.value(arrays[name])
-        dataset = xr.Dataset(data)
+    axes, tree = dimensions(model), {}
+    coords = {dim: labels for own in axes.values() for dim, labels in own.items()}
+    for group in (group for group in groups if group != "added"):
+        arrays = groups[group] if group == "sample_stats" else named_values(model, groups[group])
+        dims = {name: ("chain", "draw", *axes.get(name, ())) for name in arrays}
+        dataset = xr.Dataset({name: (dims[name], values) for name, values in arrays.items()})
         labels = {dim: coords.get(str(dim), range(size)) for dim, size in dataset.sizes.items()}
         tree[group] = dataset.assign_coords(labels)
-        if not model.by:
-            tree[group] = tree[group].isel(population=0, drop=True, missing_dims="ignore")
+    tree["posterior"] = tree["posterior"].merge(groups.get("added", {}), join="exact")
     return xr.DataTree.from_dict(tree)
 
 
@@ -38,9 +35,9 @@ def with_likelihood(tree: "DataTree", model: Hierarchy, logs: Any) -> "DataTree"
     rows = {"trial": model.scored.nonzero()[0]}
     draws = {name: tree["posterior"][name] for name in ("chain", "draw")}
     groups = {
-        "/log_likelihood": xr.Dataset({"move": ((*draws, "trial"), logs)}, draws | rows),
+        "/log_likelihood": xr.Dataset({"action": ((*draws, "trial"), logs)}, draws | rows),
         "/observed_data": xr.Dataset(
-            {"move": ("trial", scored_moves(model.replay)[model.scored])}, rows
+            {"action": ("trial", scored_moves(model.replay)[model.scored])}, rows
         ),
     }
     return xr.DataTree.from_dict(tree.to_dict() | groups)
@@ -50,7 +47,7 @@ def write_groups(model: Hierarchy, groups: Groups, file: Path) -> None:
     """Draws that lose nothing in single precision are stored so, in half the space."""
     tree = to_tree(model, groups)
     for values in tree["posterior"].data_vars.values():
-        if (values.astype("float32") == values).all():
+        if values.dtype == float and (values.astype("float32") == values).all():
             values.encoding["dtype"] = "float32"
     # In memory first, since HDF5 crashes where the disk is full.
     tree.to_netcdf(contents := BytesIO(), engine="h5netcdf")
@@ -70,4 +67,6 @@ def read_groups(model: Hierarchy, file: Path) -> Groups:
         }
 
     with xr.open_datatree(file, engine="h5netcdf") as tree:
-        return {name: arrays(group) for name, group in tree.children.items()}
+        groups: dict[str, Any] = {name: arrays(group) for name, group in tree.children.items()}
+        added = [name for name in tree["posterior"].data_vars if name not in dimensions(model)]
+        return groups | ({"added": tree["posterior"].dataset[added].load()} if added else {})

@@ -15,6 +15,7 @@ from ..model.hierarchy import Hierarchy
 from ..model.specification import FIT_ROW
 
 # `posterior`, `sample_stats` and, for maximum likelihood, `estimate`: arrays of chains × draws × ….
+# `added` is an xarray Dataset of the variables that a user added to the model.
 type Groups = Mapping[str, Mapping[str, Any]]
 
 
@@ -25,6 +26,7 @@ class Findings:
     diagnostics: dict[str, Any] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     versions: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 class Record(NamedTuple):

@@ -89,6 +89,7 @@ def _read(folder: Path, allow_code: bool) -> Record:
     if model.priors() != written["priors"] or moves_digest(model) != written["data_digest"]:
         raise changed
     findings = Findings(*(written[name] for name in ("diagnostics", "warnings", "versions")))
+    findings = replace(findings, notes=written.get("notes", ()))
     groups = read_groups(model, folder / "posterior.nc")
     return Record(model, log, game, settings, groups, findings, labels)
 
@@ -98,6 +99,7 @@ def _complete(written: Mapping[str, Any]) -> dict[str, Any]:
     settings = written["settings"]
     if written["format"] < 3:
         settings |= {"formula_version": 1, "experiment": None}
+        settings |= {"correlated": False, "edits": []}
     sampled = settings["method"] == "bayes" and not settings["prior_only"]
     if written["format"] == 1:
         settings |= {"sampler": "nuts" if sampled else None, "until_converged": False}

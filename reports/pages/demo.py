@@ -91,7 +91,7 @@ def page(result: Demo) -> Page:
             "fit": f"reciprocity fit log.csv --rule cox-responder --seed {result.seed}",
             "priors": "the defaults",
             "scenario": WHAT_IF.format(seed=result.seed),
-            "versions": versions("pymc", "nutpie"),
+            "versions": versions("pymc", "numba"),
         },
         methods=f"No person took part. We simulated {PAIRS} pairs in {ROUNDS} ultimatum games, and "
         "fitted the reciprocity rule that generated the responses, with partial pooling. "

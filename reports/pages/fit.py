@@ -4,6 +4,7 @@ import pandas as pd
 
 from ...environments.logs.words import describe_log
 from ...inference.estimation.results import Fit
+from ...inference.posterior.population import CORRELATION
 from ..page import Page, Plate, Table
 from .fit_estimates import (
     participant_panels,
@@ -66,6 +67,7 @@ def page(fit: Fit) -> Page:
         title=f"{'Priors' if prior_only else 'Fit'} of {names}",
         finding=finding(fit),
         verdict=verdict(fit),
+        sound=fit.diagnostics["converged"],
         warnings=fit.warnings,
         experiment=describe_log(fit.replay),
         plates=plates,
@@ -94,6 +96,8 @@ def _described(fit: Fit) -> str:
         text.append(
             "NAME.sd is the standard deviation between people, or between the levels named."
         )
+    if model.blocks:
+        text.append(f"{CORRELATION} is that of two of people's effects, on the logit scale.")
     if model.shares:
         text.append("A row for a rule or for a discrete value is its share of the people.")
     if table["low"].notna().any():

@@ -159,9 +159,10 @@ def verdict(fit: Fit) -> str:
         return "These are draws from the priors. No choice has informed them."
     intervals = f" Intervals are {percent(fit)}."
     if settings["method"] == "ml":
+        doubt = "" if found["converged"] else "Do not rely on these estimates: see the warnings. "
         several = bool(settings["by"] or fit._model.unpooled)
         return (
-            f"The log-likelihood is {found['log_likelihood']:.2f}, with {fit.n_parameters} "
+            f"{doubt}The log-likelihood is {found['log_likelihood']:.2f}, with {fit.n_parameters} "
             f"parameters: AIC {found['aic']:.1f}, BIC {found['bic']:.1f}. "
             f"{'At least ' * several}{found['starts_at_best']} of "
             f"{found.get('starts', settings['starts'])} starts reached it."
@@ -176,4 +177,4 @@ def verdict(fit: Fit) -> str:
     caveat = f" The data say little about {weak}: the posterior is nearly as wide as the prior."
     if found["converged"]:
         return f"The sampler converged: {numbers}.{intervals}{caveat if weak else ''}"
-    return f"Do not rely on these numbers before heeding the warnings below: {numbers}."
+    return f"The sampler has not converged, so do not rely on these numbers: {numbers}."

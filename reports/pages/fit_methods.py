@@ -5,26 +5,36 @@ from typing import Any
 
 from ...agents.rule import Rule
 from ...inference.estimation.results import Fit
+from ...inference.model.correlations import ETA
 from .fit_finding import percent
 
 # By whether participants have values of their own, and whether those have a population.
 _POOLED = {
-    (True, True): "Participants' values of {} were normal on the logit of their range, with a "
-    "normal prior on the mean and a half-normal one on the standard deviation.",
+    (True, True): "Participants' values of {} were normal on the logit of their range.",
     (True, False): "Each participant had their own {}, without pooling, under a normal prior on "
     "the logit of the range.",
-    (False, True): "Participants shared {}, under a normal prior on the logit of the range.",
+    (False, True): "Participants shared {}.",
 }
+_PARTS = {"typical": "typical value", "spread": "standard deviations", "effect": "coefficients"}
 
 
 def repeat(fit: Fit) -> dict[str, Any]:
     settings, ml = fit.settings, fit.settings["method"] == "ml"
-    names = ["method", "decision", "formulas", "by", "pooling", "where", "score_where"]
+    names = [
+        "method",
+        "decision",
+        "formulas",
+        "by",
+        "pooling",
+        "correlated",
+        "where",
+        "score_where",
+    ]
     names += ["starts", "bootstrap", "cluster"] if ml else ["sampler", "chains", "tune", "draws"]
     names += ["target_accept"] * (settings["sampler"] == "nuts") + ["interval"]
     keys = ["low", "high"]
     if not ml:
-        keys += ["typical", "width", "concentration", "spread"]
+        keys += ["typical", "width", "concentration", "spread", "spread_width"]
         keys += ["effect"] if settings["formulas"] else []
     priors = {
         name: text
@@ -35,7 +45,7 @@ def repeat(fit: Fit) -> dict[str, Any]:
         "rules": [rule.label for rule in fit.rules],
         **({"game": fit.game.label} if settings["game"] else {}),
         "seed": str(settings["seed"]),
-        **{name: settings[name] for name in names if settings[name] not in (None, [])},
+        **{name: settings[name] for name in names if settings[name] not in (None, [], False)},
         "ranges" if ml else "priors": priors,
         "versions": fit.versions,
     }
@@ -128,6 +138,34 @@ def _maximum(fit: Fit) -> Iterator[str]:
         )
 
 
+def _priors(fit: Fit) -> Iterator[str]:
+    model = fit._model
+    others = [
+        f"a {table['name']} distribution for the {_PARTS[part]} of {key}"
+        for key, prior in fit.priors.items()
+        for part, table in prior.get("distributions", {}).items()
+    ]
+    if logs := [key for key, prior in fit.priors.items() if "spread_width" in prior]:
+        others.append(f"log-normal ones for the standard deviations of {', '.join(logs)}")
+    if model.joined:
+        others.append(f"one joint normal for the typical values of {', '.join(model.joined)}")
+    if any(predictor.pooled for predictor in model.predictors.values()):
+        spreads = any(predictor.groups for predictor in model.linear)
+        yield (
+            "Priors were normal for typical values on the logit scale"
+            + ", and half-normal for standard deviations" * spreads
+            + f", but for {'; '.join(others)}" * bool(others)
+            + "."
+        )
+    for block in model.blocks:
+        yield (
+            f"People's effects on {', '.join(block.labels)} were correlated, under an LKJ({ETA:g}) "
+            "prior."
+        )
+    if edits := fit.settings["edits"]:
+        yield f"We then edited the PyMC model, adding or changing: {', '.join(edits)}."
+
+
 def _sampling(fit: Fit) -> Iterator[str]:
     settings, versions = fit.settings, fit.versions
     kinds: dict[str, list[str]] = {}
@@ -135,6 +173,7 @@ def _sampling(fit: Fit) -> Iterator[str]:
         kinds.setdefault(_POOLED[bool(predictor.own_level), predictor.pooled], []).append(key)
     for text, keys in kinds.items():
         yield text.format(", ".join(keys))
+    yield from _priors(fit)
     if settings["prior_only"]:
         yield f"We took {settings['draws']:,} draws from the priors."
         return
@@ -142,7 +181,7 @@ def _sampling(fit: Fit) -> Iterator[str]:
     if settings["sampler"] == "nuts":
         how = (
             f"{chains} of {settings['draws']:,} draws after {settings['tune']:,} of warm-up, with "
-            f"NUTS (PyMC {versions['pymc']}, nutpie {versions['nutpie']})"
+            f"NUTS (PyMC {versions['pymc']})"
         )
     else:
         how = (

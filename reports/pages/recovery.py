@@ -243,7 +243,7 @@ def page(result: Recovery) -> Page:
             "interval": result.interval,
             "scenario": scenario_text(scenario),
             "priors": settings.priors or "the defaults",
-            "versions": versions("numba", "pymc", "nutpie", "arviz"),
+            "versions": versions("numba", "pymc", "arviz"),
         },
         methods=(
             f"We simulated {scenario.replicates} experiments in each condition with "

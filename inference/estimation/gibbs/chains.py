@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pymc as pm
 
 from ....agents.assignment import Floats
-from ...model.compiled import CompiledLikelihood, log_sum
-from .coordinates import Coordinates, Dimension, Line
+from ...model.compiled import CompiledLikelihood
+from .coordinates import Coordinates, EffectVector, Line
+from .normals import Population
+from .prior import SharedPrior
 
-type Personal = Mapping[Dimension, Floats]
+type Personal = Mapping[EffectVector, Floats]
 
 
 class Affected(NamedTuple):
@@ -31,21 +34,24 @@ class ChainScores(NamedTuple):
 
 
 class Chains:
-    """`shared` is chains × numbers, and `effects` holds chains × people for each dimension."""
+    """`shared` is chains × numbers, and `effects` holds the values of each vector of effects."""
 
-    def __init__(self, likelihood: CompiledLikelihood, count: int, seed: int) -> None:
+    def __init__(
+        self, likelihood: CompiledLikelihood, model: pm.Model, count: int, seed: int
+    ) -> None:
         self.likelihood, self.model = likelihood, likelihood.model
         self.space = space = Coordinates(likelihood)
+        self.prior = SharedPrior(space, model)
         self.rng = np.random.Generator(np.random.SFC64(seed))
         self.shape = count, len(self.model.people)
-        self.shared = space.start(count, self.rng)
-        self.effects = {
-            dimension: self.from_population(dimension) for dimension in space.dimensions
-        }
-        # Where every person is one cell, nothing needs spreading from people to cells.
+        self.shared = self.prior.start(count, self.rng)
+        self.remainder = self.prior.remainder(self.shared)
+        # With one population, or one cell for each person, nothing needs spreading out.
+        self.by_population: Any = self.model.sample.population if self.model.by else slice(None)
         self._person: Any = (
             slice(None) if len(likelihood.person) == self.shape[1] else likelihood.person
         )
+        self.effects = {vector: self.from_population(vector) for vector in space.vectors}
         linear = np.empty((count, len(space.lines), len(likelihood.person)))
         blank = np.empty((len(self.model.components), *self.shape))
         self.scores = ChainScores(linear, blank, 0.0, blank[0])
@@ -59,24 +65,28 @@ class Chains:
         components = self.likelihood.touched_by(line.key for line in lines)
         return Affected(lines, components, any(key in self.model.shares for key in keys))
 
-    def sd(self, dimension: Dimension, shared: Floats | None = None) -> Floats:
-        return np.exp((self.shared if shared is None else shared)[:, dimension.log_sd])
+    def population(self, vector: EffectVector, shared: Floats | None = None) -> Population:
+        return Population(vector, self.shared if shared is None else shared, self.by_population)
 
-    def from_population(self, dimension: Dimension) -> Floats:
-        return self.sd(dimension) * self.rng.standard_normal(self.shape)
+    def from_population(self, vector: EffectVector) -> Floats:
+        standard = self.rng.standard_normal((len(vector.dimensions), *self.shape))
+        return self.population(vector).effects(standard)
 
     def tried(
         self, reach: Affected, shared: Floats | None = None, effects: Personal | None = None
     ) -> ChainScores:
         """The scores with these shared numbers, and these effects in place of the present ones."""
-        shared, effects = self.shared if shared is None else shared, effects or {}
+        shared, effects = (
+            self.shared if shared is None else shared,
+            {**self.effects, **(effects or {})},
+        )
         linear, by_component, weights, _ = self.scores
         if reach.lines:
             linear, by_component = linear.copy(), by_component.copy()
             for line in reach.lines:
                 values = shared[:, line.places] @ line.design
                 for dimension in line.dimensions:
-                    own = effects.get(dimension, self.effects[dimension])[:, self._person]
+                    own = effects[dimension.vector][dimension.row][:, self._person]
                     values += own if dimension.loading is None else own * dimension.loading
                 linear[:, line.number] = values
         self.likelihood.fill(by_component, linear, reach.components)
@@ -84,16 +94,16 @@ class Chains:
             return ChainScores(linear, by_component, weights, by_component[0])
         if reach.shares:
             weights = self.model.log_weights(self.space.variables(shared)).transpose(1, 0, 2)
-        return ChainScores(linear, by_component, weights, log_sum(by_component + weights))
+        total = np.logaddexp.reduce(by_component + weights)
+        return ChainScores(linear, by_component, weights, total)
 
     def settle(self, reach: Affected, tried: ChainScores, effects: Personal, accepted: Any) -> None:
         """Take the tried scores and effects for the accepted chains × people."""
-        for dimension, values in effects.items():
-            self.effects[dimension] = np.where(accepted, values, self.effects[dimension])
+        for vector, values in effects.items():
+            self.effects[vector] = np.where(accepted, values, self.effects[vector])
         linear, by_component, weights, total = self.scores
         cells = accepted if accepted.shape[1] == 1 else accepted[:, self._person]
-        for number in (line.number for line in reach.lines):
-            linear[:, number] = np.where(cells, tried.linear[:, number], linear[:, number])
+        linear = np.where(cells[:, None], tried.linear, linear)
         total = np.where(accepted, tried.total, total)
         if self.model.shares:
             by_component = np.where(accepted, tried.by_component, by_component)
@@ -101,6 +111,20 @@ class Chains:
         self.scores = ChainScores(
             linear, by_component if self.model.shares else total[None], weights, total
         )
+
+    def move_to(self, shared: Floats) -> Any:
+        """End a move that is reversible under the priors' closed forms. Gives the chains that go.
+
+        The priors' remainder is a second test (delayed acceptance; Christen and Fox 2005).
+        """
+        if self.prior.is_closed:
+            self.shared = shared
+            return np.ones((len(shared), 1), dtype=bool)
+        remainder = self.prior.remainder(shared)
+        going = self.accepts(remainder - self.remainder)
+        self.remainder = np.where(going, remainder, self.remainder)
+        self.shared = np.where(going[:, None], shared, self.shared)
+        return going[:, None]
 
     def accepts(self, log_ratio: Floats) -> Any:
         return log_ratio > -self.rng.standard_exponential(log_ratio.shape)

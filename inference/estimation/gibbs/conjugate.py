@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from ....agents.assignment import Floats, Indices
-from ...model.compiled import log_sum
 from ...model.predictors import Shares
-from .chains import Chains
-from .coordinates import Dimension, Line
+from .chains import Chains, Personal
+from .coordinates import Line, cholesky_of
+from .normals import log_diagonal, solve
 
 # Shares of rules that mimic each other move little in one go, and a go is cheap.
 SHARE_DRAWS = 3
@@ -30,10 +30,17 @@ class ConjugateMoves:
         self._plain = [shares for shares in model.shares.values() if not shares.shifts]
         self._reweigh = chains.reach([line.key for line in self._plain])
         self._personal = chains.reach([k for k, line in space.lines.items() if line.dimensions])
-        self._spreads = np.flatnonzero(space.spread)
+        correlated = {group for block in model.blocks for group in block.groups}
+        groups = [group for line in model.linear for group in line.groups]
+        places = [space.places[group.sd] for group in groups if group not in correlated]
+        spreads = np.hstack([np.empty(0, dtype=np.intp), *places])
+        self._spreads = spreads[~chains.prior.held[spreads]]
         self._population = np.eye(len(model.populations))[model.sample.population]
-        which = np.eye(len(self._spreads))
-        self._effects_by_spread = which[np.searchsorted(self._spreads, space.log_sd[space.effects])]
+        self._effects_by_spread = 1.0 * (space.log_sd[space.effects, None] == self._spreads)
+        self._read = {
+            vector: np.array([[self._scored & (each.level >= 0)] for each in vector.dimensions])
+            for vector in space.vectors
+        }
 
     def sweep(self) -> None:
         chains, model = self.chains, self.chains.model
@@ -42,23 +49,26 @@ class ConjugateMoves:
             for shares in self._plain:
                 self._draw_shares(shares, component)
             chains.scores = chains.tried(self._reweigh)
-        rule = self._rule[self._components()] if len(model.rules) > 1 else None
-        counted: dict[Dimension, Any] = {}
-        for key, line in chains.space.lines.items():
-            follows = True if rule is None else np.isin(rule, model.estimated[key].rules)
-            counted |= {
-                dimension: follows & self._scored & (dimension.level >= 0)
-                for dimension in line.dimensions
-            }
+        counted = dict(self._read)
+        if len(model.rules) > 1:
+            rule = self._rule[self._components()]
+            for vector, read in self._read.items():
+                owners = model.estimated[vector.dimensions[0].key].rules
+                counted[vector] = read & np.isin(rule, owners)
+        precisions = {vector: chains.population(vector).precision for vector in counted}
         for trade in self._trades:
-            trade.draw(counted)
+            trade.draw(counted, precisions)
         if len(self._spreads):
             self._draw_spreads(counted)
-        for dimension, counts in counted.items():
-            if not counts.all():
-                drawn = chains.from_population(dimension)
-                chains.effects[dimension] = np.where(counts, chains.effects[dimension], drawn)
-        if not all(mask.all() for mask in counted.values()):
+        for vector, counts in counted.items():
+            for rows, places in vector.blocks:
+                effects = chains.effects[vector][rows]
+                self._walk_covariance(effects, counts[rows[0]], vector.log_sd[rows].T, places)
+        unread = {vector: counts for vector, counts in counted.items() if not counts.all()}
+        for vector, counts in unread.items():
+            drawn = chains.from_population(vector)
+            chains.effects[vector] = np.where(counts, chains.effects[vector], drawn)
+        if unread:
             chains.scores = chains.tried(self._personal)
 
     def _components(self) -> Indices:
@@ -71,34 +81,72 @@ class ConjugateMoves:
             [component.options.get(shares.key, -1) for component in chains.model.components]
         )
         taken = options[component][:, None] == np.arange(len(shares.options))[:, None]
-        counts = ((taken & self._scored) @ self._population).transpose(1, 0, 2)
-        logs = _log_gamma(shares.prior.concentration + counts, rng)
+        counts = ((taken & self._scored) @ self._population).swapaxes(1, 2)
+        places, after = chains.space.places[shares.name], chains.shared.copy()
+        prior = chains.prior.concentration[places]
+        logs = _log_gamma(prior + counts, rng)
         # The data say nothing about the gamma variables' sum.
-        total = _log_gamma(np.full(logs.shape[1:], shares.prior.concentration * len(logs)), rng)
-        logs += total - log_sum(logs)
-        chains.shared[:, chains.space.places[shares.name]] = logs.transpose(1, 2, 0)
+        total = _log_gamma(prior.sum(axis=-1) + np.zeros(logs.shape[:-1]), rng)
+        after[:, places] = logs + (total - np.logaddexp.reduce(logs, axis=-1))[..., None]
+        chains.move_to(after)
 
-    def _draw_spreads(self, counted: dict[Dimension, Any]) -> None:
-        """The half-normal prior is not conjugate, so a t distribution at the mode proposes."""
+    def _draw_spreads(self, counted: Personal) -> None:
+        """The priors are not conjugate, so a t distribution near the mode proposes."""
         chains, space, places = self.chains, self.chains.space, self._spreads
         count, squares = np.zeros((2, *chains.shared.shape))
         squares[:, places] = chains.shared[:, space.effects] ** 2 @ self._effects_by_spread
         count[:, places] = self._effects_by_spread.sum(axis=0)
-        for dimension, counts in counted.items():
-            own = space.places[dimension.group.sd]
-            count[:, own] += counts @ self._population
-            squares[:, own] += (chains.effects[dimension] ** 2 * counts) @ self._population
-        free, squares, prior = count[:, places] - 1, squares[:, places], space.spread[places] ** 2
-        root = np.sqrt(free**2 + 4 * squares / prior)
-        variance = np.where(free > 0, 2 * squares / (root + abs(free)), (root - free) * prior / 2)
-        mode = 0.5 * np.log(variance)
-        width = np.minimum((2 * squares / variance + 2 * variance / prior) ** -0.5, 2)
+        for vector, counts in counted.items():
+            for totals, each in ((count, counts), (squares, chains.effects[vector] ** 2 * counts)):
+                sums = (each @ self._population).swapaxes(0, 1)
+                np.add.at(totals, (slice(None), vector.log_sd), sums)
+        prior, count, squares = chains.prior, count[:, places], squares[:, places]
+        centre, precision = prior.centre[places], prior.precision[places]
+        # A log-normal prior enters as a wide half-normal one, and then shifts the mode.
+        half = prior.spread[places] > 0
+        scale = np.where(half, prior.spread[places] ** 2, np.exp(2 * centre + 4))
+        free = count - 1
+        root = np.sqrt(free**2 + 4 * squares / scale)
+        variance = np.where(free > 0, 2 * squares / (root + abs(free)), (root - free) * scale / 2)
+        variance += 1e-300
+        bend = np.maximum(2 * squares / variance + 2 * variance / scale, 0.25)
+        mode = (0.5 * np.log(variance) * bend + centre * precision) / (bend + precision)
+        width = (bend + precision) ** -0.5
         both = np.array([chains.shared[:, places], mode])
         both[1] += width * chains.rng.standard_t(TAIL, mode.shape)
         grown = np.exp(2 * np.clip(both, -150, 150))
-        logs = -free * both - squares / (2 * grown) - grown / (2 * prior)
+        logs = (half - count) * both - squares / (2 * grown) - half * grown / (2 * scale)
+        logs -= 0.5 * precision * (both - centre) ** 2
         logs += (TAIL + 1) / 2 * np.log1p(((both - mode) / width) ** 2 / TAIL)
-        chains.shared[:, places] = np.where(chains.accepts(logs[1] - logs[0]), both[1], both[0])
+        after = chains.shared.copy()
+        after[:, places] = np.where(chains.accepts(logs[1] - logs[0]), both[1], both[0])
+        chains.move_to(after)
+
+    def _walk_covariance(
+        self, effects: Floats, counted: Any, log_sd: Indices, partial: Indices
+    ) -> None:
+        """A random-walk step in each spread and partial correlation of correlated effects."""
+        chains, count = self.chains, counted @ self._population
+        scatter = (effects[:, None] * (effects * counted)) @ self._population
+        places, identity = np.hstack([log_sd, partial]), np.eye(len(effects))[..., None, None]
+
+        def log_density(shared: Floats) -> Floats:
+            root = cholesky_of(shared[:, partial], len(effects))
+            root = (root * np.exp(shared[:, log_sd, None])).transpose(2, 3, 0, 1)
+            inverse = solve(root, identity)
+            squares = np.einsum("ki...,ij...,kj...->...", inverse, scatter, inverse)
+            prior = chains.prior.log_density(shared)[:, places].sum(axis=-1)
+            return prior - 0.5 * squares - count * log_diagonal(root)
+
+        now = log_density(chains.shared)
+        sizes = 1.6 * np.exp(0.4 * chains.rng.standard_normal((places.shape[1], 1, 1)))
+        steps = sizes * chains.two_humped((len(sizes), *now.shape)) / np.sqrt(count + 3)
+        for column, step in zip(places.T, steps, strict=True):
+            after = chains.shared.copy()
+            after[:, column] += step
+            accepted = chains.accepts((tried := log_density(after)) - now)
+            after[:, column] = np.where(accepted, after[:, column], chains.shared[:, column])
+            now = np.where(accepted & chains.move_to(after), tried, now)
 
 
 class _Trade:
@@ -109,7 +157,7 @@ class _Trade:
 
     def __init__(self, chains: Chains, line: Line) -> None:
         self.chains, space = chains, chains.space
-        free = np.flatnonzero(~space.held[line.places])
+        free = np.flatnonzero(~chains.prior.held[line.places])
         anchors = {
             dimension: sparse.csr_array(dimension.anchor)[free] for dimension in line.dimensions
         }
@@ -120,21 +168,35 @@ class _Trade:
         self.places, self.basis = line.places[free], vectors[:, sizes < 1e-13 * left.shape[1]].T
         self.size = len(self.basis)
         self.paid = {dimension: self.basis @ anchor for dimension, anchor in anchors.items()}
+        correlated = [block.groups for block in chains.model.blocks]
+        self._tied = {
+            dimension: [
+                other
+                for other in anchors
+                if other is dimension
+                or any({dimension.group, other.group} <= {*groups} for groups in correlated)
+            ]
+            for dimension in anchors
+        }
 
-    def draw(self, counted: dict[Dimension, Any]) -> None:
+    def draw(self, counted: Personal, precisions: Personal) -> None:
         chains, places = self.chains, self.places
-        prior = chains.space.precisions(chains.shared)[:, places]
+        prior = chains.prior.precisions(chains.shared)[:, places]
         precision = (self.basis * prior[:, None]) @ self.basis.T
-        pull = (prior * (chains.space.centre[places] - chains.shared[:, places])) @ self.basis.T
+        pull = chains.prior.pull(chains.shared)[:, places] @ self.basis.T
         for dimension, paid in self.paid.items():
-            weights = counted[dimension] / chains.sd(dimension) ** 2
-            precision = precision + (paid * weights[:, None]) @ paid.T
-            pull += (weights * chains.effects[dimension]) @ paid.T
+            vector, row = dimension.vector, dimension.row
+            weights = precisions[vector][row] * counted[vector][row]
+            pull += (weights * chains.effects[vector]).sum(axis=0) @ paid.T
+            for other in self._tied[dimension]:
+                precision = precision + (paid * weights[other.row, :, None]) @ self.paid[other].T
         noise = np.linalg.cholesky(precision) @ chains.rng.standard_normal((*pull.shape, 1))
         step = np.linalg.solve(precision, pull[..., None] + noise)[..., 0]
-        chains.shared[:, places] += step @ self.basis
+        after = chains.shared.copy()
+        after[:, places] += step @ self.basis
+        step *= chains.move_to(after)
         for dimension, paid in self.paid.items():
-            chains.effects[dimension] = chains.effects[dimension] - step @ paid
+            chains.effects[dimension.vector][dimension.row] -= step @ paid
 
 
 def _log_gamma(shape: Floats, rng: np.random.Generator) -> Floats:

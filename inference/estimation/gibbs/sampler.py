@@ -4,27 +4,32 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pymc as pm
 from tqdm.auto import tqdm
 
 from ....agents.assignment import Floats
+from ....runtime.errors import InputError
 from ...model.compiled import CompiledLikelihood
 from ...model.marginal import spaced
 from .chains import Chains
 from .conjugate import ConjugateMoves
-from .joint import JointMoves
-from .lattice import CANDIDATES, LatticeMove
-from .people import ARCHIVE, Evidence, PersonMoves
+from .metropolis import ARCHIVE, PersonMoves
+from .noncentred import JointMoves
+from .prior import IMPOSSIBLE
+from .score_matching import Sketch
 
 # The shares of warm-up after which the proposals are revised.
-REVISIONS = (0.03, 0.08, 0.2, 0.45, 0.85)
+REVISIONS = (0.02, 0.05, 0.1, 0.2, 0.45, 0.85)
 # With a given number of draws, these many sweeps make one, which is then worth about one of NUTS.
 SWEEPS_PER_DRAW = 3
 # Otherwise, so many draws are kept of each chain, however long it runs.
 KEPT = 750
 # The sweeps allowed: as many as this much work buys, within these limits.
 BUDGET, LEAST_SWEEPS, MOST_SWEEPS = 1e12, 3_000, 60_000
-# Chains this far from converging warm up again from where they are, and add the lattice move.
-SLOW = 6.0
+# Chains this far from converging warm up again from where they are.
+SLOW = 12.0
+# With fewer draws than this, Ctrl-C leaves nothing to keep.
+LEAST_DRAWS = 10
 
 
 class Drawn(NamedTuple):
@@ -34,6 +39,7 @@ class Drawn(NamedTuple):
     membership: Floats
     # Of each chain, after warm-up.
     sweeps: int
+    interrupted: bool = False
 
 
 class Store:
@@ -41,7 +47,7 @@ class Store:
 
     def __init__(self, chains: Chains, wanted: int, every: int = 1) -> None:
         self._chains, self._wanted, self._every = chains, wanted, every
-        self._kept: list[tuple[Floats, Any]] = []
+        self.kept: list[tuple[Floats, Any]] = []
         self._sweeps = self._counted = 0
         self._membership = np.zeros(chains.scores.by_component.shape)
 
@@ -51,52 +57,39 @@ class Store:
         if self._sweeps % self._every:
             return
         # Single precision halves a saved fit, and is far finer than any posterior.
-        effects = np.array(list(chains.effects.values()), dtype=np.float32)
-        self._kept.append((chains.shared.copy(), effects))
+        effects = {vector: values.astype(np.float32) for vector, values in chains.effects.items()}
+        self.kept.append((chains.shared.copy(), effects))
         self._membership += chains.membership if chains.model.shares else 1
         self._counted += 1
-        if len(self._kept) == 2 * self._wanted:
-            self._kept, self._every = self._kept[1::2], 2 * self._every
+        if len(self.kept) == 2 * self._wanted:
+            self.kept, self._every = self.kept[1::2], 2 * self._every
 
     def drawn(self) -> Drawn:
-        kept, dimensions = (
-            [self._kept[draw] for draw in spaced(len(self._kept), self._wanted)],
-            self._chains.effects,
-        )
-        effects = {
-            dimension: np.stack([draw[1][n] for draw in kept], 1)
-            for n, dimension in enumerate(dimensions)
-        }
-        variables = self._chains.space.variables(np.stack([draw[0] for draw in kept], 1), effects)
+        some = (self.kept[draw] for draw in spaced(len(self.kept), self._wanted))
+        shared, own = zip(*some, strict=True)
+        effects = {vector: np.stack([draw[vector] for draw in own], 2) for vector in own[0]}
+        variables = self._chains.space.variables(np.stack(shared, 1), effects)
         return Drawn(variables, self._membership.transpose(1, 0, 2) / self._counted, self._sweeps)
 
 
 class Sampler:
-    def __init__(self, likelihood: CompiledLikelihood, chains: int, seed: int, bar: tqdm) -> None:
-        self.chains, self._bar = Chains(likelihood, chains, seed), bar
-        lines, estimated = self.chains.space.lines, likelihood.model.estimated
-        self._evidence = [
-            Evidence(self.chains, line, dimension)
-            for line in lines.values()
-            for dimension in line.dimensions
-        ]
-        by_rules: dict[Any, list[Evidence]] = {}
-        for evidence in self._evidence:
-            by_rules.setdefault(estimated[evidence.line.key].rules, []).append(evidence)
-        self._people = [PersonMoves(self.chains, names) for names in by_rules.values()]
-        self._conjugate = ConjugateMoves(self.chains)
-        self._joint = JointMoves(self.chains, self._evidence)
-        self._lattice: LatticeMove | None = None
+    def __init__(self, chains: Chains, bar: tqdm) -> None:
+        self.chains, self._bar = chains, bar
+        self._people = [PersonMoves(Sketch(chains, vector)) for vector in chains.space.vectors]
+        self._conjugate = ConjugateMoves(chains)
+        self._joint = JointMoves(chains, [moves.sketch for moves in self._people])
+        # The latest store that holds enough to make a fit of.
+        self.finished: Store | None = None
 
     @property
     def budget(self) -> int:
         """It depends on the size of the work, and never on a clock, so a seed gives one result."""
-        moves: list[Any] = [*self._evidence, *self._people * 3, *self._joint.moves]
-        moves += [self._lattice] * CANDIDATES if self._lattice else []
-        passes = [move.reach for move in moves]
+        passes = [(PersonMoves.PASSES, moves.sketch.reach) for moves in self._people]
+        passes += [(move.often, move.reach) for move in self._joint.moves]
         loops = self.chains.likelihood.loops
         cost = sum(
-            100_000 + sum(loops[component].cost for component in each.components) for each in passes
+            often * (100_000 + sum(loops[component].cost for component in reach.components))
+            for often, reach in passes
         )
         return int(np.clip(BUDGET / (cost + 1), LEAST_SWEEPS, MOST_SWEEPS))
 
@@ -106,16 +99,21 @@ class Sampler:
         for sweep in range(1, sweeps + 1):
             since += 1
             self._sweep(gain=3 / (since + 5) ** 0.7)
-            self._joint.remember()
-            for moves in self._people if sweep % max(sweeps // (2 * ARCHIVE), 1) == 0 else ():
-                moves.remember()
-            for evidence in self._evidence if sweep % 4 == 0 else ():
-                evidence.measure(self.chains)
+            for moves in self._people if sweep <= max(revisions) else ():
+                if sweep % max(sweeps // (2 * ARCHIVE), 1) == 0:
+                    moves.remember()
+                if sweep % (2 if sweep < 0.1 * sweeps else 4) == 0:
+                    moves.sketch.measure()
+                if sweep in revisions:
+                    moves.revise()
             if sweep in revisions:
                 since = 0
-                parts: list[Any] = [*self._evidence, *self._people, self._joint]
-                for part in parts:
-                    part.revise()
+                self._joint.revise()
+        if (self.chains.remainder == IMPOSSIBLE).any():
+            raise InputError(
+                "Some chains found no values that the model's priors and potentials allow. Widen "
+                "them, raise `tune`, or move the typical values into them with `priors`."
+            )
 
     def draw(self, draws: int) -> Drawn:
         return self._run(draws * SWEEPS_PER_DRAW, Store(self.chains, draws, SWEEPS_PER_DRAW))
@@ -125,9 +123,7 @@ class Sampler:
         store = Store(self.chains, KEPT)
         drawn = self._run(KEPT, store)
         if (factor := shortfall(drawn)) > SLOW:
-            lattice = LatticeMove(self.chains, drawn.variables)
-            self._lattice = lattice if lattice.usable else None
-            self.warm_up(tune)
+            self.warm_up(2 * tune)
             store = Store(self.chains, KEPT)
             factor = shortfall(drawn := self._run(2 * KEPT, store))
         while factor > 1 and drawn.sweeps < self.budget:
@@ -140,15 +136,16 @@ class Sampler:
         for _ in range(sweeps):
             self._sweep(gain=0)
             store.add()
+            if len(store.kept) >= LEAST_DRAWS:
+                self.finished = store
         return store.drawn()
 
     def _sweep(self, gain: float) -> None:
-        for moves in self._people:
-            moves.sweep()
+        before = self.chains.shared
         self._conjugate.sweep()
-        self._joint.sweep(gain)
-        if self._lattice:
-            self._lattice.step()
+        if gain:
+            self._joint.remember(self.chains.shared - before)
+        self._joint.sweep({moves.sketch: moves.sweep(gain) for moves in self._people}, gain)
         self._bar.update()
 
     def _expect(self, sweeps: int, title: str) -> None:
@@ -158,14 +155,20 @@ class Sampler:
 
 def sample(
     likelihood: CompiledLikelihood,
+    model: pm.Model,
     settings: Mapping[str, Any],
     shortfall: Callable[[Drawn], float],
     bar: tqdm,
 ) -> Drawn:
-    sampler = Sampler(likelihood, settings["chains"], settings["seed"], bar)
     # A wild proposal may overflow. It is then rejected.
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        sampler.warm_up(settings["tune"])
-        if settings["until_converged"]:
-            return sampler.converge(shortfall, settings["tune"])
-        return sampler.draw(settings["draws"])
+        sampler = Sampler(Chains(likelihood, model, settings["chains"], settings["seed"]), bar)
+        try:
+            sampler.warm_up(settings["tune"])
+            if settings["until_converged"]:
+                return sampler.converge(shortfall, settings["tune"])
+            return sampler.draw(settings["draws"])
+        except KeyboardInterrupt:
+            if sampler.finished is None:
+                raise
+            return sampler.finished.drawn()._replace(interrupted=True)

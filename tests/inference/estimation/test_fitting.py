@@ -1,4 +1,6 @@
-"""Both samplers against quadrature, and maximum likelihood against plain sums and stratEst."""
+"""The sampler against quadrature, and maximum likelihood against plain sums and stratEst."""
+
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import pytest
 from mesa_reciprocity.agents import ResultWarning
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit, log_likelihood
-from mesa_reciprocity.inference.likelihood import symbolic
+from mesa_reciprocity.inference.estimation.gibbs.sampler import Store
 from mesa_reciprocity.runtime.machine_code import compiled_module
 from scipy import stats
 from scipy.special import expit, logit, softmax
@@ -55,30 +57,45 @@ def exact_posterior(heads):
     return [(it * weights).sum() / weights.sum() for it in (expit(mean[..., 0]), spread, first)]
 
 
-@pytest.mark.parametrize("sampler", ["gibbs", "nuts"])
-def test_the_posterior_is_exact_and_a_second_log_compiles_nothing(sampler):
+def test_the_posterior_is_exact_and_a_second_log_compiles_nothing():
     compiled = []
     for heads in ([1, 3, 4, 4, 6, 7, 9, 12], [12, 12, 11, 12, 9, 12, 10, 8]):
-        result = coins(heads, draws=2000 if sampler == "nuts" else 1000, sampler=sampler)
-        compiled.append((symbolic.compilations, compiled_module.cache_info().misses))
+        result = coins(heads, draws=200, chains=20, tune=100)
+        compiled.append(compiled_module.cache_info().misses)
         found = [*result.population["mean"], result.participants["mean"][0]]
         np.testing.assert_allclose(found, exact_posterior(heads), atol=0.006)
     assert compiled[0] == compiled[1]
-    assert result.participants["never_varies"].tolist() == [it == TOSSES for it in heads]
+    assert result.participants["never_varies"].tolist() == [count == TOSSES for count in heads]
+    assert "made the same choice every time" in result.notes[-1] and not result.warnings
 
-    # The rest of this test reuses the compiled model, so it must stay in one process.
-    short = {"draws": 20, "tune": 20, "sampler": sampler}
-    advice = "--draws 40" if sampler == "nuts" else "Leave --draws out"
-    with pytest.warns(ResultWarning, match=f"independent ones.*{advice}"):
-        before = coins(heads, **short)
-    assert not before.diagnostics["converged"]
-    coins(heads[::-1], **short)
-    pd.testing.assert_frame_equal(coins(heads, **short, cores=2).population, before.population)
 
-    unscored = coins(heads, score_where="participant != '0'", sampler=sampler)
-    drawn = unscored.posterior["posterior"]
+def test_a_short_run_says_that_it_has_not_converged():
+    with pytest.warns(ResultWarning, match="independent ones.*Leave --draws out"):
+        assert not coins([1, 4, 9], draws=20, tune=20).diagnostics["converged"]
+
+
+def test_an_unscored_person_follows_the_population():
+    sizes = {"draws": 100, "chains": 20, "tune": 50}
+    drawn = coins([1, 4, 9, 12], score_where="participant != '0'", **sizes).posterior["posterior"]
     standard = drawn["chance.effect[1|participant]"][..., 0] / drawn["chance.sd[1|participant]"]
     assert (standard.mean(), standard.std()) == pytest.approx((0, 1), abs=0.07)
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_ctrl_c_keeps_the_finished_draws(progress, monkeypatch):
+    whole, add = coins([1, 4, 9], draws=30, tune=20), Store.add
+
+    def interrupted(store):
+        if len(store.kept) == 20:
+            raise KeyboardInterrupt
+        add(store)
+
+    monkeypatch.setattr(Store, "add", interrupted)
+    with nullcontext() if progress else pytest.raises(KeyboardInterrupt) as stopped:
+        result = coins([1, 4, 9], draws=30, tune=20, progress=progress)
+    result = result if progress else stopped.value.fit
+    assert result.settings["draws"] == 20 and "stopped by Ctrl-C" in result.warnings[0]
+    assert result.posterior.equals(whole.posterior.isel(draw=slice(20)))
 
 
 def test_maximum_likelihood_of_a_learning_rule_is_a_maximum_of_the_likelihood():

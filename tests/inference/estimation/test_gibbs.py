@@ -4,11 +4,10 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import COOPERATE, Prior, Real, ResultWarning, Rule
+from mesa_reciprocity.agents import COOPERATE, InputError, Prior, Real, ResultWarning, Rule
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit, load_fit
 from mesa_reciprocity.inference.estimation.convergence import Convergence
-from mesa_reciprocity.inference.estimation.gibbs import sampler
 from mesa_reciprocity.inference.model import compiled
 from mesa_reciprocity.inference.posterior import pointwise
 from scipy import stats
@@ -29,9 +28,7 @@ class Mirrored(Rule):
         return 4 * self.side * (1 - self.side)
 
 
-@pytest.mark.parametrize("slow", [np.inf, 0], ids=["usual moves", "with the lattice"])
-def test_two_explanations_get_the_weights_of_quadrature(slow, monkeypatch):
-    monkeypatch.setattr(sampler, "SLOW", slow)
+def test_two_explanations_get_the_weights_of_quadrature():
     rounds, counts = 300, np.array([40, 70, 110, 150, 190, 230])
     rows = [(who, t + 1, float(t < n)) for who, n in enumerate(counts) for t in range(rounds)]
     log = pd.DataFrame(rows, columns=["participant", "round", "action"])
@@ -84,7 +81,7 @@ def test_a_saved_fit_has_the_same_draws_and_serves_arviz(mixture, tmp_path, monk
     monkeypatch.setattr(pointwise, "CHUNK", 200_000)
     assert len(list(again._importance_ratios())) > 5
     tree = again.to_arviz()
-    np.testing.assert_allclose(tree["log_likelihood"]["move"], whole, atol=1e-12)
+    np.testing.assert_allclose(tree["log_likelihood"]["action"], whole, atol=1e-12)
     fitted = np.log(np.exp(whole).mean(axis=(0, 1))).sum()
     assert fitted - 20 < az.loo(tree).elpd < fitted
 
@@ -127,8 +124,14 @@ def test_a_rule_that_cannot_be_compiled_is_fitted_all_the_same():
     [
         ({"method": "ml", "starts": 1, "bootstrap": 0, "draws": 50}, "--draws has no effect"),
         ({"draws": 10, "tune": 10, "starts": 3}, "--starts has no effect"),
+        ({"target_accept": 0.95}, "--target-accept has no effect.*--sampler nuts"),
+        ({"priors": "lapse:spread=2"}, "`spread` in the prior of lapse"),
+        ({"priors": "envy:effect=2"}, "`effect` in the prior of envy"),
+        ({"priors": "envy:centred=true"}, "`centred` in the prior of envy"),
+        ({"priors": "envy:spread=2", "method": "ml"}, "Maximum likelihood has no priors"),
+        ({"correlated": ["envy", "lapse"]}, "--correlated needs two or more"),
     ],
 )
-def test_a_setting_of_another_method_warns(responders, options, message):
-    with pytest.warns(ResultWarning, match=message):
+def test_a_setting_with_no_effect_is_refused(responders, options, message):
+    with pytest.raises(InputError, match=message):
         fit(responders, "norm-learning", **options, **QUIET)

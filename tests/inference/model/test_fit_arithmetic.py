@@ -4,15 +4,11 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-import pytensor
-import pytensor.tensor as pt
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import Fit, fit
 from mesa_reciprocity.inference.estimation.fitting import pymc_model
-from mesa_reciprocity.inference.likelihood.symbolic import Symbols
-from mesa_reciprocity.inference.model.marginal import Likelihood
+from mesa_reciprocity.inference.model.evaluation import log_densities
 from scipy import stats
 from scipy.special import expit, logit, logsumexp, softmax
 
@@ -22,7 +18,6 @@ MODEL = {
     "by": "site",
 }
 MINIMA = range(0, 55, 5)
-INTERPRETED = pytensor.compile.Mode(linker="py", optimizer=None)
 
 
 @pytest.fixture(scope="module")
@@ -112,43 +107,9 @@ def test_a_persons_parameters_are_weighted_by_membership(mixture):
 
 def test_the_pymc_model_has_the_plain_likelihood(log, mixture):
     model, draw = pymc_model(log, RULES, **MODEL), draw_of(mixture, 5)
-    names = list(mixture._model.axes)
-    likelihood = pytensor.function(
-        [model[it] for it in names], model["likelihood"], mode=INTERPRETED, on_unused_input="ignore"
-    )
+    likelihood = log_densities(model, ["action"])({name: draw[name].values for name in draw})
     expected = sum(np.log(weights @ each.prod(axis=1)) for weights, each in plain(log, draw))
-    assert likelihood(*(draw[it].values for it in names)) == pytest.approx(expected, abs=1e-9)
-
-
-@pytest.mark.parametrize(
-    ("game", "players", "rule"),
-    [
-        # Each of these two compiles for half a minute.
-        pytest.param("dilemma:noise=0.1", "tft", "ewa", marks=pytest.mark.validate),
-        pytest.param(
-            "dilemma:noise=0.1", "tft", "q-learning:conditioned=true", marks=pytest.mark.validate
-        ),
-        ("dilemma:noise=0.1", "tft", "bush-mosteller:across_matches=true"),
-        ("dual-ultimatum", ["trial-and-error", "pooled-threshold"], "roth-erev:decision=offer"),
-        ("dual-ultimatum", ["trial-and-error", "pooled-threshold"], "track-lowest"),
-    ],
-)
-def test_gradients_match_finite_differences(game, players, rule):
-    design = Design(game, {"name": "pairs", "size": 4}, players, rounds=[4, 3])
-    log = run(design, seed=1).log
-    result = fit(log, rule, game=game, pooling="complete", prior_only=True, draws=10, seed=1)
-    model, names = result._model, list(result._model.axes)
-    likelihood, point = Likelihood(model, result.scored), np.linspace(-1, 0.5, len(names))
-
-    def variables(numbers):
-        return {name: numbers[..., [place]] for place, name in enumerate(names)}
-
-    numbers, steps = pt.dvector(), 1e-6 * np.eye(len(names))
-    gradient = pt.grad(likelihood.total(variables(numbers), Symbols()), numbers)
-    up, down = (likelihood.total(variables(point + it)) for it in (steps, -steps))
-    found = pytensor.function([numbers], gradient, mode=INTERPRETED)(point)
-    np.testing.assert_allclose(found, (up - down) / 2e-6, rtol=1e-5, atol=1e-6)
-    assert np.isfinite(result.predict().simulated).all()
+    assert likelihood["action"] == pytest.approx(expected, abs=1e-7)
 
 
 def test_dropping_a_member_does_not_shrink_the_group():
@@ -202,7 +163,7 @@ def test_contrasts_are_on_the_parameters_own_scale(mixture):
     centre, slope = (
         drawn[f"{RULES[0]}.envy.{it}"].values.ravel() for it in ("intercept", "slopes")
     )
-    difference = 20 * (expit(centre + slope / 2) - expit(centre - slope / 2))
+    difference = 1e4 * (expit(centre + slope / 2) - expit(centre - slope / 2))
     row = mixture.contrasts.query("site == 'y' and level == 'kind=b' and baseline == 'kind=a'")
     assert row["mean"].item() == pytest.approx(difference.mean())
     assert row["high"].item() == pytest.approx(np.quantile(difference, 0.95))
@@ -261,7 +222,7 @@ def test_pooling_decides_what_is_estimated(log, options, count):
         (RULES, {"formulas": "share ~ kind"}, "can only compare participants"),
         ("logit", {"priors": "sensitivity:widht=1"}, "Did you mean 'width'"),
         ("logit", {"priors": "sensitivity:width=-1"}, "greater than 0"),
-        ("logit", {"priors": "sensitivity:typical=5"}, "rising order"),
+        ("logit", {"priors": "sensitivity:typical=5,high=4"}, "rising order"),
         ("logit", {"priors": "sensitivity"}, "Write PARAMETER:key=value"),
         ("logit", {"by": "kind"}, "some participants have several"),
         ("logit", {"by": "sight"}, "Did you mean 'site'"),

@@ -1,20 +1,41 @@
 """Moves of shared numbers that take the people along.
 
 A person whose choices say little keeps their standardised effect, and one whose choices say much
-keeps their value. Without these moves, a small or poorly measured spread would mix badly.
+keeps their value. Without these moves, a small or poorly measured spread would mix badly. This is
+partial non-centring (Papaspiliopoulos, Roberts and Sköld 2007), interwoven with the centred moves
+of `conjugate` (Yu and Meng 2011).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ....agents.assignment import Floats, Indices
 from .chains import Chains
-from .people import Evidence
+from .normals import Normal, Population
+from .score_matching import Sketch
 
 TARGET_ACCEPTANCE = 0.32
 # A number follows another only if warm-up found them at least this closely tied.
 LEAST_TIE = 0.35
+# A number needs a move in every sweep if the centred moves' squared jumps are below this share
+# of its variance. Otherwise it needs fewer, but has one at least this often.
+
+SLOW_JUMP, LEAST_OFTEN = 0.15, 0.1
+
+
+class Standing(NamedTuple):
+    """Where each person stands in their sketched distribution. These moves keep it so."""
+
+    standard: Floats
+    # The log of its prior density.
+    log_density: Floats
+
+    @classmethod
+    def of(cls, effects: Floats, population: Population, conditional: Normal) -> "Standing":
+        log_density = population.log_density(effects) + conditional.log_scale
+        return cls(conditional.standardised(effects), log_density)
 
 
 class JointMove:
@@ -24,14 +45,16 @@ class JointMove:
     """
 
     def __init__(
-        self, chains: Chains, evidence: Sequence[Evidence], leads: Indices, block: Indices
+        self, chains: Chains, sketches: Sequence[Sketch], leads: Indices, block: Indices
     ) -> None:
-        self.chains, self.leads, self._every = chains, leads, evidence
+        self.chains, self.leads, self._sketches = chains, leads, sketches
         self._whole = len(leads) == 1 and not block.any()
         self._block = np.zeros(1, dtype=np.intp) if self._whole else block
         self._slots = (block + (len(leads) + 1) * np.arange(chains.shape[0])[:, None]).ravel()
         self.size = np.full(len(leads), 0.3)
-        self.aim(np.eye(chains.space.size)[leads])
+        # The share of sweeps in which it is made.
+        self.often = 1.0
+        self.aim(1.0 * (leads[:, None] == np.arange(chains.space.size)))
 
     def aim(self, directions: Floats) -> None:
         """Blocks × shared numbers."""
@@ -39,15 +62,13 @@ class JointMove:
         self._directions, moved = directions, directions != 0
         self._scaled = space.effects[moved.any(axis=0)[space.log_sd[space.effects]]]
         moved[:, self._scaled] |= moved[:, space.log_sd[self._scaled]]
-        self._members, moved = moved.astype(float), moved.any(axis=0)
-        self.reach = self.chains.reach(set(space.owner[moved]))
-        self._carried = [
-            move
-            for move in self._every
-            if moved[move.dimension.log_sd].any() or moved[move.line.places].any()
-        ]
+        self._members = self.chains.prior.with_ties(moved).astype(float)
+        moved = moved.any(axis=0)
+        self._carried = [sketch for sketch in self._sketches if moved[sketch.places].any()]
+        keys = {line.key for sketch in self._carried for line in sketch.lines}
+        self.reach = self.chains.reach({*space.owner[moved], *keys})
 
-    def step(self, gain: float) -> None:
+    def step(self, standings: dict[Sketch, Standing], gain: float) -> None:
         """With a `gain` above 0, the size of later steps is adapted."""
         chains, space, before = self.chains, self.chains.space, self.chains.shared
         after = (
@@ -56,23 +77,26 @@ class JointMove:
         )
         if len(scaled := self._scaled):
             after[:, scaled] *= np.exp((after - before)[:, space.log_sd[scaled]])
-        effects, each = {}, -chains.scores.total
-        for move in self._carried:
-            effects[move.dimension], log_ratio = _carry(chains, move, after)
-            each += log_ratio
+        effects, densities, each = {}, {}, -chains.scores.total
+        for sketch in self._carried:
+            population = chains.population(sketch.vector, after)
+            conditional = sketch.conditional(after, population)
+            moved = effects[sketch.vector] = conditional.values(standings[sketch].standard)
+            densities[sketch] = population.log_density(moved) + conditional.log_scale
+            each += densities[sketch] - standings[sketch].log_density
         tried = chains.tried(self.reach, after, effects)
-        priors = space.log_prior(after) - space.log_prior(before)
+        priors = chains.prior.log_density(after) - chains.prior.log_density(before)
         log_ratio = self._by_block(each + tried.total) + priors @ self._members.T
-        accepted = chains.accepts(log_ratio)
+        accepted, going = chains.accepts(log_ratio), True
         if accepted.any():
-            chains.shared = np.where(accepted @ self._members, after, before)
-            everyone = (
-                accepted if self._whole else np.pad(accepted, ((0, 0), (0, 1)))[:, self._block]
-            )
+            accepted &= (going := chains.move_to(np.where(accepted @ self._members, after, before)))
+            everyone = np.append(accepted, np.zeros((len(before), 1), bool), 1)[:, self._block]
             chains.settle(self.reach, tried, effects, everyone)
+            for sketch, density in densities.items():
+                np.copyto(standings[sketch].log_density, density, where=everyone)
         if gain:
-            rate = np.exp(np.fmin(np.nan_to_num(log_ratio, nan=-np.inf), 0)).mean(axis=0)
-            self.size *= np.exp(gain * (rate - TARGET_ACCEPTANCE))
+            rate = np.exp(np.minimum(np.where(np.isnan(log_ratio), -np.inf, log_ratio), 0)) * going
+            self.size *= np.exp(gain * (rate.mean(axis=0) - TARGET_ACCEPTANCE))
 
     def _by_block(self, each: Floats) -> Floats:
         if self._whole:
@@ -83,29 +107,12 @@ class JointMove:
         ]
 
 
-def _carry(chains: Chains, evidence: Evidence, after: Floats) -> tuple[Floats, Floats]:
-    """The effects at the same place in their sketched distribution, under other shared numbers.
-
-    Also the log of the ratio of their priors, times the Jacobian of that map.
-    """
-    dimension, curvature, tilt = evidence.dimension, evidence.curvature, evidence.tilt
-    both = np.concatenate([chains.shared, after])
-    prior = np.exp(-2 * both[:, dimension.log_sd])
-    precision = curvature + prior
-    centre = (tilt - curvature * evidence.anchor(both)) / precision
-    old, new = slice(len(after)), slice(len(after), None)
-    stretch, effect = np.sqrt(precision[old] / precision[new]), chains.effects[dimension]
-    moved = centre[new] + stretch * (effect - centre[old])
-    log_ratio = 0.5 * (prior[old] * effect**2 - prior[new] * moved**2)
-    return moved, log_ratio + np.log(stretch * np.sqrt(prior[new] / prior[old]))
-
-
 class JointMoves:
     """One move for each number that every population has, and a few for all the groups' effects."""
 
-    def __init__(self, chains: Chains, evidence: Sequence[Evidence]) -> None:
+    def __init__(self, chains: Chains, sketches: Sequence[Sketch]) -> None:
         self.chains, space, model = chains, chains.space, chains.model
-        skipped = space.held | (space.log_sd >= 0)
+        skipped = chains.prior.held | (space.log_sd >= 0)
         for shares in model.shares.values():
             skipped[space.places[shares.name]] = not shares.shifts
         populations = range(len(model.populations))
@@ -117,27 +124,35 @@ class JointMoves:
             ]
         )
         self._aimed = [
-            JointMove(chains, evidence, places, model.sample.population)
+            JointMove(chains, sketches, places, model.sample.population)
             for places in self._places.T
         ]
-        self.moves = self._aimed + [JointMove(chains, evidence, *names) for names in _apart(chains)]
+        self.moves = self._aimed + [JointMove(chains, sketches, *names) for names in _apart(chains)]
         self._drawn: list[Floats] = []
+        self._sweeps = 0
 
-    def sweep(self, gain: float) -> None:
-        for move in self.moves:
-            move.step(gain)
+    def sweep(self, used: Mapping[Sketch, tuple[Population, Normal]], gain: float) -> None:
+        effects = self.chains.effects
+        standings = {sketch: Standing.of(effects[sketch.vector], *used[sketch]) for sketch in used}
+        self._sweeps += 1
+        for number, move in enumerate(self.moves):
+            if (self._sweeps + number) * move.often % 1 < move.often:
+                move.step(standings, gain)
 
-    def remember(self) -> None:
-        self._drawn.append(self.chains.shared[:, self._places])
+    def remember(self, jump: Floats) -> None:
+        """`jump` is how far the centred moves of this sweep took the shared numbers."""
+        self._drawn.append(np.array([self.chains.shared, jump])[:, :, self._places])
 
     def revise(self) -> None:
-        """Let each number lead the later ones that warm-up found tied to it, as on a ridge."""
-        drawn, self._drawn = np.array(self._drawn), []
+        """Move slow numbers most often, and let each lead the later ones that are tied to it."""
+        remembered, self._drawn = np.array(self._drawn), []
         count = self._places.shape[1]
-        if len(drawn) < 20 or count < 2:
+        if len(remembered) < 20 or not count:
             return
+        drawn, jumps = remembered.swapaxes(0, 1)
         apart = (drawn - drawn.mean(axis=0)).reshape(-1, *self._places.shape)
         sd = apart.std(axis=0) + 1e-9
+        covered = ((jumps**2).mean(axis=(0, 1)) / sd**2).min(axis=0)
         ties = np.einsum("dpi,dpj->pij", apart / sd, apart / sd) / len(apart)
         root = np.linalg.cholesky(ties + 1e-6 * np.eye(count))
         # Against what is left of a number once the earlier ones are known.
@@ -148,6 +163,7 @@ class JointMoves:
             directions = np.zeros((len(sd), self.chains.space.size))
             np.put_along_axis(directions, self._places, column / column[:, [number]], axis=1)
             move.aim(directions)
+            move.often = max(SLOW_JUMP / max(covered[number], SLOW_JUMP), LEAST_OFTEN)
 
 
 def _apart(chains: Chains) -> Iterator[tuple[Indices, Indices]]:
