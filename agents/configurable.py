@@ -84,7 +84,7 @@ class Configurable:
 
     def to_table(self) -> dict[str, Any]:
         """Plain data, from which `make_rule` or `make_game` builds the same again."""
-        return {"name": self.origin or self.name} | {
+        return {"name": str(self.origin or self.name)} | {
             key: _plain(value) for key, value in self._written().items() if value is not None
         }
 

@@ -6,11 +6,27 @@ from collections.abc import Mapping
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cloudpickle
 
 from ..runtime.errors import InputError, unknown
+
+
+class Origin(str):
+    """`path/to/file.py:Name`, with the file's contents as they were run."""
+
+    file: Path
+    attribute: str
+    source: bytes
+
+    def __new__(cls, file: Path, attribute: str, source: bytes) -> Self:
+        origin = super().__new__(cls, f"{file}:{attribute}")
+        origin.file, origin.attribute, origin.source = file, attribute, source
+        return origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Origin, (self.file, self.attribute, self.source)
 
 
 def names_code(name: str) -> bool:
@@ -40,23 +56,25 @@ def find(
         )
     file, _, attribute = name.rpartition(":")
     path = ((folder or Path()) / file).resolve()
-    defined = {key: value for key, value in vars(_load(path)).items() if callable(value)}
-    if attribute not in defined:
-        raise unknown(kind, attribute, defined, f"in {file}")
-    return defined[attribute], f"{path}:{attribute}"
-
-
-def _load(path: Path) -> Any:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path before the colon.")
-    digest = hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
+    source = path.read_bytes()
+    defined = {key: value for key, value in vars(_load(path, source)).items() if callable(value)}
+    if attribute not in defined:
+        raise unknown(kind, attribute, defined, f"in {file}")
+    return defined[attribute], Origin(path, attribute, source)
+
+
+def _load(path: Path, source: bytes) -> Any:
+    digest = hashlib.sha256(bytes(path) + source).hexdigest()[:16]
     name = f"reciprocity_plugin_{digest}"
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)
-        assert spec is not None and spec.loader is not None
+        assert spec is not None
         module = sys.modules[name] = module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            # Not through the loader, whose cache can miss an edit within the same second.
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         except Exception as error:
             del sys.modules[name]
             raise InputError(f"{path} failed to run: {error!r}. Mend it and retry.") from error

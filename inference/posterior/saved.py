@@ -21,6 +21,7 @@ from ..likelihood.scorer import scored_moves
 from ..model.hierarchy import Hierarchy
 from ..model.specification import SCORED
 from .coverage import coverage_of
+from .own_code import check_behaviour, check_files, keep_code
 from .posterior_tree import read_groups, write_groups
 from .record import Findings, Record
 
@@ -48,6 +49,7 @@ def write_record(record: Record, folder: Path) -> None:
     written |= {"coverage": coverage_of(model.replay, model.scored)}
     written |= {"data_digest": moves_digest(model), "log_digest": _log_digest(folder)}
     written |= {name: found[name] for name in ("log_likelihood", "aic", "bic") if name in found}
+    written |= keep_code(record, folder)
     text = json.dumps(written, indent=2, ensure_ascii=False, default=str)
     (folder / "fit.json").write_text(text + "\n", encoding="utf-8")
 
@@ -82,6 +84,8 @@ def _read(folder: Path, allow_code: bool) -> Record:
     settings = _complete(written)
     log = pd.read_parquet(folder / "log.parquet")
     labels = pd.Index(log.pop(ROW_LABEL)).rename(None) if ROW_LABEL in log else None
+    if "code" in written:
+        check_files(written["code"], folder)
     code: dict[str, Any] = {"allow_code": allow_code, "folder": folder}
     game = make_game(settings["game"], **code) if settings["game"] else None
     rules = [make_rule(rule, **code) for rule in settings["rules"]]
@@ -91,7 +95,10 @@ def _read(folder: Path, allow_code: bool) -> Record:
     findings = Findings(*(written[name] for name in ("diagnostics", "warnings", "versions")))
     findings = replace(findings, notes=written.get("notes", ()))
     groups = read_groups(model, folder / "posterior.nc")
-    return Record(model, log, game, settings, groups, findings, labels)
+    record = Record(model, log, game, settings, groups, findings, labels)
+    if "code" in written:
+        check_behaviour(written["code"], record, folder)
+    return record
 
 
 def _complete(written: Mapping[str, Any]) -> dict[str, Any]:
