@@ -10,7 +10,12 @@ from . import common
 
 @click.command("recover")
 @click.argument("scenario", type=common.existing_file)
-@click.option("--replicates", type=click.IntRange(1), help="Experiments per condition.")
+@click.option(
+    "--replicates",
+    type=click.IntRange(1),
+    help="Experiments per condition. Fewer than 40 give no power.  [default: the scenario's, or "
+    "10, or 100 with formulas]",
+)
 @click.option(
     "--interval",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),

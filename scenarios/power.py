@@ -7,13 +7,18 @@ import pandas as pd
 from scipy.stats import binomtest
 
 WANTED_POWER = 0.8
+# A power of 80% then has a standard error of 6 points.
+FEWEST_EXPERIMENTS = 40
 CONTRAST = ["decision", "rule", "parameter", "level", "baseline"]
 POWER = ["power", "power_se", "power_low", "power_high"]
 MEASURES = ["participants", "true", "mean", "bias", "width", "coverage", *POWER, "experiments"]
 
 
 def effects_table(found: pd.DataFrame, keys: Sequence[str], interval: float) -> pd.DataFrame:
-    """From a row per experiment and contrast, a row per condition and contrast."""
+    """From a row per experiment and contrast, a row per condition and contrast.
+
+    Too few experiments give no power.
+    """
     rows = []
     for names, own in found.groupby([*keys, *CONTRAST], sort=False):
         count, known = len(own), own[own["true"].notna()]
@@ -34,7 +39,9 @@ def effects_table(found: pd.DataFrame, keys: Sequence[str], interval: float) -> 
                 count,
             )
         )
-    return pd.DataFrame(rows, columns=[*keys, *CONTRAST, *MEASURES])
+    table = pd.DataFrame(rows, columns=[*keys, *CONTRAST, *MEASURES])
+    table.loc[table["experiments"] < FEWEST_EXPERIMENTS, POWER] = np.nan
+    return table
 
 
 def beside_size(keys: Sequence[str]) -> list[str]:
@@ -48,7 +55,8 @@ def sizes_table(effects: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     Where none did, `reached` is false, and the row is that of the most.
     """
     rest, rows = beside_size(keys), []
-    real = effects[effects["true"] != 0].sort_values("participants", kind="stable")
+    real = effects[(effects["true"] != 0) & effects["power"].notna()]
+    real = real.sort_values("participants", kind="stable")
     for _, own in real.groupby([*rest, *CONTRAST], sort=False):
         enough = own[own["power"] >= WANTED_POWER]
         rows.append(enough.index[0] if len(enough) else own.index[-1])

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ..agents.decisions import Decision, find_decision
-from ..agents.parameters import Discrete
 from ..agents.rule import Chooser, Rule
 from ..environments.limits import MAX_LOG_ROWS
 from ..runtime.errors import InputError, ResultWarning, unknown
@@ -18,12 +17,12 @@ from ..runtime.pool import Checkpoint, map_parts
 from ..runtime.result import Result
 from .batches import noting, rehearse
 from .conditions import Condition, blaming
-from .power import CONTRAST, effects_table, sizes_table
+from .power import CONTRAST, FEWEST_EXPERIMENTS, effects_table, sizes_table
 from .refitting import ESTIMATES, Study, concerns, target_of
 from .scenario import Refit, Scenario, ScenarioSpec, load_scenario
 from .unused import refuse_unread_keys
 
-REPLICATES, STEADY_POWER, MAX_EXPERIMENTS = 10, 40, 100_000
+REPLICATES, REPLICATES_FOR_POWER, MAX_EXPERIMENTS = 10, 100, 100_000
 PARAMETER = ["decision", "rule", "parameter", "unit"]
 MEASURES = ["correlation", "rank_correlation", "bias", "rmse", "coverage", "width", "estimates"]
 CHOICE = ["decision", "unit", "generating"]
@@ -45,6 +44,7 @@ class Recovery(Result):
     effects: pd.DataFrame = field(default_factory=pd.DataFrame)
     sizes: pd.DataFrame = field(default_factory=pd.DataFrame)
     interval: float = 0.9
+    notes: Sequence[str] = ()
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
         names = ("parameters", "confusion", "estimates", "fits", "effects", "sizes")
@@ -66,20 +66,48 @@ def recover(
     parts: Path | str | None = None,
     progress: bool = True,
 ) -> Recovery:
-    """Simulate each condition as an experiment, `replicates` times, and refit every log.
+    """Simulate a planned experiment many times, fit each log, and compare with the truth.
 
-    The arguments are those of `simulate`. The scenario's `[recover]` table says what is fitted.
-    An effect is detected where its `interval` excludes 0.
+    Parameters
+    ----------
+    scenario : path, dict or Scenario
+        The experiment. Its `[recover]` table says what is fitted.
+    seed : int, optional
+        Replaces the scenario's.
+    replicates : int, optional
+        Experiments for each condition: by default the scenario's, or else 10, or 100 if
+        `[recover]` has formulas. Fewer than 40 give no power.
+    interval : float
+        The share that intervals hold. An effect is detected where its interval excludes 0.
+    allow_code : bool
+        Whether the scenario may run the Python files that it names.
+    workers, scheduler : optional
+        How many processes fit, or the address of a Dask cluster that does.
+    parts : path, optional
+        A folder for finished experiments, so that an interrupted study resumes.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Recovery
+        With the tables `parameters`, `estimates`, `confusion`, `effects`, `sizes` and `fits`.
+
+    Examples
+    --------
+    >>> study = recover("plan.toml", interval=0.95)
+    >>> study.effects[["participants", "power"]]
     """
     if not 0 < interval < 1:
         raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
     scenario = load_scenario(scenario, allow_code=allow_code)
-    replicates = (scenario.replicates or REPLICATES) if replicates is None else replicates
+    settings = scenario.recover or Refit()
+    usual = REPLICATES_FOR_POWER if settings.formulas else REPLICATES
+    replicates = (scenario.replicates or usual) if replicates is None else replicates
     scenario = scenario.changed(replicates=replicates, seed=scenario.seed if seed is None else seed)
     _check_scenario(scenario, replicates)
-    notes: list[str] = []
-    settings = scenario.recover or Refit()
-    with noting(notes):
+    doubts: list[str] = []
+    with noting(doubts):
         refuse_unread_keys(scenario, "statistics", "track_record")
         conditions = scenario.conditions()
         if max(rehearse(condition).log_rows for condition in conditions) > MAX_LOG_ROWS:
@@ -115,22 +143,25 @@ def recover(
         return pd.DataFrame(rows, columns=None if rows else [*keys, "replicate", *columns])
 
     keys = list(scenario.vary)
-    estimates, fits = joined("estimates", ESTIMATES), joined("fits")
+    estimates, fits = joined("estimates", [*ESTIMATES, "reachable"]), joined("fits")
     parameters = _parameters(estimates, keys)
     confusion = _confusion(joined("choices", [*CHOICE, "chosen"]), keys, candidates)
     effects = effects_table(joined("effects", CONTRAST), keys, interval)
-    if len(effects) and replicates < STEADY_POWER:
+    notes = []
+    if effects["power"].isna().any():
         notes.append(
-            f"With {replicates} experiments a condition, a power near 80% has a Monte Carlo error "
-            f"of {0.4 / replicates**0.5:.0%}. Use --replicates {STEADY_POWER} or more."
+            f"No power is given where an effect has fewer than {FEWEST_EXPERIMENTS} experiments. "
+            f"Use --replicates {REPLICATES_FOR_POWER} for that."
         )
-    notes = list(dict.fromkeys([*notes, *_doubts(estimates, fits, candidates, replicates)]))
-    for note in notes:
-        warnings.warn(note, ResultWarning, stacklevel=2)
+    if replicates < REPLICATES:
+        notes.append(f"With {replicates} experiments a condition, these figures are rough.")
+    doubts = list(dict.fromkeys([*doubts, *_doubts(estimates, fits)]))
+    for text in doubts:
+        warnings.warn(text, ResultWarning, stacklevel=2)
     scenario = scenario.changed(seed=checkpoint.seed)
-    tables = parameters, confusion, estimates, fits
+    tables = parameters, confusion, estimates.drop(columns="reachable"), fits
     sizes = sizes_table(effects, keys)
-    return Recovery(scenario, *tables, checkpoint, notes, effects, sizes, interval)
+    return Recovery(scenario, *tables, checkpoint, doubts, effects, sizes, interval, notes)
 
 
 def _check_scenario(scenario: Scenario, replicates: int) -> None:
@@ -272,45 +303,23 @@ def _confusion(
     rows = []
     for names, own in choices.groupby([*keys, *CHOICE], sort=False):
         for label in labels[own["decision"].iloc[0]]:
-            chosen, tied = (
-                own["chosen"] == label,
-                [label in tied.split("\n") for tied in own["tied"]],
-            )
-            rows.append(
-                (*names, label, chosen.sum(), chosen.mean(), (own["top"] == label).sum(), sum(tied))
-            )
-    return pd.DataFrame(rows, columns=[*keys, *CHOICE, "chosen", "count", "share", "top", "tied"])
+            top = own["chosen"] == label
+            tied = sum(label in ties.split("\n") for ties in own["tied"])
+            rows.append((*names, label, top.sum(), top.mean(), tied))
+    return pd.DataFrame(rows, columns=[*keys, *CHOICE, "chosen", "count", "share", "tied"])
 
 
-def _doubts(
-    estimates: pd.DataFrame,
-    fits: pd.DataFrame,
-    candidates: Mapping[Decision, Sequence[Rule]],
-    replicates: int,
-) -> Iterator[str]:
+def _doubts(estimates: pd.DataFrame, fits: pd.DataFrame) -> Iterator[str]:
     if failed := int((~fits["converged"]).sum()):
         yield (
             f"{failed} of {len(fits)} fits missed the convergence checks (the largest R-hat is "
             f"{fits['max_r_hat'].max():.2f}), and are counted all the same. fits.csv lists them. "
             "Without chains, draws and target_accept in [recover], a fit samples until it passes."
         )
-    if replicates < 10:
-        yield f"With {replicates} experiments a condition, these figures are rough. Use 10 or more."
-    for decision, rules in candidates.items():
-        for rule in rules:
-            own = estimates[
-                (estimates["decision"] == decision.name) & (estimates["rule"] == rule.label)
-            ]
-            for name, truth in own.groupby("parameter")["true"]:
-                parameter = rule.parameters().get(name)
-                span = getattr(parameter, "fit_over", "payoffs")
-                if parameter is None or span == "payoffs":
-                    continue
-                span = span or (parameter.low, parameter.high)
-                ends = "both" if isinstance(parameter, Discrete) else "neither"
-                if outside := 1 - truth.between(min(span), max(span), inclusive=ends).mean():
-                    yield (
-                        f"{outside:.1%} of the true values of {name} of {rule.label} are not "
-                        f"inside {min(span):g} to {max(span):g}, where a fit looks by default, so "
-                        "its intervals cannot cover them. Change the values, or the prior's range."
-                    )
+    for (rule, name), own in estimates.groupby(["rule", "parameter"], sort=False):
+        if outside := 1 - own["reachable"].mean():
+            yield (
+                f"{outside:.1%} of the true values of {name} of {rule} are not inside the range "
+                "where the fit looks, so its intervals cannot cover them. Change the values, or "
+                "the range, with `priors` in [recover]."
+            )

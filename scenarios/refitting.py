@@ -107,14 +107,13 @@ class Study:
         ids = np.array([str(label) for label in engine.design.structure.labels])
         for fitted in fits.values():
             for row in (*_people(fitted, holders, ids), *_population(fitted, population)):
-                yield "estimates", row
+                yield "estimates", row | {"reachable": _reachable(fitted, row)}
             for row in effect_rows(fitted, experiment.log, census, population):
                 yield "effects", row
         if len(fits) > 1:
             ranked = compare(fits)
-            chosen = {"generating": holders[0].label, "chosen": ranked.top, "top": ranked.top}
-            chosen["tied"] = "\n".join(ranked.tied)
-            yield "choices", {"unit": "experiment"} | chosen
+            chosen = {"chosen": ranked.top, "tied": "\n".join(ranked.tied)}
+            yield "choices", {"unit": "experiment", "generating": holders[0].label} | chosen
         elif len(rule_sets[0]) > 1:
             for row in _classified(fits[name], holders, ids):
                 yield "choices", row
@@ -213,7 +212,17 @@ def _classified(fit: Any, holders: Sequence[Holders], ids: Any) -> Iterator[dict
     likeliest = memberships.pivot(index="participant", columns="rule", values="mean").idxmax(axis=1)
     for own in holders:
         for chosen in likeliest.reindex(ids[own.players]).dropna():
-            yield {"unit": "participant", "generating": own.label, "chosen": chosen} | {
-                "top": chosen,
-                "tied": "",
-            }
+            yield {"unit": "participant", "generating": own.label, "chosen": chosen, "tied": ""}
+
+
+def _reachable(fit: Any, row: Mapping[str, Any]) -> bool:
+    """Whether a true value is among those that the fit can give."""
+    model = fit._model
+    key = model.keys(model.labels.index(row["rule"])).get(row["parameter"])
+    if key in model.predictors:
+        prior = model.predictors[key].prior
+        return bool(prior.low < row["true"] < prior.high)
+    if key in model.shares:
+        values = [*map(float, model.shares[key].options)]
+        return bool(min(values) <= row["true"] <= max(values))
+    return True

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ...runtime.errors import InputError
 from ...scenarios.power import CONTRAST, WANTED_POWER, beside_size
 from ...scenarios.recovery import Recovery
 from ..page import Plate, Table, number
@@ -24,13 +24,15 @@ def _condition(row: Any, keys: list[str]) -> str:
     return condition_text(row, [key for key in keys if not key.endswith(".rules")])
 
 
+def _counted(result: Recovery) -> pd.DataFrame:
+    return result.effects.dropna(subset="power")
+
+
 @styled
 def plot_power(result: Recovery) -> Figure:
     """For each contrast, the share of experiments that detect it, by number of participants."""
-    if result.effects.empty:
-        raise InputError("No effect was estimated. Give formulas in [recover].")
     keys = beside_size(list(result.scenario.vary))
-    found = list(result.effects.groupby(CONTRAST, sort=False))[:MOST_PANELS]
+    found = list(_counted(result).groupby(CONTRAST, sort=False))[:MOST_PANELS]
     figure, all_axes = panels(len(found), size=(5.6, 3.6) if len(found) == 1 else (4.2, 3.3))
     for axes, (_, rows) in zip(all_axes, found, strict=True):
         sizes = sorted(rows["participants"].unique())
@@ -66,7 +68,7 @@ def power_finding(result: Recovery) -> str:
         )
     if len(result.sizes) > MOST_NAMED:
         sentences.append(f"sizes.csv has {len(result.sizes) - MOST_NAMED} more.")
-    if len(none := result.effects[result.effects["true"] == 0]):
+    if len(none := _counted(result).query("true == 0")):
         sentences.append(
             f"Where there is no effect, {none['power'].mean():.0%} of intervals exclude 0."
         )
@@ -82,17 +84,20 @@ def power_parts(result: Recovery) -> tuple[list[Plate], list[Table]]:
         "excludes 0."
     )
     keys = [key for key in beside_size(list(scenario.vary)) if not key.endswith(".rules")]
-    keys += [column for column in CONTRAST[:2] if result.effects[column].nunique() > 1] + CONTRAST[
-        2:
-    ]
-    measures = ["participants", "true", "bias", "coverage", "power", "power_se"]
+    keys += [column for column in CONTRAST[:2] if result.effects[column].nunique() > 1]
+    keys += CONTRAST[2:]
+    measures = ["participants", "true", "bias", "coverage"]
+    caption = "Each level minus its baseline, on the parameter's own scale."
+    if _counted(result).empty:
+        return [], [
+            Table("Effects", result.effects[keys + measures].round(3), caption, "effects.csv")
+        ]
     bars = f"Bars are {share} Wilson intervals of its Monte Carlo error."
     tables = [
         Table(
             "Effects",
-            result.effects[[*keys, *measures]].round(3),
-            f"Each level minus its baseline, on the parameter's own scale. {meaning} power_se is "
-            "its Monte Carlo standard error.",
+            result.effects[[*keys, *measures, "power", "power_se"]].round(3),
+            f"{caption} {meaning} power_se is its Monte Carlo standard error.",
             "effects.csv",
         )
     ]

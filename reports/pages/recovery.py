@@ -91,7 +91,7 @@ def plot_confusion(result: Recovery) -> Figure:
     side = 2.3 + 0.4 * result.confusion["chosen"].nunique()
     figure, all_axes = panels(len(found), size=(side + 0.3, side))
     for axes, (_, rows) in zip(all_axes, found, strict=True):
-        counts = rows.pivot_table("top", "generating", "chosen", aggfunc="sum")
+        counts = rows.pivot_table("count", "generating", "chosen", aggfunc="sum")
         shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
         axes.imshow(shares, vmin=0, vmax=1, cmap="Blues")
         for (y, x), count in np.ndenumerate(counts.to_numpy()):
@@ -108,7 +108,7 @@ def plot_confusion(result: Recovery) -> Figure:
 
 def _accuracy(confusion: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     true = confusion["generating"] == confusion["chosen"]
-    hits = {"right": "top", "level": "tied", "simplest": "count"}
+    hits = {"right": "count", "level": "tied"}
     marked = confusion.assign(**{name: confusion[count] * true for name, count in hits.items()})
     sums = marked.groupby([*keys, "decision", "unit"], sort=False)
     return sums[[*hits, "count"]].sum().reset_index()
@@ -180,11 +180,7 @@ def finding(result: Recovery) -> str:
         text = (
             f"the true rule for '{row.decision}' is top for {row.right} of {row.count} {row.unit}s"
         )
-        ties = (
-            f", ties with the top for {row.level} more, and as the simplest of a tie or alone is "
-        )
-        ties += f"chosen for {row.simplest} of {row.count} experiments"
-        clauses.append(text + ties * (row.unit == "experiment"))
+        clauses.append(text + f" and ties with the top for {row.level} more" * bool(row.level))
     if not clauses:
         return "There was nothing to recover: one candidate, and no true parameter of it."
     where = f" with {condition_text(result.fits.iloc[-1], keys)}" if keys else ""
@@ -212,12 +208,9 @@ def page(result: Recovery) -> Page:
         caption = "How often each candidate came out on top, shaded by its share of the row."
         plates.append(Plate("confusion", plot_confusion(result), caption))
         groups = result.confusion.groupby([*keys, *CHOICE, "chosen"], sort=False)
-        counts = groups[["top", "tied", "count"]].sum().reset_index()
-        counts = counts.rename(columns={"chosen": "candidate", "count": "chosen"})
-        caption = (
-            "How often each candidate had the highest elpd, was within two standard errors of it, "
-            "and was chosen as the simplest of those."
-        )
+        counts = groups[["count", "tied"]].sum().reset_index()
+        counts = counts.rename(columns={"chosen": "candidate", "count": "top"})
+        caption = "How often each candidate predicted best, and how often it tied with the best."
         tables.append(Table("Rules", counts, caption, "confusion.csv"))
     if keys and (len(result.estimates) or len(result.confusion)):
         plates.append(Plate("designs", plot_designs(result), "Recovery in each design."))
@@ -227,7 +220,7 @@ def page(result: Recovery) -> Page:
     power = (
         " Power is the share of experiments in which an effect's interval excluded 0, and a true "
         "effect is the difference between typical people."
-    ) * bool(len(result.effects))
+    ) * bool(result.effects["power"].notna().any())
     passed = int(result.fits["converged"].sum())
     return Page(
         title="Recovery study",
@@ -252,7 +245,7 @@ def page(result: Recovery) -> Page:
             f"{_share(result)} intervals.{power} "
             "Correlations were taken within each experiment and averaged. A "
             "population's true value is the median of its people. Where all followed one rule, we "
-            "ranked the candidates by PSIS-LOO, with ties within two standard errors; "
+            "ranked the candidates by PSIS-LOO, with ties within about two standard errors; "
             "where they followed several, we took each person's likeliest rule in a mixture."
         ),
     )

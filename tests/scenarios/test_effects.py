@@ -7,6 +7,7 @@ from mesa_reciprocity.agents import Assignment, Varying, make_rule
 from mesa_reciprocity.environments import Design, Group, run
 from mesa_reciprocity.inference import fit
 from mesa_reciprocity.reports import report_html
+from mesa_reciprocity.reports.pages.power import power_finding, power_parts
 from mesa_reciprocity.scenarios import recover
 from mesa_reciprocity.scenarios.power import CONTRAST, effects_table, sizes_table
 from mesa_reciprocity.scenarios.refitting import _census
@@ -38,11 +39,17 @@ def test_a_group_effect_is_reported_by_design():
     assert (large["parameter"], large["level"]) == ("chance", "players=b")
     # The medians are 0.2 and 0.8.
     assert (none["true"], large["true"]) == (0, pytest.approx(0.6))
-    assert (none["power"], none["coverage"], large["power"]) == (0, 1, 1)
-    assert large["mean"] == pytest.approx(0.6, abs=0.12)
-    assert found.sizes[["participants", "reached"]].to_numpy().tolist() == [[12, True]]
+    assert none["coverage"] == 1 and large["mean"] == pytest.approx(0.6, abs=0.12)
+    assert found.effects.filter(like="power").isna().all(axis=None) and found.sizes.empty
+    assert "No power is given" in found.notes[0] and not power_finding(found)
+    assert "power" not in power_parts(found)[1][0].rows
+
+    lows = [-1] * 4 + [0.1] * 36
+    many = pd.DataFrame([large] * 40).assign(low=lows, high=1.0)
+    found.effects = effects_table(many, ["players.b.rules"], 0.99)
+    found.sizes = sizes_table(found.effects, ["players.b.rules"])
     page = report_html(found)
-    assert "80% power is 12 participants" in page and "99% interval" in page
+    assert "80% power is 12 participants, at 90%" in page and "99% interval" in page
 
 
 def true_effects(players, rules, formula):
@@ -83,7 +90,7 @@ def test_an_effect_on_shares_has_its_true_value():
 
 def test_power_counts_intervals_on_either_side_of_zero_and_finds_the_smallest_size():
     lows = {10: [-3, 0.5, -1, -1, -1], 20: [0.5, 0.5, 0.5, 1.5, -1], 30: [0.5] * 5}
-    rows = [(size, size, 1.0, it, it + 1, it + 2) for size, each in lows.items() for it in each]
+    rows = [(size, size, 1.0, low, low + 1, low + 2) for size in lows for low in lows[size] * 8]
     found = pd.DataFrame(
         rows, columns=["structure.size", "participants", "true", "low", "mean", "high"]
     )
@@ -91,6 +98,6 @@ def test_power_counts_intervals_on_either_side_of_zero_and_finds_the_smallest_si
     assert table["power"].tolist() == [0.4, 0.8, 1]
     assert table["coverage"].tolist() == [0.8, 0.8, 1]
     assert table["bias"].tolist() == pytest.approx([-1.1, 0.4, 0.5])
-    assert table["power_se"][1] == pytest.approx(0.4 / 5**0.5)
+    assert table["power_se"][1] == pytest.approx(0.4 / 40**0.5)
     assert sizes_table(table, ["structure.size"])["participants"].tolist() == [20]
     assert not sizes_table(table[:1], ["structure.size"])["reached"].item()

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
-from mesa_reciprocity.agents import InputError, make_rule
+from mesa_reciprocity.agents import COOPERATE, InputError, make_rule
 from mesa_reciprocity.reports import report_html
 from mesa_reciprocity.scenarios import recover
+from mesa_reciprocity.scenarios.recovery import _confusion
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
@@ -53,15 +55,25 @@ def test_a_populations_truth_is_its_median_and_not_its_samples(responders):
 
 
 def test_the_report_states_the_choice(responders):
-    assert "chosen for 4 of 4 experiments" in report_html(responders)
+    assert "is top for 4 of 4 experiments" in report_html(responders)
 
 
-def test_the_generating_rule_is_top_or_tied(responders):
-    counts = responders.confusion.set_index(["generating", "chosen"])[["top", "tied"]]
-    assert counts.loc["cox-responder", "cox-responder"].tolist() == [2, 0]
-    assert counts.loc["cox-responder", "self-regarding"].tolist() == [0, 0]
-    assert counts.loc["self-regarding", "self-regarding"].sum() == 2
-    assert counts.loc["self-regarding"].top.sum() == 2
+def test_ties_are_counted_beside_the_top():
+    ranked = {"chosen": ["tft", "wsls", "wsls", "wsls"], "tied": ["", "allc\ntft", "tft", ""]}
+    choices = pd.DataFrame(ranked).assign(decision="cooperate", unit="experiment", generating="tft")
+    table = _confusion(choices, [], {COOPERATE: [*map(make_rule, ("tft", "wsls", "allc"))]})
+    assert table[["count", "share", "tied"]].T.values.tolist() == [
+        [1, 3, 0],
+        [0.25, 0.75, 0],
+        [2, 0, 1],
+    ]
+
+
+def test_true_values_beyond_the_fitted_range_are_pointed_out(responders):
+    assert "not inside" not in " ".join(responders.warnings)
+    narrow = {"recover": SAMPLER | {"priors": "alpha:high=0.2,typical=0.1"}, "replicates": 1}
+    warned = " ".join(recover(RESPONDERS | narrow, workers=1).warnings)
+    assert "100.0% of the true values of alpha" in warned
 
 
 def test_two_rules_of_one_name_are_not_taken_for_one():
@@ -83,6 +95,14 @@ def test_two_rules_of_one_name_are_not_taken_for_one():
         ({"recover": {"priors": "alpha:typicl=1"}}, "'typical'"),
         ({"interventions": {"round": 2, "rules": "self-regarding"}}, "Drop interventions"),
         ({"replicates": 100_001}, "limit is 100,000"),
+        (
+            {
+                "replicates": None,
+                "recover": {"formulas": "alpha ~ round"},
+                "vary": {"rounds": [*range(1, 1002)]},
+            },
+            "has 100,100 experiments",
+        ),
     ],
 )
 def test_a_mistake_is_named_before_any_fit(keys, message, monkeypatch):
