@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .common import allow_code, deliver, existing_folder, output
+from .common import allow_code, deliver, existing_folder, output, refuse_unused
 from .importing import read_with_options, reading_options
 
 
@@ -18,7 +18,7 @@ def _seconds_or_column(text: str) -> float | str:
 
 @click.command("events")
 @click.argument("fit", type=existing_folder)
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="LOG...")
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[LOG]...")
 @click.option("--task", required=True, metavar="NAME", help="The task's name in the files' names.")
 @click.option("--onset", default="onset", show_default=True, metavar="COLUMN", help="In seconds.")
 @click.option(
@@ -45,16 +45,23 @@ def _seconds_or_column(text: str) -> float | str:
 def command(
     fit: Path, files: tuple[Path, ...], allow_code: bool, out: Path, overwrite: bool, **options: Any
 ) -> None:
-    """Write BIDS and FSL events with a fit's expected utility and state as modulators."""
+    """Write BIDS and FSL events with a fit's expected utility and state as modulators.
+
+    LOG is the fitted log, with its timing. It can be left out if the fit can still find it.
+    """
     from ..inference.estimation.results import load_fit
     from ..inference.imaging.events import bids_events
     from ..inference.readers.files import find_files
 
     def compute() -> Any:
         loaded = load_fit(fit, allow_code=allow_code)
+        if not files:
+            reading = [name for name in options if name.startswith("read_")]
+            refuse_unused("without a log", *reading)
+            return bids_events(loaded, **{key: options[key] for key in options.keys() - reading})
         options["decision"] = loaded.decision.name
         log = read_with_options(files, options)
         del options["decision"]
         return bids_events(loaded, log, **options)
 
-    deliver(compute, out, overwrite, inputs=find_files(files))
+    deliver(compute, out, overwrite, inputs=find_files(files) if files else [])

@@ -12,6 +12,7 @@ from scipy import stats
 
 from ...agents.assignment import Floats
 from ...runtime.errors import InputError, unknown
+from ..posterior.population import tails
 
 # Fisher's z has a variance of 1/(n − 3).
 FEWEST_VOLUMES = 4
@@ -41,18 +42,41 @@ class DyadCorrelation:
         return pd.DataFrame({"r": self.r.ravel(), "z": self.z.ravel()}, index).reset_index()
 
     def contrast(
-        self, condition: Any, baseline: Any, *, permutations: int = 5000, seed: int | None = 0
+        self,
+        condition: Any,
+        baseline: Any,
+        *,
+        interval: float = 0.9,
+        permutations: int = 5000,
+        seed: int | None = 0,
     ) -> pd.DataFrame:
-        """Per region, the two-sided paired t test of z in `condition` against z in `baseline`.
+        """For each region, the two-sided paired t test of z in one condition against another.
 
-        `low` and `high` bound the mean difference at 90%. `p_fwe` holds the family-wise error
-        over all regions, by the largest absolute t when the dyads' differences change sign.
+        Parameters
+        ----------
+        condition, baseline
+            Two of `conditions`.
+        interval : float
+            The share that the interval from `low` to `high` holds.
+        permutations, seed : int
+            How many random changes of the dyads' signs are tried, if there are more than that.
+
+        Returns
+        -------
+        DataFrame
+            `difference`, `low`, `high`, `t` and `p`. `p_fwe` holds the family-wise error over all
+            regions, by the largest absolute t when the dyads' differences change sign.
+
+        Examples
+        --------
+        >>> found.contrast("PR", "PP", interval=0.95)
         """
+        _check_interval(interval)
         if condition == baseline or baseline is None:
             raise InputError(f"A contrast needs two conditions. Give one besides '{condition}'.")
         differences = self._scores(condition, baseline)
         test = stats.ttest_1samp(differences, 0.0)
-        low, high = test.confidence_interval(0.9)
+        low, high = test.confidence_interval(interval)
         columns = {
             "difference": differences.mean(axis=0),
             "low": low,
@@ -63,11 +87,29 @@ class DyadCorrelation:
         }
         return pd.DataFrame(columns).rename_axis("region").reset_index()
 
-    def correlate(self, values: Any, condition: Any, baseline: Any = None) -> pd.DataFrame:
-        """Per region, Spearman's ρ between a value per dyad, such as α, and z or its contrast.
+    def correlate(
+        self, values: Any, condition: Any, baseline: Any = None, *, interval: float | None = None
+    ) -> pd.DataFrame:
+        """For each region, Spearman's ρ between a value for each dyad, such as α, and z.
 
-        One value per dyad gives `rho` and an uncorrected `p`. Posterior draws × dyads give the
-        mean of the draws' ρ, with `low` and `high`: the doubt about these dyads' values alone.
+        Parameters
+        ----------
+        values : array
+            One for each dyad, or posterior draws × dyads.
+        condition, baseline
+            z is that of `condition`, minus that of `baseline` if there is one.
+        interval : float, default 0.9
+            For draws, the share that the interval from `low` to `high` holds.
+
+        Returns
+        -------
+        DataFrame
+            `rho` and an uncorrected `p`. Draws give the mean of their ρ, with `low` and `high`:
+            the doubt about these dyads' values alone.
+
+        Examples
+        --------
+        >>> found.correlate(fit.draws("cox-proposer", "alpha"), "PR", "PP")
         """
         scores, values = self._scores(condition, baseline), np.asarray(values, dtype=float)
         dyads = len(scores)
@@ -81,7 +123,10 @@ class DyadCorrelation:
         )
         columns = {"rho": rho.mean(axis=0)}
         if values.ndim == 2:
-            columns["low"], columns["high"] = np.quantile(rho, [0.05, 0.95], axis=0)
+            _check_interval(interval := 0.9 if interval is None else interval)
+            columns["low"], columns["high"] = np.quantile(rho, tails(interval), axis=0)
+        elif interval is not None:
+            raise InputError("interval has no effect unless the values are draws. Leave it out.")
         else:
             null = stats.beta(dyads / 2 - 1, dyads / 2 - 1, loc=-1, scale=2)
             columns["p"] = 2 * null.sf(np.abs(rho[0]))
@@ -113,10 +158,26 @@ def intra_dyad_correlation(
 ) -> DyadCorrelation:
     """Correlate each dyad's two signals, region by region, over each condition's volumes.
 
-    `first` and `second` hold one item per dyad: an array of volumes × regions, or a 4D NIfTI
-    image or its path. Images need `mask`: a mask image, or a nilearn masker. `conditions` labels
-    each volume (None leaves it out), once for all dyads or once for each; so does `runs`, whose
-    means are removed, since a shift between runs would pass for a correlation.
+    Parameters
+    ----------
+    first, second : list
+        For each dyad, one player's array of volumes × regions, or a 4D NIfTI image or its path.
+    conditions : list
+        A label for each volume, or such a list for each dyad. None leaves a volume out.
+    runs : list, optional
+        Likewise. Each run's mean is removed, since a shift between runs would pass for a
+        correlation.
+    mask : image, path or nilearn masker, optional
+        What images need, to give all players the same voxels or regions.
+
+    Returns
+    -------
+    DyadCorrelation
+
+    Examples
+    --------
+    >>> found = intra_dyad_correlation(proposers, responders, ["PR"] * 60 + ["PP"] * 60)
+    >>> found.contrast("PR", "PP")
     """
     if isinstance(first, str | PathLike) or not len(first) or len(first) != len(second):
         raise InputError("Give two lists of signals of equal length, with one item per dyad.")
@@ -152,7 +213,28 @@ def intra_dyad_correlation(
 def label_volumes(
     events: pd.DataFrame, volumes: int, repetition_time: float, *, delay: float = 0.0
 ) -> list[Any]:
-    """Each volume's `trial_type`, or None: that of the event under way `delay` seconds earlier."""
+    """Label each volume of a scan with the event that was under way.
+
+    Parameters
+    ----------
+    events : DataFrame
+        With `onset`, `duration` and `trial_type`. Events of different types may not overlap.
+    volumes : int
+        How many the scan has.
+    repetition_time : float
+        Seconds from one volume to the next.
+    delay : float
+        The haemodynamic lag, in seconds.
+
+    Returns
+    -------
+    list
+        Each volume's `trial_type`, or None.
+
+    Examples
+    --------
+    >>> conditions = label_volumes(events, volumes=720, repetition_time=2, delay=5)
+    """
     for name in {"onset", "duration", "trial_type"} - set(events.columns):
         raise unknown("column", name, events.columns, "of the events")
     if not repetition_time > 0:
@@ -169,6 +251,11 @@ def label_volumes(
             )
         labels[during] = name
     return labels.tolist()
+
+
+def _check_interval(interval: float) -> None:
+    if not 0 < interval < 1:
+        raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
 
 
 def _per_dyad(labels: Sequence[Any], dyads: int, what: str) -> list[pd.Series]:

@@ -19,7 +19,7 @@ from ...runtime.storage import versions, write_table
 from ..estimation.results import Fit, load_fit
 from ..likelihood.preparing import PERSON, Log, open_log
 from ..readers.bids import LABEL, OWN_NAME
-from .naming import labels, made_files, own_files
+from .naming import identifier, made_files, own_files, trial_types
 
 MEANINGS = {
     "utility": "The expected utility of yes (accept, cooperate, be generous) over no",
@@ -30,9 +30,11 @@ MEANINGS = {
 }
 # Trials that have no modulators, as their own trial types.
 MISSED, UNFITTED = "missed", "unfitted"
+# nilearn adds the last to every design.
+OWN_TYPES = [MISSED, UNFITTED, "constant"]
 TIMING = ["onset", "duration", "trial_type"]
 # A modulator with one of these names is called NAME_value, since the events have such a column.
-TAKEN = [*TIMING, *PERSON, "match", "round", "file", "modulation"]
+TAKEN = [*TIMING, *PERSON, "match", "round", "file", "modulation", *OWN_TYPES]
 # Two regressors that correlate above this cannot be told apart.
 ALIKE = 0.9
 
@@ -45,6 +47,7 @@ class Events(Result):
     trials: pd.DataFrame
     settings: dict[str, Any]
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
     # What the players knew and did, in words.
     experiment: str = ""
 
@@ -65,13 +68,12 @@ class Events(Result):
             for file, rows in self.trials.groupby("file", sort=False)
         }
         kinds = pd.concat([run.trial_type for run in runs.values()]).drop_duplicates()
-        names = labels(kinds, r"[^\w.-]", "_")
         columns = ["onset", "duration", "modulation"]
         empty = pd.DataFrame([[0, 0, 0]], columns=columns)
         return {
-            f"fsl/{run}/{name}.txt": rows[columns] if len(rows) else empty
+            f"fsl/{run}/{kind}.txt": rows[columns] if len(rows) else empty
             for run, events in runs.items()
-            for kind, name in zip(kinds, names, strict=True)
+            for kind in kinds
             for rows in [events[events.trial_type == kind]]
         }
 
@@ -120,8 +122,10 @@ class Events(Result):
         meanings = {
             name: "A column of the log."
             if name in self.settings.get("from_log", ())
-            else MEANINGS.get(name, f"The rule's `{name}` before the choice") + fitted
-            for name in self.settings["modulators"]
+            else MEANINGS.get(column.rpartition(".")[2], f"`{column}` before the choice") + fitted
+            for name, column in zip(
+                self.settings["modulators"], self.settings["columns"], strict=True
+            )
         }
         if self.settings["wide"]:
             return {name: {"Description": text} for name, text in meanings.items()}
@@ -135,7 +139,7 @@ class Events(Result):
 
 def bids_events(
     fit: Fit | Path | str,
-    log: Log,
+    log: Log | None = None,
     *,
     task: str,
     onset: str = "onset",
@@ -144,30 +148,70 @@ def bids_events(
     condition: str | None = None,
     modulators: Sequence[str] = (),
     wide: bool = False,
+    allow_code: bool = False,
 ) -> Events:
-    """Give each trial of `log` the fit's expected utility and state, in one file per run.
+    """Give each trial the fit's expected utility and state, in one events file for each run.
 
-    `log` is the fitted log with its timing in seconds, which a fit does not keep. `duration` is a
-    column or a number, `run` defaults to a column `run`, and `condition` names the trial types.
-    `modulators` are columns of `fit.trials` or of `log`. `wide` writes them as columns, not
-    centred. A log that was imported from BIDS events keeps their names, unless `run` is given.
+    Parameters
+    ----------
+    fit : Fit or path
+        A fit or its folder.
+    log : DataFrame or path, optional
+        The fitted log, for the timing that a fit does not keep. It can be left out while the
+        table or file that was fitted is at hand.
+    task : str
+        The task's name in the files' names.
+    onset : str
+        The column of seconds from the start of the run.
+    duration : str or float
+        A column, or a number of seconds.
+    run : str, optional
+        The column of scanner runs, by default `run`. A log that was imported from BIDS events
+        keeps their files' names, unless this is given.
+    condition : str, optional
+        A column whose values each get their own regressors.
+    modulators : list of str
+        Columns of `fit.trials` or of the log. By default, the utility and each number of the
+        state that does not nearly repeat an earlier one.
+    wide : bool
+        Write a row for each trial, with the modulators as columns, not centred.
+    allow_code : bool
+        Whether a saved fit may run the code of a user's own rule or game.
+
+    Returns
+    -------
+    Events
+        `files` has each run's table by its path, as nilearn's first-level model takes it.
+
+    Examples
+    --------
+    >>> events = bids_events("results/norm", "log.csv", task="ultimatum", duration=4)
+    >>> events.save("derivatives/norm")
     """
     if not re.fullmatch(LABEL, task):
         raise InputError(f"BIDS allows only letters and digits in a task's name, not '{task}'.")
-    fit = fit if isinstance(fit, Fit) else load_fit(fit)
+    fit = fit if isinstance(fit, Fit) else load_fit(fit, allow_code=allow_code)
+    if (log := fit._fitted_log if log is None else log) is None:
+        raise InputError(
+            f"The fit does not keep the log's timing, such as `{onset}`. Name the fitted log after "
+            "the fit."
+        )
     opened = open_log(log, fit.experiment.stated)
     wanted = _modulators(fit, opened, modulators)
     rows, fitted, values = _matched(fit, opened, wanted)
-    names = [f"{name}_value" if name in TAKEN else name for name in wanted]
+    taken = {*TAKEN, fit.decision.name}
+    columns = {identifier(f"{name}_value" if name in taken else name): name for name in wanted}
+    if len(columns) < len(wanted):
+        raise InputError(f"Two of the modulators {wanted} would get one name. Leave one out.")
     named_already = OWN_NAME in rows and not run
     run = run or ("run" if "run" in rows else None)
     for name in (onset, duration, run, condition):
         if isinstance(name, str) and name not in rows:
             raise unknown("column", name, rows.columns, "for the events' timing")
     missed = rows.action.isna() & (rows.intended.isna() if "intended" in rows else True)
-    kind = pd.Series(fit.decision.name, rows.index)
+    kind = pd.Series(identifier(fit.decision.name), rows.index)
     if condition:
-        kind = labels(rows[condition].convert_dtypes().astype(str).fillna("none"), r"\W", "_")
+        kind = trial_types(rows[condition], OWN_TYPES)
     trials = rows[[*PERSON, "match", "round"]].assign(
         file=own_files(rows, task) if named_already else made_files(rows, task, run),
         onset=_seconds(rows, onset),
@@ -175,11 +219,20 @@ def bids_events(
         duration=_seconds(rows, duration).mask(missed & _seconds(rows, duration).isna(), 0.0),
         trial_type=kind.mask(~fitted, UNFITTED).mask(missed, MISSED),
     )
-    trials = trials.join(values.set_axis(names, axis=1).mask(missed | ~fitted))
+    trials = trials.join(values.set_axis(list(columns), axis=1).mask(missed | ~fitted))
     _check_timing(trials)
-    doubts = _doubts(trials, names)
+    doubts, notes = [], []
+    for pair in modulator_correlations(trials, [*columns]).query(f"median > {ALIKE}").itertuples():
+        text = f"{pair.modulator} and {pair.other} correlate at {pair.median:.2f} in a typical run"
+        if modulators:
+            doubts.append(f"{text}, so a model can hardly tell them apart.")
+        elif {pair.modulator, pair.other} <= columns.keys():
+            notes.append(f"{text}, so the second is left out. --modulator names those you want.")
+            del columns[str(pair.other)], trials[pair.other]
+    names = list(columns)
+    notes += _flat(trials, names)
     if "offer" in rows and "offer" not in names:
-        doubts += _like_the_offer(trials.assign(offer=rows.offer), names)
+        notes += _like_the_offer(trials.assign(offer=rows.offer), names)
     if not fit.settings["prior_only"] and not fit.diagnostics["converged"]:
         doubts.append("The fit did not converge, so these values may be wrong. See its report.")
     settings = {
@@ -191,13 +244,14 @@ def bids_events(
         "run": run,
         "condition": condition,
         "modulators": names,
-        "from_log": [new for old, new in zip(wanted, names, strict=True) if _is_logged(fit, old)],
+        "columns": list(columns.values()),
+        "from_log": [name for name, column in columns.items() if _is_logged(fit, column)],
         "wide": wide,
         "versions": versions("pandas"),
     }
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
-    return Events(trials.reset_index(drop=True), settings, doubts, describe_log(fit.replay))
+    return Events(trials.reset_index(drop=True), settings, doubts, notes, describe_log(fit.replay))
 
 
 def _is_logged(fit: Fit, name: str) -> bool:
@@ -228,7 +282,7 @@ def _modulators(fit: Fit, log: pd.DataFrame, wanted: Sequence[str]) -> list[str]
     ]
     if not any(name.endswith("utility") for name in states):
         states.insert(0, "p" if fit.decision.yes_or_no else "expected")
-    return wanted or states
+    return wanted or sorted(states, key=lambda name: not name.endswith("utility"))
 
 
 def _matched(
@@ -301,14 +355,10 @@ def _like_the_offer(trials: pd.DataFrame, names: list[str]) -> list[str]:
     ]
 
 
-def _doubts(trials: pd.DataFrame, names: list[str]) -> list[str]:
-    doubts = [
-        f"{row.modulator} and {row.other} correlate at {row.median:.2f} in a typical run, so a "
-        "model cannot tell them apart. Choose one with --modulator."
-        for row in modulator_correlations(trials, names).query(f"median > {ALIKE}").itertuples()
-    ]
+def _flat(trials: pd.DataFrame, names: list[str]) -> list[str]:
     files = trials.groupby("file")[names]
-    for name, flat in (~(files.max() - files.min() > 1e-9)).sum().items():
-        if flat:
-            doubts.append(f"{name} never varies in {flat} runs, where it cannot be a regressor.")
-    return doubts
+    return [
+        f"{name} never varies in {flat} runs, where it cannot be a regressor."
+        for name, flat in (~(files.max() - files.min() > 1e-9)).sum().items()
+        if flat
+    ]

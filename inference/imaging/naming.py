@@ -1,4 +1,8 @@
-"""The BIDS path of each trial's events file."""
+"""The BIDS path of each trial's events file, and the names of its regressors."""
+
+import re
+from collections.abc import Collection
+from keyword import iskeyword
 
 import pandas as pd
 
@@ -9,9 +13,9 @@ from ..readers.bids import LABEL, OWN_NAME
 _OWN = rf"sub-{LABEL}(?:/ses-{LABEL})?/[a-z]+/sub-{LABEL}(?:_[a-z]+-{LABEL})*"
 
 
-def labels(values: pd.Series, unwanted: str = "[^A-Za-z0-9+]", instead: str = "") -> pd.Series:
+def labels(values: pd.Series) -> pd.Series:
     """Text that BIDS allows. Values that differ must still differ."""
-    found = values.convert_dtypes().astype(str).str.replace(unwanted, instead, regex=True)
+    found = values.convert_dtypes().astype(str).str.replace("[^A-Za-z0-9+]", "", regex=True)
     if found.nunique() < values.nunique() or (found == "").any() or values.isna().any():
         raise InputError(
             f"BIDS keeps only the letters and digits of `{values.name}`, and some values would "
@@ -51,3 +55,23 @@ def made_files(rows: pd.DataFrame, task: str, run: str | None) -> pd.Series:
             raise InputError(f"BIDS numbers its runs, and `{run}` holds text. Name another --run.")
         name += "_run-" + index.str.zfill(2)
     return name + "_events.tsv"
+
+
+def identifier(text: str) -> str:
+    """A name that can stand in a contrast expression, which is read as Python."""
+    name = re.sub(r"\W", "_", re.sub(r"(?<![^\W_])-(?=[\d.])", "minus", text))
+    return f"{name}_" if iskeyword(name) else name if name.isidentifier() else f"_{name}"
+
+
+def trial_types(values: pd.Series, taken: Collection[str]) -> pd.Series:
+    """A condition's values as names. If one cannot stand alone, all begin with the column's."""
+    texts = values.convert_dtypes().astype(str).fillna("none")
+    unfit = (not text[:1].isalpha() or iskeyword(text) or text in taken for text in set(texts))
+    prefix = f"{values.name}_" if any(unfit) else ""
+    names = texts.map({text: identifier(prefix + text) for text in set(texts)})
+    if names.nunique() < texts.nunique():
+        raise InputError(
+            f"A regressor's name has only letters and digits, so some values of `{values.name}` "
+            "would be alike. Rename them in the log."
+        )
+    return names

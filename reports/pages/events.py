@@ -45,7 +45,7 @@ def page(events: Events) -> Page:
         repeat={
             name: value
             for name, value in settings.items()
-            if value is not None and name != "from_log"
+            if value is not None and name not in ("from_log", "columns")
         },
         methods=f"{_origins(events)} They were entered {centring}, and were not orthogonalised.",
     )

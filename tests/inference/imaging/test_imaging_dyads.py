@@ -120,3 +120,15 @@ def test_bad_input_is_named(planted):
         found.contrast("PR", "pp")
     with pytest.raises(InputError, match="each of the 19 dyads"):
         found.correlate(coupling[1:], "PR")
+
+
+def test_intervals_follow_the_chosen_level():
+    rng = np.random.default_rng(0)
+    found = intra_dyad_correlation(*rng.normal(size=(2, 12, 40)), ["a", "b"] * 20)
+    row = found.contrast("a", "b", interval=0.99).iloc[0]
+    reach = stats.t.ppf(0.995, 11) * stats.sem(found.z[:, 0, 0] - found.z[:, 1, 0])
+    assert row["high"] - row["difference"] == pytest.approx(reach)
+    draws = rng.normal(size=(101, 12))
+    each = np.sort([stats.spearmanr(draw, found.z[:, 0, 0]).statistic for draw in draws])
+    row = found.correlate(draws, "a", interval=0.5).iloc[0]
+    assert [row["low"], row["high"]] == pytest.approx(each[[25, 75]])

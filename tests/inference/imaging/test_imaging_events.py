@@ -51,7 +51,13 @@ def test_modulators_are_the_rules_utility_and_state(log, fitted):
 def test_each_condition_has_centred_modulators(log, fitted):
     events = bids_events(fitted, log, task="ug", condition="kind", modulators=["utility"])
     means = events.files[FIRST].groupby("trial_type").modulation.mean().round(9).to_dict()
-    assert means == {"0": 1, "1": 1, "0_utility": 0, "1_utility": 0, "missed": 1}
+    assert means == {
+        "kind_0": 1,
+        "kind_0_utility": 0,
+        "kind_1": 1,
+        "kind_1_utility": 0,
+        "missed": 1,
+    }
 
 
 def test_nilearn_finds_a_signal_planted_with_the_events(log, fitted, tmp_path, monkeypatch):
@@ -93,8 +99,41 @@ def test_a_modulator_may_be_an_error_or_any_column_of_the_log(log, fitted):
 
 def test_a_modulator_that_nearly_equals_the_offer_is_pointed_out(log, fitted):
     names = ["utility", "norm"]
-    doubts = bids_events(fitted, log, task="ug", modulators=names).warnings
-    assert [it.split()[0] for it in doubts if "nearly equals the offer" in it] == ["utility"]
+    doubts = bids_events(fitted, log, task="ug", modulators=names).notes
+    assert [text.split()[0] for text in doubts if "nearly equals the offer" in text] == ["utility"]
+
+
+@pytest.mark.parametrize(
+    "values", [(-0.5, 0.5), (True, False), ("in", "out"), ("a b", "missed"), ("2nd", "low-risk")]
+)
+def test_nilearn_takes_every_name_in_a_contrast(log, values):
+    contrasts = pytest.importorskip("nilearn.glm.contrasts")
+    log = log.assign(kind=np.where(log.kind, *values))
+    mixture = fit(log, [RULE, "fehr-schmidt"], prior_only=True, draws=20, seed=0)
+    wanted = [name for name in mixture.state_columns if name.endswith("utility")]
+    events = bids_events(mixture, task="ug", condition="kind", modulators=wanted)
+    names = events.files[FIRST].trial_type.unique().tolist()
+    assert len(names) == 2 * 3 + 1
+    vectors = [contrasts.expression_to_contrast_vector(f"2 * {name}", names) for name in names]
+    assert np.array_equal(vectors, 2 * np.eye(len(names)))
+
+
+def test_a_default_modulator_that_repeats_another_is_left_out(log):
+    rules = ["fehr-schmidt:envy=1,guilt=0", "fehr-schmidt:envy=2,guilt=0"]
+    mixture = fit(log, rules, prior_only=True, draws=20, seed=0)
+    events = bids_events(mixture, task="ug")
+    assert len(events.settings["modulators"]) == 1 and not events.warnings
+    assert "the second is left out" in events.notes[0]
+    both = bids_events(mixture, task="ug", modulators=mixture.state_columns)
+    assert len(both.settings["modulators"]) == 2 and "hardly tell them apart" in both.warnings[0]
+
+
+def test_a_saved_fit_asks_for_its_log(log, fitted, tmp_path):
+    fitted.save(folder := tmp_path / "fit", report=False)
+    done = CliRunner().invoke(main, ["events", str(folder), "--task=ug", f"--out={tmp_path}/out"])
+    assert "Name the fitted log" in done.output
+    saved, fresh = bids_events(folder, log, task="ug"), bids_events(fitted, task="ug")
+    pd.testing.assert_frame_equal(saved.trials, fresh.trials)
 
 
 def test_fsl_gets_three_columns_for_every_regressor_in_every_run(log, fitted, tmp_path):
