@@ -16,6 +16,8 @@ from .search import Climber, Peak, SearchSpace
 SAME = 0.01
 # A maximum that was found from an end of a range is sought again from this many new starts.
 CONFIRMATIONS = 3
+# While only one start has reached the maximum, up to this many times the starts are tried.
+MORE_STARTS = 4
 # With less curvature, the log-likelihood changes by under 0.03 over a parameter's whole range.
 FLAT = 0.02
 # A number is part of a ridge if it has this much of the ridge's direction.
@@ -89,6 +91,8 @@ def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Ge
                 fresh = np.array([space.start(rng) for _ in range(CONFIRMATIONS)])
                 fresh[:, place] = end
                 found += [peak, *(climber.climb(point, ones) for point in fresh)]
+    while 1 < starts <= len(found) < MORE_STARTS * starts and _agreeing(found) == 1:
+        found.append(climber.climb(space.start(rng), ones))
     best = _best(found)
     numbers = best.numbers.copy()
     for place in map(space.places.get, space.shares):
@@ -97,7 +101,7 @@ def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Ge
     flat = curvatures < max(FLAT, 1e-8 * curvatures.max())
     return Summit(
         numbers,
-        agreeing=sum(summit.cost - best.cost < SAME for summit in found),
+        agreeing=_agreeing(found),
         starts=len(found),
         lost=int(flat.sum()),
         on_ridge=np.linalg.norm(directions[:, flat], axis=1) > ON_RIDGE,
@@ -107,6 +111,10 @@ def _summit(climber: Climber, space: SearchSpace, starts: int, rng: np.random.Ge
 
 def _best(found: list[Peak]) -> Peak:
     return min(found, key=lambda summit: summit.cost)
+
+
+def _agreeing(found: list[Peak]) -> int:
+    return sum(peak.cost - _best(found).cost < SAME for peak in found)
 
 
 def _resamples(

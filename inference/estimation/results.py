@@ -311,7 +311,11 @@ class Fit(Result):
                 within |= table["baseline"].str.endswith(f"{by}={value}")
             named = table["parameter"].replace("membership", "share") == parameter
             lacking |= (within & named & (table["rule"] == rule)).to_numpy()
-        return table.assign(low=table["low"].mask(lacking), high=table["high"].mask(lacking))
+        low, high = table["low"], table["high"]
+        if self._estimated:
+            # Searches stop short of a range's end, and the bootstrap's further than the fit's.
+            low, high = low.clip(upper=table["mean"]), high.clip(lower=table["mean"])
+        return table.assign(low=low.mask(lacking), high=high.mask(lacking))
 
     def _rng(self, seed: int | None = None) -> np.random.Generator:
         return np.random.default_rng(self.settings["seed"] if seed is None else seed)

@@ -7,6 +7,10 @@ from ...inference.estimation.results import Fit
 from ...inference.posterior.population import CORRELATION
 from ..page import Page, Plate, Table
 from .fit_estimates import (
+    MAX_EFFECTS,
+    MAX_LEVELS,
+    effect_panels,
+    left_out,
     participant_panels,
     plot_effects,
     plot_participants,
@@ -25,6 +29,7 @@ def page(fit: Fit) -> Page:
     plates, tables = [], []
     if len(asked := foremost(effects(fit))) and not prior_only:
         caption = f"The effects that were asked for, on each parameter's own scale{intervals}."
+        caption += left_out(effect_panels(fit), MAX_EFFECTS)
         plates.append(Plate("effects", plot_effects(fit), caption))
         shown = fit.contrasts.loc[asked["row"]]
         caption = (
@@ -43,13 +48,13 @@ def page(fit: Fit) -> Page:
     )
     plates.append(Plate("predictions", plot_predictions(fit), caption))
     if population_panels(fit):
-        caption = f"Population estimates{intervals}."
+        caption = f"Population estimates{intervals}.{left_out(population_panels(fit), MAX_LEVELS)}"
         plates.append(Plate("population", plot_population(fit), caption))
     if len(fit.rules) > 1 and not prior_only:
         caption = "Each participant's probability of following each rule."
         plates.append(Plate("memberships", plot_memberships(fit), caption))
     if participant_panels(fit) and not prior_only:
-        caption = f"Participants' parameters{intervals}."
+        caption = f"Participants' parameters{intervals}.{left_out(participant_panels(fit))}"
         caption += " Each panel has those more likely than not to follow its rule." * (
             len(fit.rules) > 1
         )

@@ -1,5 +1,6 @@
 """The figures of a fit's estimates: its effects, its populations and its participants."""
 
+from collections.abc import Sequence
 from textwrap import fill
 from typing import Any
 
@@ -14,16 +15,13 @@ from ..style import AGENTS, COLOURS, MUTED, panels, styled
 from .fit_finding import effects, foremost, rounded
 from .fit_predictions import dot_size, plot_mean_choices
 
-MAX_PANELS, MAX_EFFECTS = 12, 24
+MAX_PANELS, MAX_EFFECTS, MAX_LEVELS = 12, 24, 60
 
 
 @styled
 def plot_effects(fit: Fit) -> Figure:
     """The differences that the formulas and `by` ask for, with a panel for each parameter."""
-    groups = [
-        (name, rows.head(MAX_EFFECTS))
-        for name, rows in foremost(effects(fit)).groupby("panel", sort=False)
-    ][:MAX_PANELS]
+    groups = _drawn(effect_panels(fit), MAX_EFFECTS)
     heights = [1.5 + len(rows) for _, rows in groups]
     size = 4.7, 0.3 + 0.55 * float(np.mean(heights))
     figure, axes = panels(len(groups), columns=1, size=size, height_ratios=heights)
@@ -43,7 +41,7 @@ def plot_population(fit: Fit) -> Figure:
 
     Where none differs, each parameter has a panel with its one estimate.
     """
-    groups = population_panels(fit) or population_panels(fit, fewest=1)
+    groups = _drawn(population_panels(fit) or population_panels(fit, fewest=1), MAX_LEVELS)
     longest = max((len(rows) for _, rows in groups), default=1)
     figure, axes = panels(len(groups), columns=2, size=(4.6, 1.2 + min(0.2 * longest, 4.5)))
     by = fit.settings["by"]
@@ -69,7 +67,7 @@ def plot_participants(fit: Fit) -> Figure:
 
     Where people share all parameters, it shows their mean choices.
     """
-    if not (groups := participant_panels(fit)):
+    if not (groups := participant_panels(fit)[:MAX_PANELS]):
         return plot_mean_choices(fit)
     figure, axes = panels(len(groups), columns=2 if len(groups) == 4 else 3, size=(3.2, 2.7))
     for axis, (rule, parameter, rows) in zip(axes, groups, strict=False):
@@ -86,6 +84,22 @@ def plot_participants(fit: Fit) -> Figure:
     return figure
 
 
+def left_out(groups: Sequence[tuple[Any, ...]], most: int | None = None) -> str:
+    """For a caption: a sentence, if the figure of these panels has no room for all their rows."""
+    drawn, whole = (
+        sum(len(group[-1]) for group in some) for some in (_drawn(groups, most), groups)
+    )
+    return f" Only {drawn:,} of {whole:,} are drawn; the tables have all." * (drawn < whole)
+
+
+def _drawn(groups: Sequence[tuple[Any, ...]], most: int | None) -> list[tuple[Any, ...]]:
+    return [(*names, rows[:most]) for *names, rows in groups[:MAX_PANELS]]
+
+
+def effect_panels(fit: Fit) -> list[tuple[Any, pd.DataFrame]]:
+    return list(foremost(effects(fit)).groupby("panel", sort=False))
+
+
 def population_panels(fit: Fit, fewest: int = 2) -> list[tuple[str, pd.DataFrame]]:
     table = fit.population[~fit.population["parameter"].str.contains(".", regex=False)]
     table = rounded(table)
@@ -93,11 +107,11 @@ def population_panels(fit: Fit, fewest: int = 2) -> list[tuple[str, pd.DataFrame
     names = (shares["rule"] + ", " + shares["level"]).str.removesuffix(", ")
     groups = [("share of people", shares.assign(name=names))] if len(shares) else []
     for (rule, name), rows in table.drop(shares.index).groupby(["rule", "parameter"], sort=False):
-        if fewest <= len(rows) <= 60:
+        if fewest <= len(rows):
             title = f"{name} of {rule}" if len(fit.rules) > 1 and rule != "all" else str(name)
             title = title if (rows["level"] == "").any() else f"share of people by {title}"
             groups.append((title, rows.assign(name=rows["level"].replace("", "overall"))))
-    return groups[:MAX_PANELS]
+    return groups
 
 
 def participant_panels(fit: Fit) -> list[tuple[Any, Any, pd.DataFrame]]:
@@ -107,6 +121,4 @@ def participant_panels(fit: Fit) -> list[tuple[Any, Any, pd.DataFrame]]:
     unlikely = table.loc[(table["parameter"] == "membership") & (table["mean"] < 0.5), ids]
     table = table[~pd.MultiIndex.from_frame(table[ids]).isin(pd.MultiIndex.from_frame(unlikely))]
     groups = table[table["level"] == ""].groupby(["rule", "parameter"], sort=False)
-    return [(*key, rows) for key, rows in groups if (key[0], f"{key[1]}.sd") in varying][
-        :MAX_PANELS
-    ]
+    return [(*key, rows) for key, rows in groups if (key[0], f"{key[1]}.sd") in varying]

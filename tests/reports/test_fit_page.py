@@ -152,3 +152,13 @@ def test_the_methods_credit_each_rule_and_state_the_memory():
         log = run(Design(game, "pairs:size=6", "tft:lapse=0.2", rounds=4), seed=0).log
         text = methods(fit(log, ["tft", "alld"], game=game, **PRIOR))
         assert f"`memory={memory}`" in text and "Axelrod 1980), alld," in text
+
+
+def test_a_figure_without_room_for_every_contrast_says_so():
+    person, turn = np.divmod(np.arange(27 * 4), 4)
+    log = pd.DataFrame({"participant": person, "round": turn + 1, "action": turn % 2})
+    how = {"method": "ml", "starts": 1, "bootstrap": 0, "progress": False}
+    found = fit(log.assign(site=person.astype(str)), "coin:lapse=0", by="site", **how)
+    plate = page(found).plates[0]
+    assert len(plate.figure.axes[0].get_yticks()) == 24
+    assert "Only 24 of 26 are drawn" in plate.caption

@@ -112,3 +112,12 @@ def test_any_change_to_a_saved_log_is_refused(shuffled, tmp_path):
     pd.read_parquet(file).assign(payoff=1.0).to_parquet(file)
     with pytest.raises(InputError, match="have changed since"):
         load_fit(tmp_path / "fit")
+
+
+def test_a_share_at_zero_lies_inside_its_interval():
+    log = run(Design("dilemma:noise=0.1", "pairs:size=20", "tft:lapse=0.1", rounds=20), seed=1).log
+    table = fit(log, ["tft", "alld", "allc"], starts=2, bootstrap=10, **ML).population
+    assert table.query("parameter == 'share'")["mean"].tolist() == pytest.approx(
+        [1, 0, 0], abs=1e-5
+    )
+    assert table["mean"].between(table["low"], table["high"]).all()
