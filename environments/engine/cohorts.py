@@ -223,8 +223,9 @@ class ArrayCohort(Cohort):
     def learn(self, rows: Rows, situation: Fields, outcome: Fields) -> None:
         if self.stateless:
             return
-        # An agent's own `choose` may have read or changed parameters and states since.
-        self._point(rows.player, self._keys, situation)
+        # An agent's own `choose` may have read or changed states and parameters since.
+        if self.memory.keys is not self._keys:
+            self._point(rows.player, self._keys, situation)
         rule = self._bound[1] if self._bound else self.bind(rows.player, situation)
         before = self.memory.state
         if self._imitates and np.isnan(outcome.best_payoff).any():
@@ -242,7 +243,7 @@ class ArrayCohort(Cohort):
             learn()
         else:
             after = rule.learn(before, situation, outcome)
-            self.memory.state = spread_state(after, len(rows.player), copy=bool(self._personal))
+            self.memory.state = spread_state(after, len(rows.player), copy=False)
         if self._personal:
             self._personal.collect(self.memory.state, rows.player)
 
@@ -251,7 +252,7 @@ class ArrayCohort(Cohort):
             game = take(situation, new)
             return spread_state(self.bind(players[new], game).start(game), len(players[new]))
 
-        self.memory.point(keys, start)
+        self.memory.point(keys, players, start)
         if len(self._stale) and (stale := np.flatnonzero(np.isin(keys, self._stale))).size:
             state, game = self.memory.state, take(situation, stale)
             old = type(state)(*(field[..., stale] for field in state))
@@ -260,7 +261,7 @@ class ArrayCohort(Cohort):
                 field[..., stale] = values
             self._stale = np.setdiff1d(self._stale, keys)
         if self._personal:
-            self._personal.hand_out(self.memory.state, players, start)
+            self.memory.state = self._personal.handed_out(self.memory.state, players, start)
 
     def _with_contexts(self, keys: Indices, situation: Fields) -> Indices:
         if not self.rule.contexts:

@@ -312,7 +312,9 @@ class Engine(Controls):
         if self.game.opening():
             game, ties = self.game.under(Fields(terms)), layout.ties
             keys = ties.link_player * self.size + ties.partner % self.size
-            self._carried.point(keys, lambda new: spread_state(LastMet(0, 0, 0), len(keys[new])))
+            self._carried.point(
+                keys, ties.link_player, lambda new: spread_state(LastMet(0, 0, 0), len(keys[new]))
+            )
             last = self._carried.state
             after = game.carry(last.own, last.other)
             terms |= {k: np.where(last.met, after[k], term) for k, term in game.opening().items()}

@@ -1,6 +1,7 @@
 """The links laid out as rows, for each stage."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -48,11 +49,11 @@ def lay_out(
             chosen = chosen[(chosen < len(edges)) == (stage.by == game.stages[0].by)]
         chosen = chosen[:0] if stage.rewires else chosen
         if game.moves_in(decision) == "one":
-            order = cohort[chosen].astype(np.intp) * len(roster.group) + source[chosen]
-            chosen = chosen[np.argsort(order, kind="stable")]
+            chosen = chosen[_stable_order(source[chosen])]
+        if len(roster.cohorts[decision]) > 1:
+            chosen = chosen[_stable_order(cohort[chosen])]
+        if game.moves_in(decision) == "one":
             row_of[decision] = np.cumsum(np.diff(source[chosen], prepend=-1) != 0) - 1
-        elif len(roster.cohorts[decision]) > 1:
-            chosen = chosen[np.argsort(cohort[chosen], kind="stable")]
         links[decision] = chosen
         position[decision] = np.full(len(source), -1)
         position[decision][chosen] = np.arange(len(chosen))
@@ -61,9 +62,10 @@ def lay_out(
         return np.append(row_of[decision], -1)[at] if decision in row_of else at
 
     layouts, first = {}, game.stages[0]
+    reverse = np.roll(np.arange(len(source)), len(edges))
     for stage, chosen in zip(game.stages, links.values(), strict=True):
         decision, counterpart = stage.decision, game.counterpart(stage.decision)
-        back = (chosen + len(edges)) % max(len(source), 1) if game.has_partners else chosen
+        back = reverse[chosen]
         other_link = opening_link = position[counterpart][back]
         other_row = rows_at(counterpart, other_link)
         peer = _reverses(source[chosen], target[chosen]) if directed else position[decision][back]
@@ -93,6 +95,11 @@ def _reverses(source: Indices, target: Indices) -> Indices:
     return np.where(keys[found] == wanted, found, -1)
 
 
+def _stable_order(keys: Any) -> Indices:
+    """A stable `argsort`, several times faster. Keys and places must each fit in 31 bits."""
+    return np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & 2**32 - 1
+
+
 def check_roles(game: Game, roster: Roster) -> None:
     """Whoever makes one of a role's decisions makes them all."""
     leading: dict[str | None, Decision] = {}
@@ -115,15 +122,15 @@ def cohort_rows(
     keys = ties.player * roster.size
     if game.memory_in(decision) == "per-partner":
         keys += ties.partner % roster.size
-    elif ties.row is None and ties.rows_per_player.max() > 1 and game.anonymous:
+    elif ties.row is None and (most := ties.rows_per_player.max()) > 1:
+        if not game.anonymous:
+            raise InputError(
+                "memory=shared with a move per link needs one partner a round, and some players "
+                f"have {most}. Set moves=one or memory=per-partner."
+            )
         # Several strangers at once: each state goes to whoever takes the same place among them.
         order = np.argsort(keys + ties.partner % roster.size)
         keys[order] += np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    elif ties.row is None and ties.rows_per_player.max() > 1:
-        raise InputError(
-            "memory=shared with a move per link needs one partner a round, and some players have "
-            f"{ties.rows_per_player.max()}. Set moves=one or memory=per-partner."
-        )
     cohorts = roster.cohorts[decision]
     bounds = np.searchsorted(roster.cohort[decision][ties.player], np.arange(len(cohorts) + 1))
     spans = [slice(low, high) for low, high in zip(bounds, bounds[1:], strict=False)]

@@ -15,6 +15,7 @@ class Memory:
     def __init__(self) -> None:
         self.state: State = None
         self.keys: Indices | None = None
+        self._players = np.empty(0, dtype=np.intp)
         self._slots: Indices | None = None
         self._index = np.empty(0, dtype=np.intp)
         self._index_slots = np.empty(0, dtype=np.intp)
@@ -22,14 +23,31 @@ class Memory:
         self._store: list[Any] = []
         self._used = 0
 
-    def point(self, keys: Indices, start: Callable[[Any], State]) -> None:
-        """Lay `state` out for these keys. `start(rows)` gives the states of those that are new."""
+    def point(self, keys: Indices, players: Indices, start: Callable[[Any], State]) -> None:
+        """Lay `state` out for these players' keys. `start(rows)` gives the states of new ones."""
         if keys is self.keys or (self.keys is not None and np.array_equal(keys, self.keys)):
             self.keys = keys
             return
-        self.put_away()
+        if (rows := self._former_rows(keys, players)) is not None:
+            self.state = type(self.state)(*(field.take(rows, axis=-1) for field in self.state))
+            self._slots = None if self._slots is None else self._slots.take(rows)
+        else:
+            self.put_away()
+            self._fetch(keys, start)
+        self.keys, self._players = keys, players
+
+    def _former_rows(self, keys: Indices, players: Indices) -> Indices | None:
+        """Where these keys were, if they have only changed places, as those of strangers do."""
+        if self.keys is None or len(keys) != len(self.keys):
+            return None
+        row_of = np.zeros(max(players.max(), self._players.max()) + 1, dtype=np.intp)
+        row_of[self._players] = np.arange(len(keys))
+        rows = row_of.take(players)
+        return rows if np.array_equal(self.keys.take(rows), keys) else None
+
+    def _fetch(self, keys: Indices, start: Callable[[Any], State]) -> None:
         if not len(self._index):
-            self.state, self.keys, self._slots = start(slice(None)), keys, None
+            self.state, self._slots = start(slice(None)), None
             return
         order = np.argsort(keys)
         places = np.minimum(np.searchsorted(self._index, keys[order]), len(self._index) - 1)
@@ -38,8 +56,8 @@ class Memory:
         new = np.flatnonzero(slots < 0)
         if len(new):
             slots[new] = self._append(keys[new], start(new))
-        self.state = type(self.state)(*(field[slots].T for field in self._store))
-        self.keys, self._slots = keys, slots
+        self.state = type(self.state)(*(field.take(slots, axis=0).T for field in self._store))
+        self._slots = slots
 
     def put_away(self) -> None:
         if self.keys is None:

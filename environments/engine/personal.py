@@ -15,25 +15,27 @@ class PersonalFields:
         # By field, with the players on the last axis. NaN until it has been started.
         self._values: dict[str, Floats] = {}
 
-    def hand_out(self, state: State, players: Indices, start: Callable[[Any], State]) -> None:
-        """Write each player's own values into their rows. `start(rows)` gives those of the new."""
+    def handed_out(self, state: State, players: Indices, start: Callable[[Any], State]) -> State:
+        """The state with each player's values in their rows. `start(rows)` gives the new ones'."""
+        fields = {}
         for name in self._rule.personal:
-            field = getattr(state, name)
             if name not in self._values:
-                self._values[name] = np.full((*field.shape[:-1], self._players), np.nan)
+                shape = *getattr(state, name).shape[:-1], self._players
+                self._values[name] = np.full(shape, np.nan)
             values = self._values[name]
-            field[...] = values.take(players, axis=-1)
-            if (new := np.isnan(np.atleast_2d(field)[0])).any():
-                first = getattr(start(np.flatnonzero(new)), name)
-                values[..., players[new]] = first
-                field[...] = values.take(players, axis=-1)
+            fields[name] = values.take(players, axis=-1)
+            if (new := np.isnan(np.atleast_2d(fields[name])[0])).any():
+                values[..., players[new]] = getattr(start(np.flatnonzero(new)), name)
+                fields[name] = values.take(players, axis=-1)
+        return state._replace(**fields)
 
     def collect(self, state: State, players: Indices) -> None:
         """Each player's values become the mean over their rows."""
-        rows = np.bincount(players, minlength=self._players)
+        rows = np.bincount(players, minlength=self._players).astype(float)
+        present = bool(rows.all()) or rows > 0
         for name, values in self._values.items():
             for mean, entry in zip(*np.atleast_2d(values, getattr(state, name)), strict=True):
-                np.divide(np.bincount(players, entry, self._players), rows, mean, where=rows > 0)
+                np.divide(np.bincount(players, entry, self._players), rows, mean, where=present)
 
     def new_match(self) -> None:
         self._values = {k: value for k, value in self._values.items() if self._rule.keeps(k)}

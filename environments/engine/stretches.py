@@ -1,6 +1,5 @@
 """Many rounds in one go, where only the rules' states change from one round to the next."""
 
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ..games.play import Round
 from .cohorts import ArrayCohort, Cohort
 from .engine import Engine
 from .sampling import draw, not_probabilities
-from .tally import GroupSums, Stretch
+from .tally import GroupSums, Stretch, cells_of
 
 # Of the situation, these cannot change while the game and the links do not.
 UNCHANGING = {"mean_payoff", "lowest_payoff", "highest_payoff", "coplayers", "match"}
@@ -53,12 +52,6 @@ def payoff_table(engine: Engine) -> Floats:
     return engine.game.payoff(COOPERATE, own, other, Fields({}))
 
 
-def cells_of(engine: Engine) -> tuple[Any, tuple[int, int]]:
-    """Each player's place in a table of replicates × groups, and its shape."""
-    shape = engine.replicates, len(engine.roster.group_names)
-    return np.repeat(np.arange(shape[0]) * shape[1], engine.size) + engine.roster.group, shape
-
-
 def play_stretch(engine: Engine, played: Round, rounds: int) -> Stretch | None:
     """Play up to that many more rounds like this one, or return None if they need more care."""
     if len(engine.dynamics) == 1:
@@ -66,7 +59,8 @@ def play_stretch(engine: Engine, played: Round, rounds: int) -> Stretch | None:
     if engine.dynamics or not is_plain_matrix(engine):
         return None
     (play,), (layout,) = played.plays.values(), engine.layouts().values()
-    ties, (cell, shape), rounds = play.ties, cells_of(engine), min(rounds, MAX_STRETCH)
+    ties, rounds = play.ties, min(rounds, MAX_STRETCH)
+    cell, shape = cells_of(engine, engine.roster.group)
     unchanging = UNCHANGING | play.game.setting_fields().keys()
     if ties.row is not None or not all(_suits(cohort, unchanging) for cohort, _ in layout.cohorts):
         return None

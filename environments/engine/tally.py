@@ -18,14 +18,18 @@ class GroupSums:
     def __init__(self, cells: Indices, shape: tuple[int, int]) -> None:
         self.shape = shape
         # Neighbouring rows mostly share a cell, and adding up such runs first is much faster.
-        runs = np.flatnonzero(np.diff(cells, prepend=-1))
-        self._runs = runs if 0 < 8 * len(runs) < len(cells) else None
+        runs = np.append(0, np.flatnonzero(cells[1:] != cells[:-1]) + 1)
+        self._runs = runs if 8 * len(runs) < len(cells) else None
         self._cells = cells if self._runs is None else cells[runs]
-        self.counts = self.sums(np.ones(len(cells)))
+        lengths = np.ones(len(cells)) if self._runs is None else np.diff(runs, append=len(cells))
+        self.counts = self._into_cells(lengths)
 
     def sums(self, values: Floats) -> Floats:
-        if self._runs is not None:
-            values = np.add.reduceat(values, self._runs)
+        return self._into_cells(
+            values if self._runs is None else np.add.reduceat(values, self._runs)
+        )
+
+    def _into_cells(self, values: Any) -> Floats:
         return np.bincount(self._cells, values, self.shape[0] * self.shape[1]).reshape(self.shape)
 
     def of_known(self, values: Floats) -> tuple[Floats, Floats]:
@@ -71,6 +75,7 @@ class Tally:
         # Per statistic, and per round or stretch: sums and counts, as in a `Stretch`.
         self._sums: dict[str, list[tuple[Floats, Floats]]] = {}
         self._laid_out: tuple[Any, ...] = ()
+        self._grouped: tuple[Any, int] = None, 0
         # For `gini`: each player's earnings and rounds. Earnings wait by row while rows stay put.
         self._earned = np.zeros(engine.size * engine.replicates)
         self._played = np.zeros(len(self._earned))
@@ -137,14 +142,16 @@ class Tally:
             return
         self._settle_earnings()
         engine, self._laid_out = self.engine, current
-        shape = engine.replicates, len(engine.roster.group_names)
-        cell = np.repeat(np.arange(shape[0]) * shape[1], engine.size) + played.group
-        self._cells = [GroupSums(cell[play.ties.player], shape) for play in played.plays.values()]
-        self._waiting = [(play.ties, np.zeros(len(play.own))) for play in played.plays.values()]
-        players = GroupSums(cell, shape)
+        if self._grouped[0] is not played.group or self._grouped[1] != engine.roster.version:
+            self._grouped = played.group, engine.roster.version
+            self._cell, shape = cells_of(engine, played.group)
+            self._players = GroupSums(self._cell, shape)
+            self._members = self._players.sums(engine.roster.present.astype(float))
+        players, plays = self._players, played.plays.values()
+        self._cells = [GroupSums(self._cell[play.ties.player], players.shape) for play in plays]
+        self._waiting = [(play.ties, np.zeros(len(play.own))) for play in plays]
         self._active = played.active.astype(float)
         self._players_active = players.sums(self._active)
-        self._members = players.sums(engine.roster.present.astype(float))
         if self.links:
             self._degrees = players.sums(degrees(played).astype(float))
 
@@ -254,6 +261,12 @@ class Tally:
             rounds = np.minimum(self.engine.lengths.sum(axis=1), self._last)
             table["weight"] = np.where(table.statistic == "gini", 1, rounds[table.replicate])
         return table
+
+
+def cells_of(engine: Engine, group: Indices) -> tuple[Indices, tuple[int, int]]:
+    """Each player's place in a table of replicates × groups, and its shape."""
+    shape = engine.replicates, len(engine.roster.group_names)
+    return np.repeat(np.arange(shape[0]) * shape[1], engine.size) + group, shape
 
 
 def degrees(played: Round) -> Any:

@@ -12,8 +12,8 @@ from ...agents.compile.tracer import UNTRACEABLE, as_term, variable
 from ...agents.decisions import COOPERATE, Fields
 from ...agents.rule import Rule
 from ..engine.engine import Engine
-from ..engine.stretches import cells_of, is_plain_matrix, payoff_table
-from ..engine.tally import Stretch
+from ..engine.stretches import is_plain_matrix, payoff_table
+from ..engine.tally import Stretch, cells_of
 from .peers import Peers
 
 # Numbers that one stretch may record.
@@ -64,7 +64,11 @@ def play_one_by_one(
     if (fixed := fixed_moves(engine)) is None:
         return None
     (kind, move), game, ties = fixed, engine.game, engine.layouts()[COOPERATE].ties
-    count, (cell, shape), paid = len(kind), cells_of(engine), payoff_table(engine)
+    count, (cell, shape), paid = (
+        len(kind),
+        cells_of(engine, engine.roster.group),
+        payoff_table(engine),
+    )
     source, order = ties.link_player, np.argsort(ties.link_player, kind="stable")
     weight = np.ones(len(source)) if ties.weight is None else ties.weight
     start = np.searchsorted(source[order], np.arange(count + 1))
