@@ -153,14 +153,14 @@ REWARD = replace(PUNISH, name="reward", measure="reward")
 SEND = Decision(
     "send",
     options=11,
-    situation=("progress",),
+    situation=("progress", "anonymous"),
     measure="amount_sent",
     last_round="tokens returned to me last round",
 )
 RETURN = Decision(
     "return",
     options=31,
-    situation=("sent", "pot", "progress"),
+    situation=("sent", "pot", "progress", "anonymous"),
     limit="pot",
     measure="amount_returned",
     last_round="tokens sent to me last round",

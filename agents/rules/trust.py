@@ -20,13 +20,20 @@ def _per_cent(default: float, doc: str, shared: bool = True) -> Real:
     return Real(default, fit_over=(-400, 400), prior=prior, shared=shared, doc=doc)
 
 
+def _anonymity(default: float) -> Real:
+    """Within one treatment it cannot be told from the level, so only a collection fits it."""
+    doc = "points taken off where no partner will know me again"
+    return replace(_per_cent(default, doc), prior=Prior(0.0, width=0.06, spread=0.06), fitted=False)
+
+
 def _rate(default: float, doc: str) -> Real:
     return Real(default, low=0, high=1, prior=Prior(0.3), shared=True, doc=doc)
 
 
-class WindsDown(Rule):
-    """An aim in per cent, which falls as a known end comes near."""
+class AimsAtShare(Rule):
+    """An aim in per cent, which is lower among strangers and falls toward a known end."""
 
+    anonymity: Any
     ending = _per_cent(15.0, "points taken off over the last rounds, if the end is known")
     spread = Real(
         20.0,
@@ -41,6 +48,7 @@ class WindsDown(Rule):
 
     def amounts(self, aim: Value, whole: Value, situation: Fields) -> Value:
         """Each amount's chance, for an aim in per cent of the `whole`."""
+        aim = aim - self.anonymity * situation.anonymous
         aim = aim - self.ending * situation.progress**LATENESS
         return censored_normal(aim * whole / 100, self.spread * whole / 100, self.options, whole)
 
@@ -54,7 +62,7 @@ class Expectations(NamedTuple):
     of_partner: Value
 
 
-class TrustLearner(WindsDown):
+class TrustLearner(AimsAtShare):
     """Send the more, the more I expect back from this partner, or else from people in general.
 
     of_people: the tokens that I expect a new partner to return for each that I send
@@ -70,6 +78,7 @@ class TrustLearner(WindsDown):
         centred=True,
     )
     responsiveness = _per_cent(40.0, "points added for each further token expected back", False)
+    anonymity = _anonymity(9.0)
     general_rate = _rate(0.1, "how fast I learn what people return")
     partner_rate = _rate(0.5, "how fast I learn what one partner returns")
 
@@ -104,7 +113,7 @@ class Treatment(NamedTuple):
     usual: Value
 
 
-class ShareReturner(WindsDown):
+class ShareReturner(AimsAtShare):
     """Return a share of what arrived, which grows with the amount and with earlier trust in me.
 
     usual: the per cent of the endowment that I expect to be sent
@@ -120,6 +129,7 @@ class ShareReturner(WindsDown):
     generosity = _per_cent(20.0, "points more when all is sent than when nothing is", False)
     gratitude = _per_cent(10.0, "points more when all is usually sent than when nothing is")
     decline = _per_cent(10.0, "points taken off steadily over a match, if its end is known")
+    anonymity = _anonymity(8.0)
     rate = _rate(0.3, "how fast I learn what is usually sent")
 
     def start(self, game: Fields) -> Treatment:

@@ -19,7 +19,8 @@ class Trust(Game):
     """The investor sends some tokens, they are multiplied, and the trustee returns some of them.
 
     Rules of both roles read `progress`: the share of the match that is over, if the players know
-    when it ends, and otherwise 0.
+    when it ends, and otherwise 0. They also read `anonymous`, which is 1 among strangers and in a
+    match of one round.
     """
 
     stakes = ("endowment", "multiplier")
@@ -76,10 +77,13 @@ class Trust(Game):
         return ("sent",) if decision.name == RETURN.name else ()
 
     def lacks(self, decision: Decision) -> set[str]:
-        return super().lacks(decision) - {"progress", "pot"}
+        return super().lacks(decision) - {"progress", "anonymous", "pot"}
 
     def situation_fields(self, play: Play) -> dict[str, Callable[[], Value]]:
-        fields = {"progress": lambda: _progress(play.situation)}
+        fields = {
+            "progress": lambda: _progress(play.situation),
+            "anonymous": lambda: np.maximum(self.anonymous, _is_one_shot(play.situation)),
+        }
         if play.decision.name == RETURN.name:
             fields["pot"] = lambda: _whole(self.multiplier * play.terms.sent)
         return fields
@@ -107,6 +111,12 @@ class Trust(Game):
 
 def _whole(tokens: Value) -> Value:
     return np.floor(tokens + SLACK)
+
+
+def _is_one_shot(situation: Fields) -> Value:
+    if "rounds_left" not in situation:
+        return 0.0
+    return 1.0 * ((situation.round == 1) & (situation.rounds_left == 0))
 
 
 def _progress(situation: Fields) -> Value:

@@ -331,7 +331,7 @@ class Replay:
         return plays
 
     def _play(self, decision: Decision, experiment: Experiment) -> LoggedPlay:
-        game, links = experiment.game, self._links
+        game, links = experiment.game.with_values(anonymous=experiment.anonymous), self._links
         rows, ties = links.rows[decision], links.ties[decision]
         at = slice(None) if ties.row is None else ties.row
         for column in game.columns().values():

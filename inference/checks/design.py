@@ -248,7 +248,8 @@ class Restaging:
                     else _RecordedMoves(decision)
                     for decision in decisions
                 ]
-                groups[name] = Group(rules, nodes=nodes)
+                # One source may make several decisions.
+                groups[name] = Group(list({id(rule): rule for rule in rules}.values()), nodes=nodes)
         if not rest and not deciders.all():
             # Partners without rows have no links left, but every seat needs a rule.
             nodes = np.flatnonzero(~deciders).tolist()

@@ -80,7 +80,8 @@ class Collection:
         """
         populations = {}
         for decision, samples in self._fitted.items():
-            laplace = Laplace(samples[0].likelihood, self.family.levels.get(decision, ()))
+            levels = self.family.levels.get(decision, ())
+            laplace = Laplace(samples[0].likelihood, levels, self.family.between)
             start = self._modes.get(decision, laplace.start)
             sites = [site for sample in samples for site in self._sites_of(sample, without, start)]
             if not sites:
@@ -146,6 +147,8 @@ class Collection:
 
     def _chosen(self, only: str | None) -> Iterator[tuple[int, str, Sample | Target]]:
         for number, (study, part) in enumerate(self.parts):
+            if isinstance(part, Sample) and not part.forecast:
+                continue
             if only is None:
                 yield number, study, part
             elif isinstance(part, Target):

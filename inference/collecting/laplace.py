@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from ...agents.assignment import Floats
 from ...runtime.errors import InputError, unknown
@@ -35,7 +36,9 @@ class Mode:
 
 
 class Laplace:
-    def __init__(self, likelihood: MarginalLikelihood, levels: Sequence[str]) -> None:
+    def __init__(
+        self, likelihood: MarginalLikelihood, levels: Sequence[str], between: Mapping[str, float]
+    ) -> None:
         names, priors = list(likelihood.priors), list(likelihood.priors.values())
         if strange := set(levels) - set(names):
             raise unknown("fitted parameter", min(strange), names, "in the family's levels")
@@ -44,7 +47,9 @@ class Laplace:
         self._centre = np.r_[[prior.location for prior in priors], np.log(0.67 * np.array(spreads))]
         self._width = np.r_[[prior.width for prior in priors], np.ones(len(spreads))]
         self._varied = np.array([names.index(name) for name in levels], dtype=np.intp)
-        self._scales = np.array([priors[number].spread for number in self._varied])
+        self._scales = np.array(
+            [_between_scale(likelihood.priors[name], between.get(name)) for name in levels]
+        )
         self._count = len(names)
 
     @property
@@ -125,3 +130,11 @@ class Laplace:
         return np.exp(
             minimize(loss, first, method="L-BFGS-B", bounds=limits, options={"eps": 1e-5}).x
         )
+
+
+def _between_scale(prior: Any, stated: float | None) -> float:
+    """On the logit scale, at the prior's typical value."""
+    if stated is None:
+        return prior.spread
+    share = expit(prior.location)
+    return stated / ((prior.high - prior.low) * share * (1 - share))

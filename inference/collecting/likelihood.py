@@ -96,7 +96,7 @@ class Site:
             apart = effects - self._centre
             moments = np.einsum("qp,qpk,qpl->pkl", shares, apart, apart)
             # Nodes close in by steps, lest all of a person's weight fall on one of them.
-            self._root = np.linalg.cholesky(moments + 0.1 * self._root @ self._root.mT)
+            self._root = np.linalg.cholesky(0.9 * moments + 0.1 * self._root @ self._root.mT)
 
     def value(self, points: Floats) -> Floats:
         return logsumexp(self._terms(points), axis=1) @ self._weights

@@ -1,10 +1,10 @@
 """The families of games that have default rules."""
 
 from ....environments.games import Game
-from . import dilemma
+from . import dilemma, trust, ultimatum
 from .family import Family
 
-FAMILIES = {module.FAMILY.name: module.FAMILY for module in (dilemma,)}
+FAMILIES = {module.FAMILY.name: module.FAMILY for module in (dilemma, trust, ultimatum)}
 
 
 def family_of(game: Game) -> Family | None:

@@ -26,6 +26,8 @@ class Sample:
     fits: Sequence[str] | None = None
     # Treatments × statistics, for those that the rows cannot give.
     observed: pd.DataFrame | None = None
+    # False where agents cannot take the people's seats, as against a program that we lack.
+    forecast: bool = True
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,9 @@ class Family:
     rules: Mapping[str, str]
     # For each decision, the parameters that vary between studies.
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # For some of those, the prior's scale of the standard deviation between studies, in their own
+    # units. By default it is that between people. With one study, it is all that there is to go by.
+    between: Mapping[str, float] = field(default_factory=dict)
     features: Sequence[Feature] = ()
     # For each kind of change, fields of which a rule must read one to respond to it.
     responses: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -194,3 +194,27 @@ def test_an_optimiser_learns_the_lowest_offer_that_is_accepted():
 def test_a_setting_that_cannot_be_played_is_refused(game, message):
     with pytest.raises(InputError, match=message):
         make_game(game)
+
+
+def test_strangers_and_players_of_one_round_aim_lower():
+    rules = ["trust-learner:trust=50,anonymity=20,responsiveness=0,ending=0,spread=0", BOTH[1]]
+
+    def sent(game, structure, rounds):
+        return totals(run(Design(game, structure, rules, rounds=rounds), seed=1))["amount_sent"]
+
+    assert (
+        sent(TRUST, "pairs", 3) == sent(f"{TRUST},memory=per-partner", "well-mixed:size=4", 3) == 5
+    )
+    assert sent(TRUST, "pairs", 1) == sent(TRUST, "well-mixed:size=4", 3) == 3
+
+
+@pytest.mark.parametrize(
+    ("game", "statistic", "low", "high"),
+    [
+        ("trust:endowment=20", "amount_sent", 6, 14),
+        ("ultimatum:offers=free,pie=20", "offer", 25, 45),
+    ],
+)
+def test_lab_people_play_both_roles_with_other_stakes(game, statistic, low, high):
+    played = run(Design(game, "pairs:size=20", "lab-people", rounds=10), replicates=30, seed=1)
+    assert low < totals(played)[statistic] < high

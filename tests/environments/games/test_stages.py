@@ -100,7 +100,7 @@ def test_thresholds_are_censored_on_request():
 
 def test_fractional_amounts_go_to_the_nearest_option_and_are_counted():
     replay = Replay(amounts(7.4, 3, 12.75), "contribute", "public-goods:endowment=20")
-    assert re.search(r"2 of 3 amounts .* first is 7\.4,", replay.notes[0])
+    assert re.search(r"2 of 3 amounts .* such as 7\.4 of", replay.notes[0])
     assert list(replay.action) == [7, 3, 13]
     replay = Replay(amounts(10, 15, decision="offer", pie=30), "offer")
     assert list(replay.action) == [33, 50]
