@@ -183,6 +183,9 @@ def _under_header(table: TextTable) -> TextTable:
     table.cells = table.cells.rename(columns=names)
     if rows := table.left_out.get("not a row of the table"):
         raise InputError(f"{path}, row {rows[0]}: a link needs two ends. Complete or remove it.")
+    if "weight" in table.cells and not (empty := is_unknown(table.cells.weight)).all():
+        problem = "this link has no weight, though others have. Fill it in."
+        FilePlaces([table]).refuse(empty & table.cells.target.notna(), table.cells.weight, problem)
     return table
 
 
@@ -288,7 +291,7 @@ def _from_edges(table: TextTable) -> nx.Graph:
         places.refuse(
             ends[name].isin(alike),
             ends[name],
-            "{} differs from another node only in case or zeros. Spell them alike, or rename one.",
+            "{} differs from another node only in case, zeros or a full stop. Spell them alike.",
         )
     extra = cells.drop(columns=["source", "target"])
     summary = extra.notna().any(axis=1) | ends.source.str.fullmatch(SUMMARY.pattern, case=False)

@@ -57,7 +57,7 @@ def point_decimals(table: TextTable, skip: Collection[str], decimal: str | None 
     """Write numbers with a decimal point. 1,234 is refused unless something shows what it is."""
     marked = {}
     for name, cells in table.cells.items():
-        if name not in skip:
+        if name not in skip and cells.str.contains("[^0-9A-Za-z_-]").any():
             values = pd.Series(cells.dropna().unique(), dtype="str")
             values = _without_spaces(table, name, values[~is_unknown(values)])
             numeric = values.str.fullmatch(r"[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?")
@@ -180,8 +180,9 @@ def check_ids(ids: pd.Series, places: Places) -> None:
 
 
 def loose_ids(ids: pd.Series) -> pd.Series:
-    """Without the case and the leading zeros, which typists and spreadsheets change."""
-    return ids.str.normalize("NFKC").str.lower().str.replace(r"^0+([0-9])", r"\1", regex=True)
+    """Without case, leading zeros and a full stop, which typists and spreadsheets change."""
+    plain = ids.str.normalize("NFKC").str.lower().str.rstrip(".")
+    return plain.str.replace(r"^0+([0-9])", r"\1", regex=True)
 
 
 def _decision_names(names: pd.Series) -> pd.Series:

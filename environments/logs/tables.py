@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -70,7 +71,7 @@ class TextTable:
 @lru_cache(2**16)
 def name_key(name: object) -> str:
     """A column's name without its case, and with spaces and underscores alike."""
-    return re.sub(r"[\s_]+", "_", str(name).strip().casefold())
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", str(name)).strip().casefold())
 
 
 def check_file(path: Path) -> None:
@@ -321,7 +322,7 @@ def named_table(
     """
     found: dict[str, list[pd.Series]] = {}
     for position, (written, (_, cells)) in enumerate(zip(header, grid.items(), strict=True), 1):
-        name, cells = str(written).strip(), _composed(text(cells))
+        name, cells = unicodedata.normalize("NFC", str(written).strip()), _composed(text(cells))
         if name or cells.notna().any():
             twins = found.setdefault(name or f"column_{position}", [])
             twins += [] if any(map(cells.equals, twins)) else [cells]
@@ -355,8 +356,11 @@ def name_columns(table: TextTable, names: Collection[str]) -> None:
 
 
 def _composed(cells: pd.Series) -> pd.Series:
-    """An accent may be stored with its letter or after it, and looks the same."""
-    return cells if cells.dropna().str.isascii().all() else cells.str.normalize("NFC")
+    """An accent may be stored after its letter, and East Asian keyboards type wide digits."""
+    if cells.dropna().str.isascii().all():
+        return cells
+    wide = cells.str.fullmatch("[!-~\uff01-\uff5e]+")
+    return cells.str.normalize("NFC").mask(wide, cells[wide].str.normalize("NFKC"))
 
 
 def _note_title(table: TextTable, above: Rows) -> None:

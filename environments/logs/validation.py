@@ -198,7 +198,7 @@ class _Meetings:
         self._refuse(
             self.named.isin(misspelt).to_numpy(),
             "partner",
-            "{partner} differs from a participant's id only in case or zeros. Spell them alike.",
+            "{partner} is all but a participant's id. Spell them alike.",
         )
         people = set(self.ids)
         listed = [

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Floats
+from ...environments.logs.cells import stray_text
 from ...runtime.errors import InputError, unknown
 from ..likelihood.arrays import distinct
 from ..likelihood.preparing import PERSON
@@ -217,6 +218,13 @@ def make_formula(
     intercept, common, brackets = _describe(str(right), strict=version > 1)
     if not intercept:
         raise InputError(f"The formula '~ {right}' needs its intercept. Drop the 0 or −1.")
+    parts = {part.name for term in common for part in term.components}
+    for name in sorted(parts.intersection(frame.select_dtypes("str"))):
+        if version > 1 and frame[name].nunique() > 5 and (stray := stray_text(frame[name])):
+            raise InputError(
+                f"'{name}' holds numbers, but also '{stray}', so each number would be a level. "
+                f"Correct it, or import with --missing '{stray}'. For levels, write C({name})."
+            )
     brackets = [
         bracket._replace(factor=_grouping(bracket.factor, frame, version)) for bracket in brackets
     ]

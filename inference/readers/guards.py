@@ -17,9 +17,12 @@ from ...runtime.errors import InputError
 from .absences import empty_missed, without_bystanders
 from .lab_habits import timeouts, with_supergames, without_unplayed, without_unset_payoffs
 from .options import Options
+from .personal import with_new_ids
 from .reading import Reading
 from .shapes import ask_about_pairs
 
+# In an imported log's `attrs`, the options that answer what a fit would otherwise ask again.
+ANSWERS = "reading_options"
 _BATCH = re.compile(
     r"treatment|condition|session.*|study|experiment|cohort|batch|date|lab|site|subject_group", re.I
 )
@@ -44,12 +47,15 @@ def guard_log(
 ) -> pd.DataFrame:
     """`tidy_log`, with the defaults and the refusals that a file gets. The index is kept."""
     log = tidy_log(frame).reset_index(drop=True)
-    reading = Reading(Options(), None if game is None else make_game(game))
+    answers = frame.attrs.get(ANSWERS, {})
+    reading = Reading(Options(**answers), None if game is None else make_game(game))
     reading.sources = {name: name for name in COLUMNS if name in frame}
     reading.places, reading.notes = _Labelled(frame.index), [] if notes is None else notes
     # A log that was checked as a whole may have lost some of its rows since.
     log = guarded(log, reading, pd.Series(False, log.index), whole=not reading.is_log)
-    return log.set_axis(frame.index[log.index])
+    log = with_new_ids(log, reading)[0].set_axis(frame.index[log.index])
+    log.attrs = frame.attrs
+    return log
 
 
 def guarded(
@@ -207,15 +213,15 @@ def _ask_about_payoffs(log: pd.DataFrame, reading: Reading) -> None:
 
 
 def with_tidy_covariates(log: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Words that differ only in case are one level. Short codes, such as Aa and aa, are two."""
+    """Words that differ only in case or a full stop are one level. But Aa and aa are two."""
     for name in log.select_dtypes("str").columns.difference(COLUMNS):
         spellings = pd.Series(log[name].value_counts().index, dtype="str")
-        usual = spellings.groupby(lower(spellings)).transform("first")
+        usual = spellings.groupby(lower(spellings).str.rstrip(".")).transform("first")
         odd = (usual != spellings) & (spellings.str.len() > 2)
         if odd.any():
             changes = dict(zip(spellings[odd], usual[odd], strict=True))
             log = log.assign(**{name: log[name].map(changes).fillna(log[name]).astype("str")})
-            notes.append(f"In '{name}', values that differ only in case are taken as one.")
+            notes.append(f"In '{name}', values that differ only in case or a full stop are one.")
         if stray_text(log[name]):
             notes.append(f"'{name}' is text, since a few of its values are no numbers.")
     return log

@@ -12,6 +12,7 @@ from ...environments.logs.cells import WORDS, Places, by_value, covariate, lower
 from ...environments.logs.columns import (
     AMOUNTS,
     COLUMNS,
+    ID_COLUMNS,
     TABLE_STRIDE,
     FilePlaces,
     settle_cells,
@@ -28,9 +29,9 @@ from .account import Imported, counted
 from .coding import code_moves, is_cut, scale_amounts, unlag
 from .columns import LAGGED, field_name, plain_values
 from .files import Files, read_files
-from .guards import guarded
+from .guards import ANSWERS, guarded
 from .options import make_options
-from .personal import with_new_ids, without_personal
+from .personal import is_kept, with_new_ids, without_personal
 from .reading import Reading
 from .roles import as_offers, names_roles, with_roles
 from .shapes import SEAT, with_seats_named
@@ -100,6 +101,9 @@ def import_log(
     log = log[order + [name for name in log if name not in COLUMNS]].reset_index(drop=True)
     if isinstance(files, pd.DataFrame):
         log = _with_categories(log, files)
+    kept = [name for name in ID_COLUMNS if is_kept(name, reading)]
+    if kept or settings.confirm:
+        log.attrs[ANSWERS] = {"confirm": settings.confirm, "keep_columns": kept}
     account = reading.steps, reading.notes, reading.warnings, settings, reading.layout
     return Imported(log, _left_out(reading), *account, personal, key)
 

@@ -45,6 +45,9 @@ def _differs_by_person(cells: pd.Series, people: pd.Series) -> bool:
     if cells.dtype != "str":
         return False
     held = pd.DataFrame({"person": people, "text": cells}).dropna().drop_duplicates()
+    # Scores with a slip among them are no free text.
+    if held.text.str.fullmatch(r"-?(?:0|[1-9][0-9]{0,5})(?:[.,][0-9]+)?").mean() > 0.5:
+        return False
     own = held.person[~held.text.duplicated(keep=False)].nunique()
     return own >= max(3, 0.75 * held.person.nunique())
 
@@ -68,15 +71,24 @@ def without_personal(log: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame,
     return log.drop(columns=personal), personal
 
 
+def _sources(name: str, reading: Reading) -> list[str]:
+    return [part.strip() for part in source_names(reading.sources.get(name, name))]
+
+
+def is_kept(name: str, reading: Reading) -> bool:
+    """Whether --keep-column names this column, as the log or as the file calls it."""
+    kept = set(map(name_key, reading.options.keep_columns))
+    return not kept.isdisjoint(map(name_key, [name, *_sources(name, reading)]))
+
+
 def with_new_ids(log: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The log with p1, p2 and so on for ids that identify people, and the key to them."""
-    kept = set(map(name_key, reading.options.keep_columns))
     personal = {}
     for name in log.columns.intersection(ID_COLUMNS):
-        sources = [part.strip() for part in source_names(reading.sources.get(name, name))]
+        sources = _sources(name, reading)
         named = any(_is_field(source) or name_key(source) == "name" for source in sources)
         if named or _identifies(log[name]):
-            personal[name] = kept.isdisjoint(map(name_key, [name, *sources]))
+            personal[name] = not is_kept(name, reading)
     # Both ends of a meeting go by the same ids.
     if ends := [personal[name] for name in ("participant", "partner") if name in personal]:
         personal |= {name: all(ends) for name in ("participant", "partner") if name in log}
@@ -93,13 +105,14 @@ def with_new_ids(log: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, pd.
 
     if columns:
         reading.notes.append(
-            f"The ids in {' and '.join(columns)} identify people, and are replaced."
+            f"The ids in {' and '.join(columns)} identify people, and are replaced. Importing "
+            "the table gives their key."
         )
         # A copy of the ids under another name would undo it.
         copies = [
             name
-            for name in log.columns.difference(COLUMNS)
-            if name_key(name) not in kept
+            for name in log.columns.difference(COLUMNS, sort=False)
+            if not is_kept(name, reading)
             and log[name].astype("str").isin(key).all()
             and log[name].dtype == "str"
         ]

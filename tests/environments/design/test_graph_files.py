@@ -1,5 +1,6 @@
 import networkx as nx
 import pytest
+from mesa_reciprocity import ReciprocityModel
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import read_graph
 
@@ -89,6 +90,8 @@ def test_direction_is_kept_and_a_link_counts_once(tmp_path, name, text, arrows):
         ("a.net", '*Vertices 2\n1 "a"\n2 "a"\n*Edges\n1 2\n', "two nodes of one label"),
         ("a.csv", "source,target,weight\na,b,1\nTotal,,1\n", "row 3, column 'target'"),
         ("a.csv", "source,target\nann,bob\nBob,cy\n", "only in case"),
+        ("a.csv", "source,target\nann,bob\nbob.,cy\n", "row 3.*full stop"),
+        ("a.csv", "source,target,weight\na,b,2\nb,c,\n", "row 3.*no weight"),
         ("a.graphml", "<graphml", "cannot be read as GraphML"),
         ("a.gml", "graph [ node", "cannot be read as GML"),
     ],
@@ -128,3 +131,10 @@ def test_graphml_keeps_igraphs_names_and_the_defaults(tmp_path):
     graph = read_graph(tmp_path / "a.graphml")
     assert dict(graph.nodes(data="kind")) == {"b": "person", "a": "bot"}
     assert graph["a"]["b"]["weight"] == 2
+
+
+def test_a_file_of_arrows_both_ways_is_played_as_links(tmp_path):
+    rows = "".join(f"{one},{other},Directed\n" for one, other in ("ab", "ba", "bc", "cb"))
+    (tmp_path / "a.csv").write_text("Source,Target,Type\n" + rows)
+    model = ReciprocityModel("dilemma", read_graph(tmp_path / "a.csv"), "tft")
+    assert (len(model.agents), len(model.graph.edges)) == (3, 2)

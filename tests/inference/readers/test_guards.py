@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.inference import import_log
+from mesa_reciprocity.inference import fit, import_log
 from mesa_reciprocity.inference.readers.guards import guard_log
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
@@ -18,13 +18,12 @@ def people(count, rounds=4, **columns):
     return frame.assign(**columns)
 
 
-@pytest.fixture(params=["file", "import", "fit"])
+@pytest.fixture(params=["file", "fit"])
 def read(request, write):
     return {
         "file": lambda frame, game=None: (
             import_log(write("a.csv", frame.to_csv(index=False)), game=game).log
         ),
-        "import": lambda frame, game=None: import_log(frame, game=game).log,
         "fit": guard_log,
     }[request.param]
 
@@ -54,6 +53,8 @@ PATIENTS = people(6, group=lambda rows: np.where(rows.participant < 3, "patient"
 def test_what_is_ambiguous_is_refused_and_asked_only_once(read, frame, message, cure):
     with pytest.raises(InputError, match=message):
         read(frame)
+    with pytest.raises(InputError, match=message):
+        import_log(frame)
     log = import_log(frame, **cure).log
     assert_frame_equal(read(log), log)
 
@@ -86,3 +87,20 @@ def test_a_frame_keeps_its_index_for_a_fit_and_its_categories_in_both():
     assert list(guard_log(frame).index) == list("wxxz")
     assert guard_log(frame).dose.dtype == import_log(frame).log.dose.dtype == levels.dtype
     assert_frame_equal(frame, before)
+
+
+def test_what_was_confirmed_on_import_is_not_doubted_by_the_fit():
+    reversed_ = OFFERS.assign(action=1 - OFFERS.action, pie=20)
+    log = import_log(reversed_, confirm="acceptance").log
+    assert_array_equal(guard_log(log[log["round"] > 1]).action, [1, 0, 1] * 4)
+
+
+def test_slips_of_the_keyboard_make_no_new_level_or_text():
+    log = import_log(people(1, arm=["low", "low", "low.", "ｌｏｗ"], age=["３１", 31, 31, 31])).log
+    assert (set(log.arm), set(log.age)) == ({"low"}, {31})
+
+
+def test_numbers_with_a_word_among_them_are_no_factor_of_a_formula():
+    log = people(8, 1, age=[*"1234567", "#REF!"])
+    with pytest.raises(InputError, match="'age' holds numbers, but also '#REF!'"):
+        fit(log, "coin:lapse=0", decision="cooperate", formulas="chance ~ age", method="ml")

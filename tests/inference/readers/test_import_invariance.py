@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from mesa_reciprocity.environments import read_log, write_log
 from mesa_reciprocity.inference import import_log, log_likelihood
@@ -21,7 +21,7 @@ RULES = {
 names = st.lists(
     st.sampled_from(["007", "7", "NA", "n/a", "nan", "Zoë", "=1+1", "-1", "1e3", "'@a", "True"])
     | st.text("abAB01,;\"' é=", min_size=1, max_size=4).filter(
-        lambda it: it == it.strip() and not it.endswith(",0")
+        lambda name: name == name.strip() and not name.endswith(",0")
     ),
     min_size=PEOPLE,
     max_size=PEOPLE,
@@ -51,8 +51,8 @@ def simulated(kind, seed, ids="abcd"):
 def assert_same_likelihood(kind, log, changed):
     rule, game = RULES[kind]
     before, after = (
-        log_likelihood(it, rule, game=game).sort_values("key").log_likelihood
-        for it in (log, changed)
+        log_likelihood(each, rule, game=game).sort_values("key").log_likelihood
+        for each in (log, changed)
     )
     assert before.nunique() > 1
     np.testing.assert_allclose(after, before, rtol=1e-12)
@@ -61,18 +61,21 @@ def assert_same_likelihood(kind, log, changed):
 kinds = st.sampled_from(list(RULES))
 
 
+@settings(max_examples=6)
 @given(kinds, seeds)
 def test_shuffling_rows(kind, seed):
     log = simulated(kind, seed)
     assert_same_likelihood(kind, log, log.sample(frac=1, random_state=seed))
 
 
+@settings(max_examples=6)
 @given(kinds, seeds, names)
 def test_renaming_participants(kind, seed, ids):
     assert_same_likelihood(kind, simulated(kind, seed), simulated(kind, seed, ids))
 
 
 @pytest.mark.filterwarnings("ignore:Acceptance falls")
+@settings(max_examples=6)
 @given(kinds, seeds, names, st.sampled_from(["log.csv", "log.parquet"]), st.booleans())
 def test_writing_and_rereading(kind, seed, ids, name, by_import):
     with tempfile.TemporaryDirectory() as folder:

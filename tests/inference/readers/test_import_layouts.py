@@ -162,3 +162,16 @@ def test_srndna_events_agree_with_the_table_and_keep_missed_trials(data):
 def test_the_lattice_is_rebuilt_and_its_payoffs_fit(data):
     graph = import_log(data / "lattice.csv", game="dilemma:R=5,S=0,T=6,P=1").network("s1")
     assert nx.is_isomorphic(graph, nx.grid_2d_graph(4, 4, periodic=True))
+
+
+def test_dubois2012_sends_as_published(data):
+    log = import_log(data / "dubois2012.csv").log
+    sent = log[log.decision == "send"].groupby("treatment").action.mean()
+    assert (sent.min(), sent.max()) == pytest.approx((3.8, 5.0), abs=0.05)
+
+
+def test_bogdan2023_has_offers_and_answers(data):
+    table = pd.read_csv(data / "bogdan2023.csv")
+    columns = {"match": "block", "action": "accepted"}
+    log = import_log(data / "bogdan2023.csv", columns=columns, pie=10).log
+    assert_array_equal(log.action, table.offer.where(table.role == "proposer", table.accepted))
