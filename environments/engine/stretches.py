@@ -1,6 +1,5 @@
 """Many rounds in one go, where only the rules' states change from one round to the next."""
 
-
 import numpy as np
 
 from ...agents.assignment import Floats

@@ -198,7 +198,7 @@ class _Meetings:
         self._refuse(
             self.named.isin(misspelt).to_numpy(),
             "partner",
-            "{partner} is all but a participant's id. Spell them alike.",
+            "{partner} differs from an id only in case, zeros or a full stop. Spell them alike.",
         )
         people = set(self.ids)
         listed = [

@@ -77,7 +77,7 @@ HEAD = "participant,round,action"
         (f"{HEAD},group,others\na,1,1,g,1\nb,1,1,g,.5\nc,1,0,g,1\n", "row 2, column 'others'"),
         (f"{HEAD},partner\na,1,1,a\n", "meets themselves"),
         (f'{HEAD},partner\na,1,1,"b,c"\nb,1,1,a\nc,1,1,a\n', "Join their ids"),
-        (f"{HEAD},partner\n007,1,1,8\n8,1,1,7\n", "only in case or zeros"),
+        (f"{HEAD},partner\n007,1,1,8\n8,1,1,7\n", "only in case, zeros"),
         (f"{HEAD}\np1,1,1\nP1,2,1\n", "'P1' may be 'p1'"),
         (f"{HEAD}\n1.23E+11,1,1\n", "rounded this id"),
         (f"{HEAD}\na,1,1\n,2,1\na,3,1\n", "row 3, column 'participant'.*empty"),
