@@ -75,7 +75,7 @@ class RuleSource(Protocol):
 def assign(source: Chooser | RuleSource, decision: Decision, seats: Seats) -> list[Assignment]:
     if not isinstance(source, Chooser):
         return source.assign(decision, seats)
-    for name in getattr(source, "freed", ()):
+    if name := min(getattr(source, "freed", ()), default=None):
         raise InputError(f"{source.label} cannot be simulated: give {name} a value.")
     values = {
         name: _per_seat(source, name, value, seats)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
-from ..runtime.errors import InputError, unknown
+from ..runtime.errors import InputError, check_known
 from .parameters import Column, Distribution, Option, Parameter, Setting
 
 # For a copy that shows a running player's rule or game: what passes on or refuses an assignment.
@@ -25,8 +25,7 @@ class Configurable:
 
     def __init__(self, **values: Any) -> None:
         settings = self.settings()
-        if key := min(values.keys() - settings.keys(), default=None):
-            raise unknown("parameter", key, settings, f"of {self.name}")
+        check_known("parameter", values, settings, f"of {self.name}")
         self.given = {key: settings[key].parse(value, self.name) for key, value in values.items()}
         # Where `make_rule` or `make_game` found the class, if not among the built-in ones.
         self.origin: str | None = None

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..runtime.errors import InputError, unknown
+from ..runtime.errors import InputError, check_known, unknown
 
 FIT = "fit"
 # The fitted range of a parameter with no natural upper limit. Its top is so far off that the
@@ -58,8 +58,7 @@ class Distribution:
         family = families[self.name]
         takes = [*(family.shapes or "").replace(",", " ").split(), "loc"]
         takes += ["scale"] if isinstance(family, stats.rv_continuous) else []
-        for name in self.arguments.keys() - takes:
-            raise unknown("argument", name, takes, f"of the distribution {self.name}")
+        check_known("argument", self.arguments, takes, f"of the distribution {self.name}")
         try:
             frozen = family(**self.arguments)
             if not (math.isnan(frozen.support()[0]) or has_flag([*self.arguments.values()])):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError, unknown
+from ..runtime.errors import InputError, check_known, unknown
 from .decisions import COOPERATE, Fields
 from .parameters import Option
 from .rule import Chooser
@@ -77,12 +77,11 @@ class Axelrod(PythonPlayer):
 
     def _made(self, strategy: Any) -> Any:
         if not isinstance(strategy, type):
-            for key in self._arguments:
+            if key := min(self._arguments, default=None):
                 raise InputError(f"{strategy} is made already. Give {key} when you make it.")
             return strategy.clone()
         takes = list(signature(strategy.__init__).parameters)[1:]  # type: ignore[misc]
-        for key in self._arguments.keys() - takes:
-            raise unknown("parameter", key, takes, f"of {strategy.__name__}")
+        check_known("parameter", self._arguments, takes, f"of {strategy.__name__}")
         try:
             return strategy(**self._arguments)
         except (TypeError, ValueError, AssertionError) as error:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..runtime.errors import InputError, unknown
+from ..runtime.errors import InputError, check_known
 from .configurable import Configurable
 from .decisions import (
     GAME_FIELDS,
@@ -240,8 +240,8 @@ class Rule(Chooser):
         return Reads(start, choose, before, after, scalar)
 
     def _check_scopes(self, fields: tuple[str, ...]) -> None:
-        for name in sorted({*self.personal, *self.kept} - set(fields)):
-            raise unknown("state field", name, fields, f"in `personal` or `kept` of {self.name}")
+        place = f"in `personal` or `kept` of {self.name}"
+        check_known("state field", {*self.personal, *self.kept}, fields, place)
         if self.personal and (self.contexts or type(self).restart is not Rule.restart):
             raise InputError(
                 f"{self.name} has personal fields, so it can have no `contexts` and no `restart` "

@@ -1,10 +1,11 @@
 """The errors of bad input and of a failing computer, and the warning that qualifies a result."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
+from typing import Any
 
 _LISTED = 40
 
@@ -45,6 +46,14 @@ def unknown(kind: str, name: object, valid: Iterable[object], where: str = "") -
         more = f", and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
         message += f" Valid: {', '.join(names[:_LISTED])}{more}."
     return InputError(message)
+
+
+def check_known(
+    kind: str, names: Iterable[object], valid: Collection[Any], where: str = ""
+) -> None:
+    """Refuse the first of these names that is not valid."""
+    if strange := sorted(str(name) for name in names if name not in valid):
+        raise unknown(kind, strange[0], valid, where)
 
 
 def _near(name: str, names: list[str]) -> str | None:

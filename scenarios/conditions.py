@@ -319,7 +319,7 @@ def _structure_keys(table: dict[str, Any]) -> list[str]:
             raise InputError(f"structure.file cannot be {table['file']!r}. Give a path in quotes.")
         return ["file", "ignore_weights"]
     if "name" not in table:
-        for key in table.keys() - {"size", "degree"}:
+        if key := min(table.keys() - {"size", "degree"}, default=None):
             raise unknown("key", key, ["name", "file", "size"], "of a structure without a name")
         return list(table)
     return ["name", *structure_keys(table["name"])]

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from ..agents.rule import Chooser
 from ..environments.evolution import Evolution, Fixation, fixation, memory_one_grid, replicator
 from ..environments.evolution.results import Evolutions
-from ..runtime.errors import InputError, ResultWarning, unknown
+from ..runtime.errors import InputError, ResultWarning, check_known
 from ..runtime.result import Result
 from .batches import noting
 from .conditions import Condition, blaming
@@ -71,8 +71,7 @@ def evolve(
         if sweep.get(key):
             raise InputError(f"The process {min(processes)} has no agents. Leave {key} out.")
 
-    for key in sweep.keys() - signature(simulate).parameters.keys():
-        raise unknown("keyword", key, signature(simulate).parameters, "of evolve")
+    check_known("keyword", sweep, signature(simulate).parameters, "of evolve")
     for key in (key for key in ("workers", "scheduler") if sweep.get(key) is not None):
         notes.append(f"--{key} has no effect on the process {min(processes)}, which runs here.")
     for note in notes:
@@ -103,12 +102,11 @@ def _call(condition: Condition) -> Callable[[], Evolution | Fixation]:
     function = ON_MATRIX[process]
     own = signature(function).parameters.keys() - {"rules", "start", "seed", "conditions"}
     valid = {*own, *PAYOFF_KEYS, "grid"}
-    for key in settings.keys() - valid:
-        raise unknown("key", key, valid, f"of the process {process}")
+    check_known("key", settings, valid, f"of the process {process}")
     for key in ("games", "rounds", "horizon"):
         if type(settings.get(key, 1)) is not int:
             raise InputError(f"{key} cannot be {settings[key]!r}. Give a whole number.")
-    for key in scenario.model_fields_set & set(AGENT_KEYS):
+    if key := min(scenario.model_fields_set & set(AGENT_KEYS), default=None):
         raise InputError(f"The process {process} has no agents, so {key} means nothing. Drop it.")
     if "rounds" in scenario.model_fields_set and scenario.rounds != 1:
         raise InputError(

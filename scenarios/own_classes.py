@@ -24,7 +24,7 @@ def own_dynamic(spec: Any, sources: Sources) -> Dynamic:
     try:
         takes.bind(**arguments)
     except TypeError as error:
-        for key in arguments.keys() - takes.parameters.keys():
+        if key := min(arguments.keys() - takes.parameters.keys(), default=None):
             raise unknown("key", key, takes.parameters, f"of {kind.__name__}") from None
         raise InputError(f"{kind.__name__} is {error}. Add it to [[dynamics]].") from None
     return kind(**arguments)

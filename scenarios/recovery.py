@@ -12,7 +12,7 @@ import pandas as pd
 from ..agents.decisions import Decision, find_decision
 from ..agents.rule import Chooser, Rule
 from ..environments.limits import MAX_LOG_ROWS
-from ..runtime.errors import InputError, ResultWarning, unknown
+from ..runtime.errors import InputError, ResultWarning, check_known, unknown
 from ..runtime.pool import Checkpoint, map_parts
 from ..runtime.result import Result
 from .batches import noting, rehearse
@@ -166,7 +166,7 @@ def recover(
 
 def _check_scenario(scenario: Scenario, replicates: int) -> None:
     used = {*scenario.to_table(), *(key.partition(".")[0] for key in scenario.vary)}
-    for key in used & {"interventions", "evolution"}:
+    if key := min(used & {"interventions", "evolution"}, default=None):
         raise InputError(f"A fit takes the game and each person's rule as fixed. Drop {key}.")
     if "last" in used:
         raise InputError("A recovery study fits every round. Drop last.")
@@ -188,8 +188,7 @@ def _held(conditions: Sequence[Condition], group: str) -> Iterator[tuple[Decisio
 
 def _studied_groups(conditions: Sequence[Condition], settings: Refit) -> list[str]:
     names = list(conditions[0].groups)
-    for name in set(settings.players or ()) - set(names):
-        raise unknown("group of players", name, names, "in [recover]")
+    check_known("group of players", settings.players or (), names, "in [recover]")
     return settings.players or names
 
 

@@ -71,7 +71,7 @@ class Controls:
     def changed_game(self, values: Any) -> Game:
         """The game with other numbers, ready to be put in `game`."""
         fixed = {*self.game.option_names(), "continuation"}
-        for key in values.keys() & fixed:
+        if key := min(values.keys() & fixed, default=None):
             others = ", ".join(
                 parameter for parameter in self.game.parameters() if parameter not in fixed
             )

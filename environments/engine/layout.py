@@ -107,7 +107,8 @@ def check_roles(game: Game, roster: Roster) -> None:
         if (lead := leading.setdefault(stage.by, stage.decision)) is stage.decision:
             continue
         leads, follows = (roster.cohort[decision] >= 0 for decision in (lead, stage.decision))
-        for player in np.flatnonzero(leads != follows)[:1]:
+        if (leads != follows).any():
+            player = np.argmax(leads != follows)
             held, lacking = (lead, stage.decision) if leads[player] else (stage.decision, lead)
             raise InputError(
                 f"The players '{roster.group_names[roster.group[player]]}' hold a rule for "

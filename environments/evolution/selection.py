@@ -11,7 +11,7 @@ from scipy.special import expit
 from ...agents.assignment import Floats, Indices, Varying
 from ...agents.ops import SLACK
 from ...agents.parameters import Discrete
-from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.errors import InputError, ResultWarning, check_known, unknown
 from ..engine.dynamics import Dynamic
 from ..engine.engine import Engine
 from ..games.play import Round
@@ -69,8 +69,7 @@ class Selection(Dynamic):
     _from_table = False
 
     def __init__(self, **settings: Any) -> None:
-        for key in settings.keys() - self.takes.model_fields.keys():
-            raise unknown("key", key, self.takes.model_fields, f"of the process {self.name}")
+        check_known("key", settings, self.takes.model_fields, f"of the process {self.name}")
         with explained():
             self.settings: Any = self.takes(**settings)
 
@@ -120,8 +119,7 @@ class Selection(Dynamic):
         unlinked = not design.fixed_links
         self._among = settings.among or ("all" if unlinked else "neighbours")
         self._mutants = list(settings.mutants or design.groups)
-        for name in set(self._mutants) - set(design.groups):
-            raise unknown("group of players", name, design.groups, "among the mutants")
+        check_known("group of players", self._mutants, design.groups, "among the mutants")
         self._errors = [
             (decision, key.rpartition(".")[2], deviation)
             for key, deviation in settings.copy_error.items()

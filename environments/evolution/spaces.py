@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.rules import MemoryOne
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from ..exact.matrix import MAX_RULES, PayoffMatrix, payoff_matrix
 
 type Space = Sequence[Any] | Mapping[str, Any] | PayoffMatrix | pd.DataFrame
@@ -33,11 +33,10 @@ def memory_one_grid(chances: Sequence[float] = LI_GRID) -> dict[str, MemoryOne]:
 def matrix_of(space: Space, conditions: Mapping[str, Any], seed: int = 1) -> PayoffMatrix:
     """The payoffs of these rules under the `conditions`, or payoffs that are given."""
     valid = signature(payoff_matrix).parameters.keys() - {"rules"}
-    for key in conditions.keys() - valid:
-        raise unknown("argument", key, valid, "for payoffs")
+    check_known("argument", conditions, valid, "for payoffs")
     if not isinstance(space, PayoffMatrix | pd.DataFrame):
         return payoff_matrix(space, **{"seed": seed, **conditions})
-    for key in conditions:
+    if key := min(conditions, default=None):
         raise InputError(f"These payoffs are given, so {key} cannot change them. Leave it out.")
     if isinstance(space, PayoffMatrix):
         return space

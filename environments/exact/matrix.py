@@ -107,8 +107,8 @@ def payoff_matrix(
     named = rules if isinstance(rules, Mapping) else {}
     players = [as_player(rule, game) for rule in (named.values() if named else rules)]
     names = pd.Index([str(name) for name in named] or [label_of(player) for player in players])
-    for name in names[names.duplicated()]:
-        raise InputError(f"{name} is listed twice. Drop one, or name the rules in a dict.")
+    if len(twice := names[names.duplicated()]):
+        raise InputError(f"{twice[0]} is listed twice. Drop one, or name the rules in a dict.")
 
     robin = _RoundRobin(conditions, players)
     families = _families(game, players)

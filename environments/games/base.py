@@ -196,13 +196,13 @@ class Game(Configurable):
         reads, lacking = rule.reads(), self.lacks(decision)
         known = {*self.fields(decision), *self.term_names(decision), *self.columns().values()}
         known |= {*decision.situation, *self.seen(decision), *SITUATION_FIELDS, *CLOCK_FIELDS}
-        for name in sorted(reads.situation - known):
+        if name := min(reads.situation - known, default=None):
             if name in self.with_values(continuation=0.5).setting_fields():
                 raise InputError(f"{rule.label} reads {NO_CONTINUATION}")
             raise unknown(
                 "situation field", name, known - lacking, f"of {self.name}, in {rule.name}"
             )
-        for name in sorted(reads.all & lacking):
+        if name := min(reads.all & lacking, default=None):
             raise InputError(
                 f"{rule.label} needs '{name}', which {self.name} does not give for '{decision}'. "
                 "Choose another rule or game."

@@ -37,8 +37,8 @@ def tidy_log(frame: pd.DataFrame) -> pd.DataFrame:
     """
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"A log is a DataFrame, not {type(frame).__name__}. Use read_log(path).")
-    for name in frame.columns[frame.columns.duplicated()]:
-        raise InputError(f"The log has two columns called '{name}'. Rename one.")
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        raise InputError(f"The log has two columns called '{twice[0]}'. Rename one.")
     for name in frame:
         if name_key(name) in COLUMNS and name_key(name) not in frame:
             raise InputError(

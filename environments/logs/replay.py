@@ -290,7 +290,7 @@ class Replay:
                 )
             partner = pd.Series(self._links.partner_codes(self.decision))
             nameless = (partner < 0) & (partner.groupby(keys).transform("max") >= 0)
-            for row in self.log[nameless & ~np.isnan(self.action)].head(1).itertuples():
+            if row := next(self.log[nameless & ~np.isnan(self.action)].itertuples(), None):
                 raise InputError(
                     f"Participant {row.participant} has no partner in round {row.round}, so it is "
                     "not known which memory applies. Fill it in, or give --game memory=shared."

@@ -291,11 +291,10 @@ def _parse_body(
     if mended:
         extra = pd.DataFrame.from_dict(mended, orient="index", dtype="str")
         grid = pd.concat([grid, extra]).sort_index()
-    if '"' in body and width > 1:
-        for number in _swallowing(grid, body, separator):
-            raise InputError(
-                f"{path}, row {number}: a quote opens and swallows the next rows. Close it."
-            )
+    if '"' in body and width > 1 and (rows := list(_swallowing(grid, body, separator))):
+        raise InputError(
+            f"{path}, row {rows[0]}: a quote opens and swallows the next rows. Close it."
+        )
     return grid, notes
 
 

@@ -10,7 +10,7 @@ from mesa.agentset import AgentSet
 from ...agents.decisions import Fields
 from ...agents.mesa_agent import ReciprocityAgent
 from ...agents.ops import Value, one_hot
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from ..engine.cohorts import Rows, checked_choice, one_row
 from ..engine.engine import Engine
 from ..games.play import Play
@@ -34,8 +34,7 @@ class AgentRegistry:
         self._newcomers: AgentClass | None = None
         self._default: AgentClass = ReciprocityAgent
         if isinstance(classes, Mapping):
-            for name in classes.keys() - set(self.roster.group_names):
-                raise unknown("group of players", name, self.roster.group_names, "in agent_class")
+            check_known("group of players", classes, self.roster.group_names, "in agent_class")
             self._by_group = {name: _checked(agent_class) for name, agent_class in classes.items()}
         else:
             self._default = _checked(classes)

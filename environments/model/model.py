@@ -309,7 +309,7 @@ def _design(schedule: dict[str, Any]) -> Design:
         if schedule or structure is not None or players is not None:
             raise InputError("A Design has its own structure, players and rounds. Set them there.")
         return game
-    for key in schedule.keys() - inspect.signature(Design).parameters.keys():
+    if key := min(schedule.keys() - inspect.signature(Design).parameters.keys(), default=None):
         if key in (game := make_game(game)).settings():
             raise _belongs_to(game, key, schedule[key])
         keys = [

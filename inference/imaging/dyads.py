@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from ...agents.assignment import Floats
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..posterior.population import tails
 
 # Fisher's z has a variance of 1/(n − 3).
@@ -235,8 +235,7 @@ def label_volumes(
     --------
     >>> conditions = label_volumes(events, volumes=720, repetition_time=2, delay=5)
     """
-    for name in {"onset", "duration", "trial_type"} - set(events.columns):
-        raise unknown("column", name, events.columns, "of the events")
+    check_known("column", {"onset", "duration", "trial_type"}, events.columns, "of the events")
     if not repetition_time > 0:
         raise InputError(f"The repetition time is {repetition_time}. Give it in seconds, above 0.")
     # Rounded, so that a volume which starts with an event falls inside it.
@@ -244,7 +243,7 @@ def label_volumes(
     labels = np.full(volumes, None)
     for onset, duration, name in events[["onset", "duration", "trial_type"]].to_numpy():
         during = (round(onset, 6) <= times) & (times < round(onset + duration, 6))
-        for other in set(labels[during]) - {None, name}:
+        if other := min(set(labels[during]) - {None, name}, default=None):
             raise InputError(
                 f"The events '{name}' and '{other}' overlap at {onset:g} s. Keep only the rows "
                 "that name conditions."

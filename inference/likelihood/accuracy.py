@@ -1,6 +1,5 @@
 """Counting the moves that rules with fixed parameters predict."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from ...agents.rule import Rule, with_lapse
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
 from ...environments.logs.words import describe_log
-from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.errors import InputError, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions
 from .preparing import (
@@ -40,7 +39,6 @@ class Scores(Result):
     kind = "scores"
     scores: pd.DataFrame
     settings: dict[str, Any]
-    warnings: Sequence[str] = ()
     _inputs: Sequence[Path] = ()
     notes: Sequence[str] = ()
     # What the players knew and did, in words.
@@ -97,14 +95,14 @@ def score(
     keys = list(dict.fromkeys([by, *PERSON] if by else PERSON))
     if by and replay.log[by][counted].isna().any():
         raise InputError(f"`{by}` is empty in some rows. Fill it in, or drop them with --where.")
-    tables, doubts = [], []
+    tables = []
     for rule in chosen:
         moves = _predicted(replay, rule)
         known = counted & moves.decisions
         if not known.any():
             raise InputError(f"No move is left for {rule.label} to predict. Check the filters.")
         if unscored := int((counted & ~known).sum()):
-            doubts.append(f"{rule.label} lacks what it needs for {unscored:,} moves: not counted.")
+            notes.append(f"{rule.label} lacks what it needs for {unscored:,} moves: not counted.")
         counts = moves.join(replay.log[keys])[known].groupby(keys, sort=False)[TALLIES].sum()
         tables.append(counts.reset_index().assign(rule=rule.label)[[*keys, "rule", *TALLIES]])
     settings = {
@@ -116,18 +114,16 @@ def score(
         "values": {rule.label: _values(rule) for rule in chosen},
         "versions": versions("pandas"),
     }
-    for text in doubts:
-        warnings.warn(text, ResultWarning, stacklevel=2)
     inputs = [Path(log).absolute()] if isinstance(log, str | Path) else []
     scores = pd.concat(tables, ignore_index=True)
-    return Scores(scores, settings, doubts, inputs, notes + replay.notes, describe_log(replay))
+    return Scores(scores, settings, inputs, notes + replay.notes, describe_log(replay))
 
 
 def _check_rules(rules: list[Rule]) -> None:
     labels = [rule.label for rule in rules]
     for rule in rules:
         check_numbers(rule)
-        for name in rule.freed:
+        if name := min(rule.freed, default=None):
             raise InputError(f"{name} of {rule.name} has no value. Give one, or use `fit`.")
         if labels.count(rule.label) > 1:
             raise InputError(f"{rule.label} is listed twice. Name each rule once.")

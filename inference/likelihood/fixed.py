@@ -112,7 +112,7 @@ def bind_values(
             parameter.check(column.min(), column.max(), rule.name)
             cells[name] = Cells(column.fillna(parameter.default).to_numpy(dtype=float), person)
     check_numbers(rule, but=cells)
-    for name in set(rule.freed) - cells.keys():
+    if name := min(set(rule.freed) - cells.keys(), default=None):
         raise InputError(f"{name} of {rule.name} has no value. Give one, or use `fit`.")
     defaults = {name: float(rule.parameters()[name].default) for name in cells}
     return replay, rule.with_values(**defaults), cells, listed

@@ -13,7 +13,7 @@ from ...agents.configurable import parse_spec
 from ...agents.ops import Value, logistic
 from ...agents.parameters import Prior, Real
 from ...environments.logs.replay import Replay
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from .distributions import Distribution, within
 
 type Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -157,8 +157,7 @@ def share_prior(name: str, changes: Mapping[str, Any]) -> SharePrior:
 
 def _checked[P](kind: type[P], name: str, values: Mapping[str, Any]) -> P:
     keys = [each.name for each in fields(kind)]  # type: ignore[arg-type]
-    for key in values.keys() - set(keys):
-        raise unknown("key", key, keys, f"in the prior of {name}")
+    check_known("key", values, keys, f"in the prior of {name}")
     try:
         return kind(**values)
     except ValidationError as error:

@@ -247,9 +247,8 @@ class FitPlayers:
     def _listed(self, participants: Sequence[tuple[Any, Any]]) -> Indices:
         wanted = [(str(session), str(participant)) for session, participant in participants]
         donors = pd.MultiIndex.from_frame(self.between[PERSON]).get_indexer(wanted)
-        for session, participant in (
-            level for level, at in zip(wanted, donors, strict=True) if at < 0
-        ):
+        if absent := [level for level, at in zip(wanted, donors, strict=True) if at < 0]:
+            session, participant = absent[0]
             raise InputError(f"The fit has no participant {participant} in session {session}.")
         return donors
 

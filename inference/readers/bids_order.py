@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ...environments.logs.tables import TextTable, read_tables
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from .bids import entities
 from .columns import find_column, given_sources, source_names
 from .options import Options
@@ -24,8 +24,7 @@ def in_time_order(tables: list[TextTable], options: Options) -> list[TextTable]:
         for key, label in entities(table.path).items()
         if key not in ("sub", "task")
     }
-    for label in (task for task in order if task not in labels):
-        raise unknown("label", label, labels, "in --order")
+    check_known("label", order, labels, "in --order")
     people: dict[str, dict[str, list[TextTable]]] = defaultdict(lambda: defaultdict(list))
     for table in tables:
         named = entities(table.path)

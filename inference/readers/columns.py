@@ -182,9 +182,9 @@ def chosen_sources(
         if not (name_key(name) == target and name in renamed)
     }
     for name in given.keys() - TARGETS:
-        for meant in get_close_matches(name.lower(), set(TARGETS) - {*sources, *given}, 1, 0.8):
+        if near := get_close_matches(name.lower(), set(TARGETS) - {*sources, *given}, 1, 0.8):
             raise InputError(
-                f"'{name}' is no column of a log. Did you mean '{meant}'? If it is a covariate, "
+                f"'{name}' is no column of a log. Did you mean '{near[0]}'? If it is a covariate, "
                 "give it a name less like that."
             )
     fixed = {target_name(target) for target in options.constants}

@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ...environments.logs.tables import name_key, read_text
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from ...runtime.storage import result_file
 
 
@@ -91,8 +91,7 @@ def make_options(saved: Path | str | None, given: Mapping[str, Any]) -> Options:
 
 
 def _checked(values: Mapping[str, Any], where: str) -> Options:
-    for key in values.keys() - Options.model_fields.keys():
-        raise unknown("reading option", key, Options.model_fields, where.strip())
+    check_known("reading option", values, Options.model_fields, where.strip())
     try:
         options = Options(**values)
     except ValidationError as error:

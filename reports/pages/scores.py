@@ -58,7 +58,6 @@ def page(scores: Scores) -> Page:
         finding=" ".join(findings),
         verdict="Counts do not say who follows which rule: where rules agree, as after mutual "
         "cooperation, one move counts for all of them. To tell rules apart, fit a mixture.",
-        warnings=scores.warnings,
         experiment=scores.experiment,
         plates=[Plate("scores", plot_scores(scores), f"Moves predicted by each rule.{shown}")],
         tables=[
