@@ -19,9 +19,9 @@ from .pages.recovery import plot_designs as plot_designs
 from .pages.recovery import plot_estimates as plot_estimates
 from .pages.round_robin import plot_payoffs as plot_payoffs
 from .pages.scores import plot_scores as plot_scores
-from .pages.whatif import plot_contrasts as plot_contrasts
-from .pages.whatif import plot_rounds as plot_rounds
-from .pages.whatif import plot_summary as plot_summary
+from .pages.whatif_courses import plot_rounds as plot_rounds
+from .pages.whatif_figures import plot_contrasts as plot_contrasts
+from .pages.whatif_figures import plot_summary as plot_summary
 from .reproduction import Reproduction as Reproduction
 from .saving import report_html as report_html
 from .saving import save as save

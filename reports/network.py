@@ -1,6 +1,6 @@
 """A network, coloured by what its players do."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from math import isqrt
 from numbers import Real
 from typing import Any
@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from ..agents.assignment import Floats
 from ..runtime.errors import InputError
-from .style import COLOURS, MUTED, SEQUENTIAL, panels, styled
+from .style import COLOURS, MUTED, SEQUENTIAL, legend_below, panels, styled
 
 MAX_NODES, MAX_LINKS = 2_500, 25_000
 MARKERS = "os^Dv"
@@ -96,14 +96,16 @@ def plot_network(
     *,
     limits: tuple[float, float] | None = None,
     positions: Mapping[Any, Any] | None = None,
+    order: Sequence[str] = (),
     highlight: Hashable | None = None,
     seed: int = 0,
 ) -> Figure:
     """The network, with each node coloured by its value: a number or a category.
 
-    `label` says what the values are, and `limits` fixes the ends of the scale for numbers. A node
-    without a value is hollow, and `highlight` is ringed. On a grid, a link that wraps round is
-    drawn as two stubs, and a long link as an arc.
+    `label` says what the values are, and `limits` fixes the ends of the scale for numbers.
+    Categories take their colours in the given `order`, or else alphabetically. A node without a
+    value is hollow, and `highlight` is ringed. On a grid, a link that wraps round is drawn as two
+    stubs, and a long link as an arc.
     """
     if not drawable(graph):
         raise InputError(
@@ -141,18 +143,13 @@ def plot_network(
     else:
         names = shown[known].astype(str)
         handles = {}
-        for index, name in enumerate(sorted(set(names))):
+        for index, name in enumerate(dict.fromkeys([*order, *sorted(set(names))])):
             marker = MARKERS[index // len(COLOURS) % len(MARKERS)]
-            members = places[known][(names == name).to_numpy()]
-            colour = COLOURS[index % len(COLOURS)]
-            handles[name] = axes.scatter(*members.T, color=colour, marker=marker, **dots)
-        figure.legend(
-            handles.values(),
-            handles,
-            title=label,
-            loc="outside right center",
-            markerscale=(50 / area) ** 0.5,
-        )
+            if len(members := places[known][(names == name).to_numpy()]):
+                colour = COLOURS[index % len(COLOURS)]
+                handles[name] = axes.scatter(*members.T, color=colour, marker=marker, **dots)
+        scale = (50 / area) ** 0.5
+        legend_below(figure, [*handles.values()], [*handles], title=label, markerscale=scale)
     axes.scatter(*places[~known].T, s=area, facecolors="white", edgecolors=MUTED)
     if highlight is not None:
         ring = {"facecolors": "none", "edgecolors": "black", "linewidths": 1.8}

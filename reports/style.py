@@ -1,8 +1,9 @@
 """The one style of every figure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from io import BytesIO
+from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
@@ -62,3 +63,20 @@ def panels(
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def short(text: str, most: int = 40) -> str:
+    """A user's name, without its middle if it is too long for a label."""
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
+
+
+def legend_below(
+    figure: Figure, handles: Sequence[Any], labels: Sequence[str], **style: Any
+) -> None:
+    """The figure grows to hold its key, so that no label shrinks the axes."""
+    room = int(figure.get_figwidth() * 13)
+    labels = [fill(short(label, 160), room - 8) for label in labels]
+    columns = max(1, room // (8 + max(map(len, labels), default=0)))
+    lines = sum(label.count("\n") for label in labels) + -(-len(labels) // columns)
+    figure.set_figheight(figure.get_figheight() + 0.2 * (lines + ("title" in style)))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, **style)

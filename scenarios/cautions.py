@@ -1,25 +1,20 @@
-"""What a what-if cannot be trusted on: where it leaves its fits, and what its rules ignore."""
+"""What a what-if assumes of its fits, and where it leaves what their logs covered."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..agents.decisions import CLOCK_FIELDS, DESIGN_FIELDS, Fields
-from ..agents.rule import Chooser, Rule
+from ..agents.decisions import Fields
+from ..agents.rules.lab_people import LabPeople
 from ..environments.design.design import Design, by_decision
 from ..environments.engine.dynamics import Intervention
 from ..environments.games import Game
+from ..runtime.errors import InputError
 from .batches import Rehearsal
 from .conditions import Condition
 from .departures import departure_notes, games_of
 
-# Fields that tell a rule of moves, and nothing of what they are worth.
-MOVE_FIELDS = {"own", "others", "coplayers", *CLOCK_FIELDS, *DESIGN_FIELDS}
-NOT_PAYOFFS = {
-    *("noise", "moves", "memory", "shuffle", "n"),
-    *("continuation", "review", "reputation_rounds"),
-}
 # Columns that say whom a participant met.
 MEETINGS = {"group", "partner"}
 
@@ -45,15 +40,20 @@ def fitted_players(condition: Condition) -> dict[Any, str]:
     }
 
 
+def people_of(condition: Condition) -> list[tuple[str, Any, Any]]:
+    """The group, decision and source of all players who stand for people."""
+    return [
+        (group, decision, source)
+        for group, rules in condition.design.rules.items()
+        for decision, source in rules.items()
+        if isinstance(source, LabPeople) or id(source) in condition.sources.fit_names
+    ]
+
+
 def cautions(conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]) -> list[str]:
+    """The notes that are known before the run."""
     sources = conditions[0].sources
-    notes = [*_ignored_keys(conditions)]
-    for source in (source for each in conditions for _, source in rule_sources(each.design)):
-        if hasattr(source, "rules") and id(source) not in sources.fit_names:
-            notes.append(
-                "The scenario cannot be checked against what a log covered, since some of its "
-                'players do not know their fit. Give {"fit": fit, "players": ..., "given": ...}.'
-            )
+    notes: list[str] = []
     for name, fit in sources.fits.items():
         uses = [
             (players, condition, rehearsal)
@@ -70,15 +70,18 @@ def cautions(conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]) -
     return list(dict.fromkeys(notes))
 
 
+def unconverged(fits: Mapping[str, Any]) -> list[str]:
+    return [
+        f"The fit '{name}' did not converge, so its players may be wrong. See its report."
+        for name, fit in fits.items()
+        if not fit.diagnostics.get("converged", True)
+    ]
+
+
 def _of_fit(name: str, fit: Any) -> Iterator[str]:
     yield from (f"The fit '{name}' came with a warning: {text}" for text in fit.warnings)
     if fit.settings["method"] != "ml":
         return
-    if not fit.settings["bootstrap"]:
-        yield (
-            f"The fit '{name}' has no bootstrap, so the intervals leave out its uncertainty. Fit "
-            "again without --bootstrap 0."
-        )
     if fit.settings["pooling"] != "none":
         yield (
             f"The fit '{name}' is by maximum likelihood and pools everyone, so its players do "
@@ -96,10 +99,9 @@ def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Ite
     for column, key in players.follows.items():
         if key not in settings[0]:
             if column in players.free_covariates and key in possible:
-                yield (
+                raise InputError(
                     f"A formula of the fit '{name}' reads {key}, which the scenario's game does "
-                    "not have. Each player keeps a participant's value from the log. Set it in "
-                    "the scenario, or with `given`."
+                    "not have. Set it in the scenario, or with `given`."
                 )
         elif column in players.given:
             if any(np.any(setting[key] != players.given[column]) for setting in settings):
@@ -126,73 +128,3 @@ def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Ite
 def _changes(setting: str, games: Sequence[Game]) -> bool:
     fields = [Fields(game.setting_fields()) for game in games]
     return len({str(field[setting]) for field in fields if setting in field}) > 1
-
-
-def _moves_a_formula(key: str, conditions: Sequence[Condition]) -> bool:
-    """Whether a key changes a setting, perhaps a derived one, that a fit's formula follows."""
-    alike: dict[tuple[Any, ...], list[Condition]] = {}
-    for condition in conditions:
-        rest = tuple(value for name, value in condition.values.items() if name != key)
-        alike.setdefault(rest, []).append(condition)
-    intervenes = key.startswith("interventions.")
-    for group in alike.values():
-        games = [game for each in group for game in games_of(each)[: None if intervenes else 1]]
-        for players in (players for each in group for players in fitted_players(each)):
-            columns = players.free_covariates & players.follows.keys()
-            if any(_changes(players.follows[column], games) for column in columns):
-                return True
-            if players.free_covariates & players.dealt - MOVE_FIELDS:
-                return True
-    return False
-
-
-def _ignored_keys(conditions: Sequence[Condition]) -> Iterator[str]:
-    for scenario in (condition.scenario for condition in conditions):
-        # Selection and users' own code may read what no rule does.
-        agents = any(group.agent is not None for group in scenario.players.values())
-        if scenario.evolution is not None or scenario.dynamics or agents:
-            return
-    keys = list(conditions[0].values)
-    keys += [
-        f"interventions.{number}.game.{key}"
-        for number, change in enumerate(conditions[0].scenario.interventions, 1)
-        for key in change.game
-    ]
-    payoff_keys = [
-        key
-        for key in dict.fromkeys(keys)
-        if "game" in key.split(".")[::2]
-        and key.rpartition(".")[2] not in NOT_PAYOFFS
-        and not _moves_a_formula(key, conditions)
-    ]
-    structure_keys = [key for key in keys if key.partition(".")[0] == "structure"]
-    if not payoff_keys and not structure_keys:
-        return
-    rules: list[tuple[bool, Chooser]] = []
-    for decision, source in (source for each in conditions for source in rule_sources(each.design)):
-        fitted = not isinstance(source, Chooser)
-        held = getattr(source, "rules", [source])
-        rules += [
-            (fitted, rule.serving(decision) if isinstance(rule, Rule) else rule) for rule in held
-        ]
-    if not all(isinstance(rule, Rule) for _, rule in rules):
-        # What ordinary Python reads cannot be told.
-        return
-    reads = {(fitted, rule.label): rule.reads() for fitted, rule in rules}  # type: ignore[attr-defined]
-    reading = {fitted for (fitted, _), read in reads.items() if read.all - MOVE_FIELDS}
-    people = any(fitted for fitted, _ in reads)
-    if payoff_keys and (True not in reading if people else not reading):
-        yield (
-            f"No {'fitted ' if people else ''}rule here reads payoffs, so none can respond to "
-            f"{' or '.join(payoff_keys)}: they earn differently and choose as before. People do "
-            "respond to payoffs. Use a rule that reads them, such as irl-sg or roth-erev, or fit "
-            "a log in which they vary, with a formula that names them."
-        )
-    responsive = any(
-        read.learn_outcome - {"own"} or "reputation" in read.situation for read in reads.values()
-    )
-    if structure_keys and not responsive:
-        yield (
-            f"No rule here learns from what others do, so none can respond to "
-            f"{' or '.join(structure_keys)}."
-        )

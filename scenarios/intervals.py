@@ -12,14 +12,10 @@ from ..agents.assignment import Floats, Indices
 from .conditions import Condition
 
 INTERVAL = 0.9
-SEPARATE = ["separate_low", "separate_high"]
 
 
 def tails_of(interval: float) -> tuple[float, float]:
     return round(0.5 - interval / 2, 12), round(0.5 + interval / 2, 12)
-
-
-TAILS = tails_of(INTERVAL)
 
 
 class Estimate(NamedTuple):
@@ -132,51 +128,40 @@ def summarise(
     return pd.DataFrame(rows)
 
 
+def pairs_of(conditions: Sequence[Condition]) -> Iterator[tuple[int, int, str]]:
+    """Each contrast: the numbers of a condition and of its baseline, and the key that differs."""
+    numbers = {tuple(each.values.values()): number for number, each in enumerate(conditions)}
+    for place, (key, baseline) in enumerate(conditions[0].values.items()):
+        for values, number in numbers.items():
+            if values[place] != baseline:
+                yield number, numbers[(*values[:place], baseline, *values[place + 1 :])], key
+
+
 def contrast(
     conditions: Sequence[Condition],
     measured: Sequence[Measured],
     per_draw: int,
     interval: float,
 ) -> pd.DataFrame:
-    """Each value against its key's first, replicate by replicate, the other keys held equal.
+    """Each value against its key's first, with the other keys held equal.
 
-    A replicate has the same people and luck in both conditions, which no real experiment has.
-    So `separate_low` and `separate_high` set it against another replicate of its posterior draw.
+    A replicate has the same people and luck in both conditions, which makes the mean precise. No
+    real experiment has, so `low` and `high` set it against another replicate of its draw.
     """
     others = _next_in_draw(len(measured[0].values), per_draw)
-    keys = list(conditions[0].values)
-    tables = {
-        tuple(condition.values.values()): t
-        for condition, t in zip(conditions, measured, strict=True)
-    }
     rows = []
-    for place, (key, baseline) in enumerate(conditions[0].values.items()):
-        for values, table in tables.items():
-            if values[place] != baseline:
-                base = tables[(*values[:place], baseline, *values[place + 1 :])]
-                names = dict(zip(keys, values, strict=True)) | {"key": key, "baseline": baseline}
-                base = Measured(*(each.reindex(columns=table.values.columns) for each in base))
-                apart = table.values - base.values.reindex(others).to_numpy()
-                change = Measured(table.values - base.values, table.weighted - base.weighted)
-                for row in _estimates(change, per_draw, interval):
-                    differences = apart[row["players"], row["statistic"]].to_numpy()
-                    rows.append(names | _with_separate(row, differences, per_draw, interval))
-    columns = [*keys, "key", "baseline", "players", "statistic", *Estimate._fields, *SEPARATE]
+    for number, baseline, key in pairs_of(conditions):
+        table = measured[number]
+        base = Measured(
+            *(each.reindex(columns=table.values.columns) for each in measured[baseline])
+        )
+        apart = table.values - base.values.reindex(others).to_numpy()
+        names = {**conditions[number].values, "key": key, "baseline": conditions[0].values[key]}
+        change = Measured(apart, table.weighted - base.weighted)
+        rows += [names | row for row in _estimates(change, per_draw, interval)]
+    columns = [*conditions[0].values, "key", "baseline", "players", "statistic", *Estimate._fields]
     table = pd.DataFrame(rows, columns=columns)
     return table.assign(baseline=pd.Series([row["baseline"] for row in rows], dtype=object))
-
-
-def _with_separate(
-    row: dict[str, Any], apart: Floats, per_draw: int, interval: float
-) -> dict[str, Any]:
-    if not np.isfinite(apart).any():
-        return row
-    _, low, high, *_ = estimate(apart, per_draw, interval)
-    row = row | dict(zip(SEPARATE, (low, high), strict=True))
-    if not np.isnan(low):
-        expected = [row["expected_low"], row["expected_high"]]
-        row["expected_low"], row["expected_high"] = _nested(expected, row["mean"], low, high)
-    return row
 
 
 def _next_in_draw(replicates: int, per_draw: int) -> Indices:
@@ -190,7 +175,12 @@ def _next_in_draw(replicates: int, per_draw: int) -> Indices:
 def _estimates(table: Measured, per_draw: int, interval: float) -> Iterator[dict[str, Any]]:
     columns = zip(table.values.columns, *(each.to_numpy().T for each in table), strict=True)
     for (players, statistic), values, weighted in columns:
-        if np.isfinite(values).any():
-            _, low, high, *_ = estimate(values, per_draw, interval)
-            found = estimate(weighted, per_draw, interval)._replace(low=low, high=high)
+        if np.isfinite(weighted).any():
+            found = estimate(weighted, per_draw, interval)._replace(low=np.nan, high=np.nan)
+            if np.isfinite(values).sum() > 1:
+                _, low, high, *_ = estimate(values, per_draw, interval)
+                ends = _nested([found.expected_low, found.expected_high], found.mean, low, high)
+                found = found._replace(
+                    low=low, high=high, expected_low=ends[0], expected_high=ends[1]
+                )
             yield {"players": players, "statistic": statistic} | found._asdict()

@@ -1,6 +1,6 @@
 """What a finished sweep shows about how far its own numbers can be trusted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import ceil
 
 import pandas as pd
@@ -12,14 +12,20 @@ from .departures import some
 NOTABLE = 0.01
 
 
-def doubts(
-    summary: pd.DataFrame, contrasts: pd.DataFrame, replicates: int, per_draw: int, interval: float
+def too_few(replicates: int, interval: float) -> list[str]:
+    """One replicate gives no interval, and so no wrong one."""
+    if not 1 < replicates < (fewest := ceil(round(2 / (1 - interval), 6))):
+        return []
+    return [
+        f"{replicates} replicates are too few for {100 * interval:g}% intervals. Use "
+        f"{10 * fewest} or more for those."
+    ]
+
+
+def notes_on_tables(
+    summary: pd.DataFrame, contrasts: pd.DataFrame, moves: Collection[str], replicates: int
 ) -> Iterator[str]:
-    if replicates < (fewest := ceil(round(2 / (1 - interval), 6))):
-        yield (
-            f"{replicates} replicates are too few for {100 * interval:g}% intervals. Use "
-            f"{10 * fewest} or more for those."
-        )
+    """`moves` names the statistics of the players' decisions."""
     partial = summary[summary["replicates"] < replicates]
     if len(partial):
         statistics, groups = (partial[name].unique().tolist() for name in ("statistic", "players"))
@@ -30,17 +36,17 @@ def doubts(
             + (" gini also needs mean payoffs of 0 or more." if "gini" in statistics else "")
         )
     for key, rows in contrasts.groupby("key", sort=False):
-        if not rows[["mean", "se"]].fillna(0).to_numpy().any():
-            yield f"{key} changed no statistic in any replicate. Check that the rules can feel it."
-    apart = contrasts.assign(low=contrasts["separate_low"], high=contrasts["separate_high"])
+        changes = rows.loc[rows["statistic"].isin(moves), ["mean", "se"]]
+        if len(changes) and not changes.fillna(0).to_numpy().any():
+            yield f"{key} changed no move in any replicate: these rules do not respond to it."
     skewed = [
         name
-        for table in (summary, contrasts, apart)
+        for table in (summary, contrasts)
         for name in table["statistic"][
             (table["mean"] < table["low"] - 1e-9) | (table["mean"] > table["high"] + 1e-9)
         ]
     ]
-    if skewed and per_draw > 1:
+    if skewed:
         yield (
             f"For {', '.join(dict.fromkeys(skewed))}, an expected value lies outside the interval "
             "for one experiment, because a few replicates differ from all the rest. Look at "

@@ -51,6 +51,11 @@ class Sources:
         if isinstance(spec, RuleSource) and not isinstance(spec, type):
             if hasattr(getattr(spec, "fit", None), "coverage"):
                 return self._adopted(spec)
+            if getattr(spec, "fit", True) is None:
+                raise InputError(
+                    "These players were copied without their fit, which a what-if needs. Give "
+                    '{"fit": fit, "players": ..., "given": ...}.'
+                )
             return spec
         return self._noted(make_rule(spec, allow_code=self.allow_code, folder=self.folder))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from io import BytesIO
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
@@ -21,13 +21,16 @@ from ..runtime.pool import Checkpoint, map_parts
 from ..runtime.result import Result
 from ..runtime.storage import write_table
 from .batches import DRAWN_PLAYERS, Batch, Job, Rehearsal, noting, rehearse
-from .cautions import cautions, rule_sources
+from .cautions import cautions, people_of, rule_sources, unconverged
 from .conditions import Condition
 from .intervals import INTERVAL, Measured, contrast, replicates_per_draw, summarise
-from .reliability import doubts, dropouts
+from .reliability import dropouts, notes_on_tables, too_few
 from .scenario import Scenario, ScenarioSpec, load_scenario
 from .track_records import Tested
 from .unused import refuse_unread_keys
+
+if TYPE_CHECKING:
+    from .model_error import ModelError
 
 REPLICATES = 200
 # Under this many moves, starting processes takes longer than the work. A round's fixed cost
@@ -52,7 +55,7 @@ class WhatIf(Result):
     contrasts: pd.DataFrame
     replicates: pd.DataFrame
     rounds: pd.DataFrame
-    # How many replicates share each posterior draw; 1 without a fit.
+    # How many replicates share each draw of the people's parameters; 1 where there are no draws.
     per_draw: int
     # One replicate's graph and its condition. Nodes have their mean action as `behaviour`, and
     # their group as `players`.
@@ -62,9 +65,17 @@ class WhatIf(Result):
     warnings: Sequence[str] = ()
     # The share that every interval holds.
     interval: float = INTERVAL
+    notes: Sequence[str] = ()
     # With a track record: how far each condition's settings lie from those that it tested.
     distances: pd.DataFrame | None = None
-    _tested: Tested | None = None
+    # None where no player stands for a person.
+    _error: "ModelError | None" = None
+
+    @property
+    def untested(self) -> list[str]:
+        """The respects in which no evidence says how well these players stand for people."""
+        every = [*self._error.levels, *self._error.changes.values()] if self._error else []
+        return list(dict.fromkeys(gap for margins in every for gap in margins.gaps))
 
     @property
     def log(self) -> pd.DataFrame:
@@ -78,7 +89,13 @@ class WhatIf(Result):
 
     @property
     def _inputs(self) -> list[Path]:
-        return [*self.conditions[0].sources.files, *(self._tested.files if self._tested else ())]
+        tested = self._error and self._error.tested
+        return [*self.conditions[0].sources.files, *(tested.files if tested else ())]
+
+    def __repr__(self) -> str:
+        gaps = ", or ".join(self.untested)
+        caveat = f"Rows without a model_error are about rules, not people: untested {gaps}.\n"
+        return caveat * bool(gaps) + super().__repr__()
 
     def tables(self) -> Mapping[str, pd.DataFrame]:
         names = ("summary", "contrasts", "replicates", "rounds", "distances")
@@ -117,11 +134,42 @@ def simulate(
     parts: Path | str | None = None,
     progress: bool = True,
 ) -> WhatIf:
-    """Run each condition of a scenario: a file, a dict with the same keys, or a `Scenario`.
+    """Play each condition of a scenario many times, and contrast the conditions.
 
-    `seed` and `replicates` replace the scenario's, and `interval` is the share that intervals
-    hold. Finished batches are kept in the folder `parts` until the result is saved, so that the
-    same call resumes after an interruption.
+    Parameters
+    ----------
+    scenario : path, dict or Scenario
+        A scenario file, or a dict with the same keys. A dict may hold graphs, rules and fits.
+    seed, replicates : int, optional
+        In place of the scenario's.
+    interval : float
+        The share that intervals hold.
+    log : bool
+        Also keep every decision, as the result's `log`, and each player's rule, as `players`.
+    allow_code : bool
+        Whether to run the Python files that the scenario or its fits name.
+    workers, scheduler : optional
+        How many processes play, or the address of a Dask cluster that does.
+    parts : path, optional
+        A folder for finished batches, so that an interrupted run resumes.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    WhatIf
+        With the tables `summary`, `contrasts`, `replicates` and `rounds`. Their `low` and `high`
+        bound what one new experiment may show.
+
+    Examples
+    --------
+    >>> scenario = {
+    ...     "rounds": 20,
+    ...     "structure": {"size": 36},
+    ...     "players": {"rules": "lab-people"},
+    ...     "vary": {"structure.name": ["pairs", "well-mixed"]},
+    ... }
+    >>> mr.simulate(scenario, seed=1).contrasts  # doctest: +SKIP
     """
     if not (isinstance(interval, Real) and 0 < float(interval) < 1):
         raise InputError(f"interval is {interval!r}. Give a share, such as 0.95.")
@@ -134,8 +182,8 @@ def simulate(
             f"The sweep has {runs:,.0f} runs (conditions × replicates), and the limit is "
             f"{MAX_SWEEP_RUNS:,}. Lower replicates, or vary less."
         )
-    notes: list[str] = []
-    with noting(notes):
+    doubts: list[str] = []
+    with noting(doubts):
         refuse_unread_keys(scenario, "recover")
         conditions = scenario.conditions()
         sources, designs = conditions[0].sources, [condition.design for condition in conditions]
@@ -145,12 +193,11 @@ def simulate(
         named = scenario.track_record is not None
         tested = Tested(scenario, conditions, rehearsals) if named else None
     _check_logs(rehearsals, replicates if log else 0, bool(statistics))
-    notes += [*cautions(conditions, rehearsals), *(tested.notes() if tested else ())]
-    _announce(notes)
+    notes = cautions(conditions, rehearsals)
+    doubts += [*unconverged(sources.fits), *too_few(replicates, interval)]
+    _announce(doubts)
 
-    uncertain = any(
-        not isinstance(source, Chooser) for d in designs for _, source in rule_sources(d)
-    )
+    drawn = any(_has_draws(source) for design in designs for _, source in rule_sources(design))
     work = {key: value for key, value in scenario.to_table().items() if key != "track_record"}
     checkpoint = Checkpoint(parts, ["simulate", work, log], files=sources.files, seed=scenario.seed)
     job = Job(
@@ -159,7 +206,7 @@ def simulate(
         [condition.scenario.last for condition in conditions],
         statistics,
         replicates,
-        replicates_per_draw(replicates) if uncertain else 1,
+        replicates_per_draw(replicates) if drawn else 1,
         checkpoint.seed,
         log,
         next((number for number, design in enumerate(designs) if _has_network(design)), None),
@@ -185,15 +232,14 @@ def simulate(
         label="Simulating" if progress else None,
     )
     scenario = scenario.changed(seed=job.seed)
-    result = _gather(scenario, conditions, job, played, notes, checkpoint, interval)
-    if tested is None:
-        return result
-    return replace(
-        result,
-        summary=tested.summary(result.summary, interval),
-        contrasts=tested.contrasts(result.contrasts, interval),
-        distances=tested.distances,
-        _tested=tested,
+    result = _gather(scenario, conditions, job, played, doubts, checkpoint, interval, tested)
+    return replace(result, notes=[*notes, *result.notes])
+
+
+def _has_draws(source: Any) -> bool:
+    """A fit by maximum likelihood without a bootstrap has only its estimate."""
+    return not isinstance(source, Chooser) and not (
+        hasattr(source, "draws") and len(source.draws) == 1
     )
 
 
@@ -242,9 +288,10 @@ def _gather(
     conditions: Sequence[Condition],
     job: Job,
     played: Sequence[Mapping[str, Any]],
-    notes: Sequence[str],
+    doubts: Sequence[str],
     checkpoint: Checkpoint,
     interval: float,
+    tested: Tested | None,
 ) -> WhatIf:
     each = len(played) // len(conditions)
     totals, rounds, measured, absences = [], [], [], []
@@ -264,8 +311,18 @@ def _gather(
     contrasts = contrast(conditions, measured, job.per_draw, interval)
     late = [str(note) for part in played for note in part.get("warnings", ())]
     late += dropouts(conditions, absences, job.replicates)
-    late += doubts(summary, contrasts, job.replicates, job.per_draw, interval)
-    _announce([note for note in late if note not in notes])
+    _announce([note for note in late if note not in doubts])
+    moves = {decision.measure for each in conditions for decision in each.game.decisions}
+    notes = list(notes_on_tables(summary, contrasts, moves, job.replicates))
+    error = None
+    if any(map(people_of, conditions)):
+        from .model_error import ModelError
+
+        error = ModelError(conditions, measured, tested, interval)
+        summary, contrasts = error.widened(summary, contrasts)
+        if job.per_draw == 1:
+            for table in (summary, contrasts):
+                table[["expected_low", "expected_high", "expected_se"]] = np.nan
     chunks = {
         name: [part[key] for part in played for key in sorted(part) if key.startswith(name)]
         for name in (("log", "players") if job.log else ())
@@ -291,8 +348,11 @@ def _gather(
         network,
         chunks,
         checkpoint,
-        list(dict.fromkeys([*notes, *late])),
+        list(dict.fromkeys([*doubts, *late])),
         interval,
+        notes,
+        tested.distances if tested else None,
+        error,
     )
 
 

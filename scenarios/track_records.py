@@ -1,4 +1,4 @@
-"""A what-if beside a track record: wider intervals, and how far it lies from what was tested."""
+"""A scenario's track record, and how far the scenario lies from what that tested."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,10 +13,8 @@ from ..runtime.wording import span_text
 from .batches import Rehearsal
 from .cautions import fitted_players
 from .conditions import Condition
-from .departures import games_of, some
+from .departures import games_of
 from .scenario import Scenario
-
-FORECAST = ["forecast_low", "forecast_high"]
 
 
 class Tested:
@@ -25,84 +23,48 @@ class Tested:
     def __init__(
         self, scenario: Scenario, conditions: Sequence[Condition], rehearsals: Sequence[Rehearsal]
     ) -> None:
-        self.keys = list(scenario.vary)
-        self.conditions = {tuple(condition.values.values()): condition for condition in conditions}
         self.files: list[Path] = []
-        fits = conditions[0].sources.fits
-        self.records = self._open(scenario, fits)
-        self.untested = [name for name in fits if name not in self.records]
-        self.distances = pd.DataFrame(
+        self.records = self._open(scenario, conditions[0].sources.fits)
+        self._settings = [
             [
-                {**condition.values, "fit": name, **row}
-                for condition, rehearsal in zip(conditions, rehearsals, strict=True)
+                {"fit": name, **row}
                 for players, name in fitted_players(condition).items()
                 if name in self.records
                 for row in _distances(self.records[name], _settings(condition, rehearsal, players))
+            ]
+            for condition, rehearsal in zip(conditions, rehearsals, strict=True)
+        ]
+        self.distances = pd.DataFrame(
+            [
+                {**condition.values, **row}
+                for condition, rows in zip(conditions, self._settings, strict=True)
+                for row in rows
             ],
-            columns=[*self.keys, "fit", "setting", "value", "tested_low", "tested_high", "beyond"],
+            columns=[
+                *scenario.vary,
+                "fit",
+                "setting",
+                "value",
+                "tested_low",
+                "tested_high",
+                "beyond",
+            ],
         ).drop_duplicates(ignore_index=True)
 
-    def notes(self) -> Iterator[str]:
-        for name, record in self.records.items():
-            if not record.statistics:
-                yield (
-                    f"The track record of the fit '{name}' has only {record.conditions} "
-                    "conditions, too few to say how wrong a forecast may be. No interval is wider "
-                    "for it. Forecast five conditions or more."
-                )
-        if outside := self.outside():
-            yield (
-                "The scenario lies outside what the track record tested, so its errors may be "
-                f"larger: {some(outside, '; ')}."
-            )
+    def varied(self, condition: int, other: int) -> bool:
+        """Whether two conditions differ in a setting that the tested ones differed in."""
+        return any(
+            row["tested_low"] < row["tested_high"] and row not in self._settings[other]
+            for row in self._settings[condition]
+        )
 
     def outside(self) -> list[str]:
         """In words, each setting's farthest value outside the tested range."""
         rows = self.distances.query("beyond != 0").sort_values("beyond", key=abs, ascending=False)
         return [_in_words(row) for row in rows.drop_duplicates("setting").to_dict("records")]
 
-    def summary(self, table: pd.DataFrame, interval: float) -> pd.DataFrame:
-        ends = np.full((len(table), 2), np.nan)
-        for number, row in enumerate(table.to_dict("records")):
-            if record := self._record(row, interval):
-                numbers = (row[column] for column in ("statistic", "mean", "low", "high"))
-                ends[number] = record.widened(*numbers, interval=interval)
-        return table.assign(**dict(zip(FORECAST, ends.T, strict=True)))
-
-    def contrasts(self, table: pd.DataFrame, interval: float) -> pd.DataFrame:
-        """The two conditions' errors are taken to be independent."""
-        margins = np.full(len(table), np.nan)
-        for number, row in enumerate(table.to_dict("records")):
-            both = [
-                self._record(side, interval) for side in (row, row | {row["key"]: row["baseline"]})
-            ]
-            if all(both):
-                margins[number] = np.hypot(
-                    *(record.margin(row["statistic"], interval) for record in both)
-                )
-        mean, low, high = (
-            table[column].astype(float) for column in ("mean", "separate_low", "separate_high")
-        )
-        return table.assign(
-            forecast_low=mean - np.hypot(mean - low, margins),
-            forecast_high=mean + np.hypot(high - mean, margins),
-        )
-
-    def _record(self, row: Mapping[Any, Any], interval: float) -> Any:
-        """Of the records that speak of a row's players and statistic, the one that erred most."""
-        condition = self.conditions[tuple(row[key] for key in self.keys)]
-        held = condition.design.rules.get(row["players"])
-        records = [
-            self.records[name]
-            for players, name in fitted_players(condition).items()
-            if name in self.records and row["statistic"] in self.records[name].statistics
-            if held is None or row["players"] == "all" or players in held.values()
-        ]
-        return max(
-            records, key=lambda record: record.margin(row["statistic"], interval), default=None
-        )
-
     def _open(self, scenario: Scenario, fits: Mapping[str, Any]) -> dict[str, Any]:
+        from ..inference.forecasting.folds import FEWEST_CONDITIONS
         from ..inference.forecasting.track_record import open_track_record
 
         named = scenario.track_record
@@ -127,7 +89,12 @@ class Tested:
                 refusals.append(error)
         if not records:
             raise InputError(f"In track_record: {refusals[0]}")
-        return records
+        if not any(record.statistics for record in records.values()):
+            raise InputError(
+                "The track record has too few conditions to say how wrong a forecast may be, so it "
+                f"has no effect. Forecast {FEWEST_CONDITIONS} or more, or leave track_record out."
+            )
+        return {name: record for name, record in records.items() if record.statistics}
 
 
 def _settings(condition: Condition, rehearsal: Rehearsal, players: Any) -> dict[str, list[Any]]:

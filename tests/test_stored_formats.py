@@ -87,7 +87,8 @@ def test_fits_of_format_2_give_the_tables_that_they_were_saved_with(name):
 def test_a_track_record_widens_a_scenarios_interval():
     summary = simulate(SECOND / "scenario.toml", progress=False).summary
     row = summary.set_index("statistic").loc["cooperation"]
-    assert row.forecast_high - row.forecast_low > row.high - row.low
+    # The stored error of six conditions, times its quantile of t.
+    assert row.model_error == pytest.approx(1.943 * 0.6503, abs=1e-3)
 
 
 def test_a_scenario_with_stages():

@@ -92,7 +92,10 @@ def describe_designs(designs: Mapping[str, Design]) -> str:
     described = [(" ".join(first), name), *reversed(differences.items())]
     if len(designs) > MOST_DESIGNS:
         described = described[:1]
-    return " ".join(f"With {name}: {text[0].lower()}{text[1:]}" for text, name in described)
+    return " ".join(
+        f"With {name}{' instead' * bool(number)}: {text[0].lower()}{text[1:]}"
+        for number, (text, name) in enumerate(described)
+    )
 
 
 def _design_sentences(design: Design) -> list[str]:

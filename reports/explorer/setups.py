@@ -14,7 +14,7 @@ from ...environments.design.design import Design
 from ...environments.games import Game
 from ...runtime.errors import InputError
 from ...scenarios.batches import noting, rehearse
-from ...scenarios.cautions import cautions
+from ...scenarios.cautions import cautions, unconverged
 from ...scenarios.scenario import Scenario, load_scenario
 from .menus import NO_RULE, Choice, Menus
 
@@ -232,7 +232,11 @@ class Setup:
                     "use `reciprocity simulate`."
                 )
             rehearsal = rehearse(condition)
-        return condition.design, [*dict.fromkeys(notes + cautions([condition], [rehearsal]))]
+        return condition.design, [
+            *dict.fromkeys(
+                notes + unconverged(condition.sources.fits) + cautions([condition], [rehearsal])
+            )
+        ]
 
     def _rule_table(self, choice: Choice, decision: Decision) -> dict[str, Any]:
         entry = self.menus.rules[choice.name]

@@ -10,9 +10,11 @@ from matplotlib.figure import Figure
 from ...environments.evolution import make_dynamic
 from ...scenarios.sweep import WhatIf
 from ..page import Page, Plate, Table
-from ..style import panels, styled
+from ..style import COLOURS, legend_below, panels, styled
 from . import whatif
-from .whatif_words import setting, subject, track_record
+from .whatif_evidence import caveat, evidence
+from .whatif_figures import group_colours
+from .whatif_words import setting, subject
 
 PANELS = 9
 
@@ -32,13 +34,17 @@ def plot_group_shares(result: WhatIf) -> Figure:
     """Each group's mean share by round, in each condition."""
     conditions = _by_condition(result, result.rounds)[:PANELS]
     figure, all_axes = panels(len(conditions), sharey=True)
+    styles = {
+        name: {"color": colour, "linestyle": ("-", "--", ":")[number // len(COLOURS) % 3]}
+        for number, (name, colour) in enumerate(group_colours(result).items())
+    }
     for axes, (label, rows) in zip(all_axes, conditions, strict=True):
         for name, own in rows.groupby("players", sort=False):
-            axes.plot(np.arange(len(own)) + 1, own["mean"], label=name)
+            axes.plot(np.arange(len(own)) + 1, own["mean"], label=name, **styles.get(name, {}))
         axes.set(xlabel="Round, through all matches", ylim=(-0.02, 1.02))
         axes.set_title(label.replace(", ", "\n"))
     all_axes[0].set_ylabel("Share of the players")
-    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    legend_below(figure, *all_axes[0].get_legend_handles_labels())
     return figure
 
 
@@ -106,9 +112,10 @@ def page(result: WhatIf) -> Page:
     )
     return replace(
         usual,
-        finding=f"The share of {rarest} goes {', and '.join(courses)}, as a mean over {last}. "
+        finding=caveat(result)
+        + f"The share of {rarest} goes {', and '.join(courses)}, as a mean over {last}. "
         + setting(result),
-        verdict=f"{certainty} {track_record(result)}".strip(),
+        verdict=f"{certainty} {evidence(result)}".strip(),
         plates=[
             Plate("shares", plot_group_shares(result), f"Means over replicates.{drawn}"),
             *usual.plates,

@@ -8,6 +8,7 @@ from ..demo import EXPERIMENT, PAIRS, ROUNDS, WHAT_IF, Demo
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
 from . import whatif
+from .measures import LABELS
 from .recovery import draw_estimates
 
 
@@ -26,7 +27,7 @@ def plot_loop(result: Demo) -> Figure:
     log.plot(means["p"], color=AGENTS, linewidth=2, linestyle="-", label="fitted")
     log.plot(means["action"], "o", color=PEOPLE, label="in the log")
     log.set(title="1. Fit a rule to the log", xlabel="Offer (% of the pie)")
-    log.set(ylabel=whatif.LABELS["acceptance"])
+    log.set(ylabel=LABELS["acceptance"])
     log.legend(loc="lower right")
 
     draw_estimates(fit, _reference(result))
@@ -37,7 +38,7 @@ def plot_loop(result: Demo) -> Figure:
     for colour, (name, rows) in zip(COLOURS, rounds.groupby("structure.name"), strict=False):
         future.plot(rows["round"], rows["mean"], color=colour, label=name)
     future.set(title="3. Run such people on a network", xlabel="Round")
-    future.set(ylabel=whatif.LABELS["acceptance"])
+    future.set(ylabel=LABELS["acceptance"])
     future.legend(loc="center right")
     return figure
 

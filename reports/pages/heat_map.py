@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from ...runtime.errors import InputError, unknown
 from ...scenarios.sweep import WhatIf
 from ..page import Plate
-from ..style import panels, styled
+from ..style import panels, short, styled
 from .measures import limits, main_statistic
 from .round_robin import write_values
+from .whatif_words import condition_text, key_text
 
 PANELS, CELLS_WRITTEN, TICKS = 12, 8, 11
 
@@ -56,7 +57,7 @@ def plot_heat_map(
             axis.set_ticks(places, [f"{values[place]:.4g}" for place in places])
         if max(means.shape) <= CELLS_WRITTEN:
             write_values(axes, image, means, "{:z.2f}" if abs(shown).max() < 10 else "{:.3g}")
-        axes.set(xlabel=across, ylabel=up, title=title)
+        axes.set(xlabel=key_text(across), ylabel=key_text(up), title=title)
     return figure
 
 
@@ -110,6 +111,8 @@ def _parts(
     parts = []
     for (name, group), own in table.groupby(["statistic", "players"], sort=False):
         for _, rows in own.groupby(rest or "statistic", sort=False):
-            title = "\n".join(f"{key} = {rows[key].iloc[0]}" for key in rest)
-            parts.append((name if group == "all" else f"{name} of {group}", title, rows))
+            title = "\n".join(condition_text(rows.iloc[0], [key]) for key in rest)
+            parts.append(
+                (name if group == "all" else f"{name} of {short(str(group), 28)}", title, rows)
+            )
     return parts

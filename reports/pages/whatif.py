@@ -7,19 +7,22 @@ import pandas as pd
 
 from ...runtime.errors import InputError
 from ...runtime.storage import versions
-from ...scenarios.intervals import SEPARATE
 from ...scenarios.sweep import WhatIf
-from ...scenarios.track_records import FORECAST
 from ..network import drawable
 from ..page import Page, Plate, Table
 from . import whatif_words as words
 from .heat_map import heat_map_plates
-from .measures import LABELS as LABELS
-from .whatif_figures import GROUPS_DRAWN, LINES_DRAWN, ROWS_DRAWN, network_figures
-from .whatif_figures import plot_contrasts as plot_contrasts
-from .whatif_figures import plot_rounds as plot_rounds
-from .whatif_figures import plot_summary as plot_summary
-from .whatif_words import condition_text as condition_text
+from .whatif_courses import BANDS_DRAWN, LINES_DRAWN, plot_rounds
+from .whatif_evidence import caveat, evidence
+from .whatif_figures import (
+    GROUPS_DRAWN,
+    ROWS_DRAWN,
+    network_figures,
+    plot_contrasts,
+    plot_summary,
+    swept_key,
+)
+from .whatif_words import condition_text
 
 CONTRASTS = (
     "Each value against its key's first, with the other keys held equal. One experiment has "
@@ -45,13 +48,21 @@ def _plates(result: WhatIf) -> Iterator[Plate]:
     contrasts = len(result.contrasts.drop_duplicates([*keys, "key"]))
     maps = heat_map_plates(result)
     yield from maps
+    curves = bool(swept_key(result))
     # A heat map has shown every condition, where a list could show only the first.
-    if contrasts and not (maps and count > ROWS_DRAWN):
+    if contrasts and not curves and not (maps and count > ROWS_DRAWN):
         cut = f" Only the first {ROWS_DRAWN} are drawn." * (contrasts > ROWS_DRAWN)
         yield Plate("contrasts", plot_contrasts(result, None), CONTRASTS + cut + some)
-    cut = f" Only the first {ROWS_DRAWN} conditions are drawn." * (count > ROWS_DRAWN)
+    cut = f" Only the first {ROWS_DRAWN} conditions are drawn." * (
+        count > ROWS_DRAWN and not curves
+    )
     yield Plate("summary", plot_summary(result, None), f"Each condition's mean {whose}.{cut}{some}")
-    note = f" Only the first {LINES_DRAWN} conditions are drawn." * (count > LINES_DRAWN)
+    if curves:
+        yield Plate("contrasts", plot_contrasts(result, None), CONTRASTS + some)
+    note = f" Only {LINES_DRAWN} of the conditions are drawn." * (count > LINES_DRAWN)
+    if count <= BANDS_DRAWN:
+        note += f" A band holds about {words.per_cent(result)} of the replicates"
+        note += ", and none of the model's error." if result._error else "."
     if any(condition.design.continuation for condition in result.conditions):
         note += " A round's mean is over the replicates whose match lasted so long."
     if keys:
@@ -78,14 +89,14 @@ def _shown(result: WhatIf, table: pd.DataFrame, columns: list[str]) -> pd.DataFr
     )
     labels = {name: [label(row, keys) for row in table.to_dict("records")]} if keys else {}
     shown = table.assign(**labels)[[*labels, *columns]]
-    return shown.round(4).rename(columns=lambda name: name.replace("_", " "))
+    return shown.round(4)
 
 
 def _estimates(result: WhatIf, table: pd.DataFrame) -> pd.DataFrame:
     table = table.sort_values("players", key=lambda names: names != "all", kind="stable")
-    numbers = ["mean", *(SEPARATE if "key" in table else ["low", "high"])]
+    numbers = ["mean", "low", "high"]
     numbers += ["expected_low", "expected_high"] if result.per_draw > 1 else []
-    numbers += [column for column in FORECAST if column in table]
+    numbers += ["model_error"] if result._error else []
     return _shown(result, table, ["players", "statistic", *numbers, "se"])
 
 
@@ -95,8 +106,9 @@ def _tables(result: WhatIf) -> Iterator[Table]:
     caption = (
         f"low and high are what one experiment of this size may show ({words.per_cent(result)})"
     )
-    caption += "; the expected pair is the fit's uncertainty" * (result.per_draw > 1)
-    caption += "; the forecast pair adds the track record's error" * (result.distances is not None)
+    caption += "; the expected pair is the estimates' uncertainty" * (result.per_draw > 1)
+    if result._error:
+        caption += "; model error was added to each side, and is blank where nothing has tested it"
     caption += "; se is Monte Carlo error."
     yield Table("Conditions", _estimates(result, result.summary), caption, "summary.csv")
     if result.distances is not None:
@@ -125,8 +137,8 @@ def page(result: WhatIf) -> Page:
     }
     return Page(
         title=f"What if: {words.subject(result)}",
-        finding=words.finding(result),
-        verdict=words.verdict(result),
+        finding=caveat(result) + words.finding(result),
+        verdict=f"{evidence(result)} {words.certainty(result)}".strip(),
         warnings=result.warnings,
         notes=result.notes,
         experiment=words.experiment_text(result.conditions),

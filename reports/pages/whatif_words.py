@@ -11,8 +11,8 @@ from ...environments.logs.words import describe_designs
 from ...runtime.errors import unknown
 from ...runtime.storage import versions
 from ...scenarios.conditions import Condition
-from ...scenarios.departures import some
 from ...scenarios.sweep import WhatIf
+from ..style import short
 from .measures import main_statistic
 
 PLACE_WORDS = {
@@ -38,26 +38,33 @@ def groups_of(result: WhatIf) -> list[str]:
     return groups if len(groups) > 1 else []
 
 
-def as_experiments(contrasts: pd.DataFrame) -> pd.DataFrame:
-    """With `low` and `high` for an experiment that has other people in each condition."""
-    return contrasts.assign(low=contrasts["separate_low"], high=contrasts["separate_high"])
-
-
 def per_cent(result: WhatIf) -> str:
     return f"{100 * result.interval:g}%"
 
 
-def _short(key: str) -> str:
-    return key.removeprefix("players.").removesuffix(".name").replace(".", " ")
+def key_text(key: str) -> str:
+    """A varied key in words."""
+    table, _, rest = key.removesuffix(".name").partition(".")
+    owner, _, setting = rest.rpartition(".")
+    if table == "interventions":
+        number, _, game = owner.partition(".")
+        which = "the intervention" if number == "1" else f"intervention {number}"
+        return f"{setting} {'after' if game else 'of'} {which}"
+    if table == "players":
+        return f"{setting} of {short(owner.removesuffix('.given').replace('.', ' '))}"
+    return (
+        rest
+        if table in ("game", "structure") and rest
+        else f"{table} {rest}".replace(".", " ").strip()
+    )
 
 
 def _value(value: Any) -> str:
-    text = f"{value:g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= 40 else f"{text[:19]}…{text[-20:]}"
+    return short(f"{value:g}" if isinstance(value, float) else str(value))
 
 
 def _setting(key: str, value: Any) -> str:
-    return _value(value) if key.endswith(".name") else f"{_short(key)} {_value(value)}"
+    return _value(value) if key.endswith(".name") else f"{key_text(key)} {_value(value)}"
 
 
 def condition_text(row: Any, keys: Sequence[str]) -> str:
@@ -76,7 +83,7 @@ def experiment_text(conditions: Sequence[Condition]) -> str:
     )
 
 
-def _listed(items: Iterable[Any], word: str) -> str:
+def listed(items: Iterable[Any], word: str) -> str:
     texts = list(dict.fromkeys(map(str, items)))
     if len(texts) > 4:
         texts = [*texts[:3], f"{len(texts) - 3} others"]
@@ -117,27 +124,27 @@ def _rules(condition: Condition, group: str, brief: bool = False) -> str:
 def subject(result: WhatIf) -> str:
     """The game, network and groups, briefly."""
     conditions, first = result.conditions, result.conditions[0]
-    games = _listed((condition.game.name for condition in conditions), "or")
-    groups = _listed(first.groups, "and")
+    games = listed((condition.game.name for condition in conditions), "or")
+    groups = listed(first.groups, "and")
     if groups == "all":
-        groups = _listed((_rules(condition, "all", brief=True) for condition in conditions), "or")
-    return f"the {games} game {_listed(map(_place, conditions), 'or')}, with {groups}"
+        groups = listed((_rules(condition, "all", brief=True) for condition in conditions), "or")
+    return f"the {games} game {listed(map(_place, conditions), 'or')}, with {groups}"
 
 
 def setting(result: WhatIf) -> str:
     """The game, network and groups, as a sentence."""
     conditions = result.conditions
     games = {_named(condition.game) for condition in conditions}
-    game = _listed(
+    game = listed(
         games if len(games) == 1 else (condition.game.name for condition in conditions), "or"
     )
-    sizes = _listed((f"{condition.design.structure.size:,}" for condition in conditions), "or")
+    sizes = listed((f"{condition.design.structure.size:,}" for condition in conditions), "or")
     groups = [
-        f"{name} ({_listed((_rules(condition, name) for condition in conditions), 'or')})"
+        f"{name} ({listed((_rules(condition, name) for condition in conditions), 'or')})"
         for name in conditions[0].groups
     ]
-    where = _listed(map(_place, conditions), "or")
-    return f"The game is {game}, played {where} by {sizes} players: {_listed(groups, 'and')}."
+    where = listed(map(_place, conditions), "or")
+    return f"The game is {game}, played {where} by {sizes} players: {listed(groups, 'and')}."
 
 
 def _digits(value: float) -> int:
@@ -154,14 +161,12 @@ def _numbers(row: Any, *names: str) -> list[str]:
 def _intervals(result: WhatIf, row: Any) -> str:
     if np.isnan(row["low"]):
         return ""
-    kinds = {"expected_": "the expected value"} if result.per_draw > 1 else {}
-    kinds |= {"": "one experiment", "forecast_": "one experiment, with the track record's error"}
-    spans = [
-        f"for {words}: {' to '.join(_numbers(row, f'{prefix}low', f'{prefix}high'))}"
-        for prefix, words in kinds.items()
-        if pd.notna(row.get(f"{prefix}low"))
-    ]
-    return f" ({per_cent(result)} interval{'s' * (len(spans) > 1)} {'; '.join(spans)})"
+    wider = ", with the model's error" * bool(row.get("model_error", 0) > 0)
+    return f" ({per_cent(result)} interval for one experiment{wider}: {_span(row, 'low', 'high')})"
+
+
+def _span(row: Any, *ends: str) -> str:
+    return " to ".join(_numbers(row, *ends))
 
 
 def headline(result: WhatIf) -> Any:
@@ -169,7 +174,7 @@ def headline(result: WhatIf) -> Any:
 
     Without contrasts, it is the statistic's row of the summary.
     """
-    for table in (as_experiments(result.contrasts), result.summary):
+    for table in (result.contrasts, result.summary):
         rows = table[(table["players"] == "all") & (table["statistic"] == main_statistic(result))]
         if "key" in table and not rows["mean"].any():
             payoffs = table.query("players == 'all' and statistic == 'payoff'")
@@ -201,7 +206,7 @@ def finding(result: WhatIf) -> str:
         rest = condition_text(row, [varied_key for varied_key in keys if varied_key != key])
         count = (rows_of(result.contrasts, "all")["statistic"] == statistic).sum()
         text = (
-            f"With {_short(key)} {_value(row[key])} in place of {_value(row['baseline'])}"
+            f"With {key_text(key)} {_value(row[key])} in place of {_value(row['baseline'])}"
             f"{f' ({rest})' if rest else ''}, {statistic} goes from {before} to {after}: a "
             f"change of {mean}{_intervals(result, row)}."
         )
@@ -210,62 +215,48 @@ def finding(result: WhatIf) -> str:
         text = f"Mean {statistic} is {mean}{_intervals(result, row)}."
     means = {name: _means(result, row, name) for name in groups_of(result)}
     if parts := [f"{' to '.join(mean)} among {name}" for name, mean in means.items() if mean]:
-        text += f" It {'goes from' if 'key' in row else 'is'} {_listed(parts, 'and')}."
+        text += f" It {'goes from' if 'key' in row else 'is'} {listed(parts, 'and')}."
     return f"{text} {setting(result)}"
 
 
-def track_record(result: WhatIf) -> str:
-    """Whether anything says how wrong a forecast from these fits may be."""
-    tested = result._tested
-    if tested is None:
-        return (
-            "This forecast is untested: no interval allows for the model being wrong. Test the "
-            "fit with `reciprocity forecast`, and name the result as the scenario's `track_record`."
-        ) * bool(result.conditions[0].sources.fits)
-    sentences = []
-    for name, record in tested.records.items():
-        errors = [f"{statistic} by {error:.2g}" for statistic, error in dict(record.mae).items()]
-        sentences.append(
-            f"In {record.conditions} conditions that it had not seen, the fit '{name}' missed "
-            f"{_listed(errors, 'and')} on average."
-        )
-    if outside := tested.outside():
-        sentences.append(f"This scenario lies outside them: {some(outside, '; ')}.")
-    else:
-        sentences.append("Each setting that they recorded lies within their range here.")
-    sentences += [f"The fit '{name}' is untested." for name in tested.untested]
-    return " ".join(sentences)
-
-
-def verdict(result: WhatIf) -> str:
-    return f"{_certainty(result)} {track_record(result)}".strip()
-
-
-def _certainty(result: WhatIf) -> str:
+def certainty(result: WhatIf) -> str:
+    """What the headline's intervals say, and whether there were enough replicates."""
     row = headline(result)
-    if np.isnan(row["expected_se"]):
+    if np.isnan(row["se"]) or np.isnan(row["low"]):
         return "There are too few replicates to say how sure this is."
-    error = f"The mean's Monte Carlo error is {row['se']:.2g}"
-    if result.per_draw > 1:
-        error += f", and that of the expected interval's ends about {row['expected_se']:.2g}."
-        if 4 * row["expected_se"] > row["expected_high"] - row["expected_low"]:
-            error += " That interval is rough, and may be too wide; more replicates would firm it."
-    else:
-        error += ". No player comes from a fit, so the rules and parameters are taken as given."
+    error = f"The mean's Monte Carlo error is {row['se']:.2g}."
+    if result._error is None:
+        error += " No player stands for a person, so the rules and parameters are taken as given."
+    elif result.per_draw > 1:
+        expected = _span(row, "expected_low", "expected_high")
+        error += f" If the model is right, the expected value lies from {expected}"
+        rough = 4 * row["expected_se"] > row["expected_high"] - row["expected_low"]
+        error += ", an interval that more replicates would firm." if rough else "."
     if "key" not in row:
         return error
-    margin = 2 * row["expected_se"]
-    low, high = row["expected_low"], row["expected_high"]
+    if not row["low"] <= 0 <= row["high"]:
+        return f"One experiment of this size should show the direction of this change. {error}"
+    if row.get("model_error", 0) > 0:
+        return f"One experiment may show a change in either direction. {error}"
+    low, high = np.nan_to_num([row["expected_low"], row["expected_high"]], nan=row["mean"])
+    margin = 2 * np.fmax(row["expected_se"], row["se"])
     if low - margin > 0 or high + margin < 0:
-        clear = "The direction of this change is clear"
-        if row["low"] <= 0 <= row["high"]:
-            clear += ", though one experiment of this size may miss it"
-        elif row.get("forecast_low", np.nan) <= 0 <= row.get("forecast_high", np.nan):
-            clear += " in the model, but not once the track record's error is added"
-        return f"{clear}. {error}"
-    if low + margin <= 0 <= high - margin:
-        return f"This change cannot be told from none. {error}"
-    return f"This change cannot be told from none with so many replicates. {error}"
+        return (
+            f"The model's direction is clear, but one experiment of this size may miss it. {error}"
+        )
+    return f"This change cannot be told from none with these replicates. {error}"
+
+
+def _draws(result: WhatIf) -> str:
+    """What each replicate takes the people's parameters from."""
+    kinds = {"bayes": "posterior draw", "ml": "bootstrap refit"}
+    fits = result.conditions[0].sources.fits.values()
+    drawn = [
+        "draw from the prior" if fit.settings["prior_only"] else kinds[fit.settings["method"]]
+        for fit in fits
+        if fit.settings["method"] != "ml" or fit.settings["bootstrap"]
+    ]
+    return listed(drawn or ["draw of a new study"], "or")
 
 
 def methods(result: WhatIf) -> str:
@@ -283,18 +274,21 @@ def methods(result: WhatIf) -> str:
     )
     if result.per_draw > 1:
         text += (
-            " Each replicate drew its fitted players from one posterior draw, the same in all "
-            f"conditions, and each draw served {result.per_draw} replicates, each as a session of "
-            "its own. The percentiles allowed for the number of independent replicates. For the "
+            f" Each replicate took its people's parameters from one {_draws(result)}, the same in "
+            f"all conditions, and each draw served {result.per_draw} replicates, each as a session "
+            "of its own. The percentiles allowed for the number of independent replicates. For the "
             "interval of the expected value, a one-way analysis of variance separated the variance "
             "between draws from an experiment's own chance, and the draws' means were shrunk to "
             "that variance, within the interval for one experiment. Monte Carlo errors treat the "
             "draw as the unit."
         )
-    if result._tested:
+    elif result._error:
+        text += " Every replicate used the maximum-likelihood estimates."
+    if result._error and any(margins.widths for margins in result._error.levels):
         text += (
-            " For the forecast interval, the error of earlier forecasts of unseen conditions was "
-            "added in quadrature to each side of the interval for one experiment; for a contrast, "
-            "once for each condition."
+            " The model's error, as measured on conditions that were left out, was multiplied by a "
+            "quantile of Student's t and added in quadrature to each side of the interval for one "
+            "experiment. A statistic with no record of its own took its part in that error by its "
+            "regression, over the replicates, on the people's main statistic."
         )
     return text

@@ -16,13 +16,13 @@ def test_each_cell_is_its_condition_whatever_the_order_of_the_values():
     benefit, cost = np.meshgrid([3, 4, 5], [1, 2])
     for axes, expected in zip(panels, (benefit - cost, benefit - cost / 2), strict=True):
         assert np.asarray(axes.images[0].get_array()) == pytest.approx(expected)
-        assert (axes.get_xlabel(), axes.get_ylabel()) == ("game.b", "game.c")
+        assert (axes.get_xlabel(), axes.get_ylabel()) == ("b", "c")
         assert axes.images[0].get_clim() == (1, 4.5)
     assert [it.name for it in heat_map_plates(result)] == ["heat_map"]
 
 
 def test_one_numeric_key_makes_none():
-    result = sweep({"game.R": [3, 4], "rematch": [False, True]})
+    result = sweep({"game.R": [3, 4], "game.summed": [False, True]})
     assert heat_map_plates(result) == []
     with pytest.raises(InputError, match="two keys"):
         plot_heat_map(result)

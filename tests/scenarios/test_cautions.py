@@ -1,9 +1,9 @@
-"""What a what-if warns of. Draws come from the priors, which serve as well and cost nothing."""
+"""What a what-if notes. Draws come from the priors, which serve as well and cost nothing."""
 
 import networkx as nx
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import ResultWarning
+from mesa_reciprocity.agents import InputError, ResultWarning
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit
 from mesa_reciprocity.scenarios import simulate
@@ -32,9 +32,9 @@ def drawn(log, rule="coin:chance=fit", game=GAME, **options):
     return fit(log, rule, game=game, prior_only=True, draws=20, seed=1, **options)
 
 
-def warned(rules, **keys):
+def noted(rules, **keys):
     scenario = BASE | {"players": {"rules": rules}} | keys
-    return " ".join(simulate(scenario, workers=1, progress=False).warnings)
+    return " ".join(simulate(scenario, workers=1, progress=False).notes)
 
 
 @pytest.mark.parametrize("chosen", ["by", "covariate", "fitted", "listed"])
@@ -46,18 +46,18 @@ def test_coverage_is_that_of_the_population_in_use(log, chosen):
         rules["players"] = "fitted"
     elif chosen == "listed":
         rules = people.players(participants=[(0, it) for it in range(1, 9)])
-    assert "leaves" not in (text := warned([rules])) and "cannot be checked" not in text
-    assert ": fixed partners)" in warned([rules], structure="well-mixed:size=8")
+    assert "leaves" not in noted([rules])
+    assert ": fixed partners)" in noted([rules], structure="well-mixed:size=8")
 
 
 def test_each_population_of_a_mixed_crowd_is_checked(log):
-    text = warned([{"fit": drawn(log, by="treatment")}])
+    text = noted([{"fit": drawn(log, by="treatment")}])
     assert "fixed partners (the log where treatment = changing: changing partners)" in text
 
 
 def test_a_setting_is_checked_against_the_chosen_populations_column(log):
     people = drawn(log, game=GAME.replace("32", "@R"), by="treatment")
-    text = warned([{"fit": people, "given": {"treatment": "changing"}}])
+    text = noted([{"fit": people, "given": {"treatment": "changing"}}])
     assert "R = 32 (the log where treatment = changing: R = 40 to 48)" in text
 
 
@@ -67,30 +67,29 @@ def test_a_given_number_is_checked_against_the_chosen_population(log):
         people.players(given={"treatment": "changing", "age": 35})
 
 
-def test_a_formula_that_follows_a_setting_is_not_said_to_ignore_it(log):
+def test_a_key_that_changes_no_move_is_noted(log):
     people = drawn(log, game=GAME.replace("32", "@R"), formulas=["chance ~ R"])
-    assert "reads payoffs" not in warned(people, vary={"game.R": [32, 48]})
-    assert "reads payoffs" not in warned(people, interventions={"round": 2, "game": {"R": 40}})
-    assert "respond to game.T:" in warned(people, vary={"game.R": [32, 48], "game.T": [50, 55]})
-    held = warned([{"fit": people, "given": {"R": 40}}], vary={"game.R": [32, 48]})
-    assert "respond to game.R:" in held and "`given` holds R at 40" in held
+    text = noted(people, vary={"game.R": [32, 48], "game.T": [50, 55]})
+    assert "game.T changed no move" in text and "game.R changed" not in text
+    held = noted([{"fit": people, "given": {"R": 40}}], vary={"game.R": [32, 48]})
+    assert "game.R changed no move" in held and "`given` holds R at 40" in held
 
 
 def test_a_derived_setting_is_checked_against_the_formulas_range(log):
     game = GAME.replace("32", "@R") + ",continuation=0.75"
     people = drawn(log, game=game, formulas=["chance ~ delta"])
-    text = warned(people, rounds=1, continuation=0.75, vary={"game.S": [12, 0]})
+    text = noted(people, rounds=1, continuation=0.75, vary={"game.S": [12, 0]})
     # 0.75 − (T − R + P − S) / (T − S)
     assert "delta = -0.11 (the log: delta = -0.0657895 to 0.355263)" in text
-    assert "reads payoffs" not in text
-    assert "reads delta, which the scenario's game does not have" in warned(people)
+    with pytest.raises(InputError, match="reads delta, which the scenario's game does not have"):
+        noted(people)
 
 
 def test_an_effect_of_the_partner_cannot_be_carried_over(log):
-    assert "an effect for each partner" in warned(drawn(log, formulas=["chance ~ (1 | partner)"]))
+    assert "an effect for each partner" in noted(drawn(log, formulas=["chance ~ (1 | partner)"]))
 
 
-def test_adding_or_removing_a_stage_is_warned_of():
+def test_adding_or_removing_a_stage_is_noted():
     game, rules = (
         "public-goods:r=1.6,endowment=5,punishment=",
         ["conditional-contributor", "punisher"],
@@ -98,11 +97,11 @@ def test_adding_or_removing_a_stage_is_warned_of():
     keys = {"structure": "groups:size=8,members=4"}
     for had, other, words in ((3, 0, "removes"), (0, 3, "adds")):
         log = run(Design(f"{game}{had}", keys["structure"], rules, rounds=6), seed=1).log
-        people = [drawn(log, rules[0], f"{game}{had}"), rules[1]]
-        assert "never saw" not in warned(people, game=f"{game}{had}", **keys)
-        assert f"{words} the stage 'punish'" in warned(people, game=f"{game}{other}", **keys)
+        people = [drawn(log, f"{rules[0]}:amends=1,defiance=0", f"{game}{had}"), rules[1]]
+        assert "never saw" not in noted(people, game=f"{game}{had}", **keys)
+        assert f"{words} the stage 'punish'" in noted(people, game=f"{game}{other}", **keys)
     richer = game.replace("=5", "=9") + "0"
-    assert "amounts of 0 to 9 (the log: 0 to 5," in warned(people, game=richer, **keys)
+    assert "amounts of 0 to 9 (the log: 0 to 5," in noted(people, game=richer, **keys)
 
 
 def test_players_who_lost_their_links_are_counted():
@@ -117,6 +116,7 @@ def test_players_who_lost_their_links_are_counted():
 
 def test_players_who_never_had_a_link_are_counted():
     graph = nx.path_graph(3)
-    assert "dropped out" not in warned("tft", structure=graph)
+    scenario = BASE | {"players": {"rules": "tft"}, "structure": graph, "replicates": 1}
+    assert not simulate(scenario).warnings
     graph.add_node(3)
-    assert "1.0 of 4 (25.0%)" in warned("tft", structure=graph)
+    assert "1.0 of 4 (25.0%)" in simulate(scenario).warnings[0]

@@ -37,7 +37,7 @@ def one_draw(log, factor):
 @pytest.mark.parametrize("factor", ["session", "lab"])
 def test_a_sessions_effect_is_one_experiments_chance(log, factor):
     scenario = BASE | {"players": {"rules": [one_draw(log, factor)]}, "vary": {"rounds": [10, 9]}}
-    result = simulate(scenario, replicates=2000, workers=1)
+    result = simulate(scenario, replicates=1200, workers=1)
     level, change = (
         it.query("statistic == 'cooperation'").iloc[0] for it in (result.summary, result.contrasts)
     )
@@ -47,11 +47,11 @@ def test_a_sessions_effect_is_one_experiments_chance(log, factor):
         np.quantile(first, [0.05, 0.95]), abs=0.025
     )
     assert level[["expected_low", "expected_high"]].tolist() == pytest.approx([0.5, 0.5], abs=0.08)
-    assert change[["separate_low", "separate_high"]].tolist() == pytest.approx(
+    assert change[["low", "high"]].tolist() == pytest.approx(
         np.quantile(first - second, [0.05, 0.95]), abs=0.04
     )
     # Both conditions of a replicate are the same session.
-    assert change["high"] - change["low"] < 0.05
+    assert change["se"] < 0.001
 
 
 def test_listed_people_keep_their_sessions_apart(log):

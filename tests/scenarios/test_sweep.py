@@ -84,14 +84,14 @@ def test_without_a_fit_the_expected_value_is_certain():
     assert found["low"] < found["expected_low"] == found["mean"] == found["expected_high"]
 
 
-def test_contrasts_are_paired_and_also_given_for_separate_people():
+def test_a_contrasts_mean_is_paired_and_its_interval_is_for_separate_people():
     scenario = BASE | {"players": {"rules": "allc"}, "replicates": 4000}
     found = row(simulate(scenario | {"vary": {"game.noise": [0.3, 0.31]}}).contrasts)
     assert (found["key"], found["baseline"], found["game.noise"]) == ("game.noise", 0.3, 0.31)
     assert found["mean"] == pytest.approx(-0.01, abs=4 * found["se"])
     assert found["se"] == pytest.approx(np.sqrt(0.01 * 0.99 / 200 / 4000), rel=0.1)
     apart = 1.645 * np.sqrt((0.3 * 0.7 + 0.31 * 0.69) / 200)
-    assert found[["separate_low", "separate_high"]].tolist() == pytest.approx(
+    assert found[["low", "high"]].tolist() == pytest.approx(
         [-0.01 - apart, -0.01 + apart], abs=0.008
     )
 
@@ -237,32 +237,18 @@ def test_a_statistic_comes_from_an_entry_point(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("keys", "warned"),
+    ("keys", "noted"),
     [
-        ({"vary": {"game.T": [4, 5]}}, "reads payoffs"),
-        ({"interventions": {"round": 2, "game": {"T": 4}}}, "reads payoffs"),
+        ({"vary": {"game.T": [4, 5]}}, "game.T changed no move"),
         ({"vary": {"game.T": [4, 5]}, "players": {"rules": "roth-erev"}}, None),
         ({"vary": {"game.noise": [0, 0.1]}}, None),
-        (
-            {
-                "vary": {"structure.size": [4, 8]},
-                "structure": {"size": 4},
-                "game": "ultimatum:offers=20|30",
-                "players": {"rules": "cox-responder"},
-            },
-            "learns from",
-        ),
-        (
-            {"vary": {"rematch": [False, True]}, "matches": 2, "game": "dilemma"},
-            "changed no statistic",
-        ),
-        ({"replicates": 1}, "too few"),
         ({"game": "donation:b=1.3,noise=0.3"}, "gini also needs mean payoffs"),
     ],
 )
-def test_warnings(keys, warned):
-    notes = simulate(BASE | keys).warnings
-    assert [warned in note for note in notes] == ([True] if warned else [])
+def test_notes(keys, noted):
+    result = simulate(BASE | keys)
+    assert not result.warnings
+    assert [noted in note for note in result.notes] == ([True] if noted else [])
 
 
 def test_the_report_keeps_text_as_text_and_states_the_contrast():

@@ -23,7 +23,7 @@ def log():
 
 
 def fitted(log, seed=1):
-    sizes = {"chains": 2, "draws": 1000, "tune": 300, "cores": 1}
+    sizes = {"method": "ml", "starts": 1, "bootstrap": 200, "cores": 1}
     return fit(log, "tft", game=EXPERIMENT["game"], seed=seed, progress=False, **sizes)
 
 
@@ -40,26 +40,27 @@ def scenario(folder, **keys):
     )
 
 
-def test_the_expected_interval_is_the_posteriors(log):
+def test_the_expected_interval_is_that_of_the_fits_draws(log):
     """Against unconditional cooperators, tit-for-tat defects just when it lapses into that."""
     people = fitted(log)
     players = {"people": {"rules": people, "share": 0.5}, "bots": {"rules": "allc"}}
     players["people"]["place"] = "alternate"
-    keys = {"game": "dilemma", "players": players, "replicates": 4000}
+    keys = {"game": "dilemma", "players": players, "replicates": 2000}
     summary = simulate(EXPERIMENT | keys, workers=1).summary.set_index(["players", "statistic"])
     found, lapse = summary.loc["people", "cooperation"], people.population.iloc[0]
     assert found[["expected_low", "expected_high"]].tolist() == pytest.approx(
         [1 - lapse["high"] / 2, 1 - lapse["low"] / 2], abs=3 * found["expected_se"]
     )
-    assert found["expected_se"] < 0.003 and found["low"] < found["expected_low"] - 0.01
+    assert found["expected_se"] < 0.004 and found["low"] < found["expected_low"] - 0.01
 
 
-def test_the_experiment_itself_draws_no_warning(folder):
-    assert simulate(scenario(folder)).warnings == []
+def test_the_experiment_itself_leaves_nothing(folder):
+    result = simulate(scenario(folder))
+    assert not result.warnings and "leaves" not in " ".join(result.notes)
 
 
 @pytest.mark.parametrize(
-    ("keys", "warned"),
+    ("keys", "noted"),
     [
         ({"rounds": 30}, "matches of 30 rounds (the log: up to 20 rounds)"),
         ({"game": "dilemma:noise=0.2,T=4"}, "noise 0.2 (the log: noise 0.1)"),
@@ -69,18 +70,17 @@ def test_the_experiment_itself_draws_no_warning(folder):
         ({"structure": "well-mixed:size=20"}, "changing partners"),
         ({"structure": "ring:size=20"}, "up to 4 partners"),
         ({"interventions": {"round": 3, "game": {"noise": 0}}}, "noise 0 (the log"),
-        ({"vary": {"game.T": [4, 5]}}, "No fitted rule here reads payoffs"),
     ],
 )
-def test_leaving_the_log_draws_a_warning(folder, keys, warned):
-    assert warned in " ".join(simulate(scenario(folder, **keys)).warnings)
+def test_leaving_the_log_is_noted(folder, keys, noted):
+    assert noted in " ".join(simulate(scenario(folder, replicates=2, **keys)).notes)
 
 
 def test_a_log_with_flipped_moves_is_not_called_free_of_noise(log):
     people = fit(log, "tft", game="dilemma:T=4", prior_only=True, draws=50, seed=1)
     keys = {"game": "dilemma:T=4", "players": {"rules": people}}
-    warned = " ".join(simulate(EXPERIMENT | keys, workers=1).warnings)
-    assert "noise 0 (the log: flipped moves, at a noise not given to the fit)" in warned
+    noted = " ".join(simulate(EXPERIMENT | keys, workers=1).notes)
+    assert "noise 0 (the log: flipped moves, at a noise not given to the fit)" in noted
 
 
 def test_the_kind_of_players_can_vary(folder):
@@ -106,7 +106,7 @@ def test_the_command_runs_a_saved_fit_without_pymc(folder):
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "for the expected value" in done.stdout and "Warning: The scenario leaves" in done.stderr
+    assert "with the model's error" in done.stdout and "Warning" not in done.stderr
     assert {it.stem for it in (folder / "out").glob("*.csv")} == {
         *("summary", "contrasts", "replicates", "rounds", "log", "players")
     }

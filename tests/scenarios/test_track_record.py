@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultW
 GAME = "dilemma:R={},S=12,T=50,P=25"
 # The fit takes these for one chance, so that its forecasts miss.
 CHANCES = {30: 0.35, 32: 0.6, 34: 0.4, 36: 0.65, 38: 0.45, 40: 0.55}
+PEOPLE = {"rules": {"fit": "fit"}}
 OPTIONS = {"game": GAME.format("@R"), "method": "ml", "starts": 1, "bootstrap": 10, "seed": 1}
 
 
@@ -34,6 +35,10 @@ def study(tmp_path_factory):
     return folder, people, tested
 
 
+def first(table, players="all"):
+    return table.query("players == @players and statistic == 'cooperation'").iloc[0]
+
+
 def simulated(folder, **keys):
     scenario = {
         "seed": 1,
@@ -51,27 +56,27 @@ def test_the_record_widens_the_interval_and_places_the_scenario(study):
     folder, people, tested = study
     result, margin = simulated(folder, track_record="record"), tested.track_record(people).margin
     assert 0.15 < margin("cooperation") < 0.35
-    for table, low, errors in ((result.summary, "low", 1), (result.contrasts, "separate_low", 2)):
-        wider = table.dropna(subset="forecast_low")
-        assert set(wider["players"]) == {"all", "people"}
-        assert set(wider["statistic"]) <= set(tested.track_record(people).statistics)
-        row = wider.query("statistic == 'cooperation'").iloc[0]
-        assert (row["mean"] - row["forecast_low"]) ** 2 == pytest.approx(
-            (row["mean"] - row[low]) ** 2 + errors * margin("cooperation") ** 2
-        )
+    chance = simulated(folder, vary={"game.R": [32, 38]}, players=PEOPLE)
+    within = simulated(folder, vary={"game.R": [32, 38]}, players=PEOPLE, track_record="record")
+    # Within the log's range, the record takes the place of the public studies.
+    level, change = (first(table) for table in (within.summary, within.contrasts))
+    assert level.model_error == pytest.approx(margin("cooperation"))
+    assert change.model_error == pytest.approx(2**0.5 * margin("cooperation"))
+    replicates = chance.replicates.query(
+        "`game.R` == 32 and players == 'all' and statistic == 'cooperation'"
+    )
+    spread = replicates.value.mean() - replicates.value.quantile(0.05)
+    assert level["mean"] - level.low == pytest.approx(
+        np.hypot(spread, margin("cooperation")), abs=0.01
+    )
+    # Beyond it, they add to it.
+    assert first(result.contrasts, "people").high > change.high + 0.01
     outside = result.distances.query("beyond != 0")
     assert outside[["game.R", "setting", "beyond"]].to_numpy().tolist() == [[46, "R", 6]]
     shown = page(result)
     assert "R = 46 is 6 above the tested 30 to 40" in shown.verdict
-    assert "untested" not in shown.verdict and "distances" in result.tables()
-    in_memory = simulated(folder, track_record=tested).summary
-    np.testing.assert_allclose(in_memory["forecast_high"], result.summary["forecast_high"])
-
-
-def test_without_a_record_the_forecast_is_called_untested(study):
-    result = simulated(study[0])
-    assert "This forecast is untested" in page(result).verdict
-    assert "forecast_low" not in result.summary
+    assert "distances" in result.tables()
+    pd.testing.assert_frame_equal(simulated(folder, track_record=tested).summary, result.summary)
 
 
 def test_a_record_that_cannot_serve_is_refused(study):

@@ -65,7 +65,7 @@ def test_each_interval_holds_its_share():
         "expected level": ("summary", "expected_", low.mean()),
         "expected change": ("contrasts", "expected_", high.mean() - low.mean()),
         "one experiment's level": ("summary", "", low),
-        "one experiment's change": ("contrasts", "separate_", high - low),
+        "one experiment's change": ("contrasts", "", high - low),
     }
     rows, r_hats = [], []
     for r_hat, results in map(study, range(STUDIES)):

@@ -49,13 +49,8 @@ def test_real_responders_on_a_ring_and_well_mixed(data):
     result = ring_against_mixed(fit(log, "cox-responder", seed=1, progress=False))
     print(result, result.contrasts.round(4).to_string(), sep="\n")
     found = result.contrasts.set_index("statistic").loc["acceptance"]
-    assert (
-        found["separate_low"]
-        < found["expected_low"]
-        <= found["expected_high"]
-        < found["separate_high"]
-    )
-    assert "offers of 20 to 80%" in " ".join(result.warnings)
+    assert found["low"] < found["expected_low"] <= found["expected_high"] < found["high"]
+    assert "offers of 20 to 80%" in " ".join(result.notes)
 
 
 def test_a_mixed_population_is_classified_person_by_person():

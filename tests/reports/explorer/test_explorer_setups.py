@@ -321,7 +321,7 @@ def test_a_fit_opens_with_the_offers_of_its_log(tmp_path, game, settings):
     with warnings.catch_warnings(action="ignore"):
         simulated = simulate(scripted.scenario().changed(replicates=2), workers=1, progress=False)
     (leaves,) = (it for it in try_out(scripted) if "10 to 90%" in it)
-    assert leaves in simulated.warnings
+    assert leaves in simulated.notes
     assert opening_setup(fits=[tmp_path / "f"], rules=["cox-proposer"]).readable_game.has_partners
 
 
