@@ -66,7 +66,7 @@ def fitted(arguments: str, folder: Path, release: bool = False) -> Any:
     with xr.open_datatree(folder / "fit" / "posterior.nc") as tree:
         drawn = tree["posterior"]
         names = sorted(name for name in map(str, drawn) if "intercept" in name or ".sd[" in name)
-        return Fitted(process, np.concatenate([drawn[name].values for name in names], -1), score)
+        return Fitted(process, np.dstack([drawn[name].values for name in names]), score)
 
 
 def beside(work: str, ours: Fitted, peer: Fitted | None, target: str) -> Row:

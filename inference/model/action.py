@@ -19,7 +19,7 @@ from pytensor.tensor.random.op import RandomVariable
 
 from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
-from ..likelihood.arrays import NUMPY, distinct
+from ..likelihood.arrays import distinct
 from ..likelihood.scorer import scored_moves
 from .compiled import CompiledLikelihood
 from .hierarchy import Hierarchy
@@ -95,7 +95,7 @@ class Trials:
                 chosen = rng.random(len(own)) < scorer.expected(chances, own)
             else:
                 chosen = (np.cumsum(chances, axis=-2) < rng.random(len(own))).sum(axis=-2)
-            lapsed = rng.random(len(own)) < lapse_at(component, lapse, own, NUMPY)
+            lapsed = rng.random(len(own)) < lapse_at(component, lapse, own)
             at_random = rng.integers(np.int64(scorer.options(own)), size=len(own))
             drawn = np.where(lapsed, at_random * scorer.step(own), chosen)
             moves[followed == number] = drawn.ravel()

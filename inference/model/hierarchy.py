@@ -13,7 +13,7 @@ from ...agents.parameters import Discrete, Real
 from ...agents.rule import Rule
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
-from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
+from ..likelihood.arrays import Cells, distinct
 from ..likelihood.preparing import PERSON, check_numbers
 from ..likelihood.scorer import Scorer, scored_moves
 from .correlations import Block, find_blocks, joint_prior
@@ -131,10 +131,8 @@ class Hierarchy:
         rules = self.estimated[key].rules
         return self.labels[rules[0]] if len(rules) == 1 else "all"
 
-    def cells(self, variables: Variables, arrays: Arrays = NUMPY) -> dict[str, Cells]:
-        return {
-            key: predictor.values(variables, arrays) for key, predictor in self.predictors.items()
-        }
+    def cells(self, variables: Variables) -> dict[str, Cells]:
+        return {key: predictor.values(variables) for key, predictor in self.predictors.items()}
 
     def parameters(self, component: Component, cells: Mapping[str, Any]) -> tuple[Any, Any]:
         """From what is held by key, a component's parameters by name, and its lapse or None."""
@@ -142,14 +140,12 @@ class Hierarchy:
         lapse = cells[keys["lapse"]] if "lapse" in keys else None
         return {name: cells[keys[name]] for name in component.scorer.varied}, lapse
 
-    def log_weights(
-        self, variables: Variables, arrays: Arrays = NUMPY, people: Any = slice(None)
-    ) -> Any:
+    def log_weights(self, variables: Variables, people: Any = slice(None)) -> Any:
         """Components × participants, after any draws: the log of each one's prior probability."""
         total: Any = 0.0
         for key, shares in self.shares.items():
             option = np.array([component.options.get(key, -1) for component in self.components])
-            logs = shares.log_weights(variables, arrays, people)[..., np.maximum(option, 0), :]
+            logs = shares.log_weights(variables, people)[..., np.maximum(option, 0), :]
             total = total + (logs if (option >= 0).all() else logs * (option >= 0)[:, None])
         return total
 

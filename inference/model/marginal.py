@@ -1,4 +1,4 @@
-"""Each participant's likelihood under each component, at the least cost per gradient."""
+"""Each participant's likelihood under each component, in NumPy, which needs no compiler."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,11 +8,11 @@ import numpy as np
 from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
 from ...agents.rule import with_lapse
-from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
+from ..likelihood.arrays import NUMPY, Cells, distinct
 from .hierarchy import Component, Hierarchy
 from .predictors import Variables
 
-# An impossible move must leave the sum over components, and its gradient, finite.
+# An impossible move must leave the sum over components finite.
 FLOOR = 1e-300
 # About how many numbers an array holds when NumPy scores many draws.
 BATCH = 400_000
@@ -35,46 +35,39 @@ class Likelihood:
         self._blocks += [(numbers, *self._counted(numbers)) for numbers in fixed.values()]
         self._order = np.argsort([number for block in self._blocks for number in block[0]])
 
-    def by_component(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
+    def by_component(self, variables: Variables) -> Value:
         """Log-likelihoods, as components × participants after any draws."""
         parts = []
-        for count, logs, slot in self._terms(variables, arrays):
-            sums = arrays.sum_by(logs, slot, count * self.people)
-            parts.append(sums.reshape((*tuple(sums.shape)[:-1], count, self.people)))
+        for count, logs, slot in self._terms(variables):
+            sums = NUMPY.sum_by(logs, slot, count * self.people)
+            parts.append(sums.reshape((*sums.shape[:-1], count, self.people)))
         if len(parts) == 1:
             return parts[0]
-        if arrays is NUMPY:
-            lead = np.broadcast_shapes(*(part.shape[:-2] for part in parts))
-            parts = [np.broadcast_to(part, (*lead, *part.shape[-2:])) for part in parts]
-        return arrays.library.concatenate(parts, axis=-2)[..., self._order, :]
+        lead = np.broadcast_shapes(*(part.shape[:-2] for part in parts))
+        parts = [np.broadcast_to(part, (*lead, *part.shape[-2:])) for part in parts]
+        return np.concatenate(parts, axis=-2)[..., self._order, :]
 
-    def joint(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
-        return self.by_component(variables, arrays) + self.model.log_weights(variables, arrays)
+    def joint(self, variables: Variables) -> Value:
+        return self.by_component(variables) + self.model.log_weights(variables)
 
-    def by_person(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
-        joint = self.joint(variables, arrays)
-        return (arrays.logsumexp(joint, -2) if self.model.shares else joint)[..., 0, :]
+    def by_person(self, variables: Variables) -> Value:
+        return np.logaddexp.reduce(self.joint(variables), axis=-2)
 
-    def total(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
-        if self.model.shares:
-            return self.by_person(variables, arrays).sum(axis=-1)
-        return next(self._terms(variables, arrays))[1].sum(axis=-1)
-
-    def _terms(self, variables: Variables, arrays: Arrays) -> Iterator[tuple[int, Value, Indices]]:
-        cells = self.model.cells(variables, arrays)
+    def _terms(self, variables: Variables) -> Iterator[tuple[int, Value, Indices]]:
+        cells = self.model.cells(variables)
         for numbers, rows, counts, slot, chances in self._blocks:
             component = self.model.components[numbers[0]]
             own, lapse = self.model.parameters(component, cells)
             if chances is None:
-                likely = component.scorer.likelihood(own, rows, arrays)
-                logs = log_with_lapse(likely, component, lapse, rows, arrays)
+                likely = component.scorer.likelihood(own, rows)
+                logs = log_with_lapse(likely, component, lapse, rows)
             else:
                 # Automata give few distinct probabilities, so few logarithms are needed.
                 first, kind = distinct(chances, *([lapse.index[rows]] if lapse else []))
-                likely = arrays.data(chances[first])
-                logs = log_with_lapse(likely, component, lapse, rows[first], arrays)
-                logs = arrays.take(logs, kind)
-            yield len(numbers), logs * arrays.data(counts), slot
+                likely = chances[first]
+                logs = log_with_lapse(likely, component, lapse, rows[first])
+                logs = logs.take(kind, axis=-1)
+            yield len(numbers), logs * counts, slot
 
     def _collapsed(self, component: Component) -> tuple[Indices, Floats, Indices]:
         rows, person = self.rows, self.model.sample.person
@@ -103,19 +96,19 @@ class Likelihood:
         return [predictors[key].cell for key in keys.values() if key in predictors]
 
 
-def lapse_at(component: Component, lapse: Cells | None, rows: Indices, arrays: Arrays) -> Value:
+def lapse_at(component: Component, lapse: Cells | None, rows: Indices) -> Value:
     if lapse is None:
         return component.scorer.rule.lapse
-    values = arrays.at(lapse, rows)
+    values = NUMPY.at(lapse, rows)
     return values[:, 0] if values.ndim == 3 else values
 
 
 def log_with_lapse(
-    likely: Value, component: Component, lapse: Cells | None, rows: Indices, arrays: Arrays
+    likely: Value, component: Component, lapse: Cells | None, rows: Indices
 ) -> Value:
-    rate = lapse_at(component, lapse, rows, arrays)
+    rate = lapse_at(component, lapse, rows)
     likely = with_lapse(likely, rate, component.scorer.options(rows))
-    return arrays.library.log(likely + FLOOR if lapse else arrays.library.maximum(likely, FLOOR))
+    return np.log(likely + FLOOR if lapse else np.maximum(likely, FLOOR))
 
 
 def count_draws(variables: Variables) -> int:

@@ -10,12 +10,12 @@ import pandas as pd
 
 from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
-from ..likelihood.arrays import NUMPY, Arrays, Cells, distinct
+from ..likelihood.arrays import Cells, distinct
 from ..likelihood.preparing import PERSON
 from .formulas import Formula, GroupTerm, text_of
 from .priors import RealPrior, SharePrior
 
-# By name. In NumPy the first axis is the draws; PyTensor variables have none.
+# By name. The first axis is the draws.
 type Variables = Mapping[str, Value]
 
 
@@ -65,11 +65,11 @@ class Effects:
         self.keys = level_keys(cells.iloc[self.first], term.factor)
         self.loading = term.loading(cells)
 
-    def at_cells(self, variables: Variables, arrays: Arrays) -> Value:
+    def at_cells(self, variables: Variables) -> Value:
         values = variables[self.effect]
         if not self.term.is_own_level or len(self.first) < len(self.level):
-            values = arrays.take(values, self.level)
-        return values * arrays.data(self.loading) if self.term.terms else values
+            values = values.take(self.level, axis=-1)
+        return values * self.loading if self.term.terms else values
 
 
 class Predictor:
@@ -101,21 +101,21 @@ class Predictor:
     def own_level(self) -> Effects | None:
         return next((group for group in self.groups if group.term.is_own_level), None)
 
-    def common(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
+    def common(self, variables: Variables) -> Value:
         linear: Value = 0.0
         if self.intercept:
-            linear = arrays.take(variables[self.intercept], self.population)
+            linear = variables[self.intercept].take(self.population, axis=-1)
         for column, values in enumerate(self.design.T):
-            slope = arrays.take(variables[str(self.slopes)][..., column], self.population)
-            linear = linear + slope * arrays.data(values)
+            slope = variables[str(self.slopes)][..., column].take(self.population, axis=-1)
+            linear = linear + slope * values
         return linear
 
-    def linear(self, variables: Variables, arrays: Arrays = NUMPY) -> Value:
-        effects = (group.at_cells(variables, arrays) for group in self.groups)
-        return sum(effects, self.common(variables, arrays))
+    def linear(self, variables: Variables) -> Value:
+        effects = (group.at_cells(variables) for group in self.groups)
+        return sum(effects, self.common(variables))
 
-    def values(self, variables: Variables, arrays: Arrays = NUMPY) -> Cells:
-        return Cells(self.prior.value(self.linear(variables, arrays)), self.cell)
+    def values(self, variables: Variables) -> Cells:
+        return Cells(self.prior.value(self.linear(variables)), self.cell)
 
     def averaging(self, index: Indices, rows: Any = slice(None)) -> Any:
         """A sparse matrix that averages over the cells of the rows with each value of `index`."""
@@ -147,18 +147,12 @@ class Shares:
         shifted = options[1:] if formula.variables else []
         self.shifts = [Predictor(f"{key}[{cell}]", formula, prior, sample) for cell in shifted]
 
-    def log_weights(
-        self, variables: Variables, arrays: Arrays = NUMPY, people: Any = slice(None)
-    ) -> Value:
+    def log_weights(self, variables: Variables, people: Any = slice(None)) -> Value:
         """Options × participants, after any draws."""
-        library = arrays.library
-        logs = library.log(library.swapaxes(variables[self.name], -1, -2))
-        logs = arrays.take(logs, self.sample.population[people])
+        logs = np.log(variables[self.name].mT).take(self.sample.population[people], axis=-1)
         if not self.shifts:
             return logs
         rows = self.sample.first_rows[people]
-        shifts = [
-            arrays.take(shift.linear(variables, arrays), shift.cell[rows]) for shift in self.shifts
-        ]
-        logs = logs + library.stack([0 * shifts[0], *shifts], axis=-2)
-        return logs - arrays.logsumexp(logs, -2)
+        shifts = [shift.linear(variables).take(shift.cell[rows], axis=-1) for shift in self.shifts]
+        logs = logs + np.stack([0 * shifts[0], *shifts], axis=-2)
+        return logs - np.logaddexp.reduce(logs, axis=-2, keepdims=True)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ...agents.assignment import Floats
 from ...agents.rule import with_lapse
-from ..likelihood.arrays import NUMPY
 from ..likelihood.fixed import expected_with_lapse, prediction_columns
 from ..likelihood.preparing import state_columns
 from ..model.hierarchy import Hierarchy
@@ -101,7 +100,7 @@ def _steps(people: People) -> Iterator[_Step]:
         for number, component in enumerate(model.components):
             scorer = component.scorer
             own, lapses = model.parameters(component, cells)
-            lapse = lapse_at(component, lapses, rows, NUMPY)
+            lapse = lapse_at(component, lapses, rows)
             state = scorer.state(own, rows)
             chances = scorer.chances(state, own, rows)
             yield _Step(

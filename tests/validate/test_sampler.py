@@ -36,7 +36,9 @@ def design():
 def quantities(result, variables):
     """Draws × the first of each variable's values, and the log-likelihood of this fit's log."""
     firsts = [it.reshape(len(it), -1)[:, 0] for it in map(variables.get, result._model.axes)]
-    return np.column_stack([*firsts, Likelihood(result._model, result.scored).total(variables)])
+    return np.column_stack(
+        [*firsts, Likelihood(result._model, result.scored).by_person(variables).sum(axis=1)]
+    )
 
 
 @pytest.mark.timeout(1800)
