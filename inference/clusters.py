@@ -73,6 +73,23 @@ def find_clusters(models: Sequence[Hierarchy], cluster: str | None, log: pd.Data
     return Clusters(pd.factorize(numbers)[0], f"{count:,} {what}", warnings, notes)
 
 
+def too_few_to_resample(model: Hierarchy, numbers: Indices, interval: float) -> list[str]:
+    """A warning if a population's clusters all lie on one side of the truth too often.
+
+    No resample's estimate lies beyond those of the clusters.
+    """
+    scored = np.bincount(model.sample.person, model.scored) > 0
+    counts = pd.Series(numbers[scored]).groupby(model.sample.population[scored]).nunique()
+    if (reach := 1 - 0.5 ** (counts.min() - 1)) >= interval:
+        return []
+    whose = f" with {model.by} {model.populations[int(counts.idxmin())]}" if model.by else ""
+    return [
+        f"The participants{whose} form only {counts.min()} independent sets, so their intervals "
+        f"hold the truth at most about {reach:.0%} of the time. A Bayesian fit can allow for "
+        "that, with an effect for each set, as in --formula 'NAME ~ (1 | session)'."
+    ]
+
+
 _ONE_GROUP = (
     "So they count singly. The intervals cover chance and the differences between these people, "
     "but not how another such group would differ, which one group cannot show."

@@ -126,7 +126,9 @@ def sampler_settings(settings: Refit) -> dict[str, Any]:
     """Those that were written. Without them, a fit samples until its diagnostics pass."""
     names = {"chains", "draws", "tune", "target_accept"}
     written = settings.model_fields_set & names
-    return settings.model_dump(include=names if "target_accept" in written else written)
+    if "target_accept" in written:
+        return settings.model_dump(include=names) | {"sampler": "nuts"}
+    return settings.model_dump(include=written)
 
 
 def target_of(text: str) -> str:

@@ -18,7 +18,10 @@ EDGE = 8
 MUCH = 0.05
 
 
-def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any], list[str]]:
+def maximum_diagnostics(
+    model: Hierarchy, found: Maximum
+) -> tuple[dict[str, Any], list[str], list[str]]:
+    """The diagnostics, the warnings and the notes."""
     each = Likelihood(model, model.scored).by_person(found.estimate)[0]
     summits, total = found.summits, float(each.sum())
     count = len(summits) * (found.space.size - len(model.shares)) - sum(
@@ -46,18 +49,20 @@ def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any
         if abs(_levels(predictor, found)).max() > EDGE
     ]
     if model.unpooled:
-        return diagnostics, _caveats_about_people(model, found, lone, ridges)
+        return diagnostics, *_caveats_about_people(model, found, lone, ridges)
     # As rows of the population table: the population, the rule and the parameter.
     diagnostics["unidentified"] = [
         [population, option if key == "share" else model.owner(key), model.estimated[key].name]
         for population, ridge in zip(model.populations, ridges, strict=True)
         for key, option in ridge
     ]
-    problems = [
-        f"The estimate of {key} lies at an end of its range, where AIC, BIC and bootstrap "
-        f"intervals are only rough. If the end is not a natural one, move it with --prior."
-        for key in diagnostics["at_edge"]
-    ]
+    problems, notes = [], []
+    for key in diagnostics["at_edge"]:
+        text = f"The estimate of {key} lies at an end of its range, so AIC and intervals are rough."
+        if _held_back(model, key, found):
+            problems.append(f"{text} The data favour a value beyond it. Move the end with --prior.")
+        else:
+            notes.append(text)
     for population, summit, ridge in zip(model.populations, summits, ridges, strict=True):
         if ridge:
             problems.append(_ridge_warning(ridge, summit, model.by and f"{model.by} {population}"))
@@ -66,7 +71,16 @@ def maximum_diagnostics(model: Hierarchy, found: Maximum) -> tuple[dict[str, Any
             f"Only one of {weakest.starts} starts reached the highest likelihood, so there may be "
             f"a higher one. Try --starts {4 * weakest.starts}."
         )
-    return diagnostics, problems
+    return diagnostics, problems, notes
+
+
+def _held_back(model: Hierarchy, key: str, found: Maximum) -> bool:
+    """Whether an estimate lies at an end that the fit set, and the parameter itself lacks."""
+    predictor, estimated = model.predictors[key], model.estimated[key]
+    own = model.rules[estimated.rules[0]].parameters()[estimated.name]
+    levels, prior = _levels(predictor, found), predictor.prior
+    below = levels.min() < -EDGE and prior.low > own.low
+    return bool(below or (levels.max() > EDGE and prior.high < own.high))
 
 
 def _levels(predictor: Predictor, found: Maximum) -> Floats:
@@ -120,26 +134,24 @@ def _ridge_warning(ridge: list[tuple[str, str]], summit: Summit, population: str
 
 def _caveats_about_people(
     model: Hierarchy, found: Maximum, lone: list[bool], ridges: list[list[tuple[str, str]]]
-) -> list[str]:
+) -> tuple[list[str], list[str]]:
     names = model.people["participant"][np.bincount(model.sample.person, model.scored) > 0]
     edge = np.any(
         [abs(_levels(predictor, found)) > EDGE for predictor in model.predictors.values()], axis=0
     )
     flat = ", ".join(dict.fromkeys(key for ridge in ridges for key, _ in ridge))
-    texts: dict[str, Any] = {
+
+    def about(who: Any, text: str) -> list[str]:
+        count, some = f"{sum(who):,} of {len(names):,}", ", ".join(names[np.array(who)][:3])
+        return [f"For {count} participants, such as {some}, {text}."] if any(who) else []
+
+    problems = about(
+        list(map(bool, ridges)),
         f"the likelihood is flat in some of {flat}, so those estimates are one point of many. "
-        "Partial pooling, with --method bayes, measures such people better": list(
-            map(bool, ridges)
-        ),
-        "an estimate lies at an end of its range": edge,
-        "only one start reached the highest likelihood. Try more --starts": lone,
-    }
-    return [
-        f"For {sum(who):,} of {len(names):,} participants, such as "
-        f"{', '.join(names[np.array(who)][:3])}, {text}."
-        for text, who in texts.items()
-        if any(who)
-    ]
+        "Partial pooling, with --method bayes, measures such people better",
+    )
+    problems += about(lone, "only one start reached the highest likelihood. Try more --starts")
+    return problems, about(edge, "an estimate lies at an end of its range")
 
 
 def data_warnings(model: Hierarchy) -> list[str]:

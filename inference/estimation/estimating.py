@@ -10,7 +10,7 @@ import numpy as np
 
 from ...runtime.errors import InputError, ResultWarning
 from ...runtime.storage import versions
-from ..clusters import find_clusters
+from ..clusters import find_clusters, too_few_to_resample
 from ..likelihood.preparing import Log
 from ..model.compiled import compiled_likelihood
 from ..model.hierarchy import Hierarchy
@@ -58,11 +58,16 @@ def estimate(prepared: Prepared, method: Method, edits: "Edits | None" = None) -
         notes += diagnostics.data_notes(model)
     doubts += slope_warnings(model) if settings["sampler"] else []
     clusters = np.arange(len(model.people))
+    if method.way == "ml" and settings["bootstrap"] and len(model.people) == 1:
+        if method.bootstrap:
+            raise InputError("One participant cannot be resampled. Leave --bootstrap out.")
+        settings["bootstrap"] = 0
+        notes.append("One participant cannot be resampled. For intervals, use --method bayes.")
     if method.way == "ml" and settings["bootstrap"]:
         clusters, settings["resampled"], warned, noted = find_clusters(
             [model], method.cluster, prepared.log
         )
-        doubts += warned
+        doubts += warned + too_few_to_resample(model, clusters, settings["interval"])
         notes += noted
     # Now, while stopping still saves the wait.
     _warn(doubts)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.agents import InputError, ResultWarning
 from mesa_reciprocity.inference import fit
 from mesa_reciprocity.inference.clusters import find_clusters
 from mesa_reciprocity.inference.model.specification import Specification
@@ -87,6 +87,13 @@ def test_the_bootstrap_draws_pairs_whole_and_gives_their_t_interval():
     chance = fit(log, "coin:lapse=0", **ml).population.iloc[0]
     low, high = stats.ttest_1samp(rates[::2], 0).confidence_interval(0.9)
     assert chance["high"] - chance["low"] == pytest.approx(high - low, rel=0.08)
+
+
+def test_a_bootstrap_of_three_pairs_says_how_little_it_covers():
+    log = meetings("ab", "cd", "ef").assign(action=[1, 1, 0, 1, 0, 0])
+    # Three estimates all fall on one side of the truth a quarter of the time.
+    with pytest.warns(ResultWarning, match="only 3 independent sets.*about 75%"):
+        fit(log, "coin:lapse=0", method="ml", starts=1, bootstrap=5, progress=False)
 
 
 @pytest.mark.parametrize(

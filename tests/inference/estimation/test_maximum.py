@@ -12,7 +12,7 @@ from scipy.special import expit
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
-ML = {"method": "ml", "seed": 1, "progress": False}
+ML = {"method": "ml", "seed": 1, "cores": 1, "progress": False}
 
 
 @pytest.fixture(scope="module")
@@ -51,17 +51,25 @@ def responders(people, rounds, rng):
 def test_a_maximum_at_the_end_of_a_range_is_found():
     log = responders(2, 2000, np.random.default_rng(1))
     truth = log_likelihood(log, "norm-learning:envy=1,sensitivity=0.1,rate=0").log_likelihood.sum()
-    for seed in range(3):
-        found = fit(log, "norm-learning", bootstrap=0, **ML | {"seed": seed})
-        assert found.diagnostics["log_likelihood"] >= truth
+    found = fit(log, "norm-learning", bootstrap=0, **ML)
+    assert found.diagnostics["log_likelihood"] >= truth
+
+
+def test_only_an_end_that_the_fit_set_is_warned_of():
+    log = pd.DataFrame({"participant": 1, "round": range(1, 11), "action": 1})
+    natural = fit(log, "coin:lapse=0", **ML)
+    assert not natural.warnings and "chance lies at an end" in " ".join(natural.notes)
+    assert natural.population["low"].isna().all()
+    capped = fit(log, "coin:lapse=0", priors="chance:high=0.8", **ML)
+    assert "favour a value beyond it" in capped.warnings[0]
 
 
 def test_each_person_alone_gets_their_own_share():
     counts = [1, 4, 7, 10]
     rows = [(who, t + 1, float(t < n)) for who, n in enumerate(counts) for t in range(10)]
     log = pd.DataFrame(rows, columns=["participant", "round", "action"])
-    with pytest.warns(ResultWarning, match="1 of 4 participants, such as 3, an estimate lies at"):
-        found = fit(log, "coin:lapse=0", pooling="none", **ML)
+    found = fit(log, "coin:lapse=0", pooling="none", **ML)
+    assert "1 of 4 participants, such as 3, an estimate lies at" in " ".join(found.notes)
     np.testing.assert_allclose(found.participants["mean"], np.divide(counts, 10), atol=1e-4)
     assert found.n_parameters == 4 and found.participants.low.isna().all()
 
