@@ -23,6 +23,7 @@ ROWS = {
     "roth-erev": ("fitting", ["roth_erev"]),
     "norm-learning": ("fitting", ["norm_learning"]),
     "heffner2022": ("fitting", ["heffner2022"]),
+    "compare": ("comparing", ["speed", "memory"]),
     "waits": ("fitting", ["waits"]),
     "stan": ("stan", ["norm_learning"]),
 }

@@ -10,11 +10,11 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning"),
 ]
 
-EXPERIMENTS, EACH, ROUNDS, SPREAD = 40, 15, 40, 0.1
+EXPERIMENTS, EACH, ROUNDS, BETWEEN_PEOPLE = 100, 15, 40, 0.1
 
 
 def group(centre):
-    chance = {"distribution": "normal", "loc": centre, "scale": SPREAD}
+    chance = {"distribution": "normal", "loc": centre, "scale": BETWEEN_PEOPLE}
     return {"rules": [{"name": "coin", "chance": chance}], "count": EACH}
 
 
@@ -28,8 +28,8 @@ def test_power_is_that_of_a_t_test_on_peoples_means(effect):
         "players": {"a": group(0.5 - effect / 2), "b": group(0.5 + effect / 2)},
         "recover": {"rules": "coin:lapse=0", "formulas": "chance ~ players"},
     }
-    found = recover(scenario, replicates=EXPERIMENTS, workers=1, progress=False)
-    variance = SPREAD**2 + (0.25 - effect**2 / 4 - SPREAD**2) / ROUNDS
+    found = recover(scenario, workers=1, progress=False)
+    variance = BETWEEN_PEOPLE**2 + (0.25 - effect**2 / 4 - BETWEEN_PEOPLE**2) / ROUNDS
     freedom, shift = 2 * EACH - 2, effect / np.sqrt(2 * variance / EACH)
     critical = stats.t.ppf(0.95, freedom)
     right = stats.nct.sf(critical, freedom, shift) + stats.nct.cdf(-critical, freedom, shift)
@@ -37,6 +37,7 @@ def test_power_is_that_of_a_t_test_on_peoples_means(effect):
     row = found.effects.iloc[0]
     print(f"\n{row.to_dict()}\nclosed form {right:.3f} ± {error:.3f}", flush=True)
     print(f"{found.fits['converged'].sum()} of {len(found.fits)} fits converged", flush=True)
+    assert row["experiments"] == EXPERIMENTS
     assert row["true"] == pytest.approx(effect, abs=1e-4)
     assert row["power"] <= right + 2 * error
     assert not effect or row["power"] >= right - 2 * error

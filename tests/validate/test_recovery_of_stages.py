@@ -41,7 +41,8 @@ TRUTH = {
 @pytest.fixture(scope="module")
 def log():
     rules = [
-        {"name": rule} | {k: it[0] for k, it in truth.items()} for rule, truth in TRUTH.items()
+        {"name": rule} | {name: true for name, (true, _) in truth.items()}
+        for rule, truth in TRUTH.items()
     ]
     return run(Design(GAME, "ring:size=10", rules, rounds=10), replicates=40, seed=1).log
 
