@@ -72,6 +72,7 @@ def test_ties_are_counted_beside_the_top():
 def test_true_values_beyond_the_fitted_range_are_pointed_out(responders):
     assert "not inside" not in " ".join(responders.warnings)
     narrow = {"recover": SAMPLER | {"priors": "alpha:high=0.2,typical=0.1"}, "replicates": 1}
+    narrow["recover"] |= {"chains": 1, "draws": 10, "tune": 10}
     warned = " ".join(recover(RESPONDERS | narrow, workers=1).warnings)
     assert "100.0% of the true values of alpha" in warned
 

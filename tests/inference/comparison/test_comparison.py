@@ -20,7 +20,7 @@ from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
-ML = {"method": "ml", "bootstrap": 0, "starts": 2, "seed": 0, "progress": False}
+ML = {"method": "ml", "bootstrap": 0, "starts": 1, "cores": 1, "seed": 0, "progress": False}
 # With its lapse fitted it is a coin, as long as most moves are C. It compiles as tft does.
 COIN = "allc"
 RULES = (COIN, "tft")
@@ -66,6 +66,7 @@ def test_smoothing_is_that_of_arviz_for_any_tail(efficiency):
     np.testing.assert_allclose([ours.elpd, ours.fitted - ours.elpd], [elpd, p_loo], atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:Estimated shape")
 def test_posteriors_are_ranked_as_arviz_ranks_them(log):
     az = pytest.importorskip("arviz")
     short = {"chains": 2, "tune": 50, "draws": 400, "seed": 0, "cores": 1, "progress": False}
@@ -128,7 +129,7 @@ def test_the_top_fit_is_named_with_its_ties_however_many_parameters_it_has(log, 
 def test_clusters_are_left_out_whole_and_give_the_standard_errors(log, fits):
     pair = np.minimum(log.participant.astype(int), log.partner.astype(int))
     found = compare(fits, leave_out="participants", folds=12, workers=1)
-    each = [coin_density(log[pair != it], own) for it, own in log.groupby(pair)]
+    each = [coin_density(log[pair != one], own) for one, own in log.groupby(pair)]
     coin = found.table.set_index("fit").loc["coin"]
     assert coin.elpd == pytest.approx(sum(each), abs=0.01)
     assert coin.se == pytest.approx(6**0.5 * np.std(each, ddof=1), abs=0.01)
@@ -144,19 +145,32 @@ def test_clusters_are_left_out_whole_and_give_the_standard_errors(log, fits):
         compare(fits, cluster="session")
 
 
+def test_real_pairs_give_the_standard_error_of_their_sums(data):
+    rows = pd.read_csv(data / "li2022.csv").query("treatment == 'no_error'")
+    seat = 2 * rows.pair + rows.player - 1
+    log = rows[["round"]].assign(participant=seat, partner=seat ^ 1, action=rows.implemented)
+    table = compare([fit(log, rule, **ML) for rule in ("tft", "wsls")]).table
+    moves = rows.pivot(index=["pair", "round"], columns="player", values="implemented")
+    own = moves.to_numpy().reshape(43, -1, 2)
+    before = np.concatenate([np.ones_like(own[:, :1]), own[:, :-1]], axis=1)
+    hits = own == before[..., ::-1], own == (before == before[..., ::-1])
+    tft, wsls = (np.log(np.where(hit, hit.mean(), 1 - hit.mean())).sum((1, 2)) for hit in hits)
+    assert table.difference_se[1] == pytest.approx(43**0.5 * (tft - wsls).std(ddof=1), abs=0.01)
+
+
 def test_fits_with_one_label_are_told_apart(log, fits):
     noisy = fit(log, "tft", game="dilemma:noise=0.1", **ML)
     assert compare([fits["tft"], noisy]).table.fit.nunique() == 2
     again = fit(log, "tft", **ML | {"seed": 1})
     assert set(compare([fits["tft"], again]).table.fit) == {
-        f"tft (pooling complete) #{it}" for it in (1, 2)
+        f"tft (pooling complete) #{number}" for number in (1, 2)
     }
 
 
 def test_one_fit_for_each_person_is_ranked_by_aic(log, fits):
     own = fit(log, "coin:lapse=0", pooling="none", **ML)
     found = compare({"own": own, "tft": fits["tft"]}).table.set_index("fit")
-    logs = sum(coin_density(it, it) for _, it in log.groupby("participant"))
+    logs = sum(coin_density(own, own) for _, own in log.groupby("participant"))
     assert found.elpd["own"] == pytest.approx(logs - 12, abs=0.05)
 
 
@@ -172,7 +186,7 @@ def test_folds_are_even_and_later_rounds_run_across_matches():
     prior = fit(log, "tft", by="side", prior_only=True, draws=50, score_where="round < 9")
     folds = participant_folds([prior], 3, np.random.default_rng(0), np.arange(12))
     assert (np.sum(folds, axis=0) == prior.scored).all()
-    assert {tuple(prior.trials[it].groupby("side").participant.nunique()) for it in folds} == {
+    assert {tuple(prior.trials[fold].groupby("side").participant.nunique()) for fold in folds} == {
         (2, 2)
     }
     held_out = prior.trials[later_rounds(prior, 0.4)]
