@@ -54,7 +54,7 @@ def command(
     if len(rules) == 2 and out is None:
         pair = payoffs(*rules, **options)
         if pair.exact:
-            common.refuse_unused("on an exact answer", "seed")
+            common.refuse_unused("on an exact answer", "seed", "games", "horizon")
         click.echo(json.dumps(asdict(pair)) if as_json else pair)
         return
     if "copies" in options:
@@ -63,7 +63,7 @@ def command(
     def round_robin() -> Any:
         matrix = payoff_matrix(rules, **options)
         if "seed" not in matrix.settings:
-            common.refuse_unused("on an exact answer", "seed")
+            common.refuse_unused("on an exact answer", "seed", "games", "horizon")
         for text in matrix.warnings:
             click.echo(f"Warning: {text}", err=True)
         return matrix

@@ -85,6 +85,10 @@ def evolve(
     for condition, call in zip(conditions, tqdm(calls, "Evolving", disable=hidden), strict=True):
         with blaming(condition.values):
             results.append(call())
+    asked = {key for condition in conditions for key in condition.scenario.evolution or ()}
+    simulated = any("games" in result.settings for result in results)
+    if not simulated and (idle := sorted(asked & {"games", "horizon"})):
+        raise InputError(f"evolution.{idle[0]} has no effect on exact payoffs. Leave it out.")
     notes += [
         *_cautions(conditions),
         *(warning for result in results for warning in result.warnings),

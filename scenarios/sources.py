@@ -10,7 +10,8 @@ from typing import Any
 from ..agents.assignment import RuleSource
 from ..agents.plugins import find, names_code
 from ..agents.registry import make_rule
-from ..environments.design.structures import Structure, make_structure
+from ..environments.design.base import Structure
+from ..environments.design.structures import make_structure
 from ..environments.games import Game, make_game
 from ..runtime.errors import InputError, unknown
 from .schema import texts_in

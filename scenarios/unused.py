@@ -42,5 +42,5 @@ def _dependent(scenario: ScenarioKeys, game: Game) -> Iterator[tuple[str, Any, s
             idle = alone or group.nodes is not None
             yield f"players.{name}.place", idle, "for the only group, or beside nodes"
     evolution = scenario.evolution or {}
-    if "mutants" in evolution:
-        yield "evolution.mutants", not evolution.get("mutation"), "without mutation"
+    for key in sorted(evolution.keys() & {"mutants", "mutation_from", "mutation_size"}):
+        yield f"evolution.{key}", not evolution.get("mutation"), "without mutation"

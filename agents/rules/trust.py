@@ -130,7 +130,8 @@ class ShareReturner(AimsAtShare):
     gratitude = _per_cent(10.0, "points more when all is usually sent than when nothing is")
     decline = _per_cent(10.0, "points taken off steadily over a match, if its end is known")
     anonymity = _anonymity(8.0)
-    rate = _rate(0.3, "how fast I learn what is usually sent")
+    # Were it free to be slow, `gratitude` could pass for a `decline`.
+    rate = replace(_rate(0.5, "how fast I learn what is usually sent"), fitted=False)
 
     def start(self, game: Fields) -> Treatment:
         return Treatment(50.0)

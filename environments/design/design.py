@@ -15,16 +15,29 @@ from ...agents.rule import Chooser
 from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS
-from .structures import StructureSpec, Timetable, make_structure
+from .base import Timetable
+from .structures import StructureSpec, make_structure
 
 
 @dataclass(frozen=True)
 class Group:
-    """Players who hold the same rules: one rule or fit, or a list with one per decision.
+    """Players who hold the same rules. Results are reported for each group.
 
-    They number `count`, or `share` of all, or else the rest. `place` is `random`, `hubs`,
-    `alternate`, a node attribute whose value is the group's name, or `attribute=value`. `nodes`
-    lists their labels instead.
+    Parameters
+    ----------
+    rules
+        A rule or a fit, or a list with one for each decision.
+    share, count : optional
+        How many they are. One group may give neither, and takes the rest.
+    place : str
+        `random`, `hubs`, `alternate`, a node attribute whose value is the group's name, or
+        `attribute=value`.
+    nodes : sequence, optional
+        The labels of their nodes.
+
+    Examples
+    --------
+    >>> players = {"hubs": Group("alld", count=3, place="hubs"), "rest": Group("tft")}
     """
 
     rules: Any
@@ -50,10 +63,25 @@ class Changing(Protocol):
 class Design:
     """Everything about a run but its seed.
 
-    `players` is a rule, a list of rules that all hold, `{rule: share}`, or `{name: Group}`.
-    A match lasts `rounds` (a number, or one per match), and then goes on with probability
-    `continuation` after each round; all in a replicate stop together. With `rematch`, players
-    are seated anew for each later match.
+    Parameters
+    ----------
+    game : str, dict or Game
+    structure : str, dict, path or networkx.Graph
+        Who meets whom.
+    players
+        A rule or a fit, a list with one for each decision, `{rule: share}`, or `{name: Group}`.
+    rounds, matches : int
+        `rounds` may list a length for each match.
+    continuation : float
+        After `rounds`, a match goes on with this chance. All in a replicate stop together.
+    rematch : bool
+        Seat the players anew for each later match.
+    dynamics : sequence of Dynamic
+        What changes between rounds.
+
+    Examples
+    --------
+    >>> design = Design("donation:b=4", "ring:size=20", {"tft": 0.8, "alld": 0.2}, rounds=50)
     """
 
     def __init__(

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...agents.assignment import Indices
 from ...runtime.errors import InputError, unknown
+from .base import Structure
 from .design import Group
-from .structures import Structure
 
 # In the order in which they choose.
 PLACES = ("hubs", "alternate", "random")
@@ -26,7 +26,9 @@ def place_groups(
                 raise InputError(f"Group '{name}' claims nodes of another group. Give each one.")
             placed[:, nodes] = numbers[name]
     floating = {
-        k: group for k, group in groups.items() if group.nodes is None and group.place in PLACES
+        name: group
+        for name, group in groups.items()
+        if group.nodes is None and group.place in PLACES
     }
     counts = _counts(floating, structure.size, int((placed[0] < 0).sum()))
     for name in sorted(floating, key=lambda name: PLACES.index(floating[name].place)):

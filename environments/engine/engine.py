@@ -12,9 +12,9 @@ from ...agents.decisions import Decision, Fields, take
 from ...agents.ops import Value
 from ...agents.rule import spread_state
 from ...runtime.errors import InputError, check_whole
+from ..design.base import Timetable
 from ..design.design import Design
 from ..design.placement import place_groups
-from ..design.structures import Timetable
 from ..games.base import Deal, Game
 from ..games.outlook import outlook
 from ..games.play import Play, Round

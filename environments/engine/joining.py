@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...runtime.errors import InputError
+from ..design.base import Timetable
 from ..design.design import Group, by_decision
-from ..design.structures import Timetable
 from .engine import Engine
 from .layout import check_roles
 

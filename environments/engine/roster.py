@@ -14,8 +14,8 @@ from ...agents.decisions import Decision, Fields
 from ...agents.python_player import PythonPlayer
 from ...agents.rule import Chooser, Rule
 from ...runtime.errors import InputError, unknown
+from ..design.base import Structure
 from ..design.design import Design
-from ..design.structures import Structure
 from .cohorts import ArrayCohort, Cohort, PythonCohort
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from ...agents.assignment import Floats
 from ...agents.compile.tracer import UNTRACEABLE
 from ...agents.decisions import COOPERATE, Fields, take
-from ..design.structures import Timetable
+from ..design.base import Timetable
 from ..games.dilemmas import CooperationGame, MatrixGame
 from ..games.play import Round
 from .cohorts import ArrayCohort, Cohort

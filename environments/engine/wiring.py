@@ -9,8 +9,8 @@ import numpy as np
 from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...runtime.errors import InputError, ResultWarning
+from ..design.base import Structure, Timetable
 from ..design.design import Design
-from ..design.structures import Structure, Timetable
 from ..limits import MAX_LINKS
 from .roster import Roster
 

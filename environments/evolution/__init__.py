@@ -3,8 +3,8 @@
 from .infinite import replicator
 from .pairwise import fixation, fixation_probability, invasion_threshold
 from .results import Evolution, Fixation
+from .rule_sets import memory_one_grid
 from .selection import BestNeighbour, BirthDeath, DeathBirth, Fermi, Proportional, make_dynamic
-from .spaces import memory_one_grid
 
 __all__ = [
     "BestNeighbour",

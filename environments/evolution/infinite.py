@@ -12,7 +12,7 @@ from ...agents.assignment import Floats, Indices
 from ...runtime.errors import InputError, unknown
 from .checking import Chance, Number, Whole, checked
 from .results import Evolution
-from .spaces import matrix_of
+from .rule_sets import matrix_of
 
 # With more rules than this, the rare ones are advanced in blocks.
 MANY = 300
@@ -34,7 +34,7 @@ def replicator(
     *,
     start: Mapping[str, Chance] | None = None,
     generations: Annotated[Whole, Field(ge=1, le=10**7)] = 10_000,
-    mutation: Chance = 0.0,
+    mutation: Chance | None = None,
     mutation_size: Annotated[Number, Field(ge=1e-12, lt=1)] = MUTATION_SIZE,
     mutation_from: Annotated[Whole, Field(ge=0)] = 0,
     mutants: Sequence[str] | None = None,
@@ -44,13 +44,35 @@ def replicator(
     seed: Annotated[Whole, Field(ge=0)] = 1,
     **conditions: Any,
 ) -> Evolution:
-    """Run the map x ← x·f / Σ x·f on `rules`, under the `conditions` of `payoff_matrix`.
+    """Run the map x ← x·f / Σ x·f, where x is a rule's share and f its fitness.
 
-    `rules` may be a payoff matrix instead. Those left out of `start` share the rest equally. From
-    generation `mutation_from`, with probability `mutation`, all shares shrink by `mutation_size`
-    and a random one of the `mutants` gains it. Fitness is `background` plus the payoff; `shifted`
-    takes the lowest fitness, or at most 1, off all. Without the `shortcut`, rare rules too are
-    stepped one generation at a time.
+    Parameters
+    ----------
+    rules : list, dict, PayoffMatrix or DataFrame
+        The rules, or their payoffs against each other.
+    start : dict, optional
+        Shares at the start. The rules that it leaves out share the rest equally.
+    generations : int
+    mutation, mutation_size, mutation_from, mutants : optional
+        From generation `mutation_from`, with the chance `mutation`, all shares shrink by the
+        fraction `mutation_size`, and a random one of the `mutants` gains it.
+    fitness, background : optional
+        Fitness is `background` plus the payoff. `"shifted"` takes the lowest fitness, or at most 1,
+        off all.
+    shortcut : bool
+        Among over 300 rules, advance those with a share under e⁻³⁰ many generations at a time.
+    seed : int
+    **conditions
+        As in `payoff_matrix`.
+
+    Returns
+    -------
+    Evolution
+
+    Examples
+    --------
+    >>> replicator(["allc", "alld"], generations=100).final.index[0]
+    'alld'
     """
     matrix = matrix_of(rules, conditions, seed)
     names, against = matrix.payoff.index, np.ascontiguousarray(matrix.payoff.to_numpy().T)
@@ -62,16 +84,13 @@ def replicator(
     pool = np.arange(len(names)) if mutants is None else _numbers(names, mutants, "mutants")
     if not len(pool):
         raise InputError("mutants is empty. Name at least one rule, or leave it out for all.")
-    given: dict[str, Any] = {"mutants": mutants, "mutation_from": mutation_from}
-    given["mutation_size"] = mutation_size != MUTATION_SIZE
-    idle = [
-        f"{key} has no effect without mutation." for key in given if given[key] and not mutation
-    ]
+    if mutation is None and (mutants or mutation_from or mutation_size != MUTATION_SIZE):
+        raise InputError("Mutants' settings have no effect without `mutation`. Give it.")
     if mutation and mutation_from >= generations:
-        idle.append("mutation has no effect, because the run ends before mutation_from.")
+        raise InputError("The run ends before mutation_from. Lower it, or raise generations.")
     arising, rng = np.full(generations, -1, dtype=np.intp), np.random.default_rng(seed)
     when = mutation_from + np.flatnonzero(
-        rng.random(max(generations - mutation_from, 0)) < mutation
+        rng.random(max(generations - mutation_from, 0)) < (mutation or 0)
     )
     arising[when] = rng.choice(pool, len(when))
 
@@ -102,7 +121,7 @@ def replicator(
         mean_payoff=pd.Series(_mean_payoffs(course, against), index, name="mean_payoff"),
         payoff=matrix.payoff.loc[kept, kept].copy(),
         settings=settings,
-        warnings=[*matrix.warnings, *idle],
+        warnings=matrix.warnings,
     )
 
 
@@ -176,10 +195,10 @@ class _Population:
 
 def _mean_payoffs(course: Floats, against: Floats) -> Floats:
     felt = course > 1e-20
-    crowded = felt.sum(axis=1) > MANY * 4
+    diverse = felt.sum(axis=1) > MANY * 4
     means = np.empty(len(course))
-    means[crowded] = (course[crowded] @ against * course[crowded]).sum(axis=1)
-    for row in np.flatnonzero(~crowded):
+    means[diverse] = (course[diverse] @ against * course[diverse]).sum(axis=1)
+    for row in np.flatnonzero(~diverse):
         shares = course[row, felt[row]]
         means[row] = shares @ against[np.ix_(felt[row], felt[row])] @ shares
     return means

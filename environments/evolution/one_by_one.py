@@ -45,7 +45,7 @@ def _chance(rule: Any) -> Any:
     fields = Fields({name: variable(name) for name in rule.reads().situation})
     try:
         first = rule.start(fields)
-        state = type(first)(*(variable("state", as_term(move).length) for move in first))
+        state = type(first)(*(variable("state", as_term(field).length) for field in first))
         return as_term(rule.probabilities(state, fields)).number
     except UNTRACEABLE:
         return None

@@ -12,7 +12,7 @@ from ...agents.assignment import Floats
 from ...runtime.errors import InputError, ResultWarning
 from .checking import Strength, Whole, checked
 from .results import Fixation
-from .spaces import matrix_of
+from .rule_sets import matrix_of
 
 MAX_PAIRWISE_RULES = 300
 # Exact payoffs that differ by less, relative to their size, are equal.
@@ -25,7 +25,21 @@ Fitness = Literal["exponential", "linear"]
 def invasion_threshold(invader: Any, resident: Any, **conditions: Any) -> float:
     """The share above which the invader grows in an infinite population.
 
-    It is 0 if any share will do, and 1 if none will. `conditions` are those of `payoff_matrix`.
+    Parameters
+    ----------
+    invader, resident : str, dict or Rule
+    **conditions
+        As in `payoff_matrix`.
+
+    Returns
+    -------
+    float
+        0 if any share will do, and 1 if none will.
+
+    Examples
+    --------
+    >>> invasion_threshold("alld", "allc")
+    0.0
     """
     return float(thresholds(_two_by_two(invader, resident, conditions))[0, 1])
 
@@ -40,10 +54,27 @@ def fixation_probability(
     fitness: Fitness = "exponential",
     **conditions: Any,
 ) -> float:
-    """The chance that one invader takes over a well-mixed population of `size`.
+    """The chance that one invader takes over a well-mixed population, in the Moran process.
 
-    This is the Moran process with the fitness exp(selection × payoff), which gives the same chance
-    as Fermi imitation, or, if `linear`, with 1 − selection + selection × payoff.
+    Parameters
+    ----------
+    invader, resident : str, dict or Rule
+    size : int
+        Of the population.
+    selection, fitness : optional
+        Fitness is exp(selection × payoff), which gives the same chance as Fermi imitation. If
+        `"linear"`, it is 1 − selection + selection × payoff.
+    **conditions
+        As in `payoff_matrix`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(fixation_probability("tft", "alld", size=20, selection=0), 3)
+    0.05
     """
     payoff = _two_by_two(invader, resident, conditions)
     return float(np.exp(_log_fixation(payoff, size, selection, fitness)[0, 1]))

@@ -1,6 +1,5 @@
 """Selection among agents: imitation, births and deaths, with mutation."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -11,7 +10,7 @@ from scipy.special import expit
 from ...agents.assignment import Floats, Indices, Varying
 from ...agents.ops import SLACK
 from ...agents.parameters import Discrete
-from ...runtime.errors import InputError, ResultWarning, check_known, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..engine.dynamics import Dynamic
 from ..engine.engine import Engine
 from ..games.play import Round
@@ -65,13 +64,13 @@ class Selection(Dynamic):
     takes: ClassVar[type[Settings]]
     # The player is replaced by a stranger, and does not merely change their mind.
     newborn: ClassVar[bool]
-    # A scenario warns of idle keys itself, since another of its conditions may use them.
-    _from_table = False
 
     def __init__(self, **settings: Any) -> None:
         check_known("key", settings, self.takes.model_fields, f"of the process {self.name}")
         with explained():
             self.settings: Any = self.takes(**settings)
+        if settings.get("mutants") and "mutation" not in settings:
+            raise InputError("mutants has no effect without `mutation`. Give it.")
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.takes.model_fields:
@@ -89,7 +88,8 @@ class Selection(Dynamic):
 
     def __repr__(self) -> str:
         given = self.settings.model_dump(exclude_unset=True)
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in given.items())})"
+        listed = (f"{key}={value!r}" for key, value in given.items())
+        return f"{type(self).__name__}({', '.join(listed)})"
 
     def choose(
         self, able: Any, payoffs: Floats, peers: Peers, rng: np.random.Generator
@@ -108,8 +108,6 @@ class Selection(Dynamic):
     def _read_settings(self, engine: Engine) -> None:
         design, settings = engine.design, self.settings
         self._read = settings
-        if settings.mutants and not settings.mutation and not self._from_table:
-            warnings.warn("mutants has no effect without mutation.", ResultWarning, stacklevel=2)
         if settings.payoff == "total" and any(stage.summed for stage in engine.game.stages):
             raise InputError(f"{engine.game.name} sums some payoffs already. Set payoff to mean.")
         self._every: Any = settings.every or ("match" if len(design.rounds) > 1 else 1)
@@ -206,7 +204,7 @@ class Selection(Dynamic):
         if not len(players):
             return
         rules, decisions = engine.design.rules, engine.game.decisions
-        needed = [sum(2 ** decisions.index(rule) for rule in rules[name]) for name in self._mutants]
+        needed = [sum(2 ** decisions.index(held) for held in rules[name]) for name in self._mutants]
         fits = roles_of(engine)[players, None] == needed
         drawn = np.where(
             fits.any(axis=1), (fits * (1 + engine.rng.random(fits.shape))).argmax(axis=1), -1
@@ -385,9 +383,7 @@ def make_dynamic(table: Mapping[str, Any]) -> Selection:
             for key, value in errors.items()
             for name, deviation in (value if isinstance(value, Mapping) else {"": value}).items()
         }
-    made = PROCESSES[process](**settings)
-    made._from_table = True
-    return made
+    return PROCESSES[process](**settings)
 
 
 def _scaled(payoffs: Floats, selection: float) -> Floats:

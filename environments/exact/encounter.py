@@ -177,7 +177,7 @@ class Encounter:
         terms: dict[str, Any] = {"match": 1, "round": _no_clock}
         for place, name in enumerate(self._opening, start=-len(self._opening)):
             terms[name] = np.concatenate(
-                [states[:, column.stop + place] for column in self._columns]
+                [states[:, columns.stop + place] for columns in self._columns]
             )
         ties = Ties(player, len(player), row, partner, partner, partner)
         return Play(self.game, self.decision, ties, terms, _NO_DESIGN)
@@ -195,7 +195,7 @@ def _check_solvable(game: Game, rules: Sequence[Any]) -> None:
     if game.weighted:
         raise InputError("A pair or a group has no links' weights. Drop weighted.")
     if len(game.decisions) > 1:
-        raise NotExact(f"{game.name} has two roles")
+        raise NotExact(f"{game.name} has several decisions")
     if game.deals or (game.opening() and len(rules) > 2):
         raise NotExact(f"the terms of {game.name} vary in ways that the chain does not follow")
     decision = game.decisions[0]

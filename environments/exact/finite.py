@@ -47,7 +47,7 @@ class Reach:
         self.successors = np.concatenate([self.successors, new[:, None] + 0 * self.successors[0]])
         self.payoffs = np.concatenate([self.payoffs, np.zeros((len(new), *self.payoffs.shape[1:]))])
 
-    def spread(self, rounds: int) -> None:
+    def explore(self, rounds: int) -> None:
         """Follow every state for that many more rounds, unless there are too many."""
         for _ in range(rounds):
             if self.closed or len(self.states) > MAX_STATES:

@@ -97,14 +97,6 @@ class Conditions:
     def stop(self) -> float:
         return 1 - self.continuation
 
-    def unused(self) -> list[str]:
-        """The warnings that are due if nothing had to be simulated."""
-        return [
-            f"{name} has no effect, because nothing had to be simulated. Leave it out."
-            for name in ("games", "horizon")
-            if getattr(self, name)
-        ]
-
     def summary(self, means: Floats) -> tuple[Floats, Floats]:
         """Each seat's payoff and mean action, from a method's means."""
         profiles = profiles_of(self.game)
@@ -124,12 +116,12 @@ def chain_of(conditions: Conditions, families: Sequence[Family]) -> Chain:
     if conditions.rounds:
         return TimedChain(encounter, conditions.rounds)
     reach = Reach(encounter)
-    reach.spread(ROUNDS_TO_LOOK)
+    reach.explore(ROUNDS_TO_LOOK)
     if not reach.closed:
         try:
             return CountedChain(reach)
         except NotExact:
-            reach.spread(MAX_STATES)
+            reach.explore(MAX_STATES)
             if not reach.closed:
                 raise
     return FiniteChain(reach)

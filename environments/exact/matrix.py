@@ -26,7 +26,7 @@ MAX_RULES = 20_000
 # Beyond this, only payoffs are kept, and they are not written out pair by pair.
 MAX_LISTED = 2_000
 # Lineups of two families that are worth growing a chain for, one by one.
-MAX_CUT = 16
+MAX_TRUNCATED = 16
 MAX_SIMULATED = 5_000
 GAMES = 100
 
@@ -86,10 +86,26 @@ def payoff_matrix(
     horizon: int | None = None,
     seed: int = 1,
 ) -> PayoffMatrix:
-    """`payoffs` for every pair of `rules`, which are a list, or a dict that names them.
+    """A round robin: `payoffs` for every pair of rules.
 
     In a game for groups, an entry is the plain mean over groups with 1, 2, … copies of the row's
-    rule and at least one of the column's, as in Li et al. `games` is 100 by default.
+    rule and at least one of the column's, as in Li et al.
+
+    Parameters
+    ----------
+    rules : list or dict
+        A dict names them.
+    game, noise, continuation, independent_states, games, rounds, horizon, seed
+        As in `payoffs`, but `games` is 100 by default.
+
+    Returns
+    -------
+    PayoffMatrix
+
+    Examples
+    --------
+    >>> payoff_matrix(["allc", "alld"]).ranking.index[0]
+    'alld'
     """
     conditions = Conditions.checked(
         game, noise, continuation, independent_states, rounds, games, horizon, seed
@@ -124,8 +140,6 @@ def payoff_matrix(
     if warnings:
         settings |= {"games": games or GAMES, "seed": seed}
         settings |= {} if rounds or continuation < 1 else {"horizon": horizon or HORIZON}
-    else:
-        warnings += conditions.unused()
     if robin.seats > 2:
         warnings.append(
             "Each payoff weights all mixed groups of two rules equally, as Li et al. do. "
@@ -159,7 +173,7 @@ class _RoundRobin:
         side = (np.arange(self.seats) >= copies).astype(np.intp)
         mirrored = one is other and 2 * copies == self.seats
         try:
-            chain = chain_of(self.conditions, [(one, other)[rule] for rule in side])
+            chain = chain_of(self.conditions, [(one, other)[seat] for seat in side])
         except NotExact as reason:
             pairs = _pairs(rows, columns, mirrored)
             self._meet_singly(rows[pairs[:, 0]], columns[pairs[:, 1]], copies, str(reason))
@@ -214,9 +228,9 @@ class _RoundRobin:
             against = chain.interpolation(self.conditions.stop, reward)
             for at in range(0, len(numbers), 128):
                 means, columns = against(slice(at, at + 128)), numbers[at : at + 128]
-                if (open_ := np.isnan(means)).any():
-                    means[open_] = 0
-                    left.append(np.argwhere(open_) + (at, 0))
+                if (undecided := np.isnan(means)).any():
+                    means[undecided] = 0
+                    left.append(np.argwhere(undecided) + (at, 0))
                 place = (
                     (columns, slice(numbers[0], numbers[-1] + 1))
                     if in_order
@@ -228,9 +242,9 @@ class _RoundRobin:
 
     def _meet_singly(self, rows: Indices, columns: Indices, copies: int, reason: str) -> None:
         solved = np.zeros(len(rows), dtype=bool)
-        for at in range(len(rows) if len(rows) <= MAX_CUT else 0):
+        for at in range(len(rows) if len(rows) <= MAX_TRUNCATED else 0):
             lineup = [rows[at]] * copies + [columns[at]] * (self.seats - copies)
-            rules = [self.players[rule] for rule in lineup]
+            rules = [self.players[number] for number in lineup]
             means = truncated_chain_means(self.conditions, rules)[0]
             if means is not None:
                 self._add(rows[[at]], columns[[at]], copies, means[None, None])

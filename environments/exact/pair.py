@@ -1,6 +1,5 @@
 """What one rule earns against another."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 
 from ...agents.assignment import Floats, RuleSource
 from ...agents.registry import make_rule
-from ...runtime.errors import InputError, ResultWarning, check_whole
+from ...runtime.errors import InputError, check_whole
 from ..design.design import by_decision
 from ..games import Game, GameSpec
 from .encounter import Family, NotExact, profiles_of, seats_of
@@ -45,7 +44,7 @@ class Payoffs:
     def __repr__(self) -> str:
         commonest = sorted(self.outcomes, key=self.outcomes.__getitem__)[-16:]
         outcomes = ", ".join(
-            f"{k} {share:.6f}" for k, share in self.outcomes.items() if k in commonest
+            f"{moves} {share:.6f}" for moves, share in self.outcomes.items() if moves in commonest
         )
         table = self.table().to_string(index=False, float_format="{:.6f}".format)
         return f"{table}\nOutcomes: {outcomes}\n{self.method}"
@@ -65,13 +64,33 @@ def payoffs(
     horizon: int | None = None,
     seed: int = 1,
 ) -> Payoffs:
-    """The payoffs per round of two rules: in the long run, or in games that end.
+    """The payoffs per round of two rules: exact wherever they can be, and otherwise simulated.
 
-    Those last `rounds`, and then go on with the probability `continuation` if that is below 1.
-    In a game for groups, `copies` members follow the first rule and the rest the second.
-    `independent_states` takes a stochastic game's state to be independent of the moves made in it,
-    as Li et al. did. Where the chain cannot be solved, 400 `games` are simulated, and a `horizon`
-    of 5,000 rounds stands for the long run.
+    Parameters
+    ----------
+    first, second : str, dict, Rule or Fit
+    game : str, dict or Game
+    noise : float, optional
+        The chance that a move is flipped.
+    continuation, rounds : float and int, optional
+        A game lasts `rounds`, and then goes on with the chance `continuation` if that is below 1.
+        By default it is endless.
+    copies : int
+        In a game for groups, how many members follow the first rule.
+    independent_states : bool
+        Take a stochastic game's state to be independent of the moves made in it, as Li et al. did.
+    games, horizon, seed : int, optional
+        Where no exact answer exists: how many games to simulate (400), and the rounds that stand
+        for an endless one (5,000).
+
+    Returns
+    -------
+    Payoffs
+
+    Examples
+    --------
+    >>> payoffs("tft", "alld", rounds=10).payoff
+    (0.9, 1.4)
     """
     conditions = Conditions.checked(
         game, noise, continuation, independent_states, rounds, games, horizon, seed
@@ -83,10 +102,8 @@ def payoffs(
     rules = [as_player(side, game) for side in (first, second)]
     lineup = (np.arange(seats) >= copies).astype(np.intp)
     try:
-        means, how = _solved(conditions, [rules[rule] for rule in lineup])
+        means, how = _solved(conditions, [rules[side] for side in lineup])
         samples, method = means[None], f"Exact, from {how}."
-        for text in conditions.unused():
-            warnings.warn(text, ResultWarning, stacklevel=2)
     except NotExact as reason:
         samples, how = simulate(conditions, rules, lineup[None], games or GAMES)
         samples, method = samples[:, 0], f"Simulated, because {reason}: {how}, seed {seed}."
@@ -130,10 +147,10 @@ def _solved(conditions: Conditions, rules: Sequence[Any]) -> tuple[Floats, str]:
     try:
         chain = chain_of(conditions, [Family(rule) for rule in rules])
     except NotExact:
-        cut, method = truncated_chain_means(conditions, rules)
-        if cut is None:
+        truncated, method = truncated_chain_means(conditions, rules)
+        if truncated is None:
             raise
-        return cut, method
+        return truncated, method
     means = chain.means(np.zeros((1, len(rules)), dtype=np.intp), conditions.stop)[0]
     if np.isnan(means).any():
         raise NotExact("a count wanders both ways, and no single game settles")

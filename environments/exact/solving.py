@@ -50,17 +50,17 @@ def excursion(rows: Floats, stop: float) -> tuple[Floats, Indices]:
     size = rows.shape[1]
     back, on, gathered = np.split(absorb(rows, 2 * size + 1), [size, 2 * size], axis=-1)
     result, away = np.concatenate([back, gathered], axis=-1), on
-    passes, open_ = np.zeros(len(rows), dtype=np.intp), np.arange(len(rows))
+    passes, unfinished = np.zeros(len(rows), dtype=np.intp), np.arange(len(rows))
     while (going := away.max(axis=(1, 2)) > stop * 1e-17).any():
         if not going.all():
-            open_, away = open_[going], away[going]
+            unfinished, away = unfinished[going], away[going]
             back, on, gathered = back[going], on[going], gathered[going]
         twice = [on @ back + back @ on, back @ back, on @ on, gathered + (on + back) @ gathered]
         doubled = absorb(np.concatenate(twice, axis=-1), 2 * size + 1)
         # Denormal numbers are slow, and count for nothing.
         doubled[abs(doubled) < 1e-140] = 0
         back, on, gathered = np.split(doubled, [size, 2 * size], axis=-1)
-        result[open_] += away @ np.concatenate([back, gathered], axis=-1)
+        result[unfinished] += away @ np.concatenate([back, gathered], axis=-1)
         away = away @ on
-        passes[open_] += 1
+        passes[unfinished] += 1
     return result, passes

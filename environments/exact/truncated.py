@@ -11,7 +11,7 @@ from ...agents.assignment import Floats
 from .encounter import Encounter
 from .finite import Reach
 
-MAX_CUT_STATES = 12_000
+MAX_STATES = 12_000
 MAX_SOLVES = 30
 ROUNDS_PER_SOLVE = 8
 # The share of rounds in which play may step outside the states that were followed.
@@ -29,7 +29,7 @@ def truncated_means(encounter: Encounter, stop: float) -> Floats | None:
     reach, visits, leak = Reach(encounter), np.ones(1), 1.0
     for solves in range(1, MAX_SOLVES + 1):
         visits = _grow(reach, visits)
-        if len(reach.states) > MAX_CUT_STATES:
+        if len(reach.states) > MAX_STATES:
             return None
         chances = _chances(reach, slice(None))
         sources = np.repeat(np.arange(len(chances)), chances.shape[1])
@@ -59,8 +59,8 @@ def _grow(reach: Reach, visits: Floats) -> Floats:
     """Follow the states that are likely enough, and guess how often the new ones come up."""
     for _ in range(ROUNDS_PER_SOLVE):
         waiting = np.where(reach.followed, 0, visits)
-        chosen = np.flatnonzero(waiting > max(LEAK / MAX_CUT_STATES, waiting.sum() * 1e-7))
-        if not len(chosen) or len(reach.states) > MAX_CUT_STATES:
+        chosen = np.flatnonzero(waiting > max(LEAK / MAX_STATES, waiting.sum() * 1e-7))
+        if not len(chosen) or len(reach.states) > MAX_STATES:
             break
         reach.follow(chosen)
         flow = _chances(reach, chosen) * visits[chosen, None]

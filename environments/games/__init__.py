@@ -51,7 +51,26 @@ BUILT_IN: dict[str, type[Game]] = {
 
 
 def make_game(spec: GameSpec, *, allow_code: bool = True, folder: Path | None = None) -> Game:
-    """A game from `name:key=value`, `path/to/file.py:Class`, a table with a `name`, or a class."""
+    """A game from its written form.
+
+    Parameters
+    ----------
+    spec : str, dict, Game or a subclass of it
+        `name:key=value`, `path/to/file.py:Class`, or a table with a `name`.
+    allow_code : bool
+        Whether a Python file may be run.
+    folder : path, optional
+        Where such a file's path starts.
+
+    Returns
+    -------
+    Game
+
+    Examples
+    --------
+    >>> make_game("trust:multiplier=4").multiplier
+    4.0
+    """
     if isinstance(spec, Game):
         return spec
     if isinstance(spec, type):

@@ -173,8 +173,8 @@ class Game(Configurable):
         """
         values = {name: getattr(self, name) for name in self.parameters()}
         return {
-            k: value
-            for k, value in values.items()
+            name: value
+            for name, value in values.items()
             if not (type(value) is float and math.isnan(value))
         }
 
@@ -204,8 +204,8 @@ class Game(Configurable):
             )
         if name := min(reads.all & lacking, default=None):
             raise InputError(
-                f"{rule.label} needs '{name}', which {self.name} does not give for '{decision}'. "
-                "Choose another rule or game."
+                f"{rule.label} needs '{name}', which {self.name} does not give for "
+                f"'{decision}'. Choose another rule or game."
             )
         if "rounds_left" in reads.situation and not end_known:
             raise InputError(

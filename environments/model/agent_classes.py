@@ -74,7 +74,7 @@ class AgentRegistry:
         if not self._by_group or group is self._group:
             return
         moved, self._group = np.flatnonzero(group != self._group), group
-        for agent in (self.agents[agent] for agent in moved):
+        for agent in (self.agents[number] for number in moved):
             if type(agent) is not (kind := self._class_of(names[group[agent.number]])):
                 by_type = self.model.agents_by_type
                 by_type[type(agent)].remove(agent)

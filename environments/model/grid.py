@@ -11,7 +11,8 @@ from mesa.discrete_space import Cell, Network
 from ...agents.assignment import Indices
 from ...agents.mesa_agent import ReciprocityAgent
 from ...runtime.errors import InputError
-from ..design.structures import FromGraph, checked_weights
+from ..design.base import checked_weights
+from ..design.graphs import FromGraph
 from ..engine.engine import Engine
 
 

@@ -38,22 +38,35 @@ class ReciprocityModel(mesa.Model):
 
     Parameters
     ----------
-    game, structure, players
-        As in `Design`; by default a pair of `cure` players in the dilemma. `game` may instead be a
-        whole `Design`. Further keywords, such as `rounds`, are those of `Design` too.
-    rng
+    game : str, dict, Game or Design, default "dilemma"
+        A `Design` brings its own structure, players and rounds.
+    structure : str, dict, path or networkx.Graph, default "pairs"
+        Who meets whom. In a game with roles, a `DiGraph`'s arrow runs from the first mover.
+    players : optional
+        A rule, a fit or `"lab-people"`; a list with one for each decision; `{rule: share}`; or
+        `{name: Group}`. By default all follow `cure`.
+    rng : int or Generator, optional
         The seed.
-    scenario
-        A Mesa `Scenario`. It may hold `rng` and any argument of `Design`.
-    log
+    scenario : mesa Scenario, optional
+        It may hold `rng` and any argument of `Design`.
+    log : bool
         Whether to keep every move in `log`. Turn it off for large runs.
-    agent_class
+    agent_class : type or dict
         A subclass of `ReciprocityAgent`, or one for each group's name.
-    model_reporters, agent_reporters
+    model_reporters, agent_reporters : dict, optional
         What the data collector gathers besides the game's statistics, `payoff`, and the groups'
         shares where those evolve.
-    compiled
+    compiled : bool, optional
         Whether to compile the rules. By default they are, once a run is long enough to gain.
+    **schedule
+        `rounds`, `matches`, `continuation`, `rematch` and `dynamics`, as in `Design`.
+
+    Attributes
+    ----------
+    statistics : dict
+        The last round's means, such as `cooperation` and `payoff`.
+    datacollector : mesa.DataCollector
+        Those of every round.
 
     Examples
     --------

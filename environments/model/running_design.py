@@ -24,7 +24,7 @@ class RunningDesign(Design):
         design = engine.design
         rounds = design.rounds.view()
         rounds.flags.writeable = False
-        rules = {name: _settled(rules, "rules") for name, rules in design.rules.items()}
+        rules = {name: _settled(held, "rules") for name, held in design.rules.items()}
         vars(self).update(
             vars(design),
             game=running_game(engine),

@@ -11,8 +11,8 @@ from ...agents.decisions import ACCEPT, DESIGN_FIELDS, Decision, Fields
 from ...agents.ops import Value, one_hot
 from ...agents.parameters import Real
 from ...agents.rule import NoState, Rule
+from ...environments.design.base import Timetable
 from ...environments.design.design import Design, Group
-from ...environments.design.structures import Timetable
 from ...environments.engine.engine import Engine, Seed
 from ...environments.games.play import Play
 from ...environments.games.trust import Trust

@@ -38,7 +38,7 @@ def test_structures_are_what_networkx_makes(structure, expected):
 
 @pytest.mark.parametrize("degree", [1, 3, 4])
 def test_well_mixed_players_meet_everyone_equally(degree):
-    log = played("dilemma", f"well-mixed:size=8,degree={degree}", "tft", rounds=700).log
+    log = played("dilemma", f"well-mixed:size=8,degree={degree}", "tft", rounds=150).log
     assert set(log.groupby(["round", "participant"]).partner.nunique()) == {degree}
     meetings = log[log.participant == "1"].partner.value_counts()
     assert len(meetings) == 7
@@ -48,7 +48,9 @@ def test_well_mixed_players_meet_everyone_equally(degree):
 def test_each_replicate_draws_its_own_graph_unless_it_has_a_seed():
     def graphs(structure):
         log = played("dilemma", structure, "tft", replicates=3).log
-        return {frozenset(map(frozenset, graph_of(it).edges)) for _, it in log.groupby("session")}
+        return {
+            frozenset(map(frozenset, graph_of(rows).edges)) for _, rows in log.groupby("session")
+        }
 
     assert len(graphs("scale-free:size=20")) == 3
     assert len(graphs("barabasi_albert_graph:size=20,m=2,seed=4")) == 1

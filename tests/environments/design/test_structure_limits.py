@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from mesa_reciprocity.agents import InputError, ResultWarning
 from mesa_reciprocity.environments import Design, make_game, run
-from mesa_reciprocity.environments.design import structures
+from mesa_reciprocity.environments.design import base, structures
 from mesa_reciprocity.environments.design.structures import make_structure
 
 
@@ -26,7 +26,7 @@ def test_a_structure_past_the_limits_is_never_made(spec, monkeypatch):
 
 
 def test_the_limits_hold_for_a_games_groups_and_for_a_graph(monkeypatch):
-    monkeypatch.setattr(structures, "MAX_LINKS", 100)
+    monkeypatch.setattr(base, "MAX_LINKS", 100)
     with pytest.raises(InputError, match="over 100 links"):
         run(Design("public-goods:n=20", "groups:size=20", "allc", rounds=1))
     with pytest.raises(InputError, match="over 100 links"):

@@ -72,10 +72,11 @@ def test_a_rule_far_too_rare_for_a_float_comes_back():
     assert replicator(payoff, generations=20_000, **settings).final.share["c"] == pytest.approx(1)
 
 
+@pytest.mark.validate
 @pytest.mark.parametrize("mutation", [0, 0.1])
 def test_the_shortcut_follows_the_plain_update(space, mutation):
     settings = {"generations": 30_000, "mutation": mutation, "mutation_from": 2000}
-    short, plain = (replicator(space, shortcut=it, **settings) for it in (True, False))
+    short, plain = (replicator(space, shortcut=taken, **settings) for taken in (True, False))
     assert short.settings["shortcut"]
     assert not plain.settings["shortcut"]
     assert abs(short.shares - plain.shares).max(axis=None) < 1e-6
@@ -90,6 +91,7 @@ def test_the_shortcut_follows_matrix_products(space):
     assert final.to_numpy() == pytest.approx(shares, abs=1e-7)
 
 
+@pytest.mark.validate
 def test_fixation_agrees_with_egttools():
     egt = pytest.importorskip("egttools")
     names = ["cure", "wsls", "alld", "gtft"]

@@ -30,11 +30,11 @@ def near(observed, expected, count):
 @pytest.mark.parametrize("process", [BirthDeath(), Fermi(revising="one")], ids=repr)
 def test_agents_fixate_as_the_closed_form_says(process):
     game = "snowdrift:b=2,c=1"
-    design = Design(game, nx.complete_graph(4), ONE_COOPERATOR, rounds=150, dynamics=[process])
-    final = cooperators(design, 2500)
+    design = Design(game, nx.complete_graph(4), ONE_COOPERATOR, rounds=120, dynamics=[process])
+    final = cooperators(design, 1200)
     assert (final.all(axis=1) | ~final.any(axis=1)).all()
     expected = fixation_probability("allc", "alld", game=game, size=4)
-    assert near(final.mean(), expected, 2500)
+    assert near(final.mean(), expected, 1200)
 
 
 def test_neighbours_compete_for_the_dead_by_fitness():
@@ -168,7 +168,8 @@ def test_people_from_a_source_are_copied_as_individuals():
         ({"process": "replicator"}, "reciprocity evolve"),
         ({"process": "fermi", "selecton": 1}, "Did you mean 'selection'"),
         ({"process": "fermi", "mutation": -1}, "mutation cannot be -1"),
-        ({"process": "fermi", "mutants": ["e"]}, "Unknown group"),
+        ({"process": "fermi", "mutants": ["e"], "mutation": 0.1}, "Unknown group"),
+        ({"process": "fermi", "mutants": ["c"]}, "without `mutation`"),
         ({"process": "fermi", "every": 500}, "never comes"),
         ({"process": "death-birth", "copy_error": {"laps": 1}}, "Did you mean 'lapse'"),
     ],

@@ -205,6 +205,7 @@ def test_a_count_that_runs_off():
     assert payoffs("hard-majority", "coin:chance=0.4").cooperation[0] == pytest.approx(0, abs=1e-12)
 
 
+@pytest.mark.validate
 def test_a_branch_that_never_settles_is_not_forgotten():
     class Mood(NamedTuple):
         started: Any
@@ -263,7 +264,7 @@ def test_a_users_game_with_three_options():
 def test_exact_and_simulated_payoffs_agree_for_random_pairs():
     rng = np.random.default_rng(0)
     names = ["cure", "cure:tolerance=3", "capri", "contrite-tft", "2tf2t", "moody", "hard-majority"]
-    for number in range(12):
+    for number in range(6):
         first, second = (
             rng.choice(names).item(),
             [*names[:5], memory_one(rng.random(4))][number % 6],

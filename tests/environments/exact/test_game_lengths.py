@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 from click.testing import CliRunner
-from mesa_reciprocity.agents import COOPERATE, InputError, PythonPlayer, ResultWarning, Rule, ops
+from mesa_reciprocity.agents import COOPERATE, InputError, PythonPlayer, Rule, ops
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.environments import (
     fixation,
@@ -79,16 +79,6 @@ def test_a_tournament_is_ranked():
     assert [line.split()[0] for line in printed.splitlines()[-3:]] == ["alld", "tft", "allc"]
 
 
-def test_what_changes_nothing_says_so():
-    with pytest.warns(ResultWarning, match="games has no effect"):
-        payoffs("tft", "alld", games=10)
-    assert "horizon has no effect" in payoff_matrix(["tft", "alld"], horizon=10).warnings[0]
-    idle = replicator(["tft", "alld"], generations=2, mutants=["tft"])
-    assert "mutants has no effect" in idle.warnings[0]
-    late = replicator(["tft", "alld"], generations=2, mutation=0.5, mutation_from=2)
-    assert "ends before" in late.warnings[0]
-
-
 @pytest.mark.parametrize(
     ("function", "arguments", "message"),
     [
@@ -126,3 +116,11 @@ def test_rules_read_the_continuation_and_the_rounds_left():
 
 def test_the_games_own_continuation_counts():
     assert payoffs("tft", "alld", game="dilemma:continuation=0.5").payoff == pytest.approx((0.5, 3))
+
+
+def test_what_can_change_nothing_is_refused():
+    assert CliRunner().invoke(main, "payoffs tft alld --games 10").exit_code
+    with pytest.raises(InputError, match="no effect without `mutation`"):
+        replicator(["tft", "alld"], generations=2, mutants=["tft"])
+    with pytest.raises(InputError, match="ends before mutation_from"):
+        replicator(["tft", "alld"], generations=2, mutation=0.5, mutation_from=2)

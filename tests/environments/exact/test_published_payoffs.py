@@ -54,7 +54,16 @@ def equation_2(e, tolerance):
     return (3 * both + 5 * one + neither) / (1 - 2 * e**2 + slack)
 
 
-@pytest.mark.parametrize(("noise", "tolerance"), [(0.01, 1), (0.05, 2), (0.1, 3), (0.3, 1)])
+@pytest.mark.parametrize(
+    ("noise", "tolerance"),
+    [
+        (0.1, 3),
+        *(
+            pytest.param(*case, marks=pytest.mark.validate)
+            for case in [(0.01, 1), (0.05, 2), (0.3, 1)]
+        ),
+    ],
+)
 def test_two_cure_players_match_equations_1_and_2(noise, tolerance):
     rule = f"cure:tolerance={tolerance}"
     means = first_players_means(rule, rule, noise)
@@ -67,14 +76,7 @@ def test_two_cure_players_match_equations_1_and_2(noise, tolerance):
 def table_cases():
     cases = [("cure", other, values) for other, values in AGAINST_CURE.items()]
     cases += [(rule, rule, values) for rule, values in AGAINST_ITSELF.items()]
-    return [
-        # Some chains take thousands of rounds to settle, at the lowest noise above all.
-        pytest.param(first, second, noise, value, rounds, marks=marks)
-        for first, second, values in cases
-        for noise, value in zip(NOISES, values, strict=True)
-        for rounds, marks in ((15_000, pytest.mark.validate), (1500, ()))
-        if marks or noise == 0.1
-    ]
+    return [(*pair, *case) for *pair, values in cases for case in zip(NOISES, values, strict=True)]
 
 
 def not_yet_settled(other, e, rounds):
@@ -88,8 +90,11 @@ def not_yet_settled(other, e, rounds):
     return gain * (end - start) / (rounds * 2 / 3)
 
 
-@pytest.mark.parametrize(("first", "second", "noise", "value", "rounds"), table_cases())
-def test_payoff_table(first, second, noise, value, rounds):
+@pytest.mark.validate
+@pytest.mark.parametrize(("first", "second", "noise", "value"), table_cases())
+def test_payoff_table(first, second, noise, value):
+    # Some chains take thousands of rounds to settle, at the lowest noise above all.
+    rounds = 15_000
     mean, error = first_players_means(first, second, noise, rounds, pairs=2).loc["payoff"]
     value += not_yet_settled(second, noise, rounds) if first == "cure" else 0
     assert abs(mean - value) < 4 * error < 0.05
@@ -112,23 +117,26 @@ def gap_to_the_others(game, structure, other, statistic):
 
 
 # Over 500 rounds the gap can move by a few defections, and each is worth T − S at most.
+@pytest.mark.validate
 @given(memory_one)
 def test_cure_earns_what_its_opponent_earns(other):
     assert gap_to_the_others("dilemma:noise=0.02", "pairs", other, "payoff") < 5 * 2 / 500
 
 
+@pytest.mark.validate
 @given(memory_one)
 def test_cure_earns_the_group_mean_in_the_public_goods_game(other):
     assert gap_to_the_others("public-goods:noise=0.02", "groups:size=4", other, "payoff") < 2 / 500
 
 
+@pytest.mark.validate
 @given(memory_one)
 def test_cure_cooperates_as_often_in_the_stochastic_game(other):
     assert gap_to_the_others("stochastic:noise=0.02", "pairs", other, "cooperation") < 2 / 500
 
 
 def test_replaying_the_lattice_experiment_gives_every_recorded_payoff(data):
-    log = pd.read_csv(data / "lattice.csv").assign(action=lambda it: 1 * (it.action == "C"))
+    log = pd.read_csv(data / "lattice.csv").assign(action=lambda rows: 1 * (rows.action == "C"))
     replay = Replay(
         log.rename(columns={"payoff": "recorded"}), "cooperate", "dilemma:R=5,S=0,T=6,P=1"
     )

@@ -12,8 +12,6 @@ from ...agents.rules import MemoryOne
 from ...runtime.errors import InputError, check_known
 from ..exact.matrix import MAX_RULES, PayoffMatrix, payoff_matrix
 
-type Space = Sequence[Any] | Mapping[str, Any] | PayoffMatrix | pd.DataFrame
-
 LI_GRID = (0.01, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.99)
 
 
@@ -30,19 +28,19 @@ def memory_one_grid(chances: Sequence[float] = LI_GRID) -> dict[str, MemoryOne]:
     }
 
 
-def matrix_of(space: Space, conditions: Mapping[str, Any], seed: int = 1) -> PayoffMatrix:
+def matrix_of(rules: Any, conditions: Mapping[str, Any], seed: int = 1) -> PayoffMatrix:
     """The payoffs of these rules under the `conditions`, or payoffs that are given."""
     valid = signature(payoff_matrix).parameters.keys() - {"rules"}
     check_known("argument", conditions, valid, "for payoffs")
-    if not isinstance(space, PayoffMatrix | pd.DataFrame):
-        return payoff_matrix(space, **{"seed": seed, **conditions})
+    if not isinstance(rules, PayoffMatrix | pd.DataFrame):
+        return payoff_matrix(rules, **{"seed": seed, **conditions})
     if key := min(conditions, default=None):
         raise InputError(f"These payoffs are given, so {key} cannot change them. Leave it out.")
-    if isinstance(space, PayoffMatrix):
-        return space
-    if not (len(space) and space.index.is_unique and space.index.equals(space.columns)):
+    if isinstance(rules, PayoffMatrix):
+        return rules
+    if not (len(rules) and rules.index.is_unique and rules.index.equals(rules.columns)):
         raise InputError("A table of payoffs needs the same rules, once each, as rows and columns.")
-    values = space.to_numpy()
+    values = rules.to_numpy()
     if values.dtype.kind not in "iuf" or not np.isfinite([values.min(), values.max()]).all():
         raise InputError("A table of payoffs must hold finite numbers. Fill in the gaps.")
-    return PayoffMatrix(space.astype(float).rename(index=str, columns=str), None, None, {})
+    return PayoffMatrix(rules.astype(float).rename(index=str, columns=str), None, None, {})
