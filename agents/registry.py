@@ -1,6 +1,8 @@
 """Rules by name."""
 
+import os
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +27,18 @@ def list_rules() -> dict[str, type[Chooser]]:
     return BUILT_IN | {name: entry.load() for name, entry in installed("rule").items()}
 
 
+def is_saved_fit(spec: Any, folder: Path | None = None) -> bool:
+    """A rule's name means the rule, even beside a folder of that name."""
+    if not isinstance(spec, str) or not os.path.lexists(Path(folder or "", spec, "fit.json")):
+        return isinstance(spec, Path)
+    return spec not in (*BUILT_IN, LabPeople.name, *installed("rule"))
+
+
 def make_rule(spec: RuleSpec, *, allow_code: bool = True, folder: Path | None = None) -> Any:
     """A rule from `name:key=value`, `path/to/file.py:Class`, a table with a `name`, or a class.
 
-    A player of the Axelrod library will do too. A file is looked for in `folder`,
-    and is run only if `allow_code`.
+    A player of the Axelrod library will do too, and so will the folder of a saved fit. A file is
+    looked for in `folder`, and is run only if `allow_code`.
     """
     if isinstance(spec, Chooser | LabPeople):
         return spec
@@ -37,6 +46,10 @@ def make_rule(spec: RuleSpec, *, allow_code: bool = True, folder: Path | None = 
         return spec()
     if is_axelrod(spec):
         return Axelrod(strategy=spec)
+    if is_saved_fit(spec, folder):
+        # A higher layer reads it, and is found by name.
+        results = import_module("..inference.estimation.results", __package__)
+        return results.load_fit(Path(folder or "") / str(spec))
     name, values = parse_spec(spec)
     if name == LabPeople.name:
         return LabPeople.shipped(make_rule, **values)

@@ -90,7 +90,9 @@ def _of_fit(name: str, fit: Any) -> Iterator[str]:
 
 
 def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Iterator[str]:
-    """Where a formula cannot follow the scenario."""
+    """What was assumed, and where a formula cannot follow the scenario."""
+    for parameter, value in players.stated.items():
+        yield f"The fit '{name}' could not estimate {parameter}, which is stated to be {value:g}."
     games = games_of(condition)
     settings = [Fields(game.setting_fields()) for game in games]
     # A game has the chance of continuing, and what follows from it, only if that is given.

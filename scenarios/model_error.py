@@ -111,6 +111,7 @@ class ModelError:
         margins = Margins(gaps=_circumstances(condition, present))
         measures = {decision.measure for decision in condition.game.decisions}
         for group, decision, source in people:
+            margins.gaps += [f"with a stated {name}" for name in getattr(source, "stated", ())]
             for statistic in values[group]:
                 if statistic == decision.measure or statistic not in measures:
                     width = self._width(source, statistic, number, baseline, margins.gaps)

@@ -77,7 +77,7 @@ def paths_in(scenario: Scenario) -> list[Path]:
                 yield from named(item, str(name))
         elif isinstance(value, list):
             yield from (name for item in value for name in named(item, key))
-        elif key.rpartition(".")[2] in ("fit", "file", "track_record") or key in (
+        elif key.rpartition(".")[2] in ("fit", "rules", "file", "track_record") or key in (
             "structure",
             "structure.name",
         ):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..agents.assignment import RuleSource
 from ..agents.plugins import find, names_code
-from ..agents.registry import make_rule
+from ..agents.registry import is_saved_fit, make_rule
 from ..environments.design.base import Structure
 from ..environments.design.structures import make_structure
 from ..environments.games import Game, make_game
@@ -43,7 +43,7 @@ class Sources:
         return self._structures[key]
 
     def rule(self, spec: Any) -> Any:
-        if hasattr(spec, "coverage"):
+        if hasattr(spec, "coverage") or is_saved_fit(spec, self.folder):
             spec = {"fit": spec}
         if isinstance(spec, Mapping) and "name" not in spec:
             for key in () if "fit" in spec else spec:

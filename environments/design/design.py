@@ -139,6 +139,17 @@ class Design:
             )
         self._settle_continuation()
         self._settle_strangers()
+        if not isinstance(self.structure, Timetable):
+            self.check_sources()
+
+    def check_sources(self) -> None:
+        """Let each fit refuse a design that rests on what its log could not show."""
+        sources = [source for rules in self.rules.values() for source in rules.values()]
+        for later in (getattr(dynamic, "rules", None) for dynamic in self.dynamics):
+            sources += later if isinstance(later, list | tuple) else [later]
+        for source in {id(source): source for source in sources}.values():
+            if hasattr(source, "check_design"):
+                source.check_design(self)
 
     def _settle_continuation(self) -> None:
         """Rules read a chance of continuing only if it is the design's, or given to the game."""

@@ -27,6 +27,7 @@ from ..posterior.participants import People, aligned_scores, participant_table, 
 from ..posterior.players import FitPlayers
 from ..posterior.posterior_tree import to_tree, with_likelihood
 from ..posterior.record import Findings, Groups, Record, pooled
+from ..posterior.unestimated import refuse_unestimated
 from .convergence import ess_and_r_hat
 from .refitting import refitted
 
@@ -258,6 +259,9 @@ class Fit(Result):
 
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.decision.name
+
+    def check_design(self, design: Any) -> None:
+        refuse_unestimated(self._new_players, self, design)
 
     def assign(self, decision: Decision, seats: Seats) -> list[Assignment]:
         return self._new_players.assign(decision, seats)

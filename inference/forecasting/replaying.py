@@ -107,6 +107,8 @@ class Forecaster:
             apart = [CONDITION, *filter(None, [fit.settings["by"]])]
             replay, notes = paired_at_random(replay, np.random.default_rng(seed), apart)
         restaging = restaged(fit, replay, roles)
+        if not part.unseen and isinstance(restaging, Restaging):
+            restaging.design.check_sources()
         return replay, restaging, notes + restaging.notes
 
     def _refitted(self, fit: Fit, part: Part, seed: int) -> Fit:

@@ -4,7 +4,7 @@ import warnings
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from ..model.predictors import Predictor, level_keys
 from .coverage import populations_in_use
 from .participants import People, sample_among
 from .prediction import thinned
+from .unestimated import Unestimated, find_unestimated, refuse_unestimated
 
 KINDS = ("new", "fitted")
 KEPT_DRAWS = 1000
@@ -107,13 +108,17 @@ class FitPlayers:
             for name in model.covariates
             if is_numeric(sample.frame[name])
         }
-        self.given = {
-            name: self._checked(name, value, model) for name, value in (given or {}).items()
-        }
+        parameters = {name for rule in self.rules for name in rule.parameters()}
+        parameters -= {*model.covariates, self.by}
+        given = dict(given or {})
+        # The values to assume for parameters that the log says nothing of.
+        self.stated = {name: given.pop(name) for name in sorted(parameters & given.keys())}
+        self.given = {name: self._checked(name, value, model) for name, value in given.items()}
         self.listed = participants is not None
         self.donors = (
             self._listed(participants) if participants is not None else self._eligible(model)
         )
+        self._check_stated()
         self._warn_of_extrapolation(model)
         self._keep_rows(model)
         self.fingerprints = _fingerprints(model.replay, self.between)
@@ -136,6 +141,14 @@ class FitPlayers:
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.rules[0].decision.name
 
+    @cached_property
+    def unestimated(self) -> list[Unestimated]:
+        return find_unestimated(self) if self.fit else []
+
+    def check_design(self, design: Any) -> None:
+        """Refuse a design in which a parameter matters that is neither estimated nor stated."""
+        refuse_unestimated(self, self, design)
+
     def assign(self, decision: Decision, seats: Seats) -> list[Assignment]:
         if not len(seats):
             return []
@@ -155,6 +168,9 @@ class FitPlayers:
                     values[name] = np.array(self.options[key], float)[option[followed[chosen]]]
                 else:
                     values[name] = drawn.parameter(self.lines[key], chosen)
+            values |= {
+                name: value for name, value in self.stated.items() if name in rule.parameters()
+            }
             assignments.append(
                 Assignment(rule.serving(decision), chosen, values, drawn.notes(chosen))
             )
@@ -216,6 +232,18 @@ class FitPlayers:
         if not isinstance(value, int | float) or not np.isfinite(value):
             raise InputError(f"{name} in `given` is {value!r}. Give a number.")
         return value
+
+    def _check_stated(self) -> None:
+        for name, value in self.stated.items():
+            rule = next((each.rule for each in self.unestimated if [*each.step] == [name]), None)
+            if rule is None:
+                raise InputError(
+                    f"`given` states {name}, for which the fit has a value already. Leave it out, "
+                    f"or fit again with {name} held."
+                )
+            self.stated[name] = rule.parameters()[name].parse(value, rule.name)
+            if not isinstance(self.stated[name], float):
+                raise InputError(f"{name} in `given` is {value!r}. Give a number.")
 
     def _warn_of_extrapolation(self, model: Any) -> None:
         for name, value in self.given.items():
