@@ -244,6 +244,10 @@ class ArrayCohort(Cohort):
         else:
             after = rule.learn(before, situation, outcome)
             self.memory.state = spread_state(after, len(rows.player), copy=False)
+        self.pool(rows)
+
+    def pool(self, rows: Rows) -> None:
+        """Take in the personal fields as these rows have left them."""
         if self._personal:
             self._personal.collect(self.memory.state, rows.player)
 

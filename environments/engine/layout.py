@@ -49,9 +49,9 @@ def lay_out(
             chosen = chosen[(chosen < len(edges)) == (stage.by == game.stages[0].by)]
         chosen = chosen[:0] if stage.rewires else chosen
         if game.moves_in(decision) == "one":
-            chosen = chosen[_stable_order(source[chosen])]
+            chosen = chosen[stable_order(source[chosen])]
         if len(roster.cohorts[decision]) > 1:
-            chosen = chosen[_stable_order(cohort[chosen])]
+            chosen = chosen[stable_order(cohort[chosen])]
         if game.moves_in(decision) == "one":
             row_of[decision] = np.cumsum(np.diff(source[chosen], prepend=-1) != 0) - 1
         links[decision] = chosen
@@ -95,7 +95,7 @@ def _reverses(source: Indices, target: Indices) -> Indices:
     return np.where(keys[found] == wanted, found, -1)
 
 
-def _stable_order(keys: Any) -> Indices:
+def stable_order(keys: Any) -> Indices:
     """A stable `argsort`, several times faster. Keys and places must each fit in 31 bits."""
     return np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & 2**32 - 1
 

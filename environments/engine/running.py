@@ -18,6 +18,8 @@ from .tally import Stretch, Tally
 MOVES_TO_COMPILE = 20_000_000
 # A round's fixed cost, in moves.
 ROUND_COST = 10_000
+# The cost of a move among players who are seated anew each round, in moves on fixed links.
+MIXING_COST = 8
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def tallied(
         engine.worth_compiling = MOVES_TO_COMPILE / (runs * engine.design.expected_rounds)
         # A sweep of revisions is compiled in any case.
         sweeps = any(getattr(dynamic, "revising", None) == "sweep" for dynamic in engine.dynamics)
-        in_stretches = sweeps or 2 * len(engine.wiring.edges) + ROUND_COST >= engine.worth_compiling
+        moves = 2 * len(engine.wiring.edges) * (MIXING_COST if engine.design.structure.mixed else 1)
+        in_stretches = sweeps or moves + ROUND_COST >= engine.worth_compiling
     for played in engine:
         tally.add(played)
         yield played

@@ -23,7 +23,8 @@ ROOM = 4_000_000
 def fixed_moves(engine: Engine) -> tuple[Indices, Indices] | None:
     """Each player's kind and move, if all have a move that nothing can change."""
     roster = engine.roster
-    if not is_plain_matrix(engine) or engine.game.noise or not roster.present.all():
+    plain = is_plain_matrix(engine) and engine.design.fixed_links
+    if not plain or engine.game.noise or not roster.present.all():
         return None
     cohorts, held = roster.cohorts[COOPERATE], roster.cohort[COOPERATE]
     pairs = roster.group * len(cohorts) + held
@@ -64,11 +65,8 @@ def play_one_by_one(
     if (fixed := fixed_moves(engine)) is None:
         return None
     (kind, move), game, ties = fixed, engine.game, engine.layouts()[COOPERATE].ties
-    count, (cell, shape), paid = (
-        len(kind),
-        cells_of(engine, engine.roster.group),
-        payoff_table(engine),
-    )
+    count, paid = len(kind), payoff_table(engine)
+    cell, shape = cells_of(engine, engine.roster.group)
     source, order = ties.link_player, np.argsort(ties.link_player, kind="stable")
     weight = np.ones(len(source)) if ties.weight is None else ties.weight
     start = np.searchsorted(source[order], np.arange(count + 1))

@@ -32,7 +32,7 @@ def steps(result):
     return len(result.tally._clock)
 
 
-def test_rules_on_fixed_links():
+def test_rules_on_fixed_links(loops_as_python):
     drawn = {"name": "cure", "tolerance": {"distribution": "poisson", "mu": 1}, "lapse": 0.1}
     players = {
         "a": Group(drawn, count=4),
@@ -42,10 +42,30 @@ def test_rules_on_fixed_links():
     players["d"] = Group("q-learning")
     game = "dilemma:noise=0.1,weighted=true,summed=true"
     design = Design(game, weighted_graph(), players, rounds=[20, 30], rematch=True)
-    slow, fast = both_ways(design, replicates=3, last=12)
+    with loops_as_python():
+        slow, fast = both_ways(design, replicates=3, last=12)
     assert (steps(slow), steps(fast)) == (50, 5)
     held = (it.engine.roster.cohorts[COOPERATE][0].memory.state.gap for it in (slow, fast))
     assert np.array_equal(*held)
+
+
+@pytest.mark.parametrize(
+    ("structure", "rules", "expected_steps"),
+    [
+        ("well-mixed:size=10", ["irl-sg"], 5),
+        ("well-mixed:size=10", ["lab-people", "cure", "irl-sg"], 5),
+        ("pairs:size=10", ["irl-sg"], 5),
+        # Someone sits out, or has several partners.
+        ("well-mixed:size=9", ["irl-sg"], 22),
+        ("well-mixed:size=10,degree=2", ["irl-sg"], 22),
+        ("ring:size=10", ["irl-sg"], 22),
+    ],
+)
+def test_strangers_and_personal_fields(loops_as_python, structure, rules, expected_steps):
+    players = {rule: Group(rule, count=None if rule == "irl-sg" else 3) for rule in rules}
+    design = Design("dilemma:noise=0.1,continuation=0.75", structure, players, rounds=[10, 12])
+    with loops_as_python():
+        assert steps(both_ways(design, replicates=3, last=6)[1]) == expected_steps
 
 
 def test_a_rule_that_reads_its_neighbours_payoffs_stays_on_the_general_path():
