@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
-from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -27,9 +25,6 @@ OUTCOME_FIELDS = (
     "best_payoff",
 )
 VECTOR_FIELDS = ("foregone",)
-
-# Not `callable`: PyTensor variables can pass for that.
-_FUNCTIONS = (FunctionType, MethodType, partial)
 
 
 @dataclass(frozen=True)
@@ -226,7 +221,7 @@ class Fields:
             if name not in self._values:
                 raise unknown(self._kind, name, self._values)
             value = self._values[name]
-            self.__dict__[name] = value() if isinstance(value, _FUNCTIONS) else value
+            self.__dict__[name] = value() if callable(value) else value
         return self.__dict__[name]
 
     def __contains__(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The operations that rules are written in. They accept floats, arrays and PyTensor variables.
+"""The operations that rules are written in. They accept floats and arrays, and can be compiled.
 
 A scalar field is a float, or one value per player. A vector field has its entries on the first
 axis and the players on the second, so the two broadcast against each other whatever their sizes.
@@ -8,7 +8,6 @@ To score many posterior draws at once, a fit passes arrays of draws Ã— entries Ã
 scalar has one entry. Whatever depends on no parameter keeps its shape, and is computed once.
 """
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,27 +43,17 @@ __all__ = [
 
 type Value = Any
 
-
-def is_symbolic(value: Value) -> bool:
-    # Simulation must not import PyTensor; if nobody has, there are no variables of its kind.
-    graph = sys.modules.get("pytensor.graph.basic")
-    return graph is not None and isinstance(value, graph.Variable)
+exp, log, tanh, logistic = np.exp, np.log, np.tanh, special.expit
+maximum, minimum, modulo = np.maximum, np.minimum, np.remainder
 
 
-def _library(*values: Value) -> Any:
-    return sys.modules["pytensor.tensor"] if any(map(is_symbolic, values)) else np
-
-
-def _as_float(truth: Value) -> Value:
-    if isinstance(truth, Term) or is_symbolic(truth):
-        return truth.astype("float64")
-    return np.asarray(truth, dtype=float)
+def _as_float(value: Value) -> Value:
+    return value if isinstance(value, Term) else np.asarray(value, dtype=float)
 
 
 def where(condition: Value, yes: Value, no: Value) -> Value:
     """`yes` where the condition is 1, `no` where it is 0. Keep both finite: both are computed."""
-    library = _library(condition, yes, no)
-    return library.where(condition > 0.5, _as_float(yes), _as_float(no))
+    return np.where(condition > 0.5, _as_float(yes), _as_float(no))
 
 
 def at_most(value: Value, limit: Value) -> Value:
@@ -77,52 +66,19 @@ def equal(first: Value, second: Value) -> Value:
     return at_most(abs(first - second), 0.0)
 
 
-def maximum(first: Value, second: Value) -> Value:
-    return _library(first, second).maximum(first, second)
-
-
-def minimum(first: Value, second: Value) -> Value:
-    return _library(first, second).minimum(first, second)
-
-
 def clip(value: Value, low: Value, high: Value) -> Value:
     return minimum(maximum(value, low), high)
 
 
-def modulo(value: Value, divisor: Value) -> Value:
-    return value % divisor
-
-
-def exp(value: Value) -> Value:
-    return _library(value).exp(value)
-
-
-def log(value: Value) -> Value:
-    return _library(value).log(value)
-
-
-def tanh(value: Value) -> Value:
-    return _library(value).tanh(value)
-
-
-def logistic(value: Value) -> Value:
-    return _library(value).sigmoid(value) if is_symbolic(value) else special.expit(value)
-
-
 def normal_below(value: Value) -> Value:
     """The chance that a standard normal variable is below the value."""
-    erfc = _library(value).erfc if is_symbolic(value) else special.erfc
-    return 0.5 * erfc(value * -(0.5**0.5))
+    return 0.5 * special.erfc(value * -(0.5**0.5))
 
 
 def lookup(table: Sequence[float], index: Value) -> Value:
     """The entry of a constant table (a tuple of floats) at each player's index."""
     if isinstance(index, Term):
         return Term("lookup", [index], index.length, np.array(table, dtype=float))
-    if is_symbolic(index):
-        # The name keeps a fit from taking the table for data.
-        constant = _library(index).constant(np.array(table, dtype=float), name="table")
-        return constant[index.astype("int64")]
     return np.array(table, dtype=float)[np.asarray(index).astype(np.intp)]
 
 
@@ -147,8 +103,6 @@ def largest(values: Value) -> Value:
 
 
 def softmax(values: Value) -> Value:
-    if is_symbolic(values):
-        return _library(values).special.softmax(values, axis=0)
     weights = np.exp(values - largest(values))
     return weights / total(weights)
 
@@ -162,8 +116,7 @@ def pick(values: Value, index: Value) -> Value:
     """Each player's entry of a vector."""
     if isinstance(values, Term) or isinstance(index, Term):
         return Term("pick", [values, index])
-    positions = _library(values).arange(values.shape[-2])[:, None]
-    return total(values * equal(positions, index))
+    return total(values * one_hot(index, values.shape[-2]))
 
 
 def push(window: Value, newest: Value) -> Value:
@@ -171,4 +124,4 @@ def push(window: Value, newest: Value) -> Value:
     if isinstance(window, Term) or isinstance(newest, Term):
         return Term("push", [window, newest], as_term(window).length)
     parts = [0.0 * window[..., :1, :] + newest, window[..., :-1, :] + 0.0 * newest]
-    return _library(window, newest).concatenate(parts, axis=-2)
+    return np.concatenate(parts, axis=-2)

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
+from scipy.special import logit
 
+from ..agents.assignment import Floats
 from ..agents.decisions import Fields
 from ..agents.parameters import Real
 from ..agents.registry import make_rule
@@ -13,10 +16,15 @@ from ..agents.rule import Rule
 from ..environments.design.design import Design, Group
 from ..environments.engine.running import Run, run
 from ..environments.games import Game, make_game
+from ..environments.logs.replay import Replay
 from ..runtime.errors import InputError
-from .likelihood.fixed import log_likelihood, looped_log_likelihood
+from .likelihood.fixed import bind_values, people_of, scored_rows
+from .likelihood.loops import Link, Loop
+from .likelihood.scorer import Scorer
 
 TOLERANCE = 1e-9
+# Its players differ in their number of partners.
+UNEVEN = "scale-free:size=7"
 GAMES = (
     "dilemma:noise=0.2",
     "stochastic:noise=0.2,moves=one",
@@ -46,45 +54,54 @@ class RuleContract:
         for game, rule in self._cases():
             for structure in _structures(game, rule):
                 played = _play(game, rule, structure)
-                scored = log_likelihood(played.log, rule, game=game, values=played.players)
-                _assert_same(scored.p_observed, scored.p_simulated, game, structure)
-
-    def test_the_loop_of_a_fit_has_them_too(self) -> None:
-        for game, rule in {
-            rule.decision: (game, rule) for game, rule in self._cases()[::-1]
-        }.values():
-            structure = _structures(game, rule)[-2]
-            played = _play(game, rule, structure)
-            arguments: dict[str, Any] = {"game": game, "values": played.players}
-            rows = log_likelihood(played.log, rule, **arguments)
-            simulated = np.log(rows.p_simulated).groupby(rows.participant, sort=False).sum()
-            _assert_same(
-                looped_log_likelihood(played.log, rule, **arguments), simulated, game, structure
-            )
+                replay, where = Replay(played.log, rule.decision, game), f"{game} on {structure}"
+                rows = scored_rows(replay, rule, played.players)
+                _assert_same(rows.p_observed, rows.p_simulated, where)
+                if structure == UNEVEN:
+                    simulated = np.bincount(people_of(replay), np.log(rows.p_simulated))
+                    _assert_same(looped(replay, rule, played.players), simulated, where)
 
     def test_compiling_leaves_the_log_as_it_is(self) -> None:
         game, rule = self._cases()[0]
-        plain, compiled = (
-            _play(game, rule, "ring:size=6", compiled).log for compiled in (False, True)
-        )
+        plain, compiled = (_play(game, rule, "ring:size=6", way).log for way in (False, True))
         np.testing.assert_array_equal(compiled.action, plain.action)
-        _assert_same(compiled.p_simulated, plain.p_simulated, game, "ring:size=6")
+        _assert_same(compiled.p_simulated, plain.p_simulated, game.label)
 
     def _cases(self) -> list[tuple[Game, Rule]]:
+        cases = self._suited()
+        assert cases, f"{self.rule} can play none of the games. Set `games` to yours."
+        return cases
+
+    def _suited(self) -> list[tuple[Game, Rule]]:
         rule = make_rule(self.rule)
         # So small a log shows neither all payoffs, nor whether partners change every round.
         games = [
             game.changed(memory=game.memory, **game.stake_values())
             for game in map(make_game, self.games)
         ]
-        cases = [
+        return [
             (told, rule.serving(decision))
             for game in games
             for decision in game.decisions
             if rule.serves(decision) and (told := _playable(game, rule.serving(decision)))
         ]
-        assert cases, f"{rule.label} can play none of the games. Set `games` to yours."
-        return cases
+
+
+def looped(replay: Replay, rule: Rule, values: pd.DataFrame, compiled: bool = False) -> Floats:
+    """Each participant's log-likelihood through a fit's loop, or its text run as Python."""
+    rule, own, _ = bind_values(replay, rule, values)
+    person = people_of(replay)
+    links, linear = {}, np.empty((1, len(own), person.max() + 1))
+    for key, (name, cells) in enumerate(own.items()):
+        links[name] = link = Link(key, cells.values.min() - 1, cells.values.max() + 1)
+        linear[0, key] = logit((cells.values - link.low) / (link.high - link.low))
+    scorer = Scorer(replay, rule, [name for name in own if name != "lapse"])
+    loop = Loop(scorer, links, person, person, scorer.chooses)
+    loop.function = loop.function if compiled else loop.function.py_func
+    logs = np.empty((1, linear.shape[-1]))
+    with np.errstate(all="ignore"):
+        loop(linear, np.arange(logs.size), logs)
+    return logs[0]
 
 
 def _playable(game: Game, rule: Rule) -> Game | None:
@@ -110,10 +127,10 @@ def _structures(game: Game, rule: Rule) -> list[str]:
     else:
         tight = [f"pairs:size={length}" for length in sorted(lengths) if length % 2 == 0]
     if game.stages[-1].rewires:
-        return ["scale-free:size=7", "ring:size=6"]
+        return [UNEVEN, "ring:size=6"]
     copies = game.has_roles and not rule.reads().all.isdisjoint({"best_action", "best_payoff"})
     mixed = "well-mixed:size=6,degree=2" + ",roles_apart=false" * copies
-    return [*tight, "scale-free:size=7", mixed]
+    return [*tight, UNEVEN, mixed]
 
 
 def _play(game: Game, rule: Rule, structure: str, compiled: bool = False) -> Run:
@@ -141,12 +158,5 @@ def _drawn_parameters(game: Game, rule: Rule) -> Iterator[tuple[str, Any]]:
                 yield name, stats.beta(2, 5, loc=low, scale=high - low)
 
 
-def _assert_same(ours: Any, simulated: Any, game: Game, structure: str) -> None:
-    np.testing.assert_allclose(
-        ours,
-        simulated,
-        rtol=0,
-        atol=TOLERANCE,
-        equal_nan=False,
-        err_msg=f"{game.label} on {structure}",
-    )
+def _assert_same(ours: Any, simulated: Any, where: str) -> None:
+    np.testing.assert_allclose(ours, simulated, 0, TOLERANCE, equal_nan=False, err_msg=where)

@@ -1,4 +1,4 @@
-"""The few array steps of a likelihood that differ between NumPy and PyTensor, here in NumPy."""
+"""The arrays on which NumPy runs a rule along a log."""
 
 import copy
 from collections.abc import Callable, Collection, Mapping
@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
 from ...agents.assignment import Indices
 from ...agents.ops import Value
 from ...agents.rule import State
-
-# A rule's step: the state, the rows that it reads and its parameters there, to the next state.
-type Advance = Callable[[State, Indices, Mapping[str, Value]], State]
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,17 @@ class Cells:
 
     values: Value
     index: Indices
+
+    def at(self, rows: Indices) -> Value:
+        """Its values at these rows, as rules take them."""
+        values = self.values
+        if values.shape[-1] > 1:
+            values = values.take(self.index[rows], axis=-1)
+        return values[:, None, :] if values.ndim == 2 else values
+
+
+def values_at(cells: Mapping[str, Cells], rows: Indices) -> dict[str, Value]:
+    return {name: parameter.at(rows) for name, parameter in cells.items()}
 
 
 class Lanes:
@@ -57,78 +65,38 @@ class Lanes:
         some.leader = None if self.leader is None else place[leader[kept]]
         return some
 
-
-class Arrays:
-    library: Any = np
-
-    def data(self, array: Any) -> Value:
-        """An array that comes from the log."""
-        return array
-
-    def lift(self, value: Value, rows: int) -> Value:
-        """An expression into which a rule has worked arrays from that many rows of the log."""
-        return value
-
-    def take(self, values: Value, index: Indices) -> Value:
-        return np.take(values, index, axis=-1)
-
-    def at(self, cells: Cells, rows: Indices) -> Value:
-        """A parameter at these rows, as rules take it."""
-        values = cells.values
-        if values.shape[-1] > 1:
-            values = self.take(values, cells.index[rows])
-        return values[:, None, :] if values.ndim == 2 else values
-
-    def sum_by(self, values: Value, index: Indices, length: int) -> Value:
-        ones = np.ones(len(index)), (index, np.arange(len(index)))
-        return (sparse.csr_array(ones, shape=(length, len(index))) @ values.T).T
-
-    def logsumexp(self, values: Value, axis: int) -> Value:
-        return special.logsumexp(values, axis=axis, keepdims=True)
-
-    def pool(self, values: Value, leader: Indices) -> Value:
-        """The sum over each person's lanes, in every one of them."""
-        first, person = np.unique(leader, return_inverse=True)
-        return np.add.reduceat(values, first, axis=-1)[..., person]
-
-    def recur(
+    def run(
         self,
-        advance: Advance,
+        advance: Callable[[State, Indices], State],
         state: State,
-        lanes: Lanes,
-        cells: Mapping[str, Cells],
         rows: Indices,
-        personal: Collection[str] = (),
+        personal: Collection[str],
     ) -> State:
         """The state that each of these rows meets, given each lane's first."""
         history = [state]
-        for before, running in zip(lanes.grid, lanes.running[1:], strict=False):
-            now = before[:running]
-            state = type(state)(
-                *(field[..., :running] if np.ndim(field) else field for field in state)
-            )
-            state = advance(
-                state, now, {name: self.at(value, now) for name, value in cells.items()}
-            )
-            if lanes.leader is not None:
-                pooled = {
-                    name: self.pool(getattr(state, name), lanes.leader[:running])
-                    for name in personal
-                }
-                state = state._replace(**pooled)
+        for before, running in zip(self.grid, self.running[1:], strict=False):
+            state = type(state)(*(each[..., :running] if np.ndim(each) else each for each in state))
+            state = advance(state, before[:running])
+            if self.leader is not None:
+                first, person = np.unique(self.leader[:running], return_inverse=True)
+                sums = {name: np.add.reduceat(getattr(state, name), first, -1) for name in personal}
+                state = state._replace(**{name: sums[name][..., person] for name in personal})
             history.append(state)
-        slots = ((np.cumsum(lanes.running) - lanes.running)[lanes.step] + lanes.lane)[rows]
+        slots = ((np.cumsum(self.running) - self.running)[self.step] + self.lane)[rows]
 
         def joined(steps: tuple[Value, ...]) -> Value:
             lead = np.broadcast_shapes(*(np.shape(step)[:-1] for step in steps))
-            widths = zip(steps, lanes.running, strict=True)
-            parts = [np.broadcast_to(name, (*lead, int(width))) for name, width in widths]
-            return self.take(np.concatenate(parts, axis=-1), slots)
+            widths = zip(steps, self.running, strict=True)
+            parts = [np.broadcast_to(step, (*lead, int(width))) for step, width in widths]
+            return np.concatenate(parts, axis=-1).take(slots, axis=-1)
 
         return type(state)(*map(joined, zip(*history, strict=True)))
 
 
-NUMPY = Arrays()
+def sum_by(values: Value, index: Indices, length: int) -> Value:
+    """`np.bincount` along the last axis."""
+    ones = np.ones(len(index)), (index, np.arange(len(index)))
+    return (sparse.csr_array(ones, shape=(length, len(index))) @ values.T).T
 
 
 def distinct(*columns: Any) -> tuple[Indices, Indices]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
@@ -13,7 +12,6 @@ from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
 from .arrays import Cells, distinct
-from .loops import Link, Loop
 from .preparing import PERSON, Log, check_numbers, open_log, rules_for, state_columns
 from .scorer import Scorer, scored_moves
 
@@ -33,7 +31,13 @@ def log_likelihood(
     log has several, and a column per parameter, such as `Run.players`. Rows that are missed, or
     whose participant it lacks, have no `p_observed` or `log_likelihood`.
     """
-    replay, bound, own, listed = bind_values(log, rule, game, decision, values)
+    table = open_log(log, game)
+    [served] = rules_for(table, [rule], game, decision)
+    return scored_rows(Replay(table, served.decision, game), served, values)
+
+
+def scored_rows(replay: Replay, rule: Rule, values: pd.DataFrame | None) -> pd.DataFrame:
+    bound, own, listed = bind_values(replay, rule, values)
     lapse = own.pop("lapse").values[people_of(replay)] if "lapse" in own else bound.lapse
     scorer = Scorer(replay, bound, own)
     scorer.check(own)
@@ -54,28 +58,6 @@ def log_likelihood(
     return replay.log.assign(**columns, **state_columns(states, replay.log.columns))
 
 
-def looped_log_likelihood(
-    log: Log, rule: RuleSpec, *, game: GameSpec, values: pd.DataFrame, compiled: bool = False
-) -> Floats:
-    """Each participant's log-likelihood through a fit's loop, or its text run as Python."""
-    replay, bound, own, _ = bind_values(log, rule, game, None, values)
-    person = people_of(replay)
-    links, linear = {}, np.empty((1, len(own), person.max() + 1))
-    for key, (name, cells) in enumerate(own.items()):
-        low, high = cells.values.min() - 1, cells.values.max() + 1
-        links[name], linear[0, key] = (
-            Link(key, low, high),
-            logit((cells.values - low) / (high - low)),
-        )
-    scorer = Scorer(replay, bound, [name for name in own if name != "lapse"])
-    loop = Loop(scorer, links, person, person, scorer.chooses & ~np.isnan(scored_moves(replay)))
-    loop.function = loop.function if compiled else loop.function.py_func
-    logs = np.empty((1, linear.shape[-1]))
-    with np.errstate(all="ignore"):
-        loop(linear, np.arange(logs.size), logs)
-    return logs[0]
-
-
 def expected_with_lapse(scorer: Scorer, chances: Value, rows: Indices, lapse: Value) -> Value:
     middle = (scorer.options(rows) - 1) * scorer.step(rows) / 2
     return (1 - lapse) * scorer.expected(chances, rows) + lapse * middle
@@ -92,16 +74,9 @@ def people_of(replay: Replay) -> np.ndarray:
 
 
 def bind_values(
-    log: Log,
-    spec: RuleSpec,
-    game: GameSpec | None,
-    decision: Decision | str | None,
-    values: pd.DataFrame | None,
-) -> tuple[Replay, Rule, dict[str, Cells], np.ndarray]:
-    """The replay, the rule, the parameters that `values` gives, and the rows that it covers."""
-    table = open_log(log, game)
-    [rule] = rules_for(table, [spec], game, decision)
-    replay = Replay(table, rule.decision, game)
+    replay: Replay, rule: Rule, values: pd.DataFrame | None
+) -> tuple[Rule, dict[str, Cells], np.ndarray]:
+    """The rule, the parameters that `values` gives, and the rows that it covers."""
     person = people_of(replay)
     cells, listed = {}, np.ones(len(person), dtype=bool)
     if values is not None:
@@ -115,7 +90,7 @@ def bind_values(
     if name := min(set(rule.freed) - cells.keys(), default=None):
         raise InputError(f"{name} of {rule.name} has no value. Give one, or use `fit`.")
     defaults = {name: float(rule.parameters()[name].default) for name in cells}
-    return replay, rule.with_values(**defaults), cells, listed
+    return rule.with_values(**defaults), cells, listed
 
 
 def _own_values(replay: Replay, rule: Rule, values: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from ...agents.ops import Value, logistic, where
 from ...agents.rule import State, with_lapse
 from ...runtime.errors import ResultWarning
 from ...runtime.machine_code import compiled_module
-from .arrays import NUMPY, Arrays, Cells
+from .arrays import Cells, sum_by
 from .merging import merge_rows
 from .scorer import Scorer
 
@@ -50,11 +50,6 @@ class Span(NamedTuple):
     scored: slice
 
 
-class _Traced(Arrays):
-    def at(self, cells: Cells, rows: Indices) -> Value:
-        return cells.values
-
-
 class Loop:
     """Each participant's log-likelihood of their rows in `scored`, at many points at once.
 
@@ -79,26 +74,23 @@ class Loop:
         lapse, self._used = values.pop("lapse", rule.lapse), RESERVED + len(links)
         first_state = self._used
         state, updates, seat_size = self._step(scorer, rows, values, personal)
-        cells = {name: Cells(value, rows) for name, value in values.items()}
-        likely = scorer.observed(scorer.chances(state, cells, rows, _Traced()), rows)
+        likely = scorer.observed(scorer.chosen(state, rows, values), rows)
         likely = as_term(with_lapse(likely, lapse, scorer.options(rows)))
 
         emitter = Emitter()
         chance = emitter.value(likely)
         emitter.assign(updates, _slot(self._used).content)
         self._work_size = WIDTH * (2 * self._used - first_state)
+        inverses = [
+            INVERSE_LINK.format(number, _slot(RESERVED + number).content.format(0))
+            for number in range(len(links))
+        ]
         text = TEMPLATE.read_text(encoding="utf-8").format(
             width=WIDTH,
             work_rows=self._work_size // WIDTH,
             parameters=len(links),
             ranges=block(1, map(RANGE.format, range(len(links)))),
-            links=block(
-                6,
-                (
-                    INVERSE_LINK.format(n, _slot(RESERVED + n).content.format(0))
-                    for n in range(len(links))
-                ),
-            ),
+            links=block(6, inverses),
             first_parameter=RESERVED,
             first_state=WIDTH * first_state,
             seat_size=seat_size,
@@ -191,7 +183,7 @@ class PlainLoop:
 
     def __call__(self, linear: Floats, people: Indices, out: Floats) -> None:
         logs = np.log(self.chances(linear, Span(*[slice(0, None)] * 3))[0])
-        out[:, people] = NUMPY.sum_by(logs, self._person, out.shape[1])[..., people]
+        out[:, people] = sum_by(logs, self._person, out.shape[1])[..., people]
 
     def chances(self, linear: Floats, span: Span) -> tuple[Floats, Indices]:
         scorer, rows = self._scorer, self._rows[span.scored]

@@ -1,4 +1,4 @@
-"""One rule run along a log. The same code gives numbers or a PyTensor graph."""
+"""One rule run along a log. Given traced values, the same steps write a fit's compiled loop."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ from ...agents.ops import Value, at_most, entries, largest, pick, total, where
 from ...agents.rule import Rule, State
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError
-from .arrays import NUMPY, Arrays, Cells
+from .arrays import Cells, values_at
 from .histories import Histories
 from .preparing import PERSON
 from .surprise import prediction_errors
@@ -51,17 +51,18 @@ class Scorer:
         self._move = np.nan_to_num(scored_moves(replay))
         self._flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)
 
-    def state(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY) -> State:
+    def state(self, cells: Mapping[str, Cells], rows: Indices) -> State:
         """The state in which each of these rows was chosen."""
         if self.fixed_state is None:
-            return self._run(cells, rows, arrays)
-        return type(self.fixed_state)(*(NUMPY.take(name, rows) for name in self.fixed_state))
+            return self._run(cells, rows)
+        return type(self.fixed_state)(*(field.take(rows, axis=-1) for field in self.fixed_state))
 
-    def chances(
-        self, state: State, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY
-    ) -> Value:
+    def chances(self, state: State, cells: Mapping[str, Cells], rows: Indices) -> Value:
         """The probability of yes, or of each amount."""
-        rule = self.rule.with_values(**self._at(cells, rows, arrays))
+        return self.chosen(state, rows, values_at(cells, rows))
+
+    def chosen(self, state: State, rows: Indices, values: Mapping[str, Value]) -> Value:
+        rule = self.rule.with_values(**values)
         chances = rule.choose(state, self._fields(self._situation, rows))
         if rule.decision.limit and not rule.decision.yes_or_no:
             return rule.limited(chances, self._fields(self._situation, rows))
@@ -93,11 +94,8 @@ class Scorer:
             return _flat(total(chances * entries(self.rule.options)) + np.zeros(len(rows)))
         return _flat(self._flip[rows] + (1 - 2 * self._flip[rows]) * chances)
 
-    def likelihood(
-        self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays = NUMPY
-    ) -> Value:
-        chances = self.chances(self.state(cells, rows, arrays), cells, rows, arrays)
-        return arrays.lift(self.observed(chances, rows), len(rows))
+    def likelihood(self, cells: Mapping[str, Cells], rows: Indices) -> Value:
+        return self.observed(self.chances(self.state(cells, rows), cells, rows), rows)
 
     def likeliest(self, chances: Value, rows: Indices) -> Value:
         """The probability of the likeliest move."""
@@ -108,7 +106,7 @@ class Scorer:
     def traces(self, state: State, cells: Mapping[str, Cells], rows: Indices) -> dict[str, Floats]:
         """The state's scalar fields, and the rule's `utility` if it has one."""
         fields = state._asdict()
-        rule = self.rule.with_values(**self._at(cells, rows, NUMPY))
+        rule = self.rule.with_values(**values_at(cells, rows))
         if rule.decision.yes_or_no and (utility := getattr(rule, "utility", None)):
             gain = utility(state, self._fields(self._situation, rows))
             fields["utility"] = gain + np.where(self.chooses[rows], 0.0, np.nan)
@@ -155,7 +153,7 @@ class Scorer:
     def held_state(self) -> State:
         """Every row's state under the rule's own values. Fields not `reached` never differ."""
         first = self.start(np.zeros(1, dtype=np.intp), {})
-        return self._run({}, np.arange(self.size), NUMPY) if len(first) else first
+        return self._run({}, np.arange(self.size)) if len(first) else first
 
     @property
     def fixed_state(self) -> State | None:
@@ -196,12 +194,12 @@ class Scorer:
         learned = rule.learn(state, situation, outcome)
         return learned if learns is None else _either(learns, learned, state)
 
-    def _run(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> State:
+    def _run(self, cells: Mapping[str, Cells], rows: Indices) -> State:
         lanes, row, own, of_row = self.histories.visits
-        lanes = lanes.only(of_row[rows]) if arrays is NUMPY else lanes
+        lanes = lanes.only(of_row[rows])
         opening, blank = row[lanes.grid[0]], np.zeros(lanes.grid.shape[1])
-        first = self.start(opening, self._at(cells, opening, arrays))
-        first = type(first)(*(arrays.lift(field + blank, len(blank)) for field in first))
+        first = self.start(opening, values_at(cells, opening))
+        first = type(first)(*(field + blank for field in first))
         personal = self.histories.personal
         learns, fresh = self.learns[row] & own, self.histories.later_starts(first._fields)
         skips = not learns.all()
@@ -212,22 +210,19 @@ class Scorer:
                 state, row[at], values, {k: value[at] for k, value in fresh.items()}
             )
 
-        def advance(state: State, at: Indices, values: Mapping[str, Value]) -> State:
+        def advance(state: State, at: Indices) -> State:
+            values = values_at(cells, row[at])
             state = arrive(state, at, values)
             state = self.learned(state, row[at], values, learns[at] if skips else None)
             if weights is None:
                 return state
             return state._replace(**{name: getattr(state, name) * weights[at] for name in personal})
 
-        visited = {name: Cells(value.values, value.index[row]) for name, value in cells.items()}
-        state = arrays.recur(advance, first, lanes, visited, of_row[rows], personal)
-        return arrive(state, of_row[rows], self._at(cells, rows, arrays))
-
-    def _at(self, cells: Mapping[str, Cells], rows: Indices, arrays: Arrays) -> dict[str, Value]:
-        return {name: arrays.at(value, rows) for name, value in cells.items()}
+        state = lanes.run(advance, first, of_row[rows], personal)
+        return arrive(state, of_row[rows], values_at(cells, rows))
 
     def _fields(self, columns: Mapping[str, Floats], rows: Indices) -> Fields:
-        return Fields({name: partial(NUMPY.take, column, rows) for name, column in columns.items()})
+        return Fields({name: partial(columns[name].take, rows, -1) for name in columns})
 
     def _known(self, fields: Fields, names: Iterable[str]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Each field with its gaps filled from another row, and where it was known."""

@@ -8,7 +8,7 @@ import numpy as np
 from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
 from ...agents.rule import with_lapse
-from ..likelihood.arrays import NUMPY, Cells, distinct
+from ..likelihood.arrays import Cells, distinct, sum_by
 from .hierarchy import Component, Hierarchy
 from .predictors import Variables
 
@@ -39,7 +39,7 @@ class Likelihood:
         """Log-likelihoods, as components × participants after any draws."""
         parts = []
         for count, logs, slot in self._terms(variables):
-            sums = NUMPY.sum_by(logs, slot, count * self.people)
+            sums = sum_by(logs, slot, count * self.people)
             parts.append(sums.reshape((*sums.shape[:-1], count, self.people)))
         if len(parts) == 1:
             return parts[0]
@@ -99,7 +99,7 @@ class Likelihood:
 def lapse_at(component: Component, lapse: Cells | None, rows: Indices) -> Value:
     if lapse is None:
         return component.scorer.rule.lapse
-    values = NUMPY.at(lapse, rows)
+    values = lapse.at(rows)
     return values[:, 0] if values.ndim == 3 else values
 
 

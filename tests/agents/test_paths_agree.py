@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mesa_reciprocity.agents import Player, Real, Rule, ops
 from mesa_reciprocity.environments import Design, make_game, run
-from mesa_reciprocity.inference import log_likelihood
-from mesa_reciprocity.inference.likelihood.fixed import looped_log_likelihood
+from mesa_reciprocity.environments.logs.replay import Replay
+from mesa_reciprocity.inference.likelihood.fixed import scored_rows
+from mesa_reciprocity.inference.testing import looped
 from scipy import stats
 
 # Each takes two scalars and a vector. Jumps lie where no short sum of the inputs can fall, so that
@@ -83,19 +84,18 @@ def drawn_rule(formulas, length, personal, kept):
 def check_every_path(rule, game, structure, compiled=False):
     game, spread = make_game(game), {"rate": stats.uniform(), "weight": stats.uniform(-2, 4)}
     design = Design(game, structure, rule(lapse=0.1, **spread), rounds=[4, 3])
-    played, looped = (
+    played, by_loops = (
         run(design, seed=1, probabilities=True, compiled=way) for way in (False, True)
     )
-    assert looped.log.action.equals(played.log.action)
-    np.testing.assert_allclose(looped.log.p_simulated, played.log.p_simulated, atol=1e-9)
+    assert by_loops.log.action.equals(played.log.action)
+    np.testing.assert_allclose(by_loops.log.p_simulated, played.log.p_simulated, atol=1e-9)
 
-    told = {"game": game, "values": played.players}
-    rows = log_likelihood(played.log, rule, **told)
+    replay = Replay(played.log, game.decisions[0], game)
+    arguments = replay, rule().serving(replay.decision), played.players
+    rows = scored_rows(*arguments)
     np.testing.assert_allclose(rows.p_observed, rows.p_simulated, atol=1e-9)
     sums = np.log(rows.p_simulated).groupby(rows.participant, sort=False).sum()
-    np.testing.assert_allclose(
-        looped_log_likelihood(played.log, rule, **told, compiled=compiled), sums, atol=1e-8
-    )
+    np.testing.assert_allclose(looped(*arguments, compiled), sums, atol=1e-8)
 
     if structure.startswith("pairs"):
         values = played.players.iloc[0]
@@ -128,7 +128,9 @@ def test_drawn_rules(loops_as_python, formulas, length, personal, kept, game, st
         check_every_path(drawn_rule(formulas, length, personal, kept), game, structure)
 
 
-@pytest.mark.parametrize(("game", "length"), [(GAMES[0], 3), (GAMES[2], 9)])
+@pytest.mark.parametrize(
+    ("game", "length"), [pytest.param(GAMES[0], 3, marks=pytest.mark.validate), (GAMES[2], 9)]
+)
 def test_a_rule_of_all_operations_as_machine_code(game, length):
     formulas = ["rate", "second", "weight"]
     for number, name in enumerate(USES):

@@ -1,6 +1,6 @@
 """Every family of built-in rules inherits the contract, and the contract can fail.
 
-Here each plays two of its games, with the loops' text run as Python. `make validate` plays them
+Here each plays one of its games, with the loops' text run as Python. `make validate` plays them
 all, compiled.
 """
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 from mesa_reciprocity.agents import COOPERATE, Rule, list_rules
+from mesa_reciprocity.agents.parameters import Setting
 from mesa_reciprocity.inference import RuleContract
 
 OPTIONS = {
@@ -27,7 +28,8 @@ VARIANTS = [
 def is_preset(kind):
     """It only fixes values of another rule, so its code is that rule's."""
     own_code = any(callable(value) or isinstance(value, property) for value in vars(kind).values())
-    return not own_code and kind.__base__ in list_rules().values()
+    declares = any(isinstance(value, Setting) for value in vars(kind).values())
+    return not (own_code or declares) and kind.__base__ in list_rules().values()
 
 
 class Halving(list_rules()["cure"]):
@@ -48,8 +50,12 @@ class TestFamilies(RuleContract):
             yield
 
     def _cases(self):
-        cases, place = super()._cases(), RULES.index(self.rule)
-        return [cases[(place + half) % len(cases)] for half in {0, len(cases) // 2}]
+        games, place = RuleContract.games, RULES.index(self.rule)
+        for step in range(len(games)):
+            self.games = [games[(place + step) % len(games)]]
+            if cases := self._suited():
+                return [cases[place % len(cases)]]
+        return super()._cases()
 
 
 @pytest.mark.validate
