@@ -16,6 +16,7 @@ from ..agents.rule import Rule
 from ..environments.design.design import Design, Group
 from ..environments.engine.running import Run, run
 from ..environments.games import Game, make_game
+from ..environments.logs.experiment import END_FIELDS
 from ..environments.logs.replay import Replay
 from ..runtime.errors import InputError
 from .likelihood.fixed import bind_values, people_of, scored_rows
@@ -34,7 +35,8 @@ GAMES = (
     "dual-ultimatum",
     "ultimatum:offers=free,pie=6",
     "trust:endowment=3,multiplier=2.5,trustee_endowment=1",
-    "public-goods:endowment=4|7|5,punishment=3",
+    "public-goods:endowment=4|7|5,punishment=3,reward=2",
+    "public-goods:endowment=4,all_or_nothing=true",
     "public-goods:endowment=6",
     "dilemma:moves=one,review=0.6",
 )
@@ -52,7 +54,7 @@ class RuleContract:
 
     def test_the_likelihood_has_the_simulations_probabilities(self) -> None:
         for game, rule in self._cases():
-            for structure in _structures(game, rule):
+            for structure in self._structures(game, rule):
                 played = _play(game, rule, structure)
                 replay, where = Replay(played.log, rule.decision, game), f"{game} on {structure}"
                 rows = scored_rows(replay, rule, played.players)
@@ -86,6 +88,20 @@ class RuleContract:
             if rule.serves(decision) and (told := _playable(game, rule.serving(decision)))
         ]
 
+    def _structures(self, game: Game, rule: Rule) -> list[str]:
+        """First those with as many moves as a vector has entries, which hides a wrong axis."""
+        state = rule.start(Fields(dict.fromkeys(rule.reads().start, 1.0)))
+        lengths = {rule.options, *(len(field) for field in state if np.ndim(field) == 2)}
+        if game.moves == "one" or not game.has_partners:
+            tight = [f"path_graph:size={length}" for length in sorted(lengths)]
+        else:
+            tight = [f"pairs:size={length}" for length in sorted(lengths) if length % 2 == 0]
+        if game.stages[-1].rewires:
+            return [UNEVEN, "ring:size=6"]
+        copies = game.has_roles and not rule.reads().all.isdisjoint({"best_action", "best_payoff"})
+        mixed = "well-mixed:size=6,degree=2" + ",roles_apart=false" * copies
+        return [*tight, UNEVEN, mixed]
+
 
 def looped(replay: Replay, rule: Rule, values: pd.DataFrame, compiled: bool = False) -> Floats:
     """Each participant's log-likelihood through a fit's loop, or its text run as Python."""
@@ -108,7 +124,7 @@ def _playable(game: Game, rule: Rule) -> Game | None:
     """The game, with a chance of continuing or a known end if the rule needs that."""
     # A mistake in the rule itself must not pass for a game that does not suit it.
     reads = rule.reads().situation
-    counts_down = reads & {"rounds_left", "progress"}
+    counts_down = reads & set(END_FIELDS)
     if "continuation" not in game.given and (counts_down or reads & {"continuation", "delta"}):
         game = game.changed(continuation=0 if counts_down else 0.75)
     try:
@@ -116,21 +132,6 @@ def _playable(game: Game, rule: Rule) -> Game | None:
     except InputError:
         return None
     return game
-
-
-def _structures(game: Game, rule: Rule) -> list[str]:
-    """First those with as many moves as a vector has entries, where a wrong axis goes unnoticed."""
-    state = rule.start(Fields(dict.fromkeys(rule.reads().start, 1.0)))
-    lengths = {rule.options, *(len(field) for field in state if np.ndim(field) == 2)}
-    if game.moves == "one" or not game.has_partners:
-        tight = [f"path_graph:size={length}" for length in sorted(lengths)]
-    else:
-        tight = [f"pairs:size={length}" for length in sorted(lengths) if length % 2 == 0]
-    if game.stages[-1].rewires:
-        return [UNEVEN, "ring:size=6"]
-    copies = game.has_roles and not rule.reads().all.isdisjoint({"best_action", "best_payoff"})
-    mixed = "well-mixed:size=6,degree=2" + ",roles_apart=false" * copies
-    return [*tight, UNEVEN, mixed]
 
 
 def _play(game: Game, rule: Rule, structure: str, compiled: bool = False) -> Run:

@@ -27,7 +27,7 @@ def loops_as_python():
     def uncompiled(text):
         scope = {}
         exec(text.replace("@numba.njit", "#"), scope)
-        scope["exp"] = np.exp
+        scope["exp"] = lambda value: np.exp(min(value, 700.0))
         return SimpleNamespace(**scope)
 
     return lambda: patch("mesa_reciprocity.environments.engine.loops.compiled_module", uncompiled)

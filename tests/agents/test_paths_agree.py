@@ -1,6 +1,7 @@
 """Rules drawn at random from `ops` give the same probabilities on every path that runs a rule."""
 
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -124,7 +125,7 @@ def test_every_operation_is_drawn_from():
     st.sampled_from(("pairs:size=2", "path_graph:size=4")),
 )
 def test_drawn_rules(loops_as_python, formulas, length, personal, kept, game, structure):
-    with loops_as_python():
+    with loops_as_python(), patch("mesa_reciprocity.inference.likelihood.loops.WIDTH", 1):
         check_every_path(drawn_rule(formulas, length, personal, kept), game, structure)
 
 

@@ -1,7 +1,7 @@
 """Every family of built-in rules inherits the contract, and the contract can fail.
 
-Here each plays one of its games, with the loops' text run as Python. `make validate` plays them
-all, compiled.
+Here each plays one of its games on two structures, with the loops' text run as Python.
+`make validate` plays them all, compiled.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import pytest
 from mesa_reciprocity.agents import COOPERATE, Rule, list_rules
 from mesa_reciprocity.agents.parameters import Setting
 from mesa_reciprocity.inference import RuleContract
+from mesa_reciprocity.inference.testing import UNEVEN
 
 OPTIONS = {
     "automaton": "automaton:states=C1232 D2313 C1113",
@@ -44,7 +45,8 @@ RULES = [*FAMILIES, *VARIANTS, Halving]
 
 class TestFamilies(RuleContract):
     @pytest.fixture(autouse=True, params=RULES)
-    def each_rule(self, request, loops_as_python):
+    def each_rule(self, request, loops_as_python, monkeypatch):
+        monkeypatch.setattr("mesa_reciprocity.inference.likelihood.loops.WIDTH", 1)
         self.rule = request.param
         with loops_as_python():
             yield
@@ -56,6 +58,10 @@ class TestFamilies(RuleContract):
             if cases := self._suited():
                 return [cases[place % len(cases)]]
         return super()._cases()
+
+    def _structures(self, game, rule):
+        others = [name for name in super()._structures(game, rule) if name != UNEVEN]
+        return [UNEVEN, others[RULES.index(self.rule) % len(others)]]
 
 
 @pytest.mark.validate

@@ -49,10 +49,10 @@ def test_row_order_and_other_participants_lengths_change_nothing():
 
 
 def test_values_give_each_participant_their_own_and_leave_the_rest_unscored():
-    log = pd.DataFrame({"participant": [1, 2, 3], "round": 1, "offer": 20, "action": 1})
+    log = pd.DataFrame({"participant": [1, 2, 3], "round": 1, "offer": 40, "action": 1})
     values = pd.DataFrame({"participant": [2, 1], "sensitivity": [0.1, 0.05]})
     rows = log_likelihood(log, "logit", values=values)
-    np.testing.assert_allclose(rows["p_observed"], [expit(1), expit(2), np.nan])
+    np.testing.assert_allclose(rows["p_observed"], [expit(2), expit(4), np.nan])
 
 
 @pytest.mark.parametrize(
@@ -67,4 +67,4 @@ def test_values_give_each_participant_their_own_and_leave_the_rest_unscored():
 )
 def test_bad_input(rule, options, message):
     with pytest.raises(InputError, match=message):
-        log_likelihood(responders(offer=20, action=1), rule, **options)
+        log_likelihood(responders(offer=40, action=1), rule, **options)
