@@ -10,6 +10,7 @@ ROWS = {
     "ring": ("everyday", ["sweep"]),
     "strangers": ("designs", ["strangers"]),
     "punishment": ("designs", ["punishment"]),
+    "lab-people": ("designs", ["lab_people"]),
     "model": ("everyday", ["model_with_log", "linking"]),
     "player": ("everyday", ["own_model"]),
     "fermi": ("everyday", ["fermi"]),
@@ -35,6 +36,7 @@ COLUMNS = ("work", "ours", "peer", "ratio", "target", "agrees")
 @click.option("--peer/--no-peer", default=True, help="Whether to time the last release too.")
 @click.option("--limit", default=OPTIONS["limit"], help="Seconds after which it is stopped.")
 def main(names: tuple[str, ...], peer: bool, limit: float) -> None:
+    """Time the named rows, or else all. Each is printed as it finishes."""
     OPTIONS.update(peer=peer, limit=limit)
     click.echo(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for module, functions in (ROWS[name] for name in names or ROWS):

@@ -16,9 +16,9 @@ import mesa
 import numpy as np
 from mesa_reciprocity.scenarios import simulate
 
-from .processes import OPTIONS, RELEASE, ROOT, Row, exported
+from .processes import OPTIONS, RELEASE, ROOT, Row, compared, exported, whole
 
-PLAYERS, ROUNDS, REPLICATES = 1_000, 100, 20
+PLAYERS, ROUNDS = 1_000, 100
 # PAYOFF[own][other], with 1 for cooperation.
 PAYOFF = ((1.0, 5.0), (0.0, 3.0))
 # The game, the structure, the rules, each player's moves in a round, and the statistic.
@@ -39,6 +39,14 @@ DESIGNS = {
         "contribution",
     ),
 }
+WHAT_IF = """
+seed = 1
+rounds = 50
+game = "dilemma:moves=one"
+structure = "pairs:size=100"
+players.rules = "lab-people"
+vary."structure.name" = ["pairs", "well-mixed", "lattice"]
+"""
 
 
 class Stranger(mesa.Agent):
@@ -113,7 +121,7 @@ class Groups(mesa.Model):
 def plain(kind: Any, moves: int) -> tuple[float, float]:
     """Median seconds a move, and the mean of the first decision."""
     seconds, means = [], []
-    for seed in range(9):
+    for seed in range(5):
         model, begun = kind(seed), perf_counter()
         for _ in range(ROUNDS):
             model.step()
@@ -122,35 +130,38 @@ def plain(kind: Any, moves: int) -> tuple[float, float]:
     return float(np.median(seconds)) / (moves * PLAYERS * ROUNDS), float(np.mean(means))
 
 
-def simulated(name: str) -> tuple[float, float]:
+def simulated(name: str, replicates: int) -> tuple[float, float]:
     """The same for `simulate`, with its set-up and tables. A first call loads or compiles."""
     game, structure, rules, moves, statistic = DESIGNS[name]
     scenario = {"game": game, "structure": f"{structure}:size={PLAYERS}", "rounds": ROUNDS}
     scenario |= {"players": {"rules": rules}}
     seconds = []
-    for _ in range(4):
+    for _ in range(3):
         begun = perf_counter()
         with warnings.catch_warnings(action="ignore"):
-            result = simulate(scenario, replicates=REPLICATES, seed=1, workers=1, progress=False)
+            result = simulate(scenario, replicates=replicates, seed=1, workers=1, progress=False)
         seconds.append(perf_counter() - begun)
     mean = result.summary.set_index("statistic")["mean"][statistic]
-    return float(np.median(seconds[1:])) / (moves * PLAYERS * ROUNDS * REPLICATES), float(mean)
+    return float(np.mean(seconds[1:])) / (moves * PLAYERS * ROUNDS * replicates), float(mean)
 
 
-def released(name: str) -> tuple[float, float]:
-    code = f"from benchmarks.designs import simulated; print(list(simulated({name!r})))"
+def released(name: str, replicates: int) -> tuple[float, float]:
+    code = (
+        f"from benchmarks.designs import simulated; print(list(simulated({name!r}, {replicates})))"
+    )
     with TemporaryDirectory() as folder:
         env = os.environ | {"PYTHONPATH": str(exported(Path(folder)))}
         return json.loads(subprocess.check_output([sys.executable, "-c", code], env=env, cwd=ROOT))
 
 
-def _rows(name: str, work: str, kind: Any, within: float) -> Iterator[Row]:
-    ours, peers = simulated(name), {"plain Mesa": (plain(kind, DESIGNS[name][3]), "")}
+def _rows(name: str, replicates: int, work: str, kind: Any, within: float) -> Iterator[Row]:
+    ours = simulated(name, replicates)
+    peers = {"plain Mesa": (plain(kind, DESIGNS[name][3]), "")}
     if OPTIONS["peer"]:
-        peers[RELEASE] = released(name), "≥ 3"
+        peers[RELEASE] = released(name, replicates), "≥ 3"
     for title, (peer, target) in peers.items():
         yield {
-            "work": f"simulate, {work}, {PLAYERS:,} players, {REPLICATES} replicates; {title}",
+            "work": f"simulate, {work}, {PLAYERS:,} players, {replicates} replicates; {title}",
             "ours": f"{ours[0] * 1e9:.0f} ns a move",
             "peer": f"{peer[0] * 1e9:,.0f} ns",
             "ratio": round(peer[0] / ours[0], 1),
@@ -160,8 +171,18 @@ def _rows(name: str, work: str, kind: Any, within: float) -> Iterator[Row]:
 
 
 def strangers() -> Iterator[Row]:
-    return _rows("strangers", "irl-sg among strangers", Strangers, 0.01)
+    """The larger run is compiled, and the smaller is over before that would pay."""
+    for replicates in (100, 20):
+        yield from _rows("strangers", replicates, "irl-sg among strangers", Strangers, 0.01)
 
 
 def punishment() -> Iterator[Row]:
-    return _rows("punishment", "public goods with punishment", Groups, 0.3)
+    return _rows("punishment", 16, "public goods with punishment", Groups, 0.3)
+
+
+def lab_people() -> Iterator[Row]:
+    """A what-if at default settings as a whole process, with its report."""
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "scenario.toml")).write_text(WHAT_IF, encoding="utf-8")
+        process = whole(f"simulate {file} --out {folder}/result", Path(folder, "caches"))
+        yield compared("lab-people, 100 players in three structures, 50 rounds", process, None, "")

@@ -25,6 +25,8 @@ from .conditions import Condition, blaming
 # A batch's bounds: moves in a round (more fall out of the cache), numbers held as state, rounds
 # tallied, and log rows held for users' statistics.
 BATCH_MOVES, BATCH_STATE, BATCH_ROUNDS, BATCH_LOG_ROWS = 50_000, 20_000_000, 1_000_000, 1_000_000
+# With fewer replicates than this in a batch, a round's fixed cost outweighs its moves.
+SIDE_BY_SIDE = 8
 LOG_CHUNK_ROWS = 250_000
 # Rough costs against a rule with scalar state: (time per move, numbers per state).
 SCALAR, VECTOR, PYTHON = (1, 10), (30, 300), (300, 500)
@@ -77,9 +79,11 @@ def rehearse(condition: Condition) -> Rehearsal:
         meetings = len(design.rounds) if design.rematch else 1
         changing = design.structure.mixed or design.rewires
         states = int(min(size**2, links * (rounds if changing else meetings)))
-    # Python players gain nothing from large batches, and small ones spread over more workers.
-    fewer = 1 if all(isinstance(rule, Rule) for rule in rules) else time**0.5
-    bounds = [BATCH_MOVES / links / fewer, BATCH_STATE / states / width, BATCH_ROUNDS / rounds]
+    # A batch seeds its replicates, so a change here changes what a stored scenario draws.
+    by_moves = BATCH_MOVES / links / time**0.5
+    if time < PYTHON[0]:
+        by_moves = max(by_moves, min(BATCH_MOVES / links, SIDE_BY_SIDE))
+    bounds = [by_moves, BATCH_STATE / states / width, BATCH_ROUNDS / rounds]
     if condition.scenario.statistics:
         bounds.append(BATCH_LOG_ROWS / moves / rounds)
     if not all(dynamic._side_by_side for dynamic in design.dynamics):
