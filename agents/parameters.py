@@ -147,7 +147,8 @@ class Real(Parameter):
     about which a person's own choices say little: by default, all in a population then share it.
 
     With a `unit`, `fit_over` and the prior's typical value count the distance from the lowest
-    to the highest payoff as one payoff, so that the currency changes nothing.
+    to the highest payoff as one payoff, so that the currency changes nothing. With `fitted=False`,
+    it is fitted only when written `name=fit`.
     """
 
     fit_over: tuple[float, float] | Literal["payoffs"] | None = None

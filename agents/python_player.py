@@ -18,6 +18,17 @@ class PythonPlayer(Chooser):
 
     Each memory (one per partner, or one shared) is a copy of the instance, started afresh in each
     match. The fields of `situation` and `outcome` are plain numbers.
+
+    Examples
+    --------
+    >>> class ThreeStrikes(PythonPlayer):
+    ...     decision = COOPERATE
+    ...     def start(self, game, rng):
+    ...         self.strikes = 0
+    ...     def choose(self, situation):
+    ...         return self.strikes < 3
+    ...     def learn(self, situation, outcome):
+    ...         self.strikes += outcome.others < 0.5
     """
 
     def start(self, game: Fields, rng: np.random.Generator) -> None:

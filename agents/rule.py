@@ -94,6 +94,10 @@ class Rule(Chooser):
 
     The functions use arithmetic and `ops` alone, and branch only on options. The state is a
     `NamedTuple`. `choose` returns the probability of yes, or a vector with one per option.
+
+    For brain imaging, it may define `utility(state, situation)`, the expected utility of yes less
+    that of no, and `prediction_error(state, situation, outcome)`, what happened less what it
+    expected. Both become columns of a fit's trials.
     """
 
     source = ""
