@@ -121,7 +121,7 @@ class ShareReturner(AimsAtShare):
 
     reconstruction = "The formula is ours."
     decision = RETURN
-    share = replace(
+    repayment = replace(
         _per_cent(25.0, "per cent returned of what arrived, if half is sent, as usual", False),
         prior=Prior(30.0, width=0.25, spread=0.25),
         centred=True,
@@ -138,7 +138,7 @@ class ShareReturner(AimsAtShare):
 
     def choose(self, state: Treatment, situation: Fields) -> Value:
         now, earlier = trust_shown(situation) - 50, state.usual - 50
-        aim = self.share + (self.generosity * now + self.gratitude * earlier) / 100
+        aim = self.repayment + (self.generosity * now + self.gratitude * earlier) / 100
         return self.amounts(aim - self.decline * situation.progress, situation.pot, situation)
 
     def prediction_error(self, state: Treatment, situation: Fields, outcome: Fields) -> Value:

@@ -20,9 +20,9 @@ FAMILY = Family(
     "trust",
     (Trust,),
     rules={"send": "trust-learner:anonymity=fit", "return": "share-returner:anonymity=fit"},
-    levels={"send": ("trust", "anonymity"), "return": ("share", "anonymity")},
+    levels={"send": ("trust", "anonymity"), "return": ("repayment", "anonymity")},
     # Our assumption, in percentage points. One study cannot show how studies differ.
-    between={"trust": 15.0, "share": 8.0, "anonymity": 6.0},
+    between={"trust": 15.0, "repayment": 8.0, "anonymity": 6.0},
     features=(
         Feature("endowment", None, lambda design: design.endowment, "the endowment"),
         Feature("multiplier", "payoffs", lambda design: design.multiplier, "the multiplier"),

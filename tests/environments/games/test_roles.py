@@ -135,9 +135,7 @@ def test_an_investor_learns_what_is_returned_and_winds_down():
 
 
 def test_a_trustee_answers_the_amount_and_earlier_trust():
-    rule = (
-        "share-returner:share=30,generosity=20,gratitude=40,rate=0.5,spread=10,ending=0,decline=0"
-    )
+    rule = "share-returner:repayment=30,generosity=20,gratitude=40,spread=10,ending=0,decline=0"
     log = table("return", 12, 4, sent=[10, 5])
     scored = log_likelihood(log, rule, game=f"{TRUST},continuation=0")
     pots = np.array([30, 15])
