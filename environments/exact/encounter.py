@@ -58,9 +58,13 @@ def seats_of(game: Game) -> int:
     return getattr(game, "group_size", 2)
 
 
+def options_of(game: Game) -> int:
+    return max(decision.options for decision in game.decisions)
+
+
 def profiles_of(game: Game) -> Indices:
     """Every combination of the seats' actions, with the last seat changing fastest."""
-    return np.array(list(product(range(game.decisions[0].options), repeat=seats_of(game))))
+    return np.array(list(product(range(options_of(game)), repeat=seats_of(game))))
 
 
 def distinct(rows: Floats, decimals: int = DECIMALS) -> tuple[Indices, Indices]:

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...agents.assignment import Floats, Indices
+from ...runtime.errors import InputError
 from ..design.design import Design, Group
 from ..design.structures import Groups
 from ..engine.engine import Engine
+from .encounter import options_of
 from .lengths import round_weights
 from .lineups import HORIZON, Conditions
+
+MAX_TALLIES = 200_000_000
 
 
 def simulate(
@@ -34,7 +38,7 @@ def simulate(
         method = (
             f"the last four fifths of {games:,} games of {rounds:,} rounds (longer ones may differ)"
         )
-    seats, options = lineups.shape[1], game.decisions[0].options
+    seats, options = lineups.shape[1], options_of(game)
     groups = {
         str(number): Group(rules[number], nodes=(np.flatnonzero(lineups == number) + 1).tolist())
         for number in np.unique(lineups)
@@ -44,6 +48,8 @@ def simulate(
         game = game.changed(continuation=conditions.continuation)
     design = Design(game, Groups(lineups.size, seats), groups, rounds=[len(weights)])
     tables = games * len(lineups)
+    if tables * options**seats > MAX_TALLIES:
+        raise InputError(f"{game.label} has too many outcomes to count. Use `simulate` for it.")
     played_as = np.zeros((tables, options**seats))
     earned, actions = np.zeros((2, tables * seats))
     place_values, every = options ** np.arange(seats)[::-1], np.arange(tables)

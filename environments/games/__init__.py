@@ -28,6 +28,7 @@ __all__ = [
     "Stage",
     "StagHunt",
     "Stochastic",
+    "Trust",
     "Ultimatum",
     "make_game",
 ]

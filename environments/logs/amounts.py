@@ -1,10 +1,12 @@
 """From the amounts that a log holds to the options that rules choose among."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Floats
-from ...agents.decisions import Decision
+from ...agents.decisions import SEND, Decision
 from ...agents.ops import SLACK, Value
 from ...runtime.errors import InputError
 
@@ -45,6 +47,23 @@ def check_limit(
         at = wrong.argmax()
         in_log_units = np.broadcast_to(largest, len(moves))[at] * rows[name].iloc[at] / moves[at]
         _refuse(wrong, rows, name, decision, f"0 to {in_log_units:.6g}")
+
+
+def check_transfers(play: Any, rows: pd.DataFrame) -> None:
+    """In a trust game, refuse what a row says of the other role's move, if that is impossible."""
+    game = play.game
+    if play.decision.name == SEND.name:
+        name, tokens, most = "others", play.other, game.multiplier * play.own
+    else:
+        name, tokens, most = "sent", play.terms.sent, game.endowment
+    if name in rows and (wrong := (tokens < 0) | (tokens > most + SLACK)).any():
+        at = wrong.argmax()
+        row = rows.iloc[at]
+        raise InputError(
+            f"`{name}` is {tokens[at]:g} for participant {row.participant} in round "
+            f"{row['round']}, but the partner had {np.broadcast_to(most, len(rows))[at]:g} tokens. "
+            "Check the game's endowment and multiplier, or mark it with --missing."
+        )
 
 
 def check_ends(moves: Floats, rows: pd.DataFrame, name: str, largest: Value, only: Value) -> None:

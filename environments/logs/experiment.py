@@ -9,7 +9,7 @@ import pandas as pd
 from ...agents.decisions import CONTRIBUTE, Decision
 from ...agents.parameters import Column
 from ...runtime.errors import InputError
-from ..games import Game, GameSpec, PublicGoods, make_game, usual_game
+from ..games import Game, GameSpec, PublicGoods, Trust, make_game, usual_game
 
 # The outcome fields that a log's own `payoff` column can supply.
 PAYOFF_FIELDS = {"payoff", "round_payoff", "best_payoff", "best_action"}
@@ -127,6 +127,12 @@ def shown_game(
     unknown = [*stakes, *(name for name in guessed if name not in ("endowment", *stakes))]
     # A lone column called T or c may as well hold a time or a choice.
     columns = stakes if all(_holds_numbers(log, name) for name in stakes) else []
+    if isinstance(game, Trust) and stakes and not columns:
+        raise InputError(
+            f"The game's {' and '.join(stakes)} must be known, since they set what people could "
+            "send and return. State them, as in --game trust:endowment=10,multiplier=3, or add "
+            "columns of those names."
+        )
     columns = [*columns, *["continuation"] * ("continuation" not in told and _holds_chances(log))]
     if columns:
         game = game.changed(**{name: _setting_in(log[name]) for name in columns})

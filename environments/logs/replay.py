@@ -14,15 +14,16 @@ from ...agents.decisions import (
     CHOICE_SET,
     CONTRIBUTE,
     DECISIONS,
+    SEND,
     Decision,
     Fields,
     find_decision,
 )
 from ...agents.rule import Rule
 from ...runtime.errors import InputError, unknown
-from ..games import Game
+from ..games import Game, Trust
 from ..games.play import gather
-from .amounts import check_ends, check_limit, nearest_options
+from .amounts import check_ends, check_limit, check_transfers, nearest_options
 from .experiment import (
     END_FIELDS,
     PAYOFF_FIELDS,
@@ -350,7 +351,9 @@ class Replay:
                 raise InputError("The column `linked` must hold 1 or 0. Correct the log.")
             # The end that is not asked leaves the link as it is.
             other = np.where((ties.other_row < 0) & (terms["linked"] == 1), 1.0, other)
-        elif "others" in rows and (counterpart.yes_or_no or decision.name == CONTRIBUTE.name):
+        elif "others" in rows and (
+            counterpart.yes_or_no or decision.name in (CONTRIBUTE.name, SEND.name)
+        ):
             # A row's share stands in for all of its links, or for none.
             share = self._amounts(decision, "others")
             found = np.bincount(np.arange(len(own))[at], other, len(own)) / ties.links_per_row
@@ -396,6 +399,8 @@ class Replay:
         play.add_terms(
             {name: _filled(self._amounts(decision, name)[at], values) for name, values in derived}
         )
+        if isinstance(play.game, Trust):
+            check_transfers(play, self._links.rows[decision])
         if decision.limit:
             for name in ("action", "intended"):
                 moves, rows = self._amounts(decision, name), self._links.rows[decision]

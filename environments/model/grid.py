@@ -55,7 +55,7 @@ class PlayedNetwork(Network):
         for name, values in structure.attributes.items():
             known = zip(self._labels, values, strict=True)
             nx.set_node_attributes(
-                graph, {k: value for k, value in known if value is not None}, name
+                graph, {node: value for node, value in known if value is not None}, name
             )
         # The engine's links, as they were when the two last agreed.
         self._shown = engine.wiring.edges

@@ -5,8 +5,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError, make_rule
-from mesa_reciprocity.environments import Design, Group, ReciprocityModel, Replay, make_game, run
-from mesa_reciprocity.inference import log_likelihood
+from mesa_reciprocity.environments import (
+    Design,
+    Group,
+    ReciprocityModel,
+    Replay,
+    make_game,
+    payoffs,
+    run,
+)
+from mesa_reciprocity.inference import fit, log_likelihood
 from scipy import stats
 
 FREE = "ultimatum:offers=free,pie=10"
@@ -56,6 +64,62 @@ def test_an_amount_beyond_the_pie_or_the_pot_is_refused_at_its_row():
         Replay(table("offer", 5, 11, others=1), "offer", FREE)
     with pytest.raises(InputError, match="7 for participant a in round 2.*0 to 6"):
         Replay(table("return", 7, 7, sent=[3, 2]), "return", TRUST)
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        (table("send", 4, 2, others=7), "7 for participant a in round 2.*had 6 tokens"),
+        (table("return", 4, 2, sent=[10, 11]), "11 for participant a in round 2.*had 10 tokens"),
+    ],
+)
+def test_so_is_an_amount_of_a_partner_who_has_no_rows(log, message):
+    with pytest.raises(InputError, match=message):
+        Replay(log, log.decision[0], TRUST)
+
+
+def test_the_stakes_of_trust_are_never_guessed():
+    with pytest.raises(InputError, match="endowment and multiplier must be known"):
+        log_likelihood(table("send", 4, 2), "fixed-amount")
+    assert Replay(table("send", 4, 12, endowment=20, multiplier=2), "send").decision.options == 21
+
+
+def test_an_investor_learns_from_a_trustee_who_has_no_rows():
+    scored = log_likelihood(table("send", 4, 5, others=[8, 0]), BOTH[0], game=TRUST)
+    assert scored.prediction_error.tolist() == [8 - 4, 0 - 1.5 * 5]
+
+
+def test_payoffs_take_an_investor_and_a_trustee():
+    pair = payoffs(fixed("send", 10), fixed("return", 25), game=TRUST, rounds=2, games=2)
+    assert (pair.payoff, pair.cooperation) == ((25, 5), (10, 25))
+
+
+def test_a_person_is_seated_with_both_of_their_own_rules(loops_as_python):
+    sent, returned = [5, 7, 9, 6, 8], [3, 15, 6, 12, 9]
+    rows = [
+        table(decision, amount, amount, participant=person, **other)
+        for person in range(5)
+        for decision, amount, other in (
+            ("send", sent[person], {}),
+            ("return", returned[person], {"sent": 10}),
+        )
+    ]
+    settings = {"method": "ml", "pooling": "none", "starts": 1, "bootstrap": 0, "progress": False}
+    with loops_as_python():
+        people = [
+            fit(
+                pd.concat(rows),
+                f"fixed-amount:decision={name},spread=0.2,lapse=0",
+                game=TRUST,
+                **settings,
+            )
+            for name in ("send", "return")
+        ]
+    design = Design(TRUST, "ring:size=12", [each.players("fitted") for each in people], rounds=3)
+    moves = run(design, seed=1).log.pivot_table("action", "participant", "decision", "median")
+    assert set(zip(moves["send"], moves["return"], strict=True)) == set(
+        zip(sent, returned, strict=True)
+    )
 
 
 def test_trust_pays_both_roles_and_a_trustee_returns_at_most_what_arrived():
