@@ -11,11 +11,12 @@ from pymc.exceptions import SamplingError
 
 from ...agents.assignment import Floats
 from ...runtime.errors import InputError
-from ..model.evaluation import INTERPRETED
+from ..model.evaluation import interpreted
 
 STATISTICS = ("diverging", "tree_depth", "reached_max_treedepth", "energy", "lp", "step_size")
 
 
+@interpreted()
 def sample_prior(model: pm.Model, names: Sequence[str], draws: int, seed: int) -> dict[str, Floats]:
     """Each variable's draws, as one chain."""
     if model.potentials or len(model.observed_RVs) > 1:
@@ -23,7 +24,7 @@ def sample_prior(model: pm.Model, names: Sequence[str], draws: int, seed: int) -
             "Draws from the priors would leave out this model's potentials and further data. "
             "Drop those, or `prior_only`."
         )
-    drawn = pm.draw([model[name] for name in names], draws, random_seed=seed, mode=INTERPRETED)
+    drawn = pm.draw([model[name] for name in names], draws, random_seed=seed)
     return {name: values[None] for name, values in zip(names, drawn, strict=True)}
 
 

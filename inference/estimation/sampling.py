@@ -10,7 +10,7 @@ from ...agents.assignment import Floats
 from ..model.building import build
 from ..model.compiled import compiled_likelihood
 from ..model.edits import Edits
-from ..model.evaluation import INTERPRETED
+from ..model.evaluation import interpreted
 from ..model.hierarchy import Hierarchy
 from ..model.named import dimensions, from_named
 from ..model.specification import Prepared
@@ -39,6 +39,7 @@ def sample(
     return found._replace(groups={**found.groups, "added": _dataset(model, added, values)})
 
 
+@interpreted()
 def _gibbs(
     hierarchy: Hierarchy, model: pm.Model, settings: Mapping[str, Any], method: Method
 ) -> Estimates:
@@ -85,13 +86,13 @@ def _by_pymc(
     return Estimates({"posterior": drawn, "sample_stats": statistics}, found, problems), values
 
 
+@interpreted()
 def _computed(model: pm.Model, names: list[str], tree: xr.DataTree) -> dict[str, Floats]:
     computed = pm.compute_deterministics(
         tree["posterior"].to_dataset(),
         var_names=names,
         model=model,
         progressbar=False,
-        compile_kwargs={"mode": INTERPRETED},
     )
     return {name: computed[name].to_numpy() for name in names}
 

@@ -12,6 +12,7 @@ from ...agents.ops import Value
 from .action import linear_predictor, observe_moves
 from .correlations import ETA, Block
 from .distributions import within
+from .evaluation import interpreted
 from .named import INTERCEPTS, dimensions
 from .predictors import Effects, Predictor
 from .specification import Prepared
@@ -32,6 +33,7 @@ class Standardised(Transform):
         return pt.log(inputs[-1]) + pt.zeros_like(value)
 
 
+@interpreted()
 def build(prepared: Prepared) -> pm.Model:
     return _Builder(prepared).model
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...agents.assignment import Floats
 from ...runtime.errors import InputError
-from .evaluation import INTERPRETED, constant_parameters
+from .evaluation import constant_parameters, interpreted
 
 DRAWS = 20_000
 
@@ -36,6 +36,7 @@ class Distribution(dict[str, Any]):
         self.variable = variable
 
 
+@interpreted()
 def within(table: Mapping[str, Any], low: float, high: float, what: str) -> tuple[Any, Floats]:
     """The distribution, cut to this range, and draws from it."""
     import pymc as pm
@@ -52,7 +53,7 @@ def within(table: Mapping[str, Any], low: float, high: float, what: str) -> tupl
             f"The prior of {what} must be a continuous distribution of one number, with fixed "
             "parameters, such as pm.Gamma.dist(2, 1)."
         )
-    draws = pm.draw(change_dist_size(variable, DRAWS), random_seed=1, mode=INTERPRETED)
+    draws = pm.draw(change_dist_size(variable, DRAWS), random_seed=1)
     inside = (low <= draws) & (draws <= high)
     if inside.mean() < 0.45:
         raise InputError(

@@ -17,7 +17,7 @@ from ...agents.assignment import Floats
 from ...runtime.errors import InputError
 from .action import MovesRV, observe_moves
 from .building import add_people, build
-from .evaluation import INTERPRETED, log_densities
+from .evaluation import interpreted, log_densities
 from .named import dimensions, from_named, named_values
 from .specification import Prepared
 
@@ -32,6 +32,7 @@ class Edits(list[str]):
     sample it, if that is so.
     """
 
+    @interpreted()
     def __init__(self, model: pm.Model) -> None:
         self.model, self.prepared = model, _prepared(model)
         original = build(self.prepared)
@@ -103,9 +104,7 @@ class Edits(list[str]):
         model, rng = self.model, np.random.default_rng(0)
         names = list({*self._axes, *(variable.name for variable in model.free_RVs)})
         outputs = model.replace_rvs_by_values([model[name] for name in names])
-        function = model.compile_fn(
-            outputs, inputs=model.value_vars, on_unused_input="ignore", mode=INTERPRETED
-        )
+        function = model.compile_fn(outputs, inputs=model.value_vars, on_unused_input="ignore")
         start = model.initial_point(0)
         for scale in np.arange(POINTS) / POINTS:
             point = {
@@ -168,7 +167,7 @@ def _prepared(model: pm.Model) -> Prepared:
             "about the rules. Start from `pymc_model`, and leave that variable as it is."
         )
     trials = action.owner.op.trials
-    if not np.array_equal(model.rvs_to_values[action].eval(mode=INTERPRETED), trials.moves):
+    if not np.array_equal(model.rvs_to_values[action].eval(), trials.moves):
         raise InputError(
             "The model observes other moves than those of its log, from which the rules learn. "
             "Put the moves in the log, and call `pymc_model` again."

@@ -1,13 +1,21 @@
 """Numbers from PyMC's graphs, without waiting for a compiler."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ...agents.assignment import Floats
 
-INTERPRETED = "FAST_COMPILE"
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Without `cxx`, PyTensor would still compile the inner graphs of some distributions."""
+    import pytensor
+
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        yield
 
 
 def constant_parameters(variables: Sequence[Any]) -> list[list[Floats] | None]:
@@ -27,6 +35,7 @@ def constant_parameters(variables: Sequence[Any]) -> list[list[Floats] | None]:
     return [parameters and [np.asarray(next(values)) for _ in parameters] for parameters in fixed]
 
 
+@interpreted()
 def log_densities(
     model: Any, names: Sequence[str]
 ) -> Callable[[Mapping[str, Any]], dict[str, float]]:
@@ -38,7 +47,7 @@ def log_densities(
     terms = [term.sum() for term in plain.logp([plain[name] for name in names], sum=False)]
     needed = set(ancestors(terms))
     inputs = [value for value in plain.value_vars if value in needed]
-    function = plain.compile_fn(terms, inputs=inputs, mode=INTERPRETED, point_fn=False)
+    function = plain.compile_fn(terms, inputs=inputs, point_fn=False)
 
     def evaluate(values: Mapping[str, Any]) -> dict[str, float]:
         logs = function(*(values[plain.values_to_rvs[value].name] for value in inputs))

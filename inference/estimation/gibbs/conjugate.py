@@ -9,7 +9,7 @@ from ....agents.assignment import Floats, Indices
 from ...model.predictors import Shares
 from .chains import Chains, Personal
 from .coordinates import Line, cholesky_of
-from .normals import log_diagonal, solve
+from .normals import inverse, log_diagonal
 
 # Shares of rules that mimic each other move little in one go, and a go is cheap.
 SHARE_DRAWS = 3
@@ -128,13 +128,13 @@ class ConjugateMoves:
         """A random-walk step in each spread and partial correlation of correlated effects."""
         chains, count = self.chains, counted @ self._population
         scatter = (effects[:, None] * (effects * counted)) @ self._population
-        places, identity = np.hstack([log_sd, partial]), np.eye(len(effects))[..., None, None]
+        places = np.hstack([log_sd, partial])
 
         def log_density(shared: Floats) -> Floats:
             root = cholesky_of(shared[:, partial], len(effects))
             root = (root * np.exp(shared[:, log_sd, None])).transpose(2, 3, 0, 1)
-            inverse = solve(root, identity)
-            squares = np.einsum("ki...,ij...,kj...->...", inverse, scatter, inverse)
+            inverted = inverse(root)
+            squares = np.einsum("ki...,ij...,kj...->...", inverted, scatter, inverted)
             prior = chains.prior.log_density(shared)[:, places].sum(axis=-1)
             return prior - 0.5 * squares - count * log_diagonal(root)
 

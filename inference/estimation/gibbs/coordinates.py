@@ -79,6 +79,7 @@ class Coordinates:
         self.owner = np.empty(self.size, dtype=object)
         # For a group's effect, where the log of its standard deviation is. Otherwise −1.
         self.log_sd = np.full(self.size, -1)
+        self.is_sd = np.zeros(self.size, dtype=bool)
         for key, shares in model.shares.items():
             self.owner[self.places[shares.name]] = key
             for shift in shares.shifts:
@@ -106,9 +107,14 @@ class Coordinates:
                 variables[group.effect][..., dimension.level[real]] = values[..., real]
         return variables
 
+    def walked(self, shared: Floats) -> Floats:
+        """The shared numbers, with standard deviations in place of their logs."""
+        return np.exp(shared, out=shared.copy(), where=self.is_sd)
+
     def _describe(self, predictor: Predictor, owner: str) -> None:
         places = self.places
         for group in predictor.groups:
+            self.is_sd[places[group.sd]] = True
             if not group.term.personal:
                 self.log_sd[places[group.effect]] = places[group.sd][group.population]
                 self.population[places[group.effect]] = group.population

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from ....agents.assignment import Floats
-from .normals import Normal, Population, squared
+from .normals import Conditional, Population, Standing, squared
 from .score_matching import Sketch
 
 # How many of a chain's warm-up draws differential evolution is made from.
@@ -25,16 +25,16 @@ class PersonMoves:
         self._recent: deque[Floats] = deque(maxlen=ARCHIVE)
         self._archive: Floats | None = None
 
-    def sweep(self, gain: float) -> tuple[Population, Normal]:
-        """With a `gain` above 0, later steps are adapted. Gives the distributions that it used."""
-        population = self.chains.population(self.vector)
-        conditional = self.sketch.conditional(self.chains.shared, population)
-        for _ in range(2):
-            self._crank_nicolson(population, conditional, gain)
+    def sweep(self, gain: float) -> Standing:
+        """With a `gain` above 0, later steps are adapted. Gives where people then stand."""
+        conditional = self.sketch.conditional(self.chains.shared)
         if self._archive is not None:
-            self._differential_evolution(population, self._archive)
-        self._redraw(population)
-        return population, conditional
+            self._differential_evolution(conditional.population, self._archive)
+        self._redraw(conditional.population)
+        standing = conditional.standing(self.chains.effects[self.vector])
+        for _ in range(2):
+            self._crank_nicolson(conditional, standing, gain)
+        return standing
 
     def remember(self) -> None:
         self._recent.append(self.sketch.position())
@@ -44,20 +44,21 @@ class PersonMoves:
         if len(self._recent) > 1:
             self._archive = np.stack(self._recent, axis=1).reshape(len(self._recent[0]), -1)
 
-    def _crank_nicolson(self, population: Population, conditional: Normal, gain: float) -> None:
+    def _crank_nicolson(self, conditional: Conditional, standing: Standing, gain: float) -> None:
         """A step that would always be accepted if the sketch, with a t's tails, were exact.
 
         After Cotter, Roberts, Stuart and White 2013, and Kamatani 2018.
         """
-        rng, effects = self.chains.rng, self.chains.effects[self.vector]
-        before = conditional.standardised(effects)
+        rng, before = self.chains.rng, standing.standard
         power, length = (TAIL + len(before)) / 2, TAIL + squared(before)
         share = np.minimum(self._size * np.exp(0.5 * rng.standard_normal()), 1)
         scale = np.sqrt(length / (2 * rng.standard_gamma(power, length.shape)))
         after = np.sqrt(1 - share**2) * before + share * scale * rng.standard_normal(before.shape)
-        moved = conditional.values(after)
-        log_ratio = population.log_density(moved) - population.log_density(effects)
-        accepted = self._try(moved, log_ratio + power * np.log((TAIL + squared(after)) / length))
+        moved, log_density = conditional.effects(after)
+        proposal = power * np.log((TAIL + squared(after)) / length)
+        accepted = self._try(moved, log_density - standing.log_density + proposal)
+        np.copyto(standing.standard, after, where=accepted)
+        np.copyto(standing.log_density, log_density, where=accepted)
         if gain:
             change = np.exp(gain * (accepted.mean(axis=0) - TARGET_ACCEPTANCE))
             self._size = np.minimum(self._size * change, 3)

@@ -1,19 +1,18 @@
 """Moves of shared numbers that take the people along.
 
 A person whose choices say little keeps their standardised effect, and one whose choices say much
-keeps their value. Without these moves, a small or poorly measured spread would mix badly. This is
-partial non-centring (Papaspiliopoulos, Roberts and Sköld 2007), interwoven with the centred moves
-of `conjugate` (Yu and Meng 2011).
+keeps their value. Without these moves, a small or poorly measured standard deviation would mix
+badly. This is partial non-centring (Papaspiliopoulos, Roberts and Sköld 2007), interwoven with the
+centred moves of `conjugate` (Yu and Meng 2011).
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ....agents.assignment import Floats, Indices
 from .chains import Chains
-from .normals import Normal, Population
+from .normals import Standing
 from .score_matching import Sketch
 
 TARGET_ACCEPTANCE = 0.32
@@ -23,19 +22,6 @@ LEAST_TIE = 0.35
 # of its variance. Otherwise it needs fewer, but has one at least this often.
 
 SLOW_JUMP, LEAST_OFTEN = 0.15, 0.1
-
-
-class Standing(NamedTuple):
-    """Where each person stands in their sketched distribution. These moves keep it so."""
-
-    standard: Floats
-    # The log of its prior density.
-    log_density: Floats
-
-    @classmethod
-    def of(cls, effects: Floats, population: Population, conditional: Normal) -> "Standing":
-        log_density = population.log_density(effects) + conditional.log_scale
-        return cls(conditional.standardised(effects), log_density)
 
 
 class JointMove:
@@ -68,25 +54,20 @@ class JointMove:
         keys = {line.key for sketch in self._carried for line in sketch.lines}
         self.reach = self.chains.reach({*space.owner[moved], *keys})
 
-    def step(self, standings: dict[Sketch, Standing], gain: float) -> None:
+    def step(self, standings: Mapping[Sketch, Standing], gain: float) -> None:
         """With a `gain` above 0, the size of later steps is adapted."""
         chains, space, before = self.chains, self.chains.space, self.chains.shared
-        after = (
-            before
-            + (self.size * chains.two_humped((len(before), len(self.size)))) @ self._directions
-        )
+        after, log_jacobian = self._proposed(before)
         if len(scaled := self._scaled):
             after[:, scaled] *= np.exp((after - before)[:, space.log_sd[scaled]])
         effects, densities, each = {}, {}, -chains.scores.total
         for sketch in self._carried:
-            population = chains.population(sketch.vector, after)
-            conditional = sketch.conditional(after, population)
-            moved = effects[sketch.vector] = conditional.values(standings[sketch].standard)
-            densities[sketch] = population.log_density(moved) + conditional.log_scale
+            moved = sketch.conditional(after).effects(standings[sketch].standard)
+            effects[sketch.vector], densities[sketch] = moved
             each += densities[sketch] - standings[sketch].log_density
         tried = chains.tried(self.reach, after, effects)
         priors = chains.prior.log_density(after) - chains.prior.log_density(before)
-        log_ratio = self._by_block(each + tried.total) + priors @ self._members.T
+        log_ratio = self._by_block(each + tried.total) + priors @ self._members.T + log_jacobian
         accepted, going = chains.accepts(log_ratio), True
         if accepted.any():
             accepted &= (going := chains.move_to(np.where(accepted @ self._members, after, before)))
@@ -97,6 +78,21 @@ class JointMove:
         if gain:
             rate = np.exp(np.minimum(np.where(np.isnan(log_ratio), -np.inf, log_ratio), 0)) * going
             self.size *= np.exp(gain * (rate.mean(axis=0) - TARGET_ACCEPTANCE))
+
+    def _proposed(self, before: Floats) -> tuple[Floats, Floats]:
+        """Standard deviations walk on their own scale, since their logs have a long left tail.
+
+        A lead is reflected at 0. If a follower would pass 0, its block stays, and is rejected.
+        """
+        is_sd, place = self.chains.space.is_sd, self.chains.space.walked(before)
+        lead = place[:, self.leads]
+        moved = lead + self.size * self.chains.two_humped(lead.shape)
+        steps = np.where(is_sd[self.leads], abs(moved), moved) - lead
+        change = (steps @ self._directions) / np.where(is_sd, place, 1)
+        barred = (is_sd & (change <= -1)) @ self._members.T > 0
+        change[barred @ self._members > 0] = 0
+        np.log1p(change, out=change, where=is_sd)
+        return before + change, np.where(barred, -np.inf, -(change * is_sd) @ self._members.T)
 
     def _by_block(self, each: Floats) -> Floats:
         if self._whole:
@@ -131,17 +127,16 @@ class JointMoves:
         self._drawn: list[Floats] = []
         self._sweeps = 0
 
-    def sweep(self, used: Mapping[Sketch, tuple[Population, Normal]], gain: float) -> None:
-        effects = self.chains.effects
-        standings = {sketch: Standing.of(effects[sketch.vector], *used[sketch]) for sketch in used}
+    def sweep(self, standings: Mapping[Sketch, Standing], gain: float) -> None:
         self._sweeps += 1
         for number, move in enumerate(self.moves):
             if (self._sweeps + number) * move.often % 1 < move.often:
                 move.step(standings, gain)
 
-    def remember(self, jump: Floats) -> None:
-        """`jump` is how far the centred moves of this sweep took the shared numbers."""
-        self._drawn.append(np.array([self.chains.shared, jump])[:, :, self._places])
+    def remember(self, before: Floats) -> None:
+        """`before` is where the shared numbers were before this sweep's centred moves."""
+        now, before = map(self.chains.space.walked, (self.chains.shared, before))
+        self._drawn.append(np.array([now, now - before])[:, :, self._places])
 
     def revise(self) -> None:
         """Move slow numbers most often, and let each lead the later ones that are tied to it."""

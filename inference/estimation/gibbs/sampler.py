@@ -144,7 +144,7 @@ class Sampler:
         before = self.chains.shared
         self._conjugate.sweep()
         if gain:
-            self._joint.remember(self.chains.shared - before)
+            self._joint.remember(before)
         self._joint.sweep({moves.sketch: moves.sweep(gain) for moves in self._people}, gain)
         self._bar.update()
 

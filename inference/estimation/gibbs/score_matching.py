@@ -8,7 +8,7 @@ import numpy as np
 from ....agents.assignment import Floats
 from .chains import Chains
 from .coordinates import EffectVector
-from .normals import Normal, Population, times
+from .normals import Conditional
 
 # How many measurements the sketch so far is worth. It decides where a person has not moved.
 INERTIA = 0.3
@@ -39,28 +39,32 @@ class Sketch:
         # The shared numbers on which the people's sketched distributions depend.
         places = [vector.log_sd, *(at for _, at in vector.blocks), *(x.places for x in self.lines)]
         self.places = np.concatenate([*places, self._intercepts], axis=None)
-        size, rest = len(self.lines), (1, chains.shape[1])
-        self._curvature, self._tilt = np.zeros((size, size, *rest)), np.zeros((size, *rest))
-        self._crossed = np.zeros((size, len(self._common), *rest))
+        size, people = len(self.lines), chains.shape[1]
+        # The curvature, and then a column for each common parameter.
+        self._bend = np.zeros((size, size + len(self._common), people))
+        self._tilt = np.zeros((size, people))
         self._measured: list[tuple[Floats, ...]] = []
 
     def anchors(self, shared: Floats) -> Floats:
-        pairs = zip(self.lines, self.vector.dimensions, strict=True)
-        return np.array([shared[:, line.places] @ dimension.anchor for line, dimension in pairs])
+        """Each effect's, and then the common parameters' intercepts."""
+        anchors = np.empty((self._bend.shape[1], *self.chains.shape))
+        for line, dimension in zip(self.lines, self.vector.dimensions, strict=True):
+            anchors[dimension.row] = shared[:, line.places] @ dimension.anchor
+        anchors[len(self.lines) :] = shared[:, self._intercepts].swapaxes(0, 1)
+        return anchors
 
     def position(self) -> Floats:
-        return self.anchors(self.chains.shared) + self.chains.effects[self.vector]
+        effects = self.chains.effects[self.vector]
+        return self.anchors(self.chains.shared)[: len(effects)] + effects
 
-    def conditional(self, shared: Floats, population: Population) -> Normal:
+    def conditional(self, shared: Floats) -> Conditional:
         """About the distribution of each person's effects, given these shared numbers."""
-        pull = self._tilt - times(self._curvature, self.anchors(shared))
-        if self._common:
-            pull -= times(self._crossed, self._commons(shared))
-        return Normal(self._curvature + population.precision, pull)
+        population = self.chains.population(self.vector, shared)
+        return Conditional(population, self._bend, self._tilt, self.anchors(shared))
 
     def measure(self) -> None:
         chains, effects = self.chains, self.chains.effects[self.vector]
-        precision = self._curvature + chains.population(self.vector).precision
+        precision = self._bend[:, : len(effects), None] + chains.population(self.vector).precision
         slopes = np.empty((len(effects) + len(self._common), *chains.shape))
         for row, line in enumerate(self.lines):
             step = 0.2 * chains.two_humped(chains.shape) / np.sqrt(precision[row, row])
@@ -74,7 +78,7 @@ class Sketch:
             shared[:, places] += (step := STEP * chains.rng.choice([-1, 1], (len(shared), 1)))
             tried = chains.tried(chains.reach([line.key]), shared)
             slopes[len(effects) + row] = (tried.total - chains.scores.total) / step
-        commons = self._commons(chains.shared) + np.zeros(chains.shape)
+        commons = self.anchors(chains.shared)[len(effects) :]
         self._measured.append((self.position(), slopes, commons))
 
     def revise(self) -> None:
@@ -88,7 +92,7 @@ class Sketch:
         )
         self._measured = []
         slopes, common_slopes = np.split(slopes, [len(self.lines)], axis=1)
-        before = self._curvature[:, :, 0].transpose(2, 0, 1)
+        before = self._bend[:, : len(self.lines)].transpose(2, 0, 1)
         prior = self.chains.population(self.vector).precision.mean(axis=2).transpose(2, 0, 1)
         assumed = INERTIA * np.linalg.inv(before + prior)
         centre = positions.mean(axis=2, keepdims=True)
@@ -101,11 +105,5 @@ class Sketch:
         curvature = (axes * np.maximum(sizes, 0)[:, None]) @ axes.mT
         crossed = -inverse.mT @ inverse @ apart @ common_slopes.mT
         tilt = (slopes + crossed @ commons).mean(axis=2, keepdims=True) + curvature @ centre
-        self._curvature, self._crossed = (
-            np.ascontiguousarray(each.transpose(1, 2, 0)[:, :, None])
-            for each in (curvature, crossed)
-        )
-        self._tilt = np.ascontiguousarray(tilt.transpose(1, 2, 0))
-
-    def _commons(self, shared: Floats) -> Floats:
-        return shared[:, self._intercepts].swapaxes(0, 1)
+        self._bend = np.ascontiguousarray(np.dstack([curvature, crossed]).transpose(1, 2, 0))
+        self._tilt = np.ascontiguousarray(tilt[..., 0].T)
