@@ -187,8 +187,14 @@ class Rule(Chooser):
         return [
             name
             for name, parameter in self.parameters().items()
-            if name in self.freed or (parameter.fitted and name not in self.given)
+            if name in self.freed
+            or (parameter.fitted and name not in {*self.given, *self.redundant})
         ]
+
+    @property
+    def redundant(self) -> tuple[str, ...]:
+        """The parameters that no log of this decision can tell from others. A fit holds them."""
+        return ()
 
     def as_fitted(self, name: str) -> Parameter:
         """A parameter with the range and the prior that it has in this rule's decision."""

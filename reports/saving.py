@@ -1,13 +1,15 @@
 """Saving any result with its report and figures."""
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..runtime.errors import unknown
+from ..runtime.errors import ResultWarning, unknown
 from ..runtime.locking import HeldFolder, claim
 from ..runtime.manifest import Contents
 from ..runtime.result import Result, inputs_of
@@ -47,7 +49,7 @@ def save(
 def save_claimed(
     result: Result, claimed: HeldFolder, command: str | None, figures: Sequence[str] = ()
 ) -> Page:
-    with claimed.draft(result.kind, inputs_of(result)) as folder:
+    with claimed.draft(result.kind, inputs_of(result)) as folder, _sparing_draws(claimed, folder):
         result.write(folder)
         try:
             page = write_report(result, folder, command, figures)
@@ -60,6 +62,19 @@ def save_claimed(
             raise
     result.saved()
     return page
+
+
+@contextmanager
+def _sparing_draws(claimed: HeldFolder, folder: Path) -> Iterator[None]:
+    """A fit opens without its tables and report, which may take a while after the sampling."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if (folder / "fit.json").is_file():
+            Contents.record(folder, "fit")
+            text = f"Saving was stopped. The fit's draws are kept in {claimed.set_aside(folder)}."
+            warnings.warn(text, ResultWarning, stacklevel=1)
+        raise
 
 
 def write_report(

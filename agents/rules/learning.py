@@ -70,6 +70,11 @@ class RothErev(Rule):
         fields = {"none": (), "offer": ("offer",), "choice_set": ("generous", "selfish")}
         self.contexts = fields[self.per]
 
+    @property
+    def redundant(self) -> tuple[str, ...]:
+        # With two options, choices depend only on (1 − lapse)(1 − 2 experimentation).
+        return ("lapse",) if self.decision and self.decision.yes_or_no else ()
+
     def start(self, game: Fields) -> Propensities:
         shares = vector(1 / self.options, self.options)
         return Propensities(shares, self.strength * game.mean_payoff)

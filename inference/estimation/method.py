@@ -1,6 +1,7 @@
 """How a model is to be estimated."""
 
 import secrets
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -109,7 +110,9 @@ class Method:
             )
 
     def bar(self, unit: str) -> tqdm:
-        return tqdm(desc="Compiling", unit=unit, mininterval=0.5, disable=not self.progress)
+        # A batch job's log gets a line now and then.
+        pause = 0.5 if sys.stderr.isatty() else 5
+        return tqdm(desc="Compiling", unit=unit, mininterval=pause, disable=not self.progress)
 
     def settings(self) -> dict[str, Any]:
         """What a fit records: every value, with the defaults and a seed filled in."""

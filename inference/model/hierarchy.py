@@ -237,7 +237,9 @@ class Hierarchy:
         sharing = []
         for number, rule in enumerate(self.rules):
             check_numbers(rule)
-            for name in rule.free_parameters():
+            # Fits of the first version were stored with these too.
+            stored = rule.redundant if self._formula_version == 1 else ()
+            for name in [*rule.free_parameters(), *{*stored} - {*rule.given, *rule.freed}]:
                 singled_out = any(f"{name}.lapse" in targets for name in (rule.name, rule.label))
                 if name == "lapse" and not (mixed and singled_out):
                     sharing.append(number)

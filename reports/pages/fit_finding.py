@@ -159,7 +159,9 @@ def verdict(fit: Fit) -> str:
         return "These are draws from the priors. No choice has informed them."
     intervals = f" Intervals are {percent(fit)}."
     if settings["method"] == "ml":
-        doubt = "" if found["converged"] else "Do not rely on these estimates: see the warnings. "
+        doubt = (
+            "" if found["converged"] else "The search found no clear maximum: see the warnings. "
+        )
         several = bool(settings["by"] or fit._model.unpooled)
         return (
             f"{doubt}The log-likelihood is {found['log_likelihood']:.2f}, with {fit.n_parameters} "
@@ -177,4 +179,4 @@ def verdict(fit: Fit) -> str:
     caveat = f" The data say little about {weak}: the posterior is nearly as wide as the prior."
     if found["converged"]:
         return f"The sampler converged: {numbers}.{intervals}{caveat if weak else ''}"
-    return f"The sampler has not converged, so do not rely on these numbers: {numbers}."
+    return f"The sampler has not converged: {numbers}. The warnings say what to try."

@@ -117,11 +117,13 @@ class Chains:
 
         The priors' remainder is a second test (delayed acceptance; Christen and Fox 2005).
         """
-        if self.prior.is_closed:
+        moved = (shared != self.shared)[:, self.prior.in_remainder].any(axis=1)
+        if not moved.any():
             self.shared = shared
             return np.ones((len(shared), 1), dtype=bool)
-        remainder = self.prior.remainder(shared)
-        going = self.accepts(remainder - self.remainder)
+        remainder = self.remainder.copy()
+        remainder[moved] = self.prior.remainder(shared[moved])
+        going = self.accepts(remainder - self.remainder) | ~moved
         self.remainder = np.where(going, remainder, self.remainder)
         self.shared = np.where(going[:, None], shared, self.shared)
         return going[:, None]

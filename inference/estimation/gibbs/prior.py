@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pytensor.graph.traversal import ancestors
 
 from ....agents.assignment import Floats, Indices
 from ...model.evaluation import constant_parameters, log_densities
@@ -42,6 +43,8 @@ class SharedPrior:
         added = [*model.potentials, *(rv for rv in model.observed_RVs if rv.name != "action")]
         names = [variable.name for variable in (*self._others, *added)]
         self._exact = log_densities(model, names) if names else None
+        # The places on which the remainder depends.
+        self.in_remainder = self._places_behind([*self._others, *added], model)
         self._gamma, self._half = self.concentration > 0, self.spread > 0
         self._grows = self._gamma | self._half
         self._linear_term = self.concentration + self._half
@@ -79,10 +82,6 @@ class SharedPrior:
         if self._ties:
             marked[..., self._ties[0]] |= marked[..., self._ties[0]].any(axis=-1, keepdims=True)
         return marked
-
-    @property
-    def is_closed(self) -> bool:
-        return self._exact is None
 
     def remainder(self, shared: Floats) -> Floats:
         """For each chain."""
@@ -125,6 +124,14 @@ class SharedPrior:
         else:
             return False
         return True
+
+    def _places_behind(self, variables: list[Any], model: pm.Model) -> Indices:
+        read = {each.name for each in ancestors(variables) if each in model.free_RVs}
+        for line in self._hierarchy.predictors.values():
+            if line.typical in read or (INTERCEPTS in read and line.key in self._hierarchy.joined):
+                read.add(line.intercept)
+        places = (at.ravel() for name, at in self._space.places.items() if name in read)
+        return np.hstack([np.empty(0, dtype=np.intp), *places])
 
     def _stand_ins(self) -> Iterator[Indices]:
         """Describe the numbers that are held or were not read, and give the latter's places."""

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents import ResultWarning
 from mesa_reciprocity.environments import Design, run
-from mesa_reciprocity.inference import fit, log_likelihood
+from mesa_reciprocity.inference import fit, load_fit, log_likelihood
 from mesa_reciprocity.inference.estimation.gibbs.sampler import Store
 from mesa_reciprocity.runtime.machine_code import compiled_module
 from scipy import stats
@@ -96,6 +96,18 @@ def test_ctrl_c_keeps_the_finished_draws(progress, monkeypatch):
     result = result if progress else stopped.value.fit
     assert result.settings["draws"] == 20 and "stopped by Ctrl-C" in result.warnings[0]
     assert result.posterior.equals(whole.posterior.isel(draw=slice(20)))
+
+
+def test_ctrl_c_while_the_tables_are_made_keeps_the_draws(tmp_path, monkeypatch):
+    result = coins([1, 4, 9], draws=10, tune=10)
+
+    def interrupted():
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(result, "tables", interrupted)
+    with pytest.raises(KeyboardInterrupt), pytest.warns(ResultWarning, match="kept in .*fit-2"):
+        result.save(tmp_path / "fit")
+    assert load_fit(tmp_path / "fit-2").posterior.equals(result.posterior)
 
 
 def test_maximum_likelihood_of_a_learning_rule_is_a_maximum_of_the_likelihood():

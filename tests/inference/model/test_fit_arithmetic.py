@@ -118,8 +118,8 @@ def test_dropping_a_member_does_not_shrink_the_group():
     options = {"game": "public-goods", "prior_only": True, "draws": 10}
     whole = fit(log, "cure", score_where="participant != 'c'", **options)
     assert whole.trials["gap"][:4].tolist() == pytest.approx([0, 0.5, 1, 1.5])
-    with pytest.raises(InputError, match="needs the partners' moves"):
-        fit(log, "cure", where="participant != 'c'", **options)
+    fewer = fit(log, "cure", where="participant != 'c'", **options)
+    assert fewer.trials["gap"][:4].tolist() == pytest.approx([0, 0.5, 1, 1.5])
 
 
 def test_later_rounds_are_predicted_given_the_earlier_ones(log):

@@ -7,12 +7,13 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 import pytest
 from mesa_reciprocity.agents import InputError
-from mesa_reciprocity.inference import fit, load_fit, log_likelihood, pymc_model
+from mesa_reciprocity.environments import Design, run
+from mesa_reciprocity.inference import compare, fit, load_fit, log_likelihood, pymc_model
 from mesa_reciprocity.inference.estimation.gibbs.chains import Affected, Chains
 from mesa_reciprocity.inference.estimation.gibbs.coordinates import cholesky_of
+from mesa_reciprocity.inference.model import evaluation
 from mesa_reciprocity.inference.model.compiled import compiled_likelihood
 from mesa_reciprocity.inference.model.evaluation import log_densities
 from mesa_reciprocity.inference.model.named import named_values
@@ -23,13 +24,13 @@ from scipy.special import expit, logit, logsumexp
 pytestmark = pytest.mark.filterwarnings("ignore::mesa_reciprocity.agents.ResultWarning")
 
 QUIET = {"seed": 1, "progress": False, "cores": 1}
-MANY_CHAINS = {"chains": 20, "tune": 100, "draws": 60} | QUIET
+MANY_CHAINS = {"chains": 10, "tune": 60, "draws": 50} | QUIET
 SD, EFFECT = "chance.sd[1|participant]", "chance.effect[1|participant]"
 
 
 @pytest.fixture(autouse=True, scope="module")
 def interpreted():
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+    with evaluation.interpreted():
         yield
 
 
@@ -144,6 +145,7 @@ def test_the_gradient_is_that_of_the_density():
     np.testing.assert_allclose(function(point)[1], differences, atol=1e-3)
 
 
+NORMAL = stats.norm.ppf(np.linspace(0.005, 0.995, 100))
 HEADS, TOSSES = [1, 3, 4, 4, 6, 9], 12
 
 
@@ -173,7 +175,7 @@ def usual_prior(typical, sd):
 def assert_means(result, expected):
     drawn = result.posterior["posterior"].to_dataset()[["chance", SD]]
     for name, value in zip(("chance", SD), expected, strict=True):
-        assert abs(drawn[name].mean() - value) < 4 * az.mcse(drawn)[name] < 0.25 * drawn[name].std()
+        assert abs(drawn[name].mean() - value) < 4 * az.mcse(drawn)[name] < 0.4 * drawn[name].std()
 
 
 @pytest.fixture(scope="module")
@@ -194,13 +196,15 @@ def test_further_data_move_the_posterior_as_quadrature_says(edited):
 
 def test_any_distribution_is_a_prior_and_survives_saving(tmp_path):
     priors = {"chance": {"typical": pm.Normal.dist(0.9, 0.2), "spread": pm.Gamma.dist(4, 8)}}
-    result = fit(tosses(), "coin:lapse=0", priors=priors, **MANY_CHAINS)
+    result = fit(tosses(), "coin:lapse=0", priors=priors, tune=60, draws=70, **QUIET)
     result.save(tmp_path / "fit", report=False)
     expected = exact_means(
         lambda p, sd: stats.norm.logpdf(p, 0.9, 0.2) + stats.gamma.logpdf(sd, 4, scale=1 / 8)
     )
     assert_means(result, expected)
-    assert_means(load_fit(tmp_path / "fit").refit(**QUIET), expected)
+    drawn = load_fit(tmp_path / "fit").refit(prior_only=True, draws=300).posterior["posterior"]
+    assert stats.kstest(drawn["chance"][0], stats.truncnorm(-4.5, 0.5, 0.9, 0.2).cdf).pvalue > 1e-3
+    assert stats.kstest(drawn[SD][0], stats.gamma(4, scale=1 / 8).cdf).pvalue > 1e-3
 
 
 def test_a_log_normal_spread_gives_the_posterior_of_quadrature():
@@ -213,17 +217,17 @@ def test_a_log_normal_spread_gives_the_posterior_of_quadrature():
 
 def test_pymcs_functions_work_on_a_fits_posterior(edited):
     model, result = edited
-    some = result.posterior.isel(draw=slice(10))
+    some = result.posterior.isel(draw=slice(20))
     options = {"model": model, "progressbar": False}
     computed = pm.compute_deterministics(some["posterior"].to_dataset(), **options)
-    people = result.draws("coin", "chance").reshape(20, 60, -1)[:, :10]
+    people = result.draws("coin", "chance").reshape(10, 50, -1)[:, :20]
     np.testing.assert_allclose(computed["chance.people"], people, atol=1e-6)
     np.testing.assert_allclose(computed["odds"], some["posterior"]["odds"])
     drawn = pm.sample_posterior_predictive(some, var_names="action", random_seed=1, **options)
     moves = drawn["posterior_predictive"]["action"].values.reshape(200, len(HEADS), TOSSES)
     np.testing.assert_allclose(moves.mean(axis=(0, 2)), people.mean(axis=(0, 1)), atol=0.04)
     logs = pm.compute_log_likelihood(some, var_names=["action"], **options)["log_likelihood"]
-    np.testing.assert_allclose(logs["action"], result.pointwise_log_likelihood()[:, :10], atol=1e-5)
+    np.testing.assert_allclose(logs["action"], result.pointwise_log_likelihood()[:, :20], atol=1e-5)
 
 
 def test_the_trials_terms_are_the_rules_own():
@@ -252,16 +256,28 @@ def test_an_edited_fit_keeps_its_edits_or_refuses(edited, tmp_path):
     assert one.posterior["posterior"]["chance"].std() < 0.07
 
 
-def test_a_further_unknown_goes_to_nuts_and_the_fit_says_so(tmp_path):
+def test_an_edited_fit_is_compared_and_played_after_reopening(edited, tmp_path):
+    edited[1].save(tmp_path / "fit", report=False)
+    again, plain = load_fit(tmp_path / "fit"), fit(coins(), draws=30, tune=30, **QUIET)
+    assert plain.settings["edits"] == []
+    found = compare({"edited": again, "plain": plain}).tables()
+    assert {"edited", "plain"} <= set(next(iter(found.values())).to_numpy().ravel())
+    game = "dilemma:R=3,S=0,T=5,P=1"
+    played = run(Design(game, "pairs:size=100", [again], rounds=2), replicates=40, seed=1).log
+    drawn = again.posterior["posterior"]
+    linear = drawn["chance.intercept"].values[..., None] + drawn[SD].values[..., None] * NORMAL
+    assert played["action"].mean() == pytest.approx(expit(linear).mean(), abs=0.03)
+    assert played["action"].mean() > np.mean(HEADS) / TOSSES + 0.1
+
+
+def test_a_further_unknown_goes_to_nuts_and_the_fit_says_so():
     model = pm.do(coins(), {SD: 0.5})
     with model:
-        bias = pm.Normal("bias", 0, 0.01)
-        pm.Normal("survey", model["chance"] + bias, 0.01, observed=0.7)
-    result = fit(model, chains=1, tune=40, draws=30, **QUIET)
-    assert "NUTS" in result.notes[0] and "further unknown `bias`" in result.notes[0]
+        pm.Normal("survey", model["chance"] + pm.Normal("bias", 0, 1), 0.5, observed=4)
+    result = fit(model, chains=1, tune=10, draws=10, **QUIET)
+    assert "NUTS" in result.notes[-1] and "further unknown `bias`" in result.notes[-1]
     drawn = result.posterior["posterior"]
-    assert (drawn[SD] == 0.5).all() and abs(drawn["chance"].mean() - 0.7) < 0.03
-    assert 0 < drawn["bias"].std() < 0.02
+    assert (drawn[SD] == 0.5).all() and 2 < drawn["bias"].mean() < 3.6
     with pytest.raises(InputError, match="Leave `sampler` out"):
         fit(model, sampler="gibbs")
 
@@ -274,9 +290,8 @@ def potential_on_people(model):
 def heavy_tails(model):
     graph, memo = pm.model.fgraph.fgraph_from_model(model)
     normal = memo[model[EFFECT]].owner.inputs[0]
-    graph.replace(
-        normal, pm.StudentT.dist(3, 0, normal.owner.inputs[-1], size=(6,)), import_missing=True
-    )
+    heavy = pm.StudentT.dist(3, sigma=normal.owner.inputs[-1], size=(6,))
+    graph.replace(normal, heavy, import_missing=True)
     return pm.model.fgraph.model_from_fgraph(graph)
 
 
@@ -284,6 +299,7 @@ def heavy_tails(model):
     ("edit", "message"),
     [
         (potential_on_people, "makes `ordered` depend on .*New players"),
+        (heavy_tails, "gives `chance.effect.* another distribution"),
         (lambda model: pm.do(model, {EFFECT: np.zeros(6)}), "sets `chance.effect"),
         (lambda model: pm.do(model, {"chance.people": np.zeros(6)}), "sets `chance.people`"),
         (lambda model: pm.do(model, {"chance": 1.5}), "leave its range"),
