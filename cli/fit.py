@@ -75,7 +75,7 @@ def _count(flag: str, least: int, text: str) -> Any:
     type=click.Choice(["gibbs", "nuts"]),
     help="nuts is PyMC's, as a cross-check.  [default: gibbs]",
 )
-@_count("--draws", 10, "Per chain.  [default: until the diagnostics pass; with nuts, 2500]")
+@_count("--draws", 10, "Per chain.  [default: until the diagnostics pass; with nuts, 1000]")
 @_count("--tune", 10, "Warm-up steps per chain.  [default: 500]")
 @_count("--chains", 1, "Independent runs of the sampler.  [default: 4]")
 @click.option(

@@ -92,7 +92,7 @@ def fit(
     sampler : {"gibbs", "nuts"}, optional
         By default the package's own, or PyMC's NUTS for an edited model that needs it.
     draws : int, optional
-        Of each chain. By default, `gibbs` runs until its checks pass, and `nuts` takes 2,500.
+        Of each chain. By default, `gibbs` runs until its checks pass, and `nuts` takes 1,000.
     tune, chains : int, optional
         The steps of warm-up (500), and the number of chains (4).
     target_accept : float, optional

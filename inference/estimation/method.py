@@ -15,7 +15,7 @@ from ..posterior.record import Groups
 METHODS = ("bayes", "ml")
 SAMPLERS = ("gibbs", "nuts")
 DEFAULTS = {
-    "draws": 2500,
+    "draws": 1000,
     "tune": 500,
     "chains": 4,
     "target_accept": 0.85,

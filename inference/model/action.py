@@ -32,7 +32,7 @@ from .specification import Prepared
 STEP = 1e-5
 
 # These operations are Python's by design. The loops that they call are compiled.
-warnings.filterwarnings("ignore", "Numba will use object mode to run (moves_rv|MoveLog)")
+warnings.filterwarnings("ignore", "Numba will use object mode to run (MovesRV|MoveLog)")
 
 
 class Trials:

@@ -51,7 +51,8 @@ def quantities(model: Hierarchy, variables: Variables) -> list[Quantity]:
     for block in model.blocks:
         root, rule = variables[block.cholesky], model.owner(block.groups[0].key)
         for (one, first), (other, second) in combinations(enumerate(block.labels), 2):
-            level = f"{first} with {second}".replace(f"{rule}.", "")
+            pair = sorted([first, second], key=lambda label: "'s slope" in label)
+            level = " with ".join(pair).replace(f"{rule}.", "")
             values = (root[..., one, :] * root[..., other, :]).sum(axis=-1)
             found.append(Quantity(rule, CORRELATION, level, values))
     return found

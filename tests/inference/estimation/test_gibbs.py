@@ -136,6 +136,17 @@ def test_a_setting_with_no_effect_is_refused(responders, options, message):
         fit(responders, "norm-learning", **options, **QUIET)
 
 
+def test_a_parameter_cannot_take_a_name_that_the_fit_uses(responders):
+    class Sharing(Rule):
+        share = Real(0.5, low=0, high=1)
+
+        def choose(self, state, situation):
+            return self.share
+
+    with pytest.raises(InputError, match="own use for the name `share`"):
+        fit(responders, Sharing)
+
+
 def test_a_lapse_that_only_repeats_experimentation_is_held():
     game = "dilemma:R=3,S=0,T=5,P=1"
     log = run(Design(game, "pairs:size=4", ["roth-erev"], rounds=20), seed=1).log
