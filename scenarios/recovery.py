@@ -17,7 +17,7 @@ from ..runtime.pool import Checkpoint, map_parts
 from ..runtime.result import Result
 from .batches import noting, rehearse
 from .conditions import Condition, blaming
-from .power import CONTRAST, FEWEST_EXPERIMENTS, effects_table, sizes_table
+from .power import CONTRAST, effects_table, sizes_table
 from .refitting import ESTIMATES, Study, concerns, target_of
 from .scenario import Refit, Scenario, ScenarioSpec, load_scenario
 from .unused import refuse_unread_keys
@@ -148,11 +148,6 @@ def recover(
     confusion = _confusion(joined("choices", [*CHOICE, "chosen"]), keys, candidates)
     effects = effects_table(joined("effects", CONTRAST), keys, interval)
     notes = []
-    if effects["power"].isna().any():
-        notes.append(
-            f"No power is given where an effect has fewer than {FEWEST_EXPERIMENTS} experiments. "
-            f"Use --replicates {REPLICATES_FOR_POWER} for that."
-        )
     if replicates < REPLICATES:
         notes.append(f"With {replicates} experiments a condition, these figures are rough.")
     doubts = list(dict.fromkeys([*doubts, *_doubts(estimates, fits)]))

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ...scenarios.power import CONTRAST, WANTED_POWER, beside_size
+from ...scenarios.power import CONTRAST, FEWEST_EXPERIMENTS, WANTED_POWER, beside_size
 from ...scenarios.recovery import Recovery
 from ..page import Plate, Table, number
 from ..style import MUTED, panels, styled
@@ -71,6 +71,11 @@ def power_finding(result: Recovery) -> str:
     if len(none := _counted(result).query("true == 0")):
         sentences.append(
             f"Where there is no effect, {none['power'].mean():.0%} of intervals exclude 0."
+        )
+    if result.effects["power"].isna().any():
+        sentences.append(
+            f"No power is given for an effect with fewer than {FEWEST_EXPERIMENTS} experiments: "
+            "raise --replicates."
         )
     return " ".join(sentences)
 

@@ -41,7 +41,7 @@ def test_a_group_effect_is_reported_by_design():
     assert (none["true"], large["true"]) == (0, pytest.approx(0.6))
     assert none["coverage"] == 1 and large["mean"] == pytest.approx(0.6, abs=0.12)
     assert found.effects.filter(like="power").isna().all(axis=None) and found.sizes.empty
-    assert "No power is given" in found.notes[0] and not power_finding(found)
+    assert power_finding(found).startswith("No power is given")
     assert "power" not in power_parts(found)[1][0].rows
 
     lows = [-1] * 4 + [0.1] * 36
