@@ -52,7 +52,7 @@ def estimate(prepared: Prepared, method: Method, edits: "Edits | None" = None) -
         method = replace(method, sampler="nuts")
         notes.append(f"The draws come from PyMC's NUTS, since {reason}.")
     method.check_unread()
-    settings = prepared.settings | method.settings() | {"edits": edits or []}
+    settings: dict[str, Any] = prepared.settings | method.settings() | {"edits": edits or []}
     _check_model(model, settings)
     doubts = list(prepared.doubts)
     if not method.prior_only:

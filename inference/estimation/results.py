@@ -316,7 +316,8 @@ class Fit(Result):
             named = table["parameter"].replace("membership", "share") == parameter
             lacking |= (within & named & (table["rule"] == rule)).to_numpy()
         low, high = table["low"], table["high"]
-        if self._estimated:
+        # Fits of earlier formats lack this setting, and keep the tables that they were saved with.
+        if "resampled" in self.settings:
             # Searches stop short of a range's end, and the bootstrap's further than the fit's.
             low, high = low.clip(upper=table["mean"]), high.clip(lower=table["mean"])
         return table.assign(low=low.mask(lacking), high=high.mask(lacking))
