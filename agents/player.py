@@ -179,22 +179,17 @@ class Player:
         fields = game.fields(self._decision) if game else Fields({})
         settings = Fields(game.setting_fields() if game else {})
         seats = Seats(np.zeros(1, np.intp), draw_keys, self.rng, _no_node, settings)
-        assignment = next(
-            assignment
-            for assignment in assign(source, self._decision, seats)
-            if len(assignment.seats)
-        )
+        (assignment,) = (each for each in assign(source, self._decision, seats) if len(each.seats))
         if not isinstance(assignment.rule, Rule):
             raise InputError(
                 f"{assignment.rule.name} is ordinary Python already. Call it directly."
             )
-        self._varying = {
-            k: value for k, value in assignment.values.items() if isinstance(value, Varying)
-        }
+        given = assignment.values
+        self._varying = {name: given[name] for name in given if isinstance(given[name], Varying)}
         for name in self._rule.parameters() if "_rule" in vars(self) else ():
             vars(self).pop(name, None)
         self._values = {
-            name: float(np.ravel(assignment.values.get(name, getattr(assignment.rule, name)))[0])
+            name: float(np.ravel(given.get(name, getattr(assignment.rule, name)))[0])
             for name in assignment.rule.parameters()
             if name not in self._varying
         }
@@ -263,11 +258,8 @@ def _highest(rule: Rule) -> dict[str, Any]:
     )
     ends = {"own": largest} | dict.fromkeys(PER_CENT_FIELDS, 100)
     # Elsewhere, the others' move may be an amount of another decision.
-    ends |= (
-        {"others": largest}
-        if decision.name in (COOPERATE.name, CONTRIBUTE.name, PUNISH.name)
-        else {}
-    )
+    if decision.name in (COOPERATE.name, CONTRIBUTE.name, PUNISH.name):
+        ends["others"] = largest
     return dict.fromkeys(names) | ends
 
 
@@ -291,7 +283,7 @@ def _decision_of(
     candidates = among or ([own] if isinstance(own, Decision) else DECISIONS.values())
     served = [decision for decision in candidates if source.serves(decision)]
     if len(served) != 1:
-        choices = " or ".join(f"'{rule}'" for rule in served or candidates)
+        choices = " or ".join(f"'{each}'" for each in served or candidates)
         raise InputError(f"Say which decision this player makes: decision={choices}.")
     return served[0]
 

@@ -55,7 +55,7 @@ def moves_side_by_side(rule, strategy, others, own=None):
 def test_same_moves_on_any_history(rule):
     rng = np.random.default_rng(0)
     for _ in range(40):
-        own, others = ([C if it else D for it in rng.random(25) < 0.65] for _ in range(2))
+        own, others = ([C if yes else D for yes in rng.random(25) < 0.65] for _ in range(2))
         ours, theirs = zip(
             *moves_side_by_side(rule, ON_ANY_HISTORY[rule], others, own), strict=True
         )
@@ -88,7 +88,7 @@ def test_an_axelrod_strategy_plays_as_it_does_at_home(strategy):
     home = axl.Match((getattr(axl, strategy)(), axl.TwoTitsForTat()), turns=40).play()
     for _, match in log.groupby("match"):
         played = match.pivot(index="round", columns="participant", values="action")
-        assert played.to_numpy().tolist() == [[it == C for it in pair] for pair in home]
+        assert played.to_numpy().tolist() == [[move == C for move in pair] for pair in home]
 
 
 def test_a_wrong_strategy_names_the_nearest():

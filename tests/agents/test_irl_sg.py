@@ -21,7 +21,7 @@ def by_the_equations(rows, R, S, T, P):
                 chance = {R: 0.9, S: 0.3, T: 0.4, P: 0.1}[row.payoff]
             lessons.append((2 * moves.action.iloc[0] - 1) * ((moves.payoff - P) / (R - P)).sum())
         experience = 0.8 * experience + 0.1 * sum(lessons) / len(lessons)
-    return [chances[it] for it in rows.index]
+    return [chances[row] for row in rows.index]
 
 
 @pytest.mark.parametrize("structure", ["pairs:size=4", "ring:size=5,degree=2"])

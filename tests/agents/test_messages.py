@@ -24,7 +24,7 @@ def test_a_slip_is_pointed_to_its_name(name, meant):
 @pytest.mark.parametrize("name", ["foo", "Action", "game.bar"])
 def test_a_far_off_name_gets_the_list_and_no_guess(name):
     message = str(unknown("key", name, NAMES))
-    assert "Did you mean" not in message and all(it in message for it in NAMES)
+    assert "Did you mean" not in message and all(name in message for name in NAMES)
 
 
 def test_a_list_of_rounds_is_blamed_on_its_item():

@@ -19,8 +19,10 @@ GAMES = [make_game("dilemma:continuation=0.75"), make_game("ultimatum")]
 def cases():
     for name, kind in list_rules().items():
         if issubclass(kind, Rule) and name not in ("automaton", "memory-n"):
-            served = [(game, it) for game in GAMES for it in game.decisions if kind().serves(it)]
-            yield from (pytest.param(name, *it, id=name) for it in served[:1])
+            served = [
+                (game, each) for game in GAMES for each in game.decisions if kind().serves(each)
+            ]
+            yield from (pytest.param(name, *case, id=name) for case in served[:1])
 
 
 class OnArrays(Player):
@@ -46,9 +48,9 @@ def test_plain_floats_give_what_arrays_give(rule, game, decision):
         fields = {name: rng.integers(1, 50) for name in sorted(needed)}
         fields |= {k: rng.integers(2) for k in sorted(needed & {"others", "best_action"})}
         fields |= {"foregone": rng.random(2)} if "foregone" in needed else {}
-        chances = [it.probability(turn % 2, **fields) for it in players]
+        chances = [player.probability(turn % 2, **fields) for player in players]
         assert chances[0] == pytest.approx(chances[1], abs=1e-12)
-        assert len({it.choose(turn % 2, **fields) for it in players}) == 1
+        assert len({player.choose(turn % 2, **fields) for player in players}) == 1
         for player in players:
             player.learn(turn % 2, **fields)
             if turn == 7:
@@ -164,7 +166,7 @@ class Counting(Rule):
         return (10 * situation.match + situation.round) / 100
 
     def learn(self, state, situation, outcome):
-        return Counts(*(it + 1 for it in state))
+        return Counts(*(count + 1 for count in state))
 
 
 @pytest.mark.parametrize("kind", [Player, OnArrays])

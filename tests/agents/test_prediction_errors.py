@@ -46,7 +46,7 @@ def test_q_learning_has_the_temporal_difference(conditioned):
     values, last, expected = {}, None, []
     for moves in zip(OWN, OTHER, strict=True):
         now = moves if conditioned else None
-        before, after = (values.setdefault(it, [0, 0]) for it in (last, now))
+        before, after = (values.setdefault(key, [0, 0]) for key in (last, now))
         expected.append(PAYOFF[moves] + 0.5 * max(after) - before[moves[0]])
         before[moves[0]] += 0.4 * expected[-1]
         last = now
@@ -59,7 +59,7 @@ def test_an_attraction_moves_by_the_error_over_the_experience():
     attractions, experience, expected = np.zeros(2), 1, []
     for own, other in zip(OWN, OTHER, strict=True):
         grown = 0.8 * 0.7 * experience + 1
-        gains = [PAYOFF[it, other] * (1 if it == own else 0.5) for it in (0, 1)]
+        gains = [PAYOFF[move, other] * (1 if move == own else 0.5) for move in (0, 1)]
         learned = (0.8 * experience * attractions + gains) / grown
         expected.append((learned - attractions)[own] * grown)
         attractions, experience = learned, grown
@@ -67,8 +67,8 @@ def test_an_attraction_moves_by_the_error_over_the_experience():
 
 
 def test_responses_and_aspirations_compare_the_payoff_with_their_standard():
-    paid = np.array([PAYOFF[it] for it in zip(OWN, OTHER, strict=True)])
-    before = [0, *(PAYOFF[it] for it in zip(OWN[1:], OTHER, strict=False))]
+    paid = np.array([PAYOFF[moves] for moves in zip(OWN, OTHER, strict=True)])
+    before = [0, *(PAYOFF[moves] for moves in zip(OWN[1:], OTHER, strict=False))]
     assert np.allclose(errors("logit-response"), paid - before)
     assert np.allclose(errors("bush-mosteller:aspiration=2"), paid - 2)
 

@@ -105,14 +105,18 @@ def follow(log, make_player, link_payoff):
             key = session, match, row.decision, row.participant, row.state
             if key not in players:
                 players[key] = make_player(row)
-            answers = [moves[COUNTERPART[row.decision], it, row.participant] for it in partners]
+            answers = [
+                moves[COUNTERPART[row.decision], partner, row.participant] for partner in partners
+            ]
 
             def paid(own, row=row, partners=partners, answers=answers, when=(session, match)):
                 if link_payoff == "public goods":
                     return public_goods(row.participant, own, moves, neighbours)  # noqa: B023
                 return mean(
-                    link_payoff(row, own, answer, last_outcome.get((*when, row.participant, it)))
-                    for it, answer in zip(partners, answers, strict=True)
+                    link_payoff(
+                        row, own, answer, last_outcome.get((*when, row.participant, partner))
+                    )
+                    for partner, answer in zip(partners, answers, strict=True)
                 )
 
             chance = players[key].chance(row)

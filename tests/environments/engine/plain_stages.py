@@ -46,12 +46,12 @@ class Network:
 
     def __init__(self, rows, recall):
         self.links = {
-            frozenset((it.participant, to)) for it in rows for to in it.partner.split("|")
+            frozenset((row.participant, to)) for row in rows for to in row.partner.split("|")
         }
         self.moves, self.recall = defaultdict(list), recall
 
     def neighbours(self, me):
-        return sorted(it for link in self.links if me in link for it in link - {me})
+        return sorted(end for link in self.links if me in link for end in link - {me})
 
     def reputation(self, player):
         return fmean(self.moves[player][-self.recall :] or [1])
@@ -62,7 +62,7 @@ class Network:
             shares[row.participant].append(row.action / largest(row))
         assert set(shares) == {player for link in self.links for player in link}
         for player, made in shares.items():
-            met = [to for it in rows if it.participant == player for to in it.partner.split("|")]
+            met = [to for row in rows if row.participant == player for to in row.partner.split("|")]
             assert sorted(met) == self.neighbours(player)
             self.moves[player].append(fmean(made))
 
@@ -90,8 +90,8 @@ def rounds_of(log):
 def follow_public_goods(log, endowment_of, multiplier, fine, recall=1):
     players, networks = {}, {}
     for match, stages in rounds_of(log):
-        gave = {it.participant: it.action for it in stages["contribute"]}
-        near = {it.participant: it.partner.split("|") for it in stages["contribute"]}
+        gave = {row.participant: row.action for row in stages["contribute"]}
+        near = {row.participant: row.partner.split("|") for row in stages["contribute"]}
         received = defaultdict(float)
         for row in stages["punish"]:
             received[row.partner] += row.action
@@ -102,11 +102,13 @@ def follow_public_goods(log, endowment_of, multiplier, fine, recall=1):
             me, endowment = row.participant, endowment_of(row)
             kind = FreeRider if row.players == "free" else Contributor
             player = players.setdefault((match, me), kind())
-            pots = [fmean(gave[it] for it in (host, *near[host])) for host in (me, *near[me])]
+            pots = [
+                fmean(gave[member] for member in (host, *near[host])) for host in (me, *near[me])
+            ]
             earned = endowment - gave[me] + multiplier * fmean(pots) - fine * received[me]
             yield row, player.chance(row.action, endowment), earned
             player.played += 1
-            player.last = gave[me], fmean(gave[it] for it in near[me]), received[me]
+            player.last = gave[me], fmean(gave[other] for other in near[me]), received[me]
         if "linked" in log:
             network = networks.setdefault(match, Network(stages["contribute"], recall))
             network.note(stages["contribute"], endowment_of)
@@ -119,11 +121,11 @@ def follow_dilemma(log, recall):
     for match, stages in rounds_of(log):
         rows = stages["cooperate"]
         network = networks.setdefault(match, Network(rows, recall))
-        did = {(it.participant, to): it.action for it in rows for to in it.partner.split("|")}
+        did = {(row.participant, to): row.action for row in rows for to in row.partner.split("|")}
         for row in rows:
             partners = row.partner.split("|")
             chance = 0.2 + 0.6 * fmean(map(network.reputation, partners))
-            earned = 3 * fmean(did[it, row.participant] for it in partners) - row.action
+            earned = 3 * fmean(did[partner, row.participant] for partner in partners) - row.action
             yield row, chance if row.intended else 1 - chance, earned
         network.note(rows, lambda row: 1)
         yield from network.review(stages["link"])
@@ -132,9 +134,9 @@ def follow_dilemma(log, recall):
 def follow_trust(log):
     """Send 0 to 4, share or keep, and then fine or not."""
     for _, stages in rounds_of(log):
-        sent = {(it.participant, it.partner): it.action for it in stages["send"]}
-        shared = {(it.partner, it.participant): it.action for it in stages["share"]}
-        fined = {(it.participant, it.partner): it.action for it in stages["fine"]}
+        sent = {(row.participant, row.partner): row.action for row in stages["send"]}
+        shared = {(row.partner, row.participant): row.action for row in stages["share"]}
+        fined = {(row.participant, row.partner): row.action for row in stages["fine"]}
         assert sent.keys() == shared.keys() == fined.keys()
         for row in stages["send"]:
             pair = row.participant, row.partner

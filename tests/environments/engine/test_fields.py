@@ -71,16 +71,14 @@ class Patient(Rule):
         return ops.logistic(situation.delta)
 
 
-class TestScoped(RuleContract):
-    rule = Scoped
+class TestScopes(RuleContract):
+    games = ("dilemma:noise=0.2", "dilemma:moves=one,review=0.6")
 
-
-class TestForgetsPartners(RuleContract):
-    rule = ForgetsPartners
-
-
-class TestCalendar(RuleContract):
-    rule, games = Calendar, ("dilemma:noise=0.1",)
+    @pytest.fixture(autouse=True, params=[Scoped, ForgetsPartners, Calendar])
+    def each_rule(self, request, loops_as_python):
+        self.rule = request.param
+        with loops_as_python():
+            yield
 
 
 @pytest.mark.parametrize("rule", [Scoped, ForgetsPartners])

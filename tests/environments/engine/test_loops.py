@@ -20,6 +20,12 @@ class Edited(Rule):
         return ops.normal_below(shifted(situation.coplayers))
 
 
+@pytest.fixture
+def as_python(loops_as_python):
+    with loops_as_python():
+        yield
+
+
 def both_ways(game, structure, rules, **more):
     players = {str(number): Group(rule, count=2) for number, rule in enumerate(rules)}
     design = Design(
@@ -35,7 +41,7 @@ def both_ways(game, structure, rules, **more):
     ]
 
 
-def test_yes_or_no_among_changing_partners_in_a_changing_game():
+def test_yes_or_no_among_changing_partners_in_a_changing_game(as_python):
     drawn = {"name": "cure", "tolerance": {"distribution": "poisson", "mu": 2}, "lapse": 0.1}
     change = Intervention(5, game={"T": 4.3})
     assert all(
@@ -43,7 +49,7 @@ def test_yes_or_no_among_changing_partners_in_a_changing_game():
     )
 
 
-def test_amounts_within_each_players_limit():
+def test_amounts_within_each_players_limit(as_python):
     rules = [["roth-erev:decision=contribute", "punisher:base=1"]] * 2
     assert all(both_ways("public-goods:endowment=9|12,punishment=3", "ring:degree=2", rules))
 
@@ -64,7 +70,7 @@ def test_an_edit_is_played_at_once(monkeypatch):
 
 
 @pytest.mark.parametrize("chances", [(0.5, 0.5, 0.5), (0.2, 0.2, 0.2), (1.5, -0.5, 0.0)])
-def test_amounts_that_are_not_probabilities_are_refused(chances):
+def test_amounts_that_are_not_probabilities_are_refused(as_python, chances):
     class Wrong(Rule):
         def choose(self, state, situation):
             return ops.vector(chances)

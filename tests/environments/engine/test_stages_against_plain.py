@@ -30,7 +30,7 @@ def agrees(design, follow, rules, unlogged=()):
     assert [row.payoff for row in rows] == pytest.approx(payoffs, abs=1e-12)
     log = log.drop(columns=list(unlogged))
     assert all(
-        len(Replay(log, it, design.game).contradictions) == 0 for it in design.game.decisions
+        len(Replay(log, each, design.game).contradictions) == 0 for each in design.game.decisions
     )
     for rule in rules:
         scored = log_likelihood(log, rule, game=design.game).query("players != 'free'")

@@ -45,7 +45,7 @@ def test_rules_on_fixed_links(loops_as_python):
     with loops_as_python():
         slow, fast = both_ways(design, replicates=3, last=12)
     assert (steps(slow), steps(fast)) == (50, 5)
-    held = (it.engine.roster.cohorts[COOPERATE][0].memory.state.gap for it in (slow, fast))
+    held = (each.engine.roster.cohorts[COOPERATE][0].memory.state.gap for each in (slow, fast))
     assert np.array_equal(*held)
 
 

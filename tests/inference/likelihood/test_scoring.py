@@ -79,5 +79,5 @@ def test_the_counts_of_li_et_al(data):
     )
     summary = score(log, list(FIGURE_6), by="treatment").summary
     counts = summary.pivot(index="rule", columns="treatment", values="all_correct")
-    assert {it: tuple(counts.loc[it, ["no_error", "error"]]) for it in FIGURE_6} == FIGURE_6
+    assert {rule: tuple(counts.loc[rule, ["no_error", "error"]]) for rule in FIGURE_6} == FIGURE_6
     assert set(summary.participants) == {86}
