@@ -25,7 +25,10 @@ class Openings(NamedTuple):
 class IrlSg(Rule):
     """Open a match by the game's Δ and by how earlier openings paid, then answer the last round.
 
-    The defaults are the published values.
+    A match opens with C at the log odds intercept + slope × Δ + e. The experience e starts at 0,
+    and after a match becomes retention × e + rate × a × V. Here a is +1 after opening with C and
+    −1 after D, and V is the match's total of (payoff − P)/(R − P). Later moves are those of
+    `memory-one`. The defaults are the published values.
     """
 
     source = "Fudenberg and Karreskog Rehbinder 2024"
