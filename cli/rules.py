@@ -70,7 +70,7 @@ def _describe(rule: Any) -> str:
     from ..agents.rule import Rule
 
     decisions = rule.decision if isinstance(rule.decision, tuple) else [rule.decision or "any"]
-    lines = [(inspect.getdoc(rule) or "").partition("\n")[0]]
+    lines = [" ".join(part.split()) for part in (inspect.getdoc(rule) or "").split("\n\n")[:2]]
     for name, setting in rule.settings().items():
         if setting is not Rule.settings().get(name):
             described = describe_setting(setting)

@@ -97,6 +97,7 @@ def test_a_changed_fit_does_not_reuse_parts(log, tmp_path):
     assert not found[0].equals(found[1])
 
 
+@pytest.mark.validate
 def test_the_command_runs_a_saved_fit_without_pymc(folder):
     (folder / "s.toml").write_text(scenario(folder, vary={"game.noise": [0.1, 0.3]}).to_toml())
     code = (

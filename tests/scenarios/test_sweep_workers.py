@@ -99,6 +99,7 @@ def test_local_processes_give_the_serial_result(folder):
     assert_serial(folder, folder / "out")
 
 
+@pytest.mark.validate
 def test_ctrl_c_and_the_same_command_resume_without_a_seed(folder):
     (folder / "shut").touch()
     with command(folder, "--workers=1") as process:
@@ -161,6 +162,7 @@ def cluster(folder):
         yield address, {worker.pid: worker for worker in workers}
 
 
+@pytest.mark.validate
 def test_a_cluster_survives_a_killed_worker_and_a_killed_command(folder):
     with cluster(folder) as (address, workers):
         options = ["--seed=3", f"--scheduler={address}"]

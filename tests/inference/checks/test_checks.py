@@ -39,6 +39,7 @@ def test_tit_for_tat_drifts_to_a_half_running_free_and_not_one_step_ahead():
     assert found.tests.query("statistic == 'overall'").misfit.all()
 
 
+@pytest.mark.validate
 def test_the_true_rule_passes_and_another_is_caught_by_its_responses():
     log = simulated("wsls:lapse=0.2")
     right, wrong = (check(believed(log, it), replicates=100, seed=0) for it in ("wsls", "tft"))
@@ -69,6 +70,7 @@ def test_only_the_scored_moves_are_compared():
     assert found.overall.people.tolist() == [log.query("round <= 5").action.mean()] * 2
 
 
+@pytest.mark.validate
 def test_one_seed_gives_one_result():
     fitted = believed(simulated("tft"), "tft")
     first, again, other = (check(fitted, replicates=20, seed=it).statistics for it in (1, 1, 2))
@@ -92,6 +94,7 @@ def test_one_seed_gives_one_result():
         ),
     ],
 )
+@pytest.mark.validate
 def test_every_kind_of_log_is_checked(game, structure, rules, decision):
     rule = f"{rules[0]}{',' if ':' in rules[0] else ':'}decision={decision}"
     log = simulated(Group([f"{rule},lapse=0.2", *rules[1:]]), game, structure)
@@ -102,6 +105,7 @@ def test_every_kind_of_log_is_checked(game, structure, rules, decision):
     assert (abs(found.overall.eval("(people - mean) / (high - low)")) < 1).all()
 
 
+@pytest.mark.validate
 def test_proposers_run_free_once_someone_answers():
     log = simulated(ROLES, "ultimatum")
     proposers = believed(log, "always-selfish")
@@ -129,6 +133,7 @@ def test_a_covariate_of_the_row_reaches_the_agents():
     assert found.people.iloc[0] < 0.2 < 0.8 < found.people.iloc[-1]
 
 
+@pytest.mark.validate
 def test_a_log_without_partners_takes_its_design_from_a_scenario(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     believed(simulated("allc").drop(columns="partner").assign(others=1), "tft").save(

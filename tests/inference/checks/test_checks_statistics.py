@@ -69,6 +69,7 @@ def test_generosity_is_given_by_choice_set():
     assert found["40/20"] == rows.action.mean()
 
 
+@pytest.mark.validate
 def test_people_who_are_one_more_replicate_are_flagged_as_often_as_chance_allows():
     design = Design("dilemma:noise=0.1", "pairs:size=20", "gtft", rounds=10)
     replay = Replay(run(design, replicates=40, seed=0).log, "cooperate")

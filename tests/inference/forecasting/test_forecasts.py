@@ -114,6 +114,7 @@ def test_an_inner_leave_out_never_sees_its_fold(conditions, count):
             assert not fold.left_out & trial.tested
 
 
+@pytest.mark.validate
 def test_another_log_is_forecast_from_its_design_alone(fits):
     other = pd.concat([session(R, 0.5, seed, 40) for seed, R in ((10, 2.25), (11, 3.75))])
     # With one person gone, someone is left over in every match.
@@ -138,6 +139,7 @@ def test_under_five_conditions_the_interval_is_chance_only(log):
     assert row.high - row.low == pytest.approx(3.29 * (0.25 / 160) ** 0.5, abs=0.02)
 
 
+@pytest.mark.validate
 def test_the_command_resumes_and_leaves_a_track_record(log, fits, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # It varies within a session, so a fit does not keep it.
@@ -192,6 +194,7 @@ def test_what_cannot_be_forecast_is_refused(log, model, settings, message):
         forecast(fitted(log, **model), **settings, **QUICK)
 
 
+@pytest.mark.validate
 def test_proposers_need_responders_and_responders_get_the_offers():
     roles = {
         "a": Group("coin:decision=propose,chance=0.8", share=0.5),
@@ -213,6 +216,7 @@ def test_proposers_need_responders_and_responders_get_the_offers():
     assert "offers are replayed" in alone.notes[0]
 
 
+@pytest.mark.validate
 def test_each_person_takes_the_rules_of_both_stages_from_their_own_population():
     game = "public-goods:n=4,r=1.6,endowment=4,punishment=3,points=3"
     logs = []
