@@ -11,7 +11,7 @@ from . import common
 @common.seed
 @common.output("demo")
 def command(seed: int | None, out: Path, overwrite: bool) -> None:
-    """Run the whole loop on a simulated log: fit it, then ask what if."""
+    """Ask a first what-if, beside its evidence, and fit a simulated log."""
     from ..reports.demo import run_demo
 
     common.deliver(lambda: run_demo(seed=1 if seed is None else seed), out, overwrite)

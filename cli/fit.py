@@ -25,9 +25,9 @@ def _count(flag: str, least: int, text: str) -> Any:
     "--rule",
     "rules",
     multiple=True,
-    required=True,
     metavar="RULE",
-    help="name or name:key=value; key=fit frees a parameter. Several make a mixture.",
+    help="name or name:key=value; key=fit frees a parameter. Several make a mixture.  "
+    "[default: the game's own, starting from lab-people]",
 )
 @click.option("--game", metavar="GAME", help="The game, for rules that need its payoffs or noise.")
 @click.option("--decision", metavar="NAME", help="Which decision to fit, where that is in doubt.")

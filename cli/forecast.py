@@ -9,8 +9,17 @@ from .check import fit_folders, loaded_roles, other_log, replay_options
 from .common import allow_code, deliver, existing_folder, output, pool, seed
 
 
+def _sources(context: click.Context, argument: click.Parameter, names: tuple[str, ...]) -> Any:
+    return [
+        name
+        if name.split(":")[0] == "lab-people"
+        else existing_folder.convert(name, argument, context)
+        for name in names
+    ]
+
+
 @click.command("forecast")
-@click.argument("fits", nargs=-1, required=True, type=existing_folder, metavar="FIT...")
+@click.argument("fits", nargs=-1, required=True, callback=_sources, metavar="FIT...")
 @click.option("--leave-out", metavar="COLUMN", help="Refit without each value, and forecast it.")
 @click.option(
     "--folds", type=click.IntRange(2), help="Leave out so many sets of values.  [default: each one]"
@@ -22,8 +31,11 @@ from .common import allow_code, deliver, existing_folder, output, pool, seed
 @pool
 @allow_code
 @output("forecast")
-def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any) -> None:
-    """Forecast conditions that a fit never saw, and score the result."""
+def command(fits: list[Any], out: Path, overwrite: bool, **settings: Any) -> None:
+    """Forecast conditions that a fit never saw, and score the result.
+
+    A FIT is a folder that `fit` wrote, or lab-people.
+    """
     from ..inference.forecasting.forecasting import forecast
     from ..runtime.pool import parts_folder
 

@@ -29,7 +29,8 @@ def command(names: tuple[str, ...]) -> None:
         click.echo(_describe(rule))
     click.echo(
         "Every rule also takes lapse (the chance of choosing at random), across_matches (keep "
-        "the state in a new match) and decision."
+        "the state in a new match) and decision.\nFor people estimated from public studies, name "
+        "lab-people in place of a rule."
     )
 
 

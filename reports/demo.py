@@ -1,11 +1,11 @@
-"""The whole loop on a simulated log: fit the responders, then put them in other company."""
+"""A what-if that needs no data, and a simulated log with its fit, on which to try the rest."""
 
 import sys
+import tomllib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -37,29 +37,31 @@ EXPERIMENT = {
         "responders": {"rules": [DEMO_RESPONDERS]},
     },
 }
-WHAT_IF = f"""\
-# New people from the fit respond, and a fixed rule makes everyone's proposals.
+WHAT_IF = """\
+# People like those of public studies play in pairs, among strangers, and on a lattice.
 # Edit this file, and run: reciprocity simulate scenario.toml
 format = 1
-seed = {{seed}}
-rounds = {ROUNDS}
-replicates = 200
-last = 20
+seed = {seed}
+rounds = 50
 
 [game]
-name = "ultimatum"
-choice_sets = {DEMO_SETS}
+name = "dilemma"
+R = 3
+S = 0
+T = 5
+P = 1
+# A player makes one move toward all neighbours.
+moves = "one"
 
 [structure]
-name = "ring"
-size = 24
-degree = 2
+name = "pairs"
+size = 100
 
-[players.people]
-rules = [{{{{ fit = "fit", players = "new" }}}}, "cox-proposer"]
+[players]
+rules = "lab-people"
 
 [vary]
-"structure.name" = ["ring", "well-mixed"]
+"structure.name" = ["pairs", "well-mixed", "lattice"]
 """
 
 
@@ -93,30 +95,26 @@ class Demo(Result):
 
 
 def run_demo(seed: int = 1, *, progress: bool = True) -> Demo:
-    """Simulate an experiment, fit it, save the fit, and run a scenario that reads it."""
+    """Set pairs against strangers and a lattice. Then simulate an experiment, and fit it."""
 
     def say(step: str) -> None:
         if progress:
             print(step, file=sys.stderr)
 
-    say(f"1. Simulating an experiment: {PAIRS} pairs play {ROUNDS} ultimatum games.")
+    say("1. How much do people cooperate in pairs, among strangers, and on a lattice?")
+    whatif = simulate(tomllib.loads(WHAT_IF.format(seed=seed)), progress=progress)
+
+    say(f"2. Simulating an experiment: {PAIRS} pairs play {ROUNDS} ultimatum games.")
     with warnings.catch_warnings():
         # Its intervals, which one replicate cannot give, are not used.
         warnings.simplefilter("ignore", ResultWarning)
         experiment = simulate(EXPERIMENT, seed=seed, log=True, progress=False)
     log = experiment.log.drop(columns=["replicate", "players"])
 
-    say("2. Fitting the responders.")
+    say("3. Fitting the responders.")
     from ..inference.estimation.fitting import fit
 
     fitted = fit(log, "cox-responder", seed=seed, progress=progress)
-
-    say("3. What if such people met the same neighbours, or strangers?")
-    with TemporaryDirectory() as scratch:
-        fitted.save(Path(scratch) / "fit", report=False)
-        file = Path(scratch) / "scenario.toml"
-        file.write_text(WHAT_IF.format(seed=seed), encoding="utf-8")
-        whatif = simulate(file, progress=progress)
 
     responders = experiment.players.query("decision == 'accept'")
     truth = responders.melt("participant", ["alpha", "reference"], "parameter", "true")

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
 from ...runtime.errors import InputError, MachineError, unknown
 from ..assignment import Assignment, Floats, Seats
 from ..decisions import Decision
+from ..parameters import Option
 from ..rule import Rule
 
 NAME, FORMAT = "lab-people", 1
@@ -26,7 +27,7 @@ class Population:
 
     Each of the `parameters` is on the logit of its place from `low` to `high`. `mean` and
     `covariance` hold the typical study's value of each, and then the log of the standard deviation
-    between people of each `personal` one. `between` is the standard deviation between studies.
+    between people of each `personal` one. `between` has their standard deviations between studies.
     """
 
     rule: Rule
@@ -51,7 +52,7 @@ class Population:
     @property
     def new_study(self) -> Floats:
         """The covariance of a new study's values."""
-        return self.covariance + np.diag(np.pad(self.between, (0, len(self.personal))) ** 2)
+        return self.covariance + np.diag(self.between**2)
 
     def value(self, linear: Floats) -> Floats:
         """From the logit scale to the parameters' own units. They are on the last axis."""
@@ -60,10 +61,11 @@ class Population:
     def draw(self, seats: Seats, salt: int) -> dict[str, Floats]:
         """Each seat's values. Replicates with equal draw keys belong to one study."""
         keys, study = np.unique(seats.draw_keys, return_inverse=True)
-        streams = (np.random.default_rng([int(key * 2**53), salt]) for key in keys)
+        # The keys k and 1 − k give opposite studies, so evenly spaced keys average out well.
+        seeds = np.round(np.abs(keys - 0.5) * 2**40).astype(int)
+        streams = (np.random.default_rng([seed, salt]) for seed in seeds)
         normals = np.array([stream.normal(size=len(self.mean)) for stream in streams])
-        # Keys that are spread evenly then spread the studies' first parameter evenly too.
-        normals[:, 0] = ndtri(np.clip((keys + salt / 2**32) % 1, 1e-6, 1 - 1e-6))
+        normals[keys < 0.5] *= -1
         drawn = (self.mean + normals @ np.linalg.cholesky(self.new_study).T)[study[seats.replicate]]
         linear, log_spreads = np.split(drawn, [len(self.parameters)], axis=1)
         own = [self.parameters.index(name) for name in self.personal]
@@ -92,18 +94,20 @@ class LabPeople:
     >>> model = mr.ReciprocityModel("dilemma:moves=one", graph, "lab-people", rounds=20)
     """
 
-    name = NAME
+    name, origin = NAME, None
+    _without = Option((), tuple[str, ...], doc="studies to leave out, such as li2022")
 
     def __init__(self, populations: Mapping[str, Population], without: Sequence[str] = ()) -> None:
         self.populations, self.without = dict(populations), tuple(without)
+        # Whether these come with the package, so that `without` names studies.
+        self.packaged = False
         self.label = f"{NAME}:without={'|'.join(without)}" if without else NAME
 
     @classmethod
     def shipped(cls, make: Callable[[Any], Rule], /, **options: Any) -> "LabPeople":
-        for key in options.keys() - {"without"}:
-            raise unknown("option", key, ["without"], f"of {NAME}")
-        named = options.get("without", ())
-        named = set(named.split("|") if isinstance(named, str) else named)
+        for key in options.keys() - cls.settings().keys():
+            raise unknown("option", key, cls.settings(), f"of {NAME}")
+        named = set(cls._without.parse(options.get("without", ()), NAME))
         studies = {study for family in shipped().values() for study in family["studies"]}
         if strange := named - studies:
             raise unknown("study", min(strange), studies, f"of {NAME}")
@@ -117,7 +121,13 @@ class LabPeople:
             left_out += fold["without"]
             for decision, table in fold["populations"].items():
                 populations[decision] = Population.from_table(table, make)
-        return cls(populations, left_out)
+        people = cls(populations, left_out)
+        people.packaged = True
+        return people
+
+    @classmethod
+    def settings(cls) -> dict[str, Option]:
+        return {"without": cls._without}
 
     @property
     def rules(self) -> list[Rule]:
@@ -138,6 +148,11 @@ class LabPeople:
 
     def __repr__(self) -> str:
         return f"<{self.label}>"
+
+
+def names_lab_people(spec: Any) -> bool:
+    name = spec.get("name") if isinstance(spec, Mapping) else spec
+    return isinstance(spec, LabPeople) or (isinstance(name, str) and name.split(":")[0] == NAME)
 
 
 @cache

@@ -6,14 +6,12 @@ import numpy as np
 
 from ...runtime.errors import InputError
 from ..decisions import COOPERATE, Fields
-from ..ops import Value, equal, log, logistic, minimum, tanh, where
+from ..ops import Value, equal, exp, log, logistic, tanh, where
 from ..parameters import Prior, Real
 from ..rule import Rule
 
 # These belong to the rule's form. No fitted parameter reaches the state, so fits are quick.
-RETENTION, BELIEF_RATE, MOST_GAINS, LATER_DISPOSITION = 0.9, 0.3, 15.0, 0.65
-# No study's pairs expected more than 20 rounds, so a longer future counts as that.
-SUREST = 0.95
+PATIENCE, RETENTION, BELIEF_RATE, MOST_GAINS, LATER_DISPOSITION = 0.95, 0.9, 0.3, 15.0, 0.4
 
 
 class Dealings(NamedTuple):
@@ -36,8 +34,9 @@ def _log_odds(default: float, doc: str, reach: float = 8.0) -> Real:
 class Reciprocator(Rule):
     """Meet new partners by the game's outlook and by experience, then answer their last move.
 
-    The outlook is the log of (R − P)/(T − S) times the rounds expected with these partners.
-    Every parameter adds to the log odds of cooperating. `lab-people` holds their estimates.
+    The outlook is the log of (R − P)/(T − S) times the rounds expected with these partners, each
+    counting 0.95 of the one before. Every parameter adds to the log odds of cooperating.
+    `lab-people` holds their estimates.
     """
 
     source = "ours, after Fudenberg and Karreskog Rehbinder 2024"
@@ -51,21 +50,20 @@ class Reciprocator(Rule):
         0.0,
         fit_over=(-16, 16),
         prior=Prior(width=0.25, spread=0.25),
-        doc="a person's own leaning; 0.65 of it acts after the first move",
+        doc="a person's own leaning; 0.4 of it acts after the first move",
     )
-    first_outlook = _log_odds(1.2, "weight of the outlook in a first move")
-    experience = _log_odds(0.15, "weight of how earlier first moves paid", reach=1.0)
+    first_outlook = _log_odds(1.5, "weight of the outlook in a first move")
+    experience = _log_odds(0.25, "weight of how earlier first moves paid", reach=1.0)
     belief = _log_odds(1.5, "weight of new partners' recent first moves")
     after_cc = _log_odds(2.0, "after both cooperated")
     after_cd = _log_odds(-1.5, "after only I cooperated")
-    after_dc = _log_odds(-0.5, "after only the other cooperated")
+    after_dc = _log_odds(-0.75, "after only the other cooperated")
     after_dd = _log_odds(-3.0, "after both defected")
-    later_outlook = _log_odds(0.8, "weight of the outlook in later moves")
-    known_end = _log_odds(0.5, "in later moves, where the end is known")
-    ending = _log_odds(-1.5, "in a known last round; divided by the rounds still to play")
+    later_outlook = _log_odds(1.0, "weight of the outlook in later moves")
+    ending = _log_odds(-1.25, "in a known last round; 0.37 as much for each round before it")
     ending_cc = _log_odds(-2.0, "more of that after both cooperated")
     sharing = _log_odds(0.5, "in later moves that very many partners share")
-    sharing_answer = _log_odds(-1.5, "change in the answer to such partners")
+    sharing_answer = _log_odds(-0.75, "change in the answer to such partners")
     lapse = Real(
         0.0, low=0, high=1, fitted=False, prior=Prior(0.01), doc="chance of choosing at random"
     )
@@ -81,15 +79,18 @@ class Reciprocator(Rule):
         return Dealings(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
     def choose(self, state: Dealings, situation: Fields) -> Value:
+        rounds = _rounds_ahead(situation)
+        # How first moves have paid matters only as far as they lead to later ones.
+        gains = MOST_GAINS * tanh(state.gains / MOST_GAINS) * (1 - 1 / rounds)
         first = (
             self.disposition
-            + self.first_outlook * _outlook(situation)
-            + self.experience * (MOST_GAINS * tanh(state.gains / MOST_GAINS))
+            + self.first_outlook * _outlook(situation, rounds)
+            + self.experience * gains
             + self.belief * state.welcome
         )
         own, others = state.own, state.others
         both, shared = own * others, 1 - 1 / situation.coplayers
-        nearness = situation.end_known / (situation.meetings_left + 1)
+        nearness = situation.end_known * exp(-situation.meetings_left)
         later = (
             LATER_DISPOSITION * self.disposition
             + self.after_cc * both
@@ -97,9 +98,10 @@ class Reciprocator(Rule):
             + self.after_dc * (others - both)
             + self.after_dd * (1 - own - others + both)
             + self.later_outlook * state.outlook
-            + self.known_end * situation.end_known
-            + (self.ending + self.ending_cc * both) * nearness
-            + (self.sharing + self.sharing_answer * (2 * others - 1)) * shared
+            + self.ending * nearness
+            + self.ending_cc * (both * nearness)
+            + self.sharing * shared
+            + self.sharing_answer * ((2 * others - 1) * shared)
         )
         return logistic(_between(later, first, _newness(state, situation)))
 
@@ -111,7 +113,7 @@ class Reciprocator(Rule):
         return Dealings(
             _between(1.0, RETENTION, new) * state.gains + opening * earned,
             _between(state.welcome, 2 * others - 1, BELIEF_RATE * new),
-            _between(state.outlook, _outlook(situation), new),
+            _between(state.outlook, _outlook(situation, _rounds_ahead(situation)), new),
             opening,
             own,
             others,
@@ -123,12 +125,16 @@ def _newness(state: Dealings, situation: Fields) -> Value:
     return where(equal(state.opening, 0.0), 1.0, situation.new_partners)
 
 
-def _outlook(situation: Fields) -> Value:
-    left = situation.meetings_left
-    again = where(situation.end_known, left / (left + 1), situation.meet_again)
+def _rounds_ahead(situation: Fields) -> Value:
+    """The rounds expected with these partners, this one included, each worth less than the last."""
     # A move that several partners share can answer each of them only in part.
-    again = minimum(again, SUREST) / situation.coplayers
-    return log((situation.R - situation.P) / (situation.T - situation.S) / (1 - again))
+    worth = PATIENCE / situation.coplayers
+    known = (1 - exp(log(worth) * (situation.meetings_left + 1))) / (1 - worth)
+    return where(situation.end_known, known, 1 / (1 - worth * situation.meet_again))
+
+
+def _outlook(situation: Fields, rounds: Value) -> Value:
+    return log((situation.R - situation.P) / (situation.T - situation.S) * rounds)
 
 
 def _between(start: Value, end: Value, share: Value) -> Value:

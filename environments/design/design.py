@@ -12,6 +12,7 @@ from ...agents.decisions import PROPOSE, Decision, find_decision
 from ...agents.parameters import Column
 from ...agents.registry import make_rule
 from ...agents.rule import Chooser
+from ...agents.rules.lab_people import LabPeople
 from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS
@@ -255,7 +256,8 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
     ]
     held: dict[Decision, Chooser | RuleSource] = {}
     for source, decisions in sorted(
-        zip(sources, served, strict=True), key=lambda pair: len(pair[1])
+        zip(sources, served, strict=True),
+        key=lambda pair: (isinstance(pair[0], LabPeople), len(pair[1])),
     ):
         name = getattr(source, "label", "The fit")
         if isinstance(named := getattr(source, "decision", None), str):
@@ -266,6 +268,8 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
                 f"({', '.join(map(str, game.decisions))}). `reciprocity rules` lists those that do."
             )
         if all(decision in held for decision in decisions):
+            if isinstance(source, LabPeople) and any(map(source.serves, game.dormant)):
+                continue
             raise InputError(
                 f"A player holds one rule per decision, and {name} is a second for "
                 f"'{decisions[0]}'. Put it in another group, or name its decision=."

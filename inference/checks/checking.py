@@ -160,7 +160,7 @@ def check(
         doubts += free.warnings
     else:
         roles, rng = (
-            other_roles(fit, replay.game, listed(other_role)),
+            other_roles(fit.decision.name, replay.game, listed(other_role)),
             np.random.default_rng(pairing),
         )
         seated = (players or "fitted") if log is None else None

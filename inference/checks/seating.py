@@ -9,6 +9,7 @@ import pandas as pd
 from ...agents.decisions import find_decision
 from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
+from ...agents.rules.lab_people import LabPeople
 from ...environments.games import Game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.replay import Replay
@@ -39,9 +40,9 @@ def listed(items: Any) -> list[Any]:
     return [] if items is None else list(items) if isinstance(items, list | tuple) else [items]
 
 
-def other_roles(fit: Fit, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
+def other_roles(own: str, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
     """The fit or rule for each of the game's other decisions that has one, by its name."""
-    left = [decision for decision in game.decisions if decision.name != fit.decision.name]
+    left = [decision for decision in game.decisions if decision.name != own]
     if roles and not left:
         raise InputError(f"This fit's {game.name} has one role. Drop --other-role.")
     sources = [role if isinstance(role, Fit) else make_rule(role) for role in roles]
@@ -57,21 +58,25 @@ def other_roles(fit: Fit, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
                 f"The other role decides '{wanted}', and {source.label} is for another decision, "
                 "or is a second for the same. Give one fit or rule for each."
             )
-        found[served[0].name] = source if isinstance(source, Fit) else source.serving(served[0])
+        if isinstance(source, Fit | LabPeople):
+            found |= {decision.name: source for decision in served}
+        else:
+            found[served[0].name] = source.serving(served[0])
     return found
 
 
 def restaged(
-    fit: Fit, replay: Replay, roles: Mapping[str, Any], players: str | None = None
+    fit: Fit | LabPeople, replay: Replay, roles: Mapping[str, Any], players: str | None = None
 ) -> Restaging | ChosenNetworks:
     """The replay's design, with a fit's agents in it.
 
     `players` is `fitted` or `new` for people whom the fit knows. Without it, they are newcomers.
     """
-    for name, source in {fit.decision.name: fit, **roles}.items():
+    for name, source in {replay.decision.name: fit, **roles}.items():
         for rule in getattr(source, "rules", [source]):
-            if isinstance(rule, Rule):
-                reads = rule.serving(find_decision(name, replay.game.decisions)).reads()
+            decision = find_decision(name, replay.game.decisions)
+            if isinstance(rule, Rule) and rule.serves(decision):
+                reads = rule.serving(decision).reads()
                 try:
                     replay.experiment.require(reads.all, f"To run free, {rule.label}")
                 except InputError as error:

@@ -20,6 +20,7 @@ from .likelihood import MarginalLikelihood, Site
 MOST_STEPS = 60
 # The search ends when a step would raise the log density by less.
 TOLERANCE = 0.01
+LOG_SPREAD_SCALE = 0.25
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Mode:
     # The typical study's point, and its covariance.
     mean: Floats
     covariance: Floats
-    # For each parameter, the standard deviation between pools, and each pool's departure.
+    # For each of its values, the standard deviation between pools, and each pool's departure.
     between: Floats
     levels: Mapping[str, Floats]
 
@@ -50,11 +51,13 @@ class Laplace:
         self._scales = np.array(
             [_between_scale(likelihood.priors[name], between.get(name)) for name in levels]
         )
-        self._count = len(names)
+        # How much people differ from each other also differs between studies.
+        self._varied = np.r_[self._varied, np.arange(len(names), len(self._centre))]
+        self._scales = np.r_[self._scales, np.full(len(spreads), LOG_SPREAD_SCALE)]
 
     @property
     def start(self) -> Mode:
-        return Mode(self._centre, np.diag(self._width**2), np.zeros(self._count), {})
+        return Mode(self._centre, np.diag(self._width**2), np.zeros(len(self._centre)), {})
 
     def mode(self, sites: Sequence[tuple[str, Site]], start: Mode) -> Mode:
         """`sites` come with their pools. The start changes only how long the search takes."""
@@ -98,7 +101,7 @@ class Laplace:
                 "The collection's estimates do not settle. Give the rule narrower priors, or "
                 "fewer parameters."
             )
-        spread, own = np.zeros(self._count), {}
+        spread, own = np.zeros(size), {}
         spread[self._varied] = between
         for (pool, _), to in zip(sites, maps, strict=True):
             own[pool] = to @ found - found[:size]

@@ -32,7 +32,7 @@ def level_record(family: Family, runs: Runs) -> tuple[pd.DataFrame, dict[str, An
             if len(others):
                 line = regression(others[features], others.people / others.scale)
                 table.loc[own.index, "regression"] = line(own[features]) * own.scale
-            table.loc[own.index, ["low", "high"]] = _widened(own, others, floor=0.0)
+            table.loc[own.index, ["low", "high"]] = _widened(own, others, others, floor=0.0)
     kept = ["study", "treatment", "statistic", "people", "mean", "low", "high", "regression"]
     return table.reindex(columns=[*kept, "scale", *features]), errors
 
@@ -47,7 +47,8 @@ def change_record(family: Family, runs: Runs) -> pd.DataFrame:
             other = agents[second] if within else np.roll(agents[second], len(agents.T) // 3, 1)
             pairs = _compared(about, people[second] - people[first], other - agents[first], 1.0)
             for fold, own in pairs.groupby("fold"):
-                pairs.loc[own.index, ["low", "high"]] = _widened(own, pairs[pairs.fold != fold])
+                others, known = pairs[pairs.fold != fold], rows[rows.fold != fold]
+                pairs.loc[own.index, ["low", "high"]] = _widened(own, others, known)
             summary = {
                 "pairs": len(pairs),
                 "within": within,
@@ -58,7 +59,9 @@ def change_record(family: Family, runs: Runs) -> pd.DataFrame:
                 "held": pairs.people.between(pairs.low, pairs.high).mean(),
                 "width": (pairs.high - pairs.low).mean(),
             }
-            found.append({"statistic": statistic, "kind": kind} | summary | _error(pairs))
+            # Without its one study, a kind has only wide priors, whose chance would hide the miss.
+            summary["sd"] = _error(pairs)["sd"] if within else _root_mean_square(pairs.miss)
+            found.append({"statistic": statistic, "kind": kind} | summary)
     return pd.DataFrame(found)
 
 
@@ -94,15 +97,20 @@ def _compared(about: pd.DataFrame, people: Any, agents: Any, scale: Any) -> pd.D
 
 
 def _error(rows: pd.DataFrame) -> dict[str, Any]:
-    beyond_chance = max(float((rows.miss**2 - rows.chance).mean()), 0.0)
-    return {"sd": beyond_chance**0.5, "folds": rows.fold.nunique()}
+    """The likeliest error beyond chance. A mean of variances would follow the vaguest forecast."""
+    sds = np.linspace(0, rows.miss.abs().max(), 201)
+    variances = rows.chance.to_numpy()[:, None] + sds**2 + 1e-12
+    deviance = np.log(variances) + rows.miss.to_numpy()[:, None] ** 2 / variances
+    return {"sd": float(sds[np.nansum(deviance, axis=0).argmin()]), "folds": rows.fold.nunique()}
 
 
-def _widened(own: pd.DataFrame, others: pd.DataFrame, floor: float = -np.inf) -> Any:
+def _widened(
+    own: pd.DataFrame, others: pd.DataFrame, known: pd.DataFrame, floor: float = -np.inf
+) -> Any:
+    """By the errors of `others`, as `Evidence.margin` would with only the rows `known`."""
     if others.empty:
         return own[["low", "high"]]
-    error = _error(others)
-    margin = margin_of(error["sd"], error["folds"], INTERVAL) * own.scale
+    margin = margin_of(_error(others)["sd"], known.fold.nunique(), INTERVAL) * own.scale
     low = own["mean"] - np.hypot(own["mean"] - own.low, margin)
     high = own["mean"] + np.hypot(own.high - own["mean"], margin)
     return np.column_stack([np.maximum(low, np.minimum(floor, own.low)), high])

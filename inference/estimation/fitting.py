@@ -63,8 +63,10 @@ def fit(
     log : DataFrame, path or pymc.Model
         The choices, or a model from `pymc_model`, edited or not. A model already holds the
         arguments from `rules` to `score_where`.
-    rules : str, Rule or list of them
-        A rule, as in ``"cox-responder:alpha=0.2"``. Several make a mixture.
+    rules : str, Rule or list of them, optional
+        A rule, as in ``"cox-responder:alpha=0.2"``. Several make a mixture. Without one, the
+        game's default rule is fitted, with `lab-people` as its prior. To leave a study out of
+        that prior, give ``"lab-people:without=li2022"``.
     game : str, dict or Game, optional
         The game, where the log does not show what the rules need of it.
     decision : str, optional
@@ -161,8 +163,6 @@ def fit(
 
 
 def _fit_log(log: Any, what: Specification, how: Method) -> Fit:
-    if not what.rules:
-        raise InputError("Name a rule to fit. `reciprocity rules` lists them.")
     how.check_unread()
     prepared, how = prepare(log, what, how)
     check_priors(prepared.model, what.priors, how.way)
@@ -185,7 +185,7 @@ def _fit_model(model: Any, what: Specification, how: Method) -> Fit:
 
 def pymc_model(
     log: Log,
-    rules: RuleSpec | Sequence[RuleSpec],
+    rules: RuleSpec | Sequence[RuleSpec] | None = None,
     *,
     game: GameSpec | None = None,
     decision: Decision | str | None = None,
@@ -221,7 +221,7 @@ def pymc_model(
     from ..model.building import add_people, build
 
     what = Specification(
-        rules, game, decision, formulas, priors, by, pooling, where, score_where, correlated
+        rules or (), game, decision, formulas, priors, by, pooling, where, score_where, correlated
     )
     prepared, _ = prepare(log, what, Method())
     check_priors(prepared.model, priors, "nuts")

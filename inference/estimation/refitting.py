@@ -27,6 +27,8 @@ def refitted(record: Record, changed: dict[str, Any]) -> Record:
         # The same model, whatever its rules declare today.
         what["priors"] = model.priors()
     what |= {name: value for name, value in changed.items() if name in WHAT}
+    if changed.keys() & {"rules", "decision"}:
+        what["borrowed"] = None
     if "formulas" in changed:
         del what["formula_version"]
     log = changed.get("log")

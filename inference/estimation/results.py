@@ -27,6 +27,7 @@ from ..posterior.participants import People, aligned_scores, participant_table, 
 from ..posterior.players import FitPlayers
 from ..posterior.posterior_tree import to_tree, with_likelihood
 from ..posterior.record import Findings, Groups, Record, pooled
+from ..posterior.sources import source_table
 from ..posterior.unestimated import refuse_unestimated
 from .convergence import ess_and_r_hat
 from .refitting import refitted
@@ -101,6 +102,17 @@ class Fit(Result):
     def coefficients(self) -> pd.DataFrame:
         """Each formula term's effect on the logit scale, per unit."""
         return self._summary(population.coefficients)[0].drop(columns="baseline")
+
+    @cached_property
+    def borrowing(self) -> pd.DataFrame:
+        """For a fit that starts from `lab-people`, each estimate's `source`: log or borrowed.
+
+        `from_log` is the share of the prior's variance that the log removed, and `collection` the
+        prior's typical value.
+        """
+        table = source_table(self._model, self._drawn.variables, self.settings["borrowed"])
+        estimates = self.population.query("level == ''").drop(columns=["rule", "level"])
+        return table.merge(estimates.drop(columns=["ess", "r_hat"])) if len(table) else table
 
     @cached_property
     def participants(self) -> pd.DataFrame:
@@ -267,7 +279,7 @@ class Fit(Result):
         return self._new_players.assign(decision, seats)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        names = ("population", "participants", "trials", "contrasts", "coefficients")
+        names = ("population", "participants", "trials", "contrasts", "coefficients", "borrowing")
         return {name: table for name in names if len(table := getattr(self, name))}
 
     def write(self, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """What a family's studies cover, and how wrong forecasts of them have been."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ class Evidence:
         self.treatments = pd.DataFrame(**contents["treatments"]).fillna(np.nan).infer_objects()
         self.record = pd.DataFrame(**contents["changes"])
         self._errors = contents["errors"]
+        self.folds: int = min((each["folds"] for each in self._errors.values()), default=1)
         self._changes = {(row.statistic, row.kind): row for row in self.record.itertuples()}
 
     def summary(self) -> pd.DataFrame:
@@ -60,22 +61,17 @@ class Evidence:
     def features(self, design: Design) -> dict[str, float]:
         return design_features(self.family, design)
 
-    def features_of_log(self, replay: Replay, rows: Any = None) -> dict[str, float]:
-        """The mean features of the matches of these rows, given as truth values, or of all."""
+    def features_by(self, replay: Replay, groups: pd.Series) -> pd.DataFrame:
+        """The mean features of the matches that have rows in each group."""
         table = log_features(self.family, replay)
-        if rows is not None:
-            match = replay.log.groupby(["session", "participant", "match"]).ngroup()
-            table = table[match.isin(match[np.asarray(rows)])[table.index]]
-        return table.mean().to_dict()
+        match = replay.log.groupby(["session", "participant", "match"]).ngroup()
+        pairs = pd.DataFrame({"group": groups, "match": match}).drop_duplicates()
+        of_match = table.groupby(match[table.index]).mean()
+        return of_match.loc[pairs["match"]].groupby(pairs["group"].to_numpy()).mean()
 
     def changes(self, first: Features, second: Features) -> set[str]:
         """The kinds of change between two designs."""
         return {kind for kind, size in change_sizes(self.family, first, second).items() if size}
-
-    def unheeded(self, rules: Iterable[Any], kinds: Collection[str]) -> set[str]:
-        """The kinds to which none of these rules can respond."""
-        read = {field for rule in rules if hasattr(rule, "reads") for field in rule.reads().all}
-        return {kind for kind in kinds if read.isdisjoint(self.family.responses.get(kind, ()))}
 
     def outside(self, features: Features) -> list[str]:
         """A sentence for each feature that lies beyond the studies."""
@@ -128,8 +124,7 @@ class Evidence:
 
     def margin(self, error: float, interval: float = 0.9) -> float:
         """Half of the width that an error gives an interval."""
-        folds = min((each["folds"] for each in self._errors.values()), default=1)
-        return margin_of(error, folds, interval)
+        return margin_of(error, self.folds, interval)
 
     def _by_kind(self, statistic: str, sizes: Mapping[str, Any], column: str) -> list[float] | None:
         rows = [self._changes.get((statistic, kind)) for kind in sizes]

@@ -16,16 +16,16 @@ YES_OR_NO_MOVES, AMOUNTS = 20, 8
 
 
 def marks_of(replay: Replay) -> list[str]:
-    """For each session, a digest of its most irregular run of moves, and of a person's last run.
-
-    The second serves files that keep only the late matches.
+    """For each session, a digest of its most irregular run of moves, and of the most irregular
+    first and last runs of a person. Those serve files that keep only early or late matches.
     """
     runs, symbols = _runs(replay)
     steps = np.sort(symbols[:, 1:] * np.uint64(3) + symbols[:, :-1], axis=1)
     runs["variety"] = 1 + (np.diff(steps, axis=1) != 0).sum(axis=1)
     least = YES_OR_NO_MOVES // 2 - 1 if replay.decision.yes_or_no else AMOUNTS - 1
     marks: set[int] = set()
-    for among in (runs, runs.drop_duplicates("person", keep="last")):
+    ends = runs.drop_duplicates("person"), runs.drop_duplicates("person", keep="last")
+    for among in (runs, *ends):
         best = among[among.variety >= least].sort_values("variety", ascending=False, kind="stable")
         marks |= {*best.drop_duplicates("session").digest}
     return [f"{mark:x}" for mark in sorted(marks)]

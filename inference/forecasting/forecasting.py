@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...agents.rules.lab_people import names_lab_people
 from ...environments.games import GameSpec
 from ...runtime.errors import ResultWarning
 from ...runtime.pool import Checkpoint, map_parts
@@ -89,6 +90,7 @@ def forecast(
 ) -> Forecast:
     """Replay designs that the fits have not seen with new people, and score the result.
 
+    `"lab-people"` stands for a fit, and a public study that the log is from is left out of it.
     With `leave_out`, each fit is refitted without each value of that column, or each of `folds`
     sets of them, and `log` supplies columns that the fits lack. Without it, `log` is another
     experiment, of `game` if not the fits' own. `by` is the column to report by. Finished refits are
@@ -110,17 +112,21 @@ def forecast(
     entries, records, terms = _entries(plan, done, interval)
     column = plan.by or "log"
     settings = {
-        "fits": {name: describe(fit) for name, fit in named.items()},
+        "fits": {
+            name: describe(fit) if isinstance(fit, Fit) else fit.label
+            for name, fit in plan.sources.items()
+        },
         "other_role": {name: source.label for name, source in plan.roles.items()} or None,
-        "decision": plan.first.decision.name,
-        "options": plan.first.decision.options,
+        "decision": plan.decision.name,
+        "options": plan.decision.options,
         "leave_out": leave_out,
         "by": column,
         "folds": len(plan.folds) if leave_out else None,
         "regression": terms,
+        "public_errors": list(plan.records) or None,
         "replicates": replicates,
         "interval": interval,
-        "data": plan.first.data_digest,
+        "data": plan.first and plan.first.data_digest,
         "seed": kept.seed,
         "versions": versions("pandas"),
     }
@@ -137,13 +143,17 @@ def forecast(
     conditions = plan.settings_by_value(next(iter(named)), plan.target)
     conditions = conditions.drop(columns=column, errors="ignore").rename_axis(column).reset_index()
     outer = [result for part, result in done.items() if not part.inner]
-    notes = _notes(outer, plan)
+    notes = list(dict.fromkeys([*plan.notes, *_notes(outer, plan)]))
     doubts = plan.doubts + _doubts(done)
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
     written = {"format": track_record.FORMAT, "by": column, "fits": records}
     sources = [*(fits.values() if isinstance(fits, Mapping) else listed(fits)), log]
-    inputs = [Path(source) for source in sources if isinstance(source, str | Path)]
+    inputs = [
+        Path(source)
+        for source in sources
+        if isinstance(source, str | Path) and not names_lab_people(source)
+    ]
     tables = errors, forecasts, courses, conditions
     return Forecast(*tables, settings, notes, doubts, written, kept, inputs, plan.experiment_words)
 
@@ -156,20 +166,25 @@ def _entries(
     records = {name: _blank_record(plan, name) for name in plan.fits}
     terms: list[str] = []
     for statistic in plan.observed[plan.target].moves:
-        for name, record in records.items():
+        for name in plan.sources:
             entry, error, misses = _fit_entry(plan, done, name, statistic, interval)
             entries[name, statistic] = entry
+            if (record := records.get(name)) is None:
+                continue
             record["mae"][statistic] = float((misses.people - misses["mean"]).abs().mean())
             if error and error.conditions >= FEWEST_CONDITIONS:
                 record["errors"][statistic] = error._asdict()
         folds = [fold.left_out if plan.target == FITTED else None for fold in plan.folds]
-        logs = plan.observed[FITTED], plan.observed[plan.target]
-        if statistic in logs[0].moves:
+        if plan.fits and statistic in plan.observed[FITTED].moves:
+            logs = plan.observed[FITTED], plan.observed[plan.target]
             for name, baseline, used in baseline_entries(
                 *logs, entry.rows, statistic, folds, interval
             ):
                 entries[name, statistic] = baseline
                 terms += used
+        elif not plan.fits and name in plan.records:
+            public = plan.records[name].baselines(plan.sources[name], statistic, entry.rows)
+            entries |= {(baseline, statistic): found for baseline, found in public}
     return entries, records, list(dict.fromkeys(terms))
 
 
@@ -193,7 +208,12 @@ def _fit_entry(
             if part in tables
         ]
         bounds = result["bounds"][result["statistics"].tolist().index(statistic)]
-        errors |= dict.fromkeys(fold.left_out, error_in(inner, plan.bounds(statistic, bounds)))
+        bounds, public = plan.bounds(statistic, bounds), plan.records.get(name)
+        own = error_in(inner, bounds)
+        for condition in fold.left_out:
+            errors[condition] = own or (
+                public.error(statistic, condition, bounds) if public else None
+            )
     trials = [played.table(CONDITION_VALUE), *(inner if plan.target == OTHER else ())]
     overall = error_in(trials, plan.bounds(statistic, played.bounds))
     return fit_entry(played, errors, interval), overall, pd.concat(trials)

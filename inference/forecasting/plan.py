@@ -6,8 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from ...environments.games import GameSpec, make_game
-from ...environments.logs.experiment import Experiment
+from ...agents.decisions import DECISIONS, Decision
+from ...agents.registry import make_rule
+from ...agents.rules.lab_people import LabPeople, names_lab_people
+from ...environments.games import Game, GameSpec, make_game
+from ...environments.logs.experiment import Experiment, shown_game
 from ...environments.logs.replay import Replay
 from ...environments.logs.words import describe_log
 from ...runtime.errors import InputError
@@ -15,16 +18,18 @@ from ..checks.other_people import fitted_sessions, replay_of
 from ..checks.seating import Role, covariates_of, listed, other_roles
 from ..comparison.ranking import describe
 from ..estimation.results import Fit, load_fit
-from ..likelihood.preparing import PERSON, Log, open_log
+from ..evidence.borrowing import strangers_to, studies_seen
+from ..likelihood.preparing import PERSON, Log, decision_for, open_log
 from ..posterior.columns import column_from
 from . import conditions
 from .baselines import MEAN, REGRESSION
 from .conditions import CONDITION, PLAYED, Observed
 from .folds import FEWEST_CONDITIONS, Fold, InnerFold, in_order, inner_trials, nested_folds
+from .public import PublicRecord
 from .replaying import Forecaster, Part
 from .track_record import model_digest
 
-type FitSource = Fit | Path | str
+type FitSource = Fit | LabPeople | Path | str
 
 # The two logs that a forecast can replay.
 FITTED, OTHER = "fitted", "other"
@@ -36,19 +41,20 @@ _TAKEN = ("fit", "statistic", "people", "mean", "low", "high", "interval", "cloc
 
 def named_fits(
     fits: FitSource | Sequence[FitSource] | Mapping[str, FitSource], allow_code: bool
-) -> dict[str, Fit]:
+) -> dict[str, Fit | LabPeople]:
     """Each fit by its folder's name, or by its rules, or else by whatever tells it apart."""
     sources: list[Any] = list(fits.values()) if isinstance(fits, Mapping) else listed(fits)
-    loaded = [
-        source if isinstance(source, Fit) else load_fit(source, allow_code=allow_code)
-        for source in sources
-    ]
-    choices = [
-        (" + ".join(rule.label for rule in fit.rules), describe(fit))
-        if isinstance(source, Fit)
-        else (Path(source).resolve().name, str(source))
-        for source, fit in zip(sources, loaded, strict=True)
-    ]
+    loaded, choices = list[Any](), []
+    for source in sources:
+        if names_lab_people(source):
+            loaded.append(make_rule(source))
+            choices.append((loaded[-1].label,) * 2)
+        elif isinstance(source, Fit):
+            loaded.append(source)
+            choices.append((" + ".join(rule.label for rule in source.rules), describe(source)))
+        else:
+            loaded.append(load_fit(source, allow_code=allow_code))
+            choices.append((Path(source).resolve().name, str(source)))
     for names in (
         [tuple(map(str, fits))] if isinstance(fits, Mapping) else zip(*choices, strict=True)
     ):
@@ -61,11 +67,15 @@ def named_fits(
 
 
 class Plan:
-    """The logs, conditions and folds of a forecast. `target` names the log that is forecast."""
+    """The logs, conditions and folds of a forecast. `target` names the log that is forecast.
+
+    `sources` are all that forecast. `fits` are those of them that were fitted to a log, the same
+    one, and `first` is the first of these, or None.
+    """
 
     def __init__(
         self,
-        fits: Mapping[str, Fit],
+        sources: Mapping[str, Fit | LabPeople],
         leave_out: str | None,
         log: Log | None,
         by: str | None,
@@ -73,45 +83,45 @@ class Plan:
         game: GameSpec | None,
         roles: Sequence[Role],
     ) -> None:
+        self.sources = dict(sources)
+        self.fits = {name: fit for name, fit in sources.items() if isinstance(fit, Fit)}
+        self.first: Any = next(iter(self.fits.values()), None)
+        if leave_out and not self.first:
+            raise InputError(
+                "lab-people has no log of its own to leave out of. Give --log LOG --by COLUMN."
+            )
         _check_arguments(leave_out, log, by, folds, game)
-        self.fits, self.first = fits, next(iter(fits.values()))
         self.target, self.by = FITTED if leave_out else OTHER, by or leave_out
-        self.doubts: list[str] = []
-        given = None if log is None else open_log(log, game or self.first.experiment.stated)
+        self.doubts, self.notes = list[str](), list[str]()
+        stated = game or (self.first and self.first.experiment.stated)
+        given: Any = None if log is None else open_log(log, stated)
         self._game, self.experiments = game, dict[tuple[str, str], Experiment]()
-        played = self.first.game if game is None else make_game(game)
-        self.roles = other_roles(self.first, played, roles)
+        self.decision, played = self._played(given)
+        self.roles = other_roles(self.decision.name, played, roles)
         self._refitted = [
-            fit for fit in (*fits.values(), *self.roles.values()) if isinstance(fit, Fit)
+            fit for fit in (*self.fits.values(), *self.roles.values()) if isinstance(fit, Fit)
         ]
         self._check_fits(leave_out)
-        fitted = conditions.with_columns(self.first.log, [fit.log for fit in self._refitted])
-        if leave_out:
-            self.column: str | None = leave_out
-            self.logs = {FITTED: self._own_log(fitted, given, leave_out)}
-        else:
-            assert given is not None
+        self.column: str | None = leave_out
+        self.logs = {FITTED: self._fitted_log(given, leave_out, by)} if self.first else {}
+        if not leave_out:
             if by:
                 conditions.check_column(given, by, "--by")
-                fitted = conditions.with_columns(fitted, [self.first.whole_log()])
-            self.column = by if by in fitted and fitted[by].notna().all() else None
-            self.logs = {
-                FITTED: conditions.marked(fitted, self.column, self.column),
-                OTHER: conditions.marked(given, by, by),
-            }
+            self.logs[OTHER] = conditions.marked(given, by, by)
         self._settings: dict[tuple[str, str], pd.DataFrame] = {}
+        self.records: dict[str, PublicRecord] = {}
         self.observed = {name: self._observe(name) for name in self.logs}
         self.folds = self._folds(folds)
-        self.small = len(self.parts()) * len(fitted) < SMALL
+        self.small = len(self.parts()) * max(map(len, self.logs.values())) < SMALL
 
     def forecaster(self, replicates: int, seed: int) -> Forecaster:
         designs = {name: conditions.hidden(log) for name, log in self.logs.items()}
         widened = bool(self.folds[0].inner)
-        shared = self.fits, self.roles, designs, self.experiments, self.column
-        return Forecaster(*shared, replicates, widened, seed)
+        shared = self.sources, self.decision.name, self.roles, designs, self.experiments
+        return Forecaster(*shared, self.column, replicates, widened, seed)
 
     def parts(self) -> list[Part]:
-        outer = [self.outer_part(name, fold) for fold in self.folds for name in self.fits]
+        outer = [self.outer_part(name, fold) for fold in self.folds for name in self.sources]
         trials = [inner for fold in self.folds for inner in fold.inner]
         inner = [self.inner_part(name, trial) for trial in trials for name in self.fits]
         return list(dict.fromkeys([*outer, *inner]))
@@ -136,7 +146,13 @@ class Plan:
         logs = [int(pd.util.hash_pandas_object(log).sum()) for log in self.logs.values()]
         games = [[each.game.label, each.to_table()] for each in self.experiments.values()]
         parts = [[part.fit, sorted(part.unseen), part.log, part.inner] for part in self.parts()]
-        return [fits, [fit.label for fit in self.roles.values()], logs, games, parts]
+        return [
+            fits,
+            [each.label for each in (*self.sources.values(), *self.roles.values())],
+            logs,
+            games,
+            parts,
+        ]
 
     def settings_by_value(self, fit: str, log: str) -> pd.DataFrame:
         return self._settings[fit, log].groupby(self.observed[log].rows.value).mean()
@@ -145,10 +161,32 @@ class Plan:
         """A statistic's range: the decision's options, or else what single agents did."""
         if statistic != self.observed[self.target].moves.columns[0]:
             return played
-        return 0.0, max(self.first.decision.options - 1.0, played[1])
+        return 0.0, max(self.decision.options - 1.0, played[1])
+
+    def _played(self, log: pd.DataFrame) -> tuple[Decision, Game]:
+        """The fits' decision, or else the game's first that the log holds, and the game."""
+        if self.first:
+            game = self.first.game if self._game is None else make_game(self._game)
+            return self.first.decision, game
+        people, named = next(iter(self.sources.values())), None
+        if "decision" in log:
+            known = make_game(self._game).decisions if self._game else DECISIONS.values()
+            logged = set(log["decision"])
+            named = next((each.name for each in known if each.name in logged), None)
+        decision = decision_for(log, [people], self._game, named)
+        return decision, shown_game(log, decision, self._game)[0]
+
+    def _fitted_log(self, given: Any, leave_out: str | None, by: str | None) -> pd.DataFrame:
+        fitted = conditions.with_columns(self.first.log, [fit.log for fit in self._refitted])
+        if leave_out:
+            return self._own_log(fitted, given, leave_out)
+        if by:
+            fitted = conditions.with_columns(fitted, [self.first.whole_log()])
+        self.column = by if by in fitted and fitted[by].notna().all() else None
+        return conditions.marked(fitted, self.column, self.column)
 
     def _check_fits(self, leave_out: str | None) -> None:
-        first_name = next(iter(self.fits))
+        first_name = next(iter(self.fits), None)
         for name, fit in self.fits.items():
             moves = (
                 source.replay.log[[*PERSON, "match", "round", "action"]]
@@ -188,25 +226,44 @@ class Plan:
     def _observe(self, which: str) -> Observed:
         by = self.by if which == self.target else self.column
         covariates = {covariate for fit in self._refitted for covariate in covariates_of(fit)}
-        found: dict[Any, Observed] = {}
-        experiments: dict[Any, Experiment] = {}
-        for name, fit in self.fits.items():
-            if (key := (fit.game.label, fit.experiment.unknown)) not in found:
+        found: dict[Any, tuple[Replay, Observed]] = {}
+        for name, source in self.sources.items():
+            fit = self.fits.get(name, self.first)
+            if (key := fit and (fit.game.label, fit.experiment.unknown)) not in found:
                 replay = self._replay(fit, which)
                 if which == self.target and not found:
                     self.experiment_words = describe_log(replay)
-                found[key], experiments[key] = (
-                    Observed.of(replay, by, covariates),
-                    replay.experiment,
-                )
-            self._settings[name, which] = found[key].settings
-            self.experiments[name, which] = experiments[key]
-        first, *more = found.values()
+                found[key] = replay, Observed.of(replay, by, covariates)
+            replay, observed = found[key]
+            self._settings[name, which] = observed.settings
+            self.experiments[name, which] = replay.experiment
+            if which == self.target:
+                self._set_beside_studies(name, source, replay)
+        first, *more = (observed for _, observed in found.values())
         # The regression may use whatever any fit knows.
         settings = pd.concat([fit.settings for fit in (first, *more)], axis=1)
         return Observed(first.rows, first.moves, settings.loc[:, ~settings.columns.duplicated()])
 
-    def _replay(self, fit: Fit, which: str) -> Replay:
+    def _set_beside_studies(self, name: str, source: Fit | LabPeople, replay: Replay) -> None:
+        """Keep a log's own people out of what forecasts them, and find the studies' errors."""
+        if isinstance(source, LabPeople):
+            self.sources[name], notes, doubts = strangers_to(source, replay, replay.game.decisions)
+            self.notes += notes
+            self.doubts += [f"{doubt} So this is no test of it." for doubt in doubts]
+        elif (borrowed := source.settings["borrowed"]) and (
+            seen := studies_seen(replay, borrowed["without"])
+        ):
+            self.doubts.append(
+                f"The prior of {name} has seen this log's people, so they are no test of it. Fit "
+                f"again with --rule lab-people:without={'|'.join(seen)}."
+            )
+        if record := PublicRecord.of(source, replay):
+            self.records[name] = record
+            self.notes += record.outside()
+
+    def _replay(self, fit: Fit | None, which: str) -> Replay:
+        if fit is None:
+            return Replay(self.logs[which], self.decision.name, self._game)
         if which == FITTED:
             return Replay(self.logs[which], fit.decision.name, fit.experiment)
         replay = replay_of(fit, self.logs[which], self._game)
@@ -214,9 +271,10 @@ class Plan:
         return replay
 
     def _folds(self, count: int | None) -> list[Fold]:
-        fitted = self.observed[FITTED]
-        order = in_order(fitted.settings.groupby(fitted.rows[CONDITION]).mean())
-        if len(order) < FEWEST_CONDITIONS:
+        order = []
+        if fitted := self.observed.get(FITTED):
+            order = in_order(fitted.settings.groupby(fitted.rows[CONDITION]).mean())
+        if len(order) < FEWEST_CONDITIONS and self.fits.keys() - self.records.keys():
             has = f"{len(order)} of `{self.column}`" if self.column else "no such column"
             self.doubts.append(
                 "The intervals hold chance only, and not the error of the model, so they are too "

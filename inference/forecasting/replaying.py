@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...agents.rules.lab_people import LabPeople
 from ...environments.logs.experiment import Experiment
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, ResultWarning
@@ -45,7 +46,8 @@ class Part:
 class Forecaster:
     """All that the parts share. `designs` are marked logs without their moves."""
 
-    fits: Mapping[str, Fit]
+    fits: Mapping[str, Fit | LabPeople]
+    decision: str
     roles: Mapping[str, Any]
     designs: Mapping[str, pd.DataFrame]
     # The experiment of each fit in each log.
@@ -65,10 +67,7 @@ class Forecaster:
             warnings.simplefilter("ignore", ResultWarning)
             seed = int(fitting.generate_state(1)[0])
             fit = self._refitted(self.fits[part.fit], part, seed)
-            roles = {
-                name: self._refitted(source, part, seed) if isinstance(source, Fit) else source
-                for name, source in self.roles.items()
-            }
+            roles = {name: self._refitted(role, part, seed) for name, role in self.roles.items()}
             replay, restaging, notes = self._staged(fit, roles, part, pairing)
             counted = restaging.replayed & (replay.log.get(ORIGIN, 0) >= np.zeros(len(replay.log)))
             if part.tested is not None:
@@ -80,7 +79,11 @@ class Forecaster:
         return played | {"notes": np.array(notes, dtype=str), "converged": np.array(converged)}
 
     def _staged(
-        self, fit: Fit, roles: Mapping[str, Any], part: Part, seed: np.random.SeedSequence
+        self,
+        fit: Fit | LabPeople,
+        roles: Mapping[str, Any],
+        part: Part,
+        seed: np.random.SeedSequence,
     ) -> tuple[Replay, Restaging | ChosenNetworks, list[str]]:
         log = self.designs[part.log]
         if part.tested is not None:
@@ -89,14 +92,17 @@ class Forecaster:
             if tested.groupby([log[column] for column in PERSON]).nunique().max() > 1:
                 tested = log.session.isin(log.session[tested])
             log = log[tested]
-        replay = Replay(log, fit.decision.name, self.experiments[part.fit, part.log])
+        replay = Replay(log, self.decision, self.experiments[part.fit, part.log])
         game, notes = replay.game, list[str]()
+        if isinstance(fit, LabPeople):
+            roles = {each.name: fit for each in game.decisions if fit.serves(each)} | dict(roles)
+            del roles[self.decision]
         other = game.counterpart(replay.decision)
         answers = game.stage(replay.decision).sees
         if other.name not in (replay.decision.name, *roles):
             stimuli = (
                 stimulus.values(replay.situation, len(replay.log))
-                for stimulus in fit.decision.stimuli
+                for stimulus in replay.decision.stimuli
             )
             if not (answers and pd.notna(next(stimuli, np.nan)).any()):
                 raise MissingDesign(
@@ -104,15 +110,15 @@ class Forecaster:
                     f"'{other}'. Give a fit or rule for it with --other-role."
                 )
         elif names_nobody(replay):
-            apart = [CONDITION, *filter(None, [fit.settings["by"]])]
+            apart = [CONDITION, *filter(None, [isinstance(fit, Fit) and fit.settings["by"]])]
             replay, notes = paired_at_random(replay, np.random.default_rng(seed), apart)
         restaging = restaged(fit, replay, roles)
         if not part.unseen and isinstance(restaging, Restaging):
             restaging.design.check_sources()
         return replay, restaging, notes + restaging.notes
 
-    def _refitted(self, fit: Fit, part: Part, seed: int) -> Fit:
-        if not part.unseen:
+    def _refitted(self, fit: Any, part: Part, seed: int) -> Any:
+        if not (part.unseen and isinstance(fit, Fit)):
             return fit
         fitted, column = self.designs[part.log], str(self.column)
         unseen = fitted[column][fitted[CONDITION].isin(part.unseen)].unique()

@@ -61,6 +61,13 @@ def rules_for(
             raise InputError(
                 f"{rule.label} is ordinary Python, which has no likelihood. Write it as a Rule."
             )
+    chosen = decision_for(log, rules, game, decision)
+    return [rule.serving(chosen) for rule in rules]
+
+
+def decision_for(
+    log: pd.DataFrame, rules: Sequence[Any], game: Played, decision: Decision | str | None
+) -> Decision:
     if game is None:
         known = tuple(DECISIONS.values())
     else:
@@ -71,10 +78,10 @@ def rules_for(
     if game is None and chosen in known:
         # The log says how many options there are.
         chosen = find_decision(chosen.name, usual_game(chosen, log).decisions)
-    return [rule.serving(chosen) for rule in rules]
+    return chosen
 
 
-def _decision(log: pd.DataFrame, rules: list[Rule], known: Sequence[Decision]) -> Decision:
+def _decision(log: pd.DataFrame, rules: Sequence[Any], known: Sequence[Decision]) -> Decision:
     served = [name for name in known if all(rule.serves(name) for rule in rules)]
     if not served:
         raise InputError(

@@ -15,6 +15,7 @@ from ...environments.logs.columns import COLUMNS
 from ...environments.logs.experiment import Experiment, Played, shown_game, stated_game
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, unknown
+from ..evidence.borrowing import borrow, default_rule, lender, with_borrowed
 from ..likelihood.filters import filter_columns
 from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows, with_history
 from .formulas import FORMULA_VERSION, columns_in, split_formula
@@ -55,6 +56,8 @@ class Specification:
     score_where: RowFilter | None = None
     correlated: bool | Sequence[str] = False
     formula_version: int = FORMULA_VERSION
+    # What an earlier fit of this rule took from `lab-people`, for fitting it again.
+    borrowed: Mapping[str, Any] | None = None
 
     def prepare(self, log: Log, method: str = "bayes", keep: Sequence[str] = ()) -> Prepared:
         """The model of this log. `keep` names further columns that the fit will need."""
@@ -62,7 +65,8 @@ class Specification:
         played = self.game if isinstance(self.game, Experiment) else game
         notes: list[str] = []
         table = open_log(log, played, notes)
-        marked, rules = self._marked(table, played)
+        people = lender(self.rules)
+        marked, rules = self._marked(table, played, default=people is not None)
         decision = rules[0].decision
         formulas = [self.formulas] if isinstance(self.formulas, str) else list(self.formulas)
         shown = shown_game(marked, decision, played)[0]
@@ -77,25 +81,38 @@ class Specification:
         labels = table.index[kept[POSITION]] if known else None
         kept, chosen = kept.drop(columns=[SCORED, POSITION]), replay.log.pop(SCORED).to_numpy()
         del replay.log[POSITION]
-        settings = {
+        borrowed, lent = borrow(people, replay) if people else (self.borrowed, [])
+        if borrowed and method == "ml":
+            raise InputError(
+                "Maximum likelihood has no priors, so it cannot borrow from public studies. Use "
+                f"--method bayes, or fit the log alone with --rule {rules[0].name}."
+            )
+        settings: dict[str, Any] = {
             "rules": [rule.to_table() for rule in rules],
             "game": game.to_table() if game else None,
             "experiment": replay.experiment.to_table(),
-            "log_notes": notes,
+            "log_notes": notes + lent,
             "decision": decision.name,
             "where": _filter_text(self.where),
             "score_where": _filter_text(self.score_where),
             "formulas": formulas,
             "formula_version": self.formula_version,
             "priors": read_priors(self.priors),
+            "borrowed": borrowed,
             "correlated": _names(self.correlated),
             "by": self.by,
             "method": method,
             "pooling": self.pooling if isinstance(self.pooling, str) else dict(self.pooling),
         }
-        return Prepared(Hierarchy(replay, rules, chosen, settings), kept, game, settings, labels)
+        priors = settings["priors"]
+        if borrowed:
+            priors = with_borrowed(priors, borrowed["priors"], rules[0], self.pooling)
+        model = Hierarchy(replay, rules, chosen, settings | {"priors": priors})
+        return Prepared(model, kept, game, settings, labels)
 
-    def _marked(self, table: pd.DataFrame, played: Played) -> tuple[pd.DataFrame, list[Rule]]:
+    def _marked(
+        self, table: pd.DataFrame, played: Played, default: bool
+    ) -> tuple[pd.DataFrame, list[Rule]]:
         """The rows that the rules need, marked if they are to be scored, and the rules."""
         scored, asked = (
             np.ones(len(table), dtype=bool) if chosen is None else select_rows(table, chosen, name)
@@ -103,7 +120,10 @@ class Specification:
         )
         if not asked.any():
             raise InputError("--where leaves no row. Check its values against the log.")
-        rules = rules_for(table[asked], self.rules, played, self.decision)
+        if default:
+            rules = [default_rule(table[asked], played, self.decision)]
+        else:
+            rules = rules_for(table[asked], self.rules, played, self.decision)
         marked = table.assign(**{SCORED: scored & asked, POSITION: range(len(table))})
         marked = with_history(marked, asked, rules, played)[0]
         return marked, rules

@@ -106,7 +106,7 @@ def _complete(written: Mapping[str, Any]) -> dict[str, Any]:
     settings = written["settings"]
     if written["format"] < 3:
         settings |= {"formula_version": 1, "experiment": None}
-        settings |= {"correlated": False, "edits": []}
+        settings |= {"correlated": False, "edits": [], "borrowed": None}
     sampled = settings["method"] == "bayes" and not settings["prior_only"]
     if written["format"] == 1:
         settings |= {"sampler": "nuts" if sampled else None, "until_converged": False}

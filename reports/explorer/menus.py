@@ -10,6 +10,7 @@ from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
 from ...agents.plugins import names_code
 from ...agents.registry import BUILT_IN, list_rules, make_rule
+from ...agents.rules.lab_people import LabPeople
 from ...environments import games
 from ...environments.design import structures
 from ...environments.games import Game
@@ -75,7 +76,7 @@ class Entry:
 
 def _rules() -> dict[str, Entry]:
     entries = {}
-    for name in sorted(list_rules()):
+    for name in sorted([*list_rules(), LabPeople.name]):
         # One that is nothing without its settings, such as `automaton`, comes in by `--rule`.
         with suppress(InputError):
             entries[name] = Entry({"name": name}, make_rule(name))
@@ -117,7 +118,7 @@ class Menus:
     def rules_for(self, decision: Decision) -> list[str]:
         """The user's own first."""
         names = [name for name, entry in self.rules.items() if entry.thing.serves(decision)]
-        return sorted(names, key=lambda name: name in BUILT_IN)
+        return sorted(names, key=lambda name: name in (*BUILT_IN, LabPeople.name))
 
     def game(self, choice: Choice) -> Game:
         values = choice.table(self.games[choice.name])
@@ -134,4 +135,6 @@ class Menus:
         entry = self.rules[choice.name]
         if entry.fit:
             return entry.fit.players(entry.table["players"], given=choice.table(entry))
+        if isinstance(entry.thing, LabPeople):
+            return make_rule({**entry.table, **choice.table(entry)})
         return type(entry.thing)(**choice.table(entry))

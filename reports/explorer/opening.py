@@ -57,8 +57,8 @@ def opening_setup(
 
 def _game_for(rule: Any) -> str:
     """The first game in which the rule can play."""
-    own = rule.decision if isinstance(rule.decision, tuple) else (rule.decision or COOPERATE,)
-    return games.usual_game(own[0]).label
+    own = getattr(rule, "decision", None) or COOPERATE
+    return games.usual_game(own[0] if isinstance(own, tuple) else own).label
 
 
 def _add_fit(menu: dict[str, Entry], folder: Path, allow_code: bool) -> Choice:

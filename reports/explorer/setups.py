@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
-from ...agents.rule import Rule
+from ...agents.rule import Chooser, Rule
 from ...environments.design import structures
 from ...environments.design.design import Design
 from ...environments.games import Game
@@ -205,6 +205,8 @@ class Setup:
             rules = [
                 self._rule_table(choice, decision) for decision, choice in self.held(group).items()
             ]
+            # `lab-people` is named once for all of its decisions.
+            rules = [rule for number, rule in enumerate(rules) if rule not in rules[:number]]
             players[name] = {"rules": rules} | seats
         if not players:
             raise InputError("No group has a rule for this game. Choose one.")
@@ -243,5 +245,7 @@ class Setup:
         values = choice.table(entry)
         if entry.fit:
             return {**entry.table, **({"given": values} if values else {})}
-        several = sum(map(entry.thing.serves, self.decisions)) > 1
+        several = (
+            isinstance(entry.thing, Chooser) and sum(map(entry.thing.serves, self.decisions)) > 1
+        )
         return {**entry.table, **values, **({"decision": decision.name} if several else {})}

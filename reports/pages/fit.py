@@ -59,6 +59,13 @@ def page(fit: Fit) -> Page:
             len(fit.rules) > 1
         )
         plates.append(Plate("participants", plot_participants(fit), caption))
+    if len(fit.borrowing) and not prior_only:
+        caption = (
+            f"The fit started from {fit.settings['borrowed']['from']}. from_log is the share of "
+            "that prior's variance which this log removed. Below one half, an estimate is mostly "
+            "borrowed, and says little about these people. collection is the prior's typical value."
+        )
+        tables.append(Table("Whose estimates", _shown(fit.borrowing), caption, "borrowing.csv"))
     tables.append(Table("Population", _shown(fit.population), _described(fit), "population.csv"))
     if len(fit.contrasts) > len(asked) * (not prior_only):
         caption = "Every difference between levels, and between populations."

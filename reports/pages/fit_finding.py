@@ -11,6 +11,7 @@ from ...inference.estimation.results import Fit
 from ...inference.likelihood.scorer import scored_moves
 from ...inference.model.marginal import some_draws
 from ...inference.posterior import population
+from ...inference.posterior.sources import LOG
 from ..page import number
 from .fit_predictions import simulated_moves
 
@@ -95,7 +96,9 @@ def finding(fit: Fit) -> str:
         text[MAX_SENTENCES:] = ["The table of effects has the rest."]
     table = rounded(fit.population)
     populations = list(table.groupby(by, sort=False)) if by else [(None, table)]
-    if len(populations) > 6:
+    if len(fit.borrowing):
+        text.append(_sources(fit))
+    elif len(populations) > 6:
         text.append(f"Each of {len(populations)} values of {by} has a population of its own.")
     else:
         text += [_headline(fit, rows, name) for name, rows in populations]
@@ -105,6 +108,20 @@ def finding(fit: Fit) -> str:
     else:
         accuracy = f"is off by {np.abs(trials['expected'] - moves).mean():.1f} on average"
     return " ".join([*text, f"Fitted to {size}, the model {accuracy} one step ahead."])
+
+
+def _sources(fit: Fit) -> str:
+    table, by = fit.borrowing, fit.settings["by"]
+    own = table.groupby("parameter", sort=False)["source"].transform(
+        lambda each: each.eq(LOG).all()
+    )
+    told, lent = (table[rows].drop_duplicates("parameter") for rows in (own, ~own))
+    parts = [row.parameter + f" {_estimate(row)}" * (not by) for row in told.itertuples()]
+    text = f"The log decides {', '.join(parts) or 'none of the estimates'}."
+    return text + (
+        f" These are mostly borrowed from public studies{f', for some {by}' * bool(by)}: "
+        f"{', '.join(lent['parameter'])}."
+    ) * bool(len(lent))
 
 
 def _estimate(row: Any, share: bool = False) -> str:
@@ -175,7 +192,8 @@ def verdict(fit: Fit) -> str:
         f"{divergences}R-hat at most {found['max_r_hat']:.3f}, and at least "
         f"{found['min_ess']:,.0f} effective draws of each population value"
     )
-    weak = ", ".join(found["weakly_identified"])
+    lent = set(fit.borrowing["parameter"])
+    weak = ", ".join(name for name in found["weakly_identified"] if name not in lent)
     caveat = f" The data say little about {weak}: the posterior is nearly as wide as the prior."
     if found["converged"]:
         return f"The sampler converged: {numbers}.{intervals}{caveat if weak else ''}"

@@ -44,6 +44,7 @@ def repeat(fit: Fit) -> dict[str, Any]:
     return {
         "rules": [rule.label for rule in fit.rules],
         **({"game": fit.game.label} if settings["game"] else {}),
+        **({"prior from": settings["borrowed"]["from"]} if settings["borrowed"] else {}),
         "seed": str(settings["seed"]),
         **{name: settings[name] for name in names if settings[name] not in (None, [], False)},
         "ranges" if ml else "priors": priors,
@@ -140,6 +141,11 @@ def _maximum(fit: Fit) -> Iterator[str]:
 
 def _priors(fit: Fit) -> Iterator[str]:
     model = fit._model
+    if borrowed := fit.settings["borrowed"]:
+        yield (
+            f"The prior was {borrowed['from']}: the distribution of a new study's values, as "
+            "estimated from public studies of this game."
+        )
     others = [
         f"a {table['name']} distribution for the {_PARTS[part]} of {key}"
         for key, prior in fit.priors.items()

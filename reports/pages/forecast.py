@@ -105,8 +105,9 @@ def _finding(forecast: Forecast) -> str:
         f"On {what}, {best.name} misses the people's {best.statistic} by {best.mae:.3f} on average."
     ]
     if MEAN in errors.index:
+        others = "other conditions" if forecast.settings["data"] else "public studies"
         sentences.append(
-            f"The mean of the other conditions misses it by {errors.mae[MEAN]:.3f}, and a "
+            f"The mean of the {others} misses it by {errors.mae[MEAN]:.3f}, and a "
             f"regression by {errors.mae[REGRESSION]:.3f}."
         )
     sentences.append(
@@ -142,6 +143,18 @@ def _methods(forecast: Forecast) -> str:
         "training conditions alone: a t quantile times the standard deviation of those errors "
         "beyond chance, added in quadrature."
     )
+    if public := settings["public_errors"]:
+        error += (
+            f" For {' and '.join(public)}, without such a leave-out, the errors are those of "
+            "left-out public studies."
+        )
+    if not settings["data"]:
+        return (
+            f"The log's design was replayed {settings['replicates']} times with the people of a "
+            "new study, without reading any of its moves. Where left-out public studies have "
+            "measured the rule's error, the intervals include it. The baselines are the mean of "
+            "those studies' treatments, and a ridge regression on their designs."
+        )
     terms = ", ".join(settings["regression"])
     return (
         f"{how} design was replayed {settings['replicates']} times with new people from the fitted "

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ....agents.decisions import Fields
 from ....agents.ops import Value
+from ....agents.rules.reciprocator import Reciprocator
 from ....environments.games.dilemmas import MatrixGame
 from .family import Family, Feature, Sample, Study, Target
 
@@ -124,7 +125,7 @@ FAMILY = Family(
     "dilemma",
     (MatrixGame,),
     rules={"cooperate": "reciprocator"},
-    levels={"cooperate": ("disposition", "after_cc", "after_cd", "after_dc", "after_dd")},
+    levels={"cooperate": Reciprocator().free_parameters()},
     features=(
         Feature(
             "gain",
