@@ -21,11 +21,11 @@ from .parameters import Discrete as Discrete
 from .parameters import Option as Option
 from .parameters import Prior as Prior
 from .parameters import Real as Real
-from .player import Player as Player
+from .player.player import Player as Player
 from .python_player import PythonPlayer as PythonPlayer
-from .registry import list_rules as list_rules
-from .registry import make_rule as make_rule
 from .rule import Rule as Rule
+from .rules.registry import list_rules as list_rules
+from .rules.registry import make_rule as make_rule
 
 InputError = _errors.InputError
 ResultWarning = _errors.ResultWarning

@@ -102,7 +102,7 @@ def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any)
     """Fit decision rules to a log."""
 
     def compute() -> Any:
-        from ..agents.registry import make_rule
+        from ..agents.rules.registry import make_rule
         from ..inference.estimation.fitting import Interrupted, fit
 
         # A misspelt rule should not wait for a large file.

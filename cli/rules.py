@@ -17,7 +17,7 @@ def command(names: tuple[str, ...]) -> None:
     """Print each rule, its parameters and its source."""
     from ..agents.configurable import parse_spec
     from ..agents.plugins import find
-    from ..agents.registry import list_rules
+    from ..agents.rules.registry import list_rules
 
     rules = list_rules()
     chosen = [

@@ -11,8 +11,8 @@ from scipy.special import logit
 from ..agents.assignment import Floats
 from ..agents.decisions import Fields
 from ..agents.parameters import Real
-from ..agents.registry import make_rule
 from ..agents.rule import Rule
+from ..agents.rules.registry import make_rule
 from ..environments.design.design import Design, Group
 from ..environments.engine.running import Run, run
 from ..environments.games import Game, make_game

@@ -9,11 +9,11 @@ from typing import Any
 
 from ..agents.assignment import RuleSource
 from ..agents.plugins import find, names_code
-from ..agents.registry import is_saved_fit, make_rule
+from ..agents.rules.registry import is_saved_fit, make_rule
 from ..environments.design.base import Structure
 from ..environments.design.structures import make_structure
 from ..environments.games import Game, make_game
-from ..runtime.errors import InputError, unknown
+from ..runtime.errors import InputError, check_known, unknown
 from .schema import texts_in
 
 FIT_KEYS = ("fit", "players", "given")
@@ -46,7 +46,7 @@ class Sources:
         if hasattr(spec, "coverage") or is_saved_fit(spec, self.folder):
             spec = {"fit": spec}
         if isinstance(spec, Mapping) and "name" not in spec:
-            for key in () if "fit" in spec else spec:
+            if key := min(() if "fit" in spec else spec, default=None):
                 raise unknown("key", key, ["name", "fit"], "where a rule needs a name or a fit")
             return self._fitted_players(spec)
         if isinstance(spec, RuleSource) and not isinstance(spec, type):
@@ -69,8 +69,7 @@ class Sources:
         return self._noted(function)
 
     def _fitted_players(self, spec: Mapping[str, Any]) -> Any:
-        for key in spec.keys() - FIT_KEYS:
-            raise unknown("key", key, FIT_KEYS, "of players from a fit")
+        check_known("key", spec, FIT_KEYS, "of players from a fit")
         given, kind = spec.get("given") or {}, spec.get("players", "new")
         if "fit" not in spec or not isinstance(given, Mapping):
             raise InputError(

@@ -39,7 +39,25 @@ def test_no_modules_import_each_other():
                     inner = ".".join([*above, name.name])
                     graph.add_edge(module, inner if inner in SOURCES else ".".join(above))
     assert graph.has_edge("scenarios.scenario", "scenarios.conditions")
-    assert [sorted(it) for it in nx.strongly_connected_components(graph) if len(it) > 1] == []
+    assert cycles(graph) == []
+
+
+def test_no_folders_import_each_other_even_for_types():
+    graph = nx.DiGraph()
+    for path in SOURCES.values():
+        folder = path.relative_to(ROOT).parent
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            for name in node.names if getattr(node, "level", 0) else ():
+                above = folder.parts[: len(folder.parts) + 1 - node.level]
+                target = Path(*above, *(node.module or "").split("."), name.name)
+                found = next(each for each in (target, *target.parents) if (ROOT / each).is_dir())
+                graph.add_edge(folder.as_posix(), found.as_posix())
+    assert graph.has_edge("agents/rules", "agents")
+    assert cycles(graph) == []
+
+
+def cycles(graph):
+    return [sorted(group) for group in nx.strongly_connected_components(graph) if len(group) > 1]
 
 
 def test_every_imported_package_is_declared():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from ...runtime.errors import InputError, MachineError, unknown
+from ...runtime.errors import InputError, MachineError, check_known, unknown
 from ..assignment import Assignment, Floats, Seats
 from ..decisions import Decision
 from ..parameters import Option
@@ -105,8 +105,7 @@ class LabPeople:
 
     @classmethod
     def shipped(cls, make: Callable[[Any], Rule], /, **options: Any) -> "LabPeople":
-        for key in options.keys() - cls.settings().keys():
-            raise unknown("option", key, cls.settings(), f"of {NAME}")
+        check_known("option", options, cls.settings(), f"of {NAME}")
         named = set(cls._without.parse(options.get("without", ()), NAME))
         studies = {study for family in shipped().values() for study in family["studies"]}
         if strange := named - studies:

@@ -10,9 +10,9 @@ import numpy as np
 from ...agents.assignment import Indices, RuleSource
 from ...agents.decisions import PROPOSE, Decision, find_decision
 from ...agents.parameters import Column
-from ...agents.registry import make_rule
 from ...agents.rule import Chooser
 from ...agents.rules.lab_people import LabPeople
+from ...agents.rules.registry import make_rule
 from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS

@@ -96,11 +96,10 @@ class Cohort:
 
     def values_of(self, player: int) -> dict[str, float]:
         """One player's parameters, but for those that vary by row."""
-        fixed = {
-            name: value for name, value in self.values.items() if not isinstance(value, Varying)
-        }
         return {
-            name: float(value[player] if np.ndim(value) else value) for name, value in fixed.items()
+            name: float(value[player] if np.ndim(value) else value)
+            for name, value in self.values.items()
+            if not isinstance(value, Varying)
         }
 
     def compile(self, insist: bool) -> None:
@@ -168,17 +167,14 @@ class ArrayCohort(Cohort):
         if not self.loops or amend is not None:
             return super().move(rows, situation, moves, amend)
         rule, state = self._meet(rows, situation)
-        results = {
-            "own": moves.own,
-            "intended": moves.intended,
-            "chances": np.empty(len(moves.own)),
-        }
+        chances = np.empty_like(moves.own)
+        results = {"own": moves.own, "intended": moves.intended, "chances": chances}
         choose = self._traced(self.loops.chooser, rule, state, situation, moves.noise, **results)
         if choose is None:
             return super().move(rows, situation, moves, amend)
         if choose(moves.draws):
             raise sampling.not_probabilities(rule)
-        return results["chances"]
+        return chances
 
     def choose(self, rows: Rows, situation: Fields) -> Value:
         rule, state = self._meet(rows, situation)
@@ -234,12 +230,8 @@ class ArrayCohort(Cohort):
                 f"co-players hold no rule for '{rule.decision}', or do not make it in return. Give "
                 "all players both roles, and a well-mixed structure roles_apart=false."
             )
-        learn = (
-            self.loops
-            and before
-            and self._traced(self.loops.learner, rule, before, situation, outcome)
-        )
-        if learn:
+        loops = before and self.loops
+        if loops and (learn := self._traced(loops.learner, rule, before, situation, outcome)):
             learn()
         else:
             after = rule.learn(before, situation, outcome)

@@ -72,9 +72,7 @@ class Controls:
         """The game with other numbers, ready to be put in `game`."""
         fixed = {*self.game.option_names(), "continuation"}
         if key := min(values.keys() & fixed, default=None):
-            others = ", ".join(
-                parameter for parameter in self.game.parameters() if parameter not in fixed
-            )
+            others = ", ".join(name for name in self.game.parameters() if name not in fixed)
             raise InputError(f"{key} cannot change during a run. These can: {others}.")
         game = self.game.changed(**values)
         if game.decisions != self.game.decisions:

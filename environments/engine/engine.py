@@ -296,11 +296,8 @@ class Engine(Controls):
 
     def _terms(self, layout: Layout, earlier: dict[Decision, Play]) -> dict[str, Any]:
         if earlier:
-            first = next(iter(earlier.values()))
-            terms = {name: first.terms[name] for name in first.terms}
-            return {
-                k: term[layout.opening_link] if np.ndim(term) else term for k, term in terms.items()
-            }
+            first = take(next(iter(earlier.values())).terms, layout.opening_link)
+            return {name: first[name] for name in first}
         scripted = {
             name: term[:, self._live].ravel()[layout.link]
             for name, term in self.wiring.terms.items()
@@ -312,9 +309,8 @@ class Engine(Controls):
         if self.game.opening():
             game, ties = self.game.under(Fields(terms)), layout.ties
             keys = ties.link_player * self.size + ties.partner % self.size
-            self._carried.point(
-                keys, ties.link_player, lambda new: spread_state(LastMet(0, 0, 0), len(keys[new]))
-            )
+            unmet = partial(spread_state, LastMet(0, 0, 0))
+            self._carried.point(keys, ties.link_player, lambda new: unmet(len(keys[new])))
             last = self._carried.state
             after = game.carry(last.own, last.other)
             terms |= {k: np.where(last.met, after[k], term) for k, term in game.opening().items()}
@@ -331,14 +327,9 @@ class Engine(Controls):
         )
         if not mutual:
             return dealt
-        lead, personal = (
-            np.minimum(layout.other_link, np.arange(len(turn))),
-            self.game.personal_terms,
-        )
-        return {
-            k: term[lead] if np.ndim(term) and k not in personal else term
-            for k, term in dealt.items()
-        }
+        lead = np.minimum(layout.other_link, np.arange(len(turn)))
+        shared = (name for name in dealt if name not in self.game.personal_terms)
+        return dealt | {name: dealt[name][lead] for name in shared if np.ndim(dealt[name])}
 
     def _choose(self, play: Play, layout: Layout) -> None:
         draws = draw(self.move_stream, len(play.ties.player))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Floats, RuleSource
-from ...agents.registry import make_rule
+from ...agents.rules.registry import make_rule
 from ...runtime.errors import InputError, check_whole
 from ..design.design import by_decision
 from ..games import Game, GameSpec

@@ -14,9 +14,9 @@ from scipy.stats import binomtest
 
 from ...agents.decisions import Decision
 from ...environments.design.design import Design
+from ...environments.design.words import describe_design, describe_log
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
-from ...environments.logs.words import describe_design, describe_log
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import find_decision
-from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
 from ...agents.rules.lab_people import LabPeople
+from ...agents.rules.registry import RuleSpec, make_rule
 from ...environments.games import Game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.replay import Replay

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...environments.logs.words import describe_log
+from ...environments.design.words import describe_log
 from ...runtime.errors import InputError, ResultWarning, unknown
 from ...runtime.pool import Checkpoint
 from ...runtime.result import Result

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...agents.decisions import Decision
-from ...agents.registry import RuleSpec
+from ...agents.rules.registry import RuleSpec
 from ...environments.games import GameSpec
 from ...runtime.errors import InputError
 from ..likelihood.preparing import Log, RowFilter

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from ..model.specification import Specification
 from ..posterior.record import Record
 from .estimating import estimate, prepare
@@ -13,8 +13,7 @@ WHAT, HOW = ({field.name for field in fields(kind)} for kind in (Specification, 
 
 
 def refitted(record: Record, changed: dict[str, Any]) -> Record:
-    for name in changed.keys() - {"log", *WHAT, *HOW}:
-        raise unknown("argument", name, ["log", *WHAT, *HOW], "of refit")
+    check_known("argument", changed, ["log", *WHAT, *HOW], "of refit")
     model = record.model
     what: dict[str, Any] = {name: record.settings[name] for name in WHAT} | {
         "where": None,

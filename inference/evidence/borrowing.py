@@ -9,8 +9,8 @@ import pandas as pd
 
 from ...agents.decisions import Decision
 from ...agents.parameters import Real
-from ...agents.registry import RuleSpec, make_rule
 from ...agents.rules.lab_people import NAME, LabPeople, Population, names_lab_people, shipped
+from ...agents.rules.registry import RuleSpec, make_rule
 from ...environments.logs.experiment import Played, shown_game
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError

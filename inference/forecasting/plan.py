@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from ...agents.decisions import DECISIONS, Decision
-from ...agents.registry import make_rule
 from ...agents.rules.lab_people import LabPeople, names_lab_people
+from ...agents.rules.registry import make_rule
+from ...environments.design.words import describe_log
 from ...environments.games import Game, GameSpec, make_game
 from ...environments.logs.experiment import Experiment, shown_game
 from ...environments.logs.replay import Replay
-from ...environments.logs.words import describe_log
 from ...runtime.errors import InputError
 from ..checks.other_people import fitted_sessions, replay_of
 from ..checks.seating import Role, covariates_of, listed, other_roles
@@ -201,7 +201,7 @@ class Plan:
             fit.players("new")
             if fit.settings["prior_only"]:
                 raise InputError(f"{fit.label} holds its prior alone. Forecast with a real fit.")
-            for name in set(covariates_of(fit)) & set(PLAYED):
+            if name := min(set(covariates_of(fit)) & set(PLAYED), default=None):
                 raise InputError(
                     f"{fit.label} has `{name}` in a formula, and a forecast may read none of the "
                     "recorded moves. Let the rule read it instead."

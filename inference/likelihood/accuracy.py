@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import Decision
-from ...agents.registry import RuleSpec
 from ...agents.rule import Rule, with_lapse
+from ...agents.rules.registry import RuleSpec
+from ...environments.design.words import describe_log
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
-from ...environments.logs.words import describe_log
 from ...runtime.errors import InputError, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions

@@ -6,8 +6,8 @@ import pandas as pd
 from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision
 from ...agents.ops import Value
-from ...agents.registry import RuleSpec
 from ...agents.rule import Rule, with_lapse
+from ...agents.rules.registry import RuleSpec
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError

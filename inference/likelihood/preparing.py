@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import CONTRIBUTE, COOPERATE, DECISIONS, Decision, find_decision
-from ...agents.registry import RuleSpec, make_rule
 from ...agents.rule import Rule
+from ...agents.rules.registry import RuleSpec, make_rule
 from ...environments.games import usual_game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.experiment import END_FIELDS, Experiment, Played, shown_game, stated_game
@@ -82,7 +82,7 @@ def decision_for(
 
 
 def _decision(log: pd.DataFrame, rules: Sequence[Any], known: Sequence[Decision]) -> Decision:
-    served = [name for name in known if all(rule.serves(name) for rule in rules)]
+    served = [each for each in known if all(rule.serves(each) for rule in rules)]
     if not served:
         raise InputError(
             f"No decision among {', '.join(map(str, known))} is made by "

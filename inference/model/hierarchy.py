@@ -12,7 +12,7 @@ import pandas as pd
 from ...agents.parameters import Discrete, Real
 from ...agents.rule import Rule
 from ...environments.logs.replay import Replay
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..likelihood.arrays import Cells, distinct
 from ..likelihood.preparing import PERSON, check_numbers
 from ..likelihood.scorer import Scorer, scored_moves
@@ -57,15 +57,14 @@ class Hierarchy:
         self.replay, self.rules, self.chosen, self.by = replay, list(rules), chosen, settings["by"]
         self.labels = [rule.label for rule in rules]
         self._formula_version = settings["formula_version"]
-        for label in {label for label in self.labels if self.labels.count(label) > 1}:
-            raise InputError(f"The rule {label} is named twice. Name it once.")
+        if twice := [label for label in self.labels if self.labels.count(label) > 1]:
+            raise InputError(f"The rule {twice[0]} is named twice. Name it once.")
         written = dict(map(split_formula, formulas))
         if len(written) < len(formulas):
             raise InputError("A parameter has two formulas. Join their terms with +.")
         each = {} if isinstance(pooling, str) else dict(pooling)
         usual = pooling if isinstance(pooling, str) else each.pop("all", "partial")
-        for kind in {usual, *each.values()} - set(POOLINGS):
-            raise unknown("pooling", kind, POOLINGS)
+        check_known("pooling", {usual, *each.values()}, POOLINGS)
         self.estimated = self._estimated({*written, *priors, *each})
         self.components = list(self._components())
         chooses = np.all([component.scorer.chooses for component in self.components], axis=0)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ...agents.decisions import Decision
-from ...agents.registry import RuleSpec
 from ...agents.rule import Rule
+from ...agents.rules.registry import RuleSpec
 from ...environments.games import Game
 from ...environments.logs.columns import COLUMNS
 from ...environments.logs.experiment import Experiment, Played, shown_game, stated_game
 from ...environments.logs.replay import Replay
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from ..evidence.borrowing import borrow, default_rule, lender, with_borrowed
 from ..likelihood.filters import filter_columns
 from ..likelihood.preparing import Log, RowFilter, open_log, rules_for, select_rows, with_history
@@ -146,8 +146,7 @@ class Specification:
             *decision.situation,
             *game.setting_fields(),
         }
-        for name in sorted(named - valid):
-            raise unknown("column", name, valid)
+        check_known("column", named, valid)
         terms = {name for each in game.decisions for name in game.term_names(each)}
         terms |= {*decision.situation, *game.seen(decision), "endowment", "reputation"}
         terms |= {name for each in game.decisions for name in each.outcome}

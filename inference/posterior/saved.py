@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.registry import make_rule
 from ...agents.rule import Rule
+from ...agents.rules.registry import make_rule
 from ...environments.games import Game, make_game, usual_game
 from ...environments.logs.experiment import Experiment
 from ...environments.logs.replay import Replay
@@ -119,7 +119,7 @@ def _complete(written: Mapping[str, Any]) -> dict[str, Any]:
         "versions": ["mesa-reciprocity"],
     }
     for part, names in needed.items():
-        for name in set(names) - written[part].keys():
+        if name := min(set(names) - written[part].keys(), default=None):
             raise KeyError(f"{part}.{name}")
     return settings
 

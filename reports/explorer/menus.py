@@ -9,8 +9,8 @@ from typing import Any, Self
 from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
 from ...agents.plugins import names_code
-from ...agents.registry import BUILT_IN, list_rules, make_rule
 from ...agents.rules.lab_people import LabPeople
+from ...agents.rules.registry import BUILT_IN, list_rules, make_rule
 from ...environments import games
 from ...environments.design import structures
 from ...environments.games import Game

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agents.decisions import COOPERATE
-from ...agents.registry import make_rule
+from ...agents.rules.registry import make_rule
 from ...environments import games
 from ...environments.design import structures
 from ...runtime.errors import InputError

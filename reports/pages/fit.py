@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...environments.logs.words import describe_log
+from ...environments.design.words import describe_log
 from ...inference.estimation.results import Fit
 from ...inference.posterior.population import CORRELATION
 from ..page import Page, Plate, Table

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...environments.logs.words import describe_designs
+from ...environments.design.words import describe_designs
 from ...runtime.errors import unknown
 from ...runtime.storage import versions
 from ...scenarios.conditions import Condition

@@ -10,7 +10,7 @@ import mesa
 import numpy as np
 import pytest
 from mesa_reciprocity.agents import COOPERATE, InputError, Player, Rule, list_rules
-from mesa_reciprocity.agents.steps import Steps
+from mesa_reciprocity.agents.player.steps import Steps
 from mesa_reciprocity.environments import make_game
 
 GAMES = [make_game("dilemma:continuation=0.75"), make_game("ultimatum")]

@@ -7,6 +7,8 @@ intended move and each payoff.
 import math
 from collections import defaultdict
 
+import pytest
+
 
 class Cure:
     def __init__(self):
@@ -134,3 +136,12 @@ def public_goods(me, own, moves, neighbours):
 
     groups = [[host, *neighbours[host]] for host in (me, *neighbours[me])]
     return mean(1.5 * mean(map(gives, group)) - own for group in groups)
+
+
+def crossed(first, second, every):
+    """All pairs. `make test` runs every so many diagonals, and `make validate` the rest."""
+    return [
+        pytest.param(one, other, marks=[pytest.mark.validate] if (row + column) % every else [])
+        for row, one in enumerate(first)
+        for column, other in enumerate(second)
+    ]

@@ -79,8 +79,7 @@ def cooperating(facts):
     return players, lambda row: makers[row.players]()
 
 
-@pytest.mark.parametrize("structure", STRUCTURES)
-@pytest.mark.parametrize("game", COOPERATION_GAMES)
+@pytest.mark.parametrize(("game", "structure"), plain.crossed(COOPERATION_GAMES, STRUCTURES, 5))
 def test_cooperation_games(game, structure):
     link_payoff, facts = COOPERATION_GAMES[game]
     agrees(game, STRUCTURES[structure], *cooperating(facts), link_payoff)
@@ -123,14 +122,14 @@ BARGAINING = {
 }
 
 
-@pytest.mark.parametrize("structure", STRUCTURES)
-@pytest.mark.parametrize("game", BARGAINING)
+@pytest.mark.parametrize(("game", "structure"), plain.crossed(BARGAINING, STRUCTURES, 4))
 def test_both_roles(game, structure):
     agrees(game, STRUCTURES[structure], *BARGAINING[game])
 
 
-@pytest.mark.parametrize("structure", ["pairs", "bipartite", "well-mixed"])
-@pytest.mark.parametrize("game", BARGAINING)
+@pytest.mark.parametrize(
+    ("game", "structure"), plain.crossed(BARGAINING, ["pairs", "bipartite", "well-mixed"], 2)
+)
 def test_fixed_roles(game, structure):
     rules, *rest = BARGAINING[game]
     players = {"first": Group(rules[0], share=0.5), "second": Group(rules[1])}

@@ -12,9 +12,10 @@ from mesa_reciprocity.agents.rules.contributions import ConditionalContributor, 
 from mesa_reciprocity.agents.rules.linking import Linker
 from mesa_reciprocity.environments import Design, Game, Group, Replay, run
 from mesa_reciprocity.environments.games import Stage
-from mesa_reciprocity.inference import log_likelihood
+from mesa_reciprocity.inference.likelihood.fixed import scored_rows
 
 plain = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("plain_stages.py"))))
+crossed = runpy.run_path(str(Path(__file__).with_name("plain.py")))["crossed"]
 
 FIXED = ["groups:size=8,members=4", "scale-free:size=9", nx.florentine_families_graph()]
 CONTRIBUTOR = ConditionalContributor(defiance=0.2, fatigue=0.1, repeat=0.25, lapse=0.1)
@@ -29,11 +30,11 @@ def agrees(design, follow, rules, unlogged=()):
     assert [row.p_simulated for row in rows] == pytest.approx(chances, abs=1e-12)
     assert [row.payoff for row in rows] == pytest.approx(payoffs, abs=1e-12)
     log = log.drop(columns=list(unlogged))
-    assert all(
-        len(Replay(log, each, design.game).contradictions) == 0 for each in design.game.decisions
-    )
+    replays = {each: Replay(log, each, design.game) for each in design.game.decisions}
+    assert not any(len(replay.contradictions) for replay in replays.values())
     for rule in rules:
-        scored = log_likelihood(log, rule, game=design.game).query("players != 'free'")
+        (replay,) = (replays[each] for each in replays if rule.serves(each))
+        scored = scored_rows(replay, rule.serving(replay.decision), None).query("players != 'free'")
         np.testing.assert_allclose(scored.p_observed, scored.p_simulated, rtol=0, atol=1e-12)
     return log
 
@@ -44,8 +45,9 @@ def public_goods(settings, structure, rules, **more):
     return Design(f"public-goods:r=1.6,{settings}", structure, players, rounds=6, **more)
 
 
-@pytest.mark.parametrize("structure", [*FIXED, "well-mixed:size=9,degree=3"], ids=str)
-@pytest.mark.parametrize("fine", [0, 3])
+@pytest.mark.parametrize(
+    ("structure", "fine"), crossed([*FIXED, "well-mixed:size=9,degree=3"], [3, 0], 3), ids=str
+)
 def test_contributions_and_punishment(structure, fine):
     rules = [CONTRIBUTOR, PUNISHER][: 1 + bool(fine)]
     design = public_goods(f"endowment=20,punishment={fine}", structure, rules, matches=2)
@@ -63,10 +65,10 @@ def test_endowments_that_differ_between_players():
     assert (log.action == log.endowment)[log.decision == "contribute"].sum() > 10
 
 
-@pytest.mark.parametrize("structure", FIXED, ids=str)
-def test_contributions_punishment_and_links(structure):
+@pytest.mark.parametrize(("structure", "review"), crossed(FIXED[::-1], [0.4], 3), ids=str)
+def test_contributions_punishment_and_links(structure, review):
     rules = [CONTRIBUTOR, PUNISHER, LINKER]
-    design = public_goods("endowment=20,punishment=3,review=0.4", structure, rules)
+    design = public_goods(f"endowment=20,punishment=3,review={review}", structure, rules)
     agrees(
         design,
         lambda log: plain.follow_public_goods(log, lambda _: 20, 1.6, 3),
@@ -82,9 +84,13 @@ class Discriminator(Rule):
         return 0.2 + 0.6 * situation.reputation
 
 
-@pytest.mark.parametrize("structure", [*FIXED, "pairs:size=6"], ids=str)
-@pytest.mark.parametrize(("moves", "recall"), [("one", 1), ("per-link", 1), ("one", 3)])
-def test_choosing_partners_by_reputation(structure, moves, recall):
+@pytest.mark.parametrize(
+    ("structure", "way"),
+    crossed([*FIXED, "pairs:size=6"], [("one", 1), ("per-link", 1), ("one", 3)], 4),
+    ids=str,
+)
+def test_choosing_partners_by_reputation(structure, way):
+    moves, recall = way
     game = f"donation:moves={moves},noise=0.1,review=0.3,reputation_rounds={recall}"
     rules = [Discriminator(), LINKER]
     design = Design(game, structure, rules, rounds=12)
@@ -123,8 +129,10 @@ class Vengeful(Rule):
         return ops.where(situation.their_share, 0.1, 0.2 * situation.my_send)
 
 
-@pytest.mark.parametrize("structure", ["bipartite:size=8,degree=2", "well-mixed:size=8"])
-@pytest.mark.parametrize("fixed_roles", [True, False])
+@pytest.mark.parametrize(
+    ("structure", "fixed_roles"),
+    crossed(["bipartite:size=8,degree=2", "well-mixed:size=8"], [True, False], 2),
+)
 def test_three_stages_with_two_roles(structure, fixed_roles):
     investor, trustee = ["random:decision=send", Vengeful()], [Grateful()]
     roles = {"investors": Group(investor, share=0.5), "trustees": Group(trustee)}

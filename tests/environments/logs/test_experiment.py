@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import Design, Group, Replay, run
+from mesa_reciprocity.environments.design.words import describe_design, describe_log
 from mesa_reciprocity.environments.logs.experiment import Experiment
-from mesa_reciprocity.environments.logs.words import describe_design, describe_log
 from mesa_reciprocity.inference import fit, log_likelihood, score
 
 CENTS = {"R": 32, "S": 12, "T": 50, "P": 25}

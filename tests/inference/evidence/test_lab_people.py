@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents.assignment import Seats
 from mesa_reciprocity.agents.decisions import COOPERATE
-from mesa_reciprocity.agents.registry import make_rule
+from mesa_reciprocity.agents.rules.registry import make_rule
 from mesa_reciprocity.environments.design.design import Design
 from mesa_reciprocity.environments.engine.running import run
 from mesa_reciprocity.environments.logs.replay import Replay

@@ -6,14 +6,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..runtime.errors import InputError
-from . import rules
-from .configurable import parse_spec
-from .plugins import find, installed
-from .python_player import Axelrod, is_axelrod
-from .rule import Chooser
-from .rules.lab_people import LabPeople
-from .rules.named import NAMED
+from ...runtime.errors import InputError
+from .. import rules
+from ..configurable import parse_spec
+from ..plugins import find, installed
+from ..python_player import Axelrod, is_axelrod
+from ..rule import Chooser
+from .lab_people import LabPeople
+from .named import NAMED
 
 type RuleSpec = str | Mapping[str, Any] | Chooser | type[Chooser]
 
@@ -48,7 +48,7 @@ def make_rule(spec: RuleSpec, *, allow_code: bool = True, folder: Path | None = 
         return Axelrod(strategy=spec)
     if is_saved_fit(spec, folder):
         # A higher layer reads it, and is found by name.
-        results = import_module("..inference.estimation.results", __package__)
+        results = import_module("...inference.estimation.results", __package__)
         return results.load_fit(Path(folder or "") / str(spec))
     name, values = parse_spec(spec)
     if name == LabPeople.name:

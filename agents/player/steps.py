@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError
-from .compile.emitter import IMPORTS, Emitter, block
-from .compile.tracer import MAX_UNROLLED, UNTRACEABLE, as_term, variable
-from .decisions import GAME_FIELDS, VECTOR_FIELDS, Fields
-from .rule import Rule
+from ...runtime.errors import InputError
+from ..compile.emitter import IMPORTS, Emitter, block
+from ..compile.tracer import MAX_UNROLLED, UNTRACEABLE, as_term, variable
+from ..decisions import GAME_FIELDS, VECTOR_FIELDS, Fields
+from ..rule import Rule
 
 _STEPS: dict[str, Callable[[Rule, Any, Fields], Sequence[Any]]] = {
     "start": lambda rule, state, fields: rule.start(fields),

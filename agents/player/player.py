@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError, unknown
-from .assignment import RuleSource, Seats, Varying, assign
-from .decisions import (
+from ...runtime.errors import InputError, unknown
+from ..assignment import RuleSource, Seats, Varying, assign
+from ..decisions import (
     CLOCK_FIELDS,
     CONTRIBUTE,
     COOPERATE,
@@ -20,11 +20,11 @@ from .decisions import (
     Fields,
     find_decision,
 )
+from ..rule import Rule
+from ..rules.registry import make_rule
+from ..write_through import WriteThrough, readable
 from .partners import Partners, Seat
-from .registry import make_rule
-from .rule import Rule
 from .steps import Steps
-from .write_through import WriteThrough, readable
 
 PER_CENT_FIELDS = ("offer", "generous", "selfish", "lowest_offer")
 _NUMBERS = (int, float, np.number, np.bool_)

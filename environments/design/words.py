@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.wording import span_text
-from ..design.design import Design
 from ..games import Game
-from .replay import Replay
+from ..logs.replay import Replay
+from .design import Design
 
 MOST_DESIGNS = 6
 _SAID_OTHERWISE = {"noise", "continuation", "moves", "memory", "strangers"}

@@ -1,0 +1,1 @@
+"""One `Player`, called round by round from a model of your own."""
