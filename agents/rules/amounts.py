@@ -117,7 +117,9 @@ class TrialAndError(Rule):
 
     source = SOURCE
     reconstruction = (
-        "It opens within `step` of half the pie, and then moves by 1 to `step`, evenly."
+        "It opens within `step` of half the pie, and then moves by 1 to `step`, evenly. It never "
+        "repeats an offer or moves the other way. People often do, and a fit can only take that "
+        "for a large lapse: offer-adjuster allows for both."
     )
     decision = OFFER
     step = Discrete(
