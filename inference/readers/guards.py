@@ -19,6 +19,7 @@ from .lab_habits import timeouts, with_supergames, without_unplayed, without_uns
 from .options import Options
 from .personal import with_new_ids
 from .reading import Reading
+from .roles import ask_about_roles
 from .shapes import ask_about_pairs
 
 # In an imported log's `attrs`, the options that answer what a fit would otherwise ask again.
@@ -51,6 +52,7 @@ def guard_log(
     reading = Reading(Options(**answers), None if game is None else make_game(game))
     reading.sources = {name: name for name in COLUMNS if name in frame}
     reading.places, reading.notes = _Labelled(frame.index), [] if notes is None else notes
+    ask_about_roles(log, reading)
     # A log that was checked as a whole may have lost some of its rows since.
     log = guarded(log, reading, pd.Series(False, log.index), whole=not reading.is_log)
     log = with_new_ids(log, reading)[0].set_axis(frame.index[log.index])

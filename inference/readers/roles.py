@@ -13,6 +13,7 @@ from .reading import Reading
 
 # A column that marks the rows of those who move first, until the decisions are named.
 FIRST = "@first"
+_ANY_OF_TRUST = (None, SEND.name, RETURN.name)
 _OF_TRUST = {"investor": True, "trustor": True, "truster": True, "trustee": False}
 _MOVES_FIRST = _OF_TRUST | {
     "proposer": True, "sender": True,
@@ -22,6 +23,25 @@ _MOVES_FIRST = _OF_TRUST | {
 
 def names_roles(cells: pd.Series) -> bool:
     return lower(cells.astype("str")).isin(_MOVES_FIRST).all()
+
+
+def _named_roles(cells: pd.DataFrame) -> pd.Series | None:
+    for name in sorted(cells, key=lambda name: name != "decision"):
+        if field_name(name) in ("decision", "role") and names_roles(cells[name]):
+            return lower(cells[name].astype("str"))
+    return None
+
+
+def ask_about_roles(log: pd.DataFrame, reading: Reading) -> None:
+    """A DataFrame with the rows of both roles would pass for one of twice the responders."""
+    if "offer" not in log or {"decision", "generous"} & set(log):
+        return
+    if (roles := _named_roles(log)) is not None:
+        both = roles.map(_MOVES_FIRST).any()
+    else:
+        both = not (reading.is_log or "roles" in reading.options.confirm or _pairs(log) is None)
+    if both:
+        raise InputError("The table seems to have proposers' rows too. Read it with import_log.")
 
 
 def _in_two_columns(options: Options) -> bool:
@@ -38,14 +58,7 @@ def participant_moves_first(table: TextTable, options: Options) -> bool | None:
 
 def with_roles(cells: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, pd.Series | None]:
     """The cells with each role's decision, and the rows of proposers, which `as_offers` takes."""
-    roles = next(
-        (
-            lower(cells[name])
-            for name in sorted(cells, key=lambda name: name != "decision")
-            if field_name(name) in ("decision", "role") and names_roles(cells[name])
-        ),
-        None,
-    )
+    roles = _named_roles(cells)
     told = cells.pop(FIRST).eq(True) if FIRST in cells else None
     first = told if told is not None or roles is None else roles.map(_MOVES_FIRST).astype(bool)
     open_to_roles = "decision" not in cells or names_roles(cells.decision)
@@ -56,7 +69,7 @@ def with_roles(cells: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, pd.
     if "offer" in cells and "generous" not in cells:
         if open_to_roles or (cells.decision == ACCEPT.name).all():
             return _offers_and_answers(cells, first, reading)
-    elif first is not None and open_to_roles and not reading.options.decision:
+    elif first is not None and open_to_roles and reading.options.decision in _ANY_OF_TRUST:
         of_trust = reading.game is not None and reading.game.decisions[0].name == SEND.name
         if of_trust or (roles is not None and roles.isin(_OF_TRUST).any()):
             reading.steps.append("An investor's move is `send`, and a trustee's `return`.")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import Replay
-from mesa_reciprocity.inference import import_log
+from mesa_reciprocity.inference import fit, import_log
 
 # The two change roles in round 3.
 PAIRS = pd.DataFrame(
@@ -76,9 +76,31 @@ def test_otree_wide_with_fields_of_the_group(game):
     check(game, wide, {name: f"group.{own}" for name, own in GAMES[game][0]["columns"].items()})
 
 
-def test_one_column_of_amounts_and_one_of_roles():
+def test_otrees_sample_ultimatum_needs_only_its_roles_and_pie():
+    names = {
+        "x": "group.amount_offered",
+        "y": "group.offer_accepted",
+        "group": "group.id_in_subsession",
+    }
+    names |= {"participant": "participant.code", "round": "subsession.round_number"}
+    table = by_person().assign(payoff=[6, 0, 5, 4, 0, 5]).rename(columns=names)
+    columns = {"offer": names["x"], "accept": names["y"]}
+    for game in (None, "ultimatum:offers=free"):
+        imported = import_log(table, columns=columns, first_mover={"seat": 1}, pie=10, game=game)
+        assert list(imported.log.action) == [4, 1, 5, 1, 0, 1] and not imported.notes
+
+
+@pytest.mark.parametrize("who", [{"group": 1}, {"role": ["proposer"] * 3 + ["responder"] * 3}])
+def test_a_fit_does_not_take_proposers_for_responders(who):
+    table = by_person().drop(columns="group").rename(columns={"x": "offer", "y": "action"})
+    with pytest.raises(InputError, match="proposers' rows"):
+        fit(table.assign(pie=10, **who), "cox-responder")
+
+
+@pytest.mark.parametrize("fitted", [None, "return"])
+def test_one_column_of_amounts_and_one_of_roles(fitted):
     table = PAIRS.assign(participant=PAIRS.one, role=["Investor", "trustee", "Investor"])
-    log = import_log(table, columns={"action": "x"}).log
+    log = import_log(table, columns={"action": "x"}, decision=fitted).log
     assert (list(log.decision), list(log.action)) == (["send", "return", "send"], [4, 1, 5])
 
 
