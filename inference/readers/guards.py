@@ -196,6 +196,9 @@ def _ask_about_payoffs(log: pd.DataFrame, reading: Reading) -> None:
         except InputError as error:
             reading.notes.append(f"The payoffs could not be checked. {error}")
             return
+        if lacking := replay.experiment.unknown:
+            reading.notes.append(f"The payoffs are not checked: --game lacks {', '.join(lacking)}.")
+            return
         if len(wrong := replay.contradictions):
             first = replay.log.iloc[wrong[np.argmin(replay.log["_place"].to_numpy()[wrong])]]
             found = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from mesa_reciprocity.agents import InputError, ResultWarning
+from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.environments import read_log
 from mesa_reciprocity.inference import bids_events, fit, import_log
 from numpy.testing import assert_array_equal
@@ -76,8 +76,7 @@ def test_the_times_of_scans_come_before_names_and_numbers(study, write, names):
 def test_events_go_back_under_the_names_that_they_came_with(study, tmp_path, name):
     study([name]).to_csv(tmp_path / "log.csv", index=False)
     log = read_log(tmp_path / "log.csv")
-    with pytest.warns(ResultWarning, match="never varies"):
-        (written,) = bids_events(fit(log, "logit", prior_only=True, draws=20), log, task="ug").files
+    (written,) = bids_events(fit(log, "logit", prior_only=True, draws=20), log, task="ug").files
     assert tmp_path / written == next(tmp_path.rglob("*_events.tsv"))
 
 

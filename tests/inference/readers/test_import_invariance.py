@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from mesa_reciprocity.environments import read_log, write_log
 from mesa_reciprocity.inference import import_log, log_likelihood
 
 PEOPLE = 4
+# Each example takes half a second, and shrinking a failure takes hundreds.
+few = settings(max_examples=6, phases=[Phase.generate])
 RULES = {
     "pairs": ("cure:tolerance=1,lapse=0.1", "dilemma"),
-    "ring": ("roth-erev:lapse=0.1", "dilemma:R=3"),
+    "ring": ("roth-erev:lapse=0.1", "dilemma:R=3,S=0,T=5,P=1"),
     "groups": ("cure:tolerance=0,lapse=0.1", "public-goods"),
     "offers": ("norm-learning:lapse=0.1", None),
 }
@@ -61,21 +63,21 @@ def assert_same_likelihood(kind, log, changed):
 kinds = st.sampled_from(list(RULES))
 
 
-@settings(max_examples=6)
+@few
 @given(kinds, seeds)
 def test_shuffling_rows(kind, seed):
     log = simulated(kind, seed)
     assert_same_likelihood(kind, log, log.sample(frac=1, random_state=seed))
 
 
-@settings(max_examples=6)
+@few
 @given(kinds, seeds, names)
 def test_renaming_participants(kind, seed, ids):
     assert_same_likelihood(kind, simulated(kind, seed), simulated(kind, seed, ids))
 
 
 @pytest.mark.filterwarnings("ignore:Acceptance falls")
-@settings(max_examples=6)
+@few
 @given(kinds, seeds, names, st.sampled_from(["log.csv", "log.parquet"]), st.booleans())
 def test_writing_and_rereading(kind, seed, ids, name, by_import):
     with tempfile.TemporaryDirectory() as folder:

@@ -117,9 +117,10 @@ def test_named_offers_stay_amounts(load):
 
 def test_payoffs_are_checked_against_the_game(load):
     text = "participant,round,group,action,payoff\na,1,1,C,0\nb,1,1,D,5\n"
-    assert load(text, game="dilemma").warnings == []
+    assert load(text, game="dilemma:R=3,S=0,T=5,P=1").notes == []
+    assert "lacks R, S, P" in load(text, game="dilemma:T=4").notes[0]
     with pytest.raises(InputError, match="1 of 2 recorded payoffs.*row 3, column 'payoff'"):
-        load(text, game="dilemma:T=4")
+        load(text, game="dilemma:R=3,S=0,T=4,P=1")
 
 
 def test_columns_are_joined_extracted_and_set_aside(load):
