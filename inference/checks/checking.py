@@ -132,7 +132,9 @@ def check(
     by = by or fit.settings["by"]
     seed = secrets.randbits(32) if seed is None else seed
     *streams, pairing = np.random.SeedSequence(seed).spawn(3)
-    replay, scored, draw, doubts = fit.replay, fit.scored, partial(predicted_moves, fit), []
+    replay, scored, draw = fit.replay, fit.scored, partial(predicted_moves, fit)
+    doubts: list[str] = []
+    notes: list[str] = []
     table = None if log is None else open_log(log, game or fit.experiment.stated)
     lacking = {*filter(None, [by]), *filter_columns(where)} - set(fit.log)
     if table is None or (lacking & set(table) and game is None and _is_fitted(fit, table)):
@@ -145,7 +147,9 @@ def check(
     else:
         replay = replay_of(fit, table.assign(**{PLACE: np.arange(len(table))}), game)
         others, rows = OtherPeople(fit, replay), replay.log
-        scored, draw, doubts = others.scored, partial(others.moves), fitted_sessions(fit, replay)
+        scored, draw = others.scored, partial(others.moves)
+        if seen := fitted_sessions(fit, replay):
+            notes.append(f"{len(seen)} sessions of this log were fitted, so the check is lenient.")
         wanted = True if where is None else select_rows(table, where, "--where")[rows[PLACE]]
     wanted = wanted & np.ones(len(scored), dtype=bool)
     if not (wanted & scored).any():
@@ -154,7 +158,6 @@ def check(
     if not fit.settings["prior_only"] and not fit.diagnostics["converged"]:
         doubts.append("The fit did not converge, so these agents may be wrong. See its report.")
     free: Rerun | ScenarioRun | None = None
-    notes: list[str] = []
     if design is not None:
         free = ScenarioRun(fit, replay, people, wanted, design, by)
         doubts += free.warnings
@@ -166,7 +169,7 @@ def check(
         seated = (players or "fitted") if log is None else None
         try:
             free = Rerun(fit, replay, people, wanted & scored, roles, seated, rng)
-            notes = free.notes
+            notes += free.notes
             doubts += _noise_doubts(replay)
         except MissingDesign as error:
             doubts.append(f"The agents could not run free. {error}")

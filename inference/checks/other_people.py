@@ -41,12 +41,9 @@ def replay_of(fit: Fit, log: pd.DataFrame, game: GameSpec | None = None) -> Repl
 
 
 def fitted_sessions(fit: Fit, replay: Replay) -> list[str]:
-    """A warning if another log holds sessions that the fit has seen."""
-    seen = len(np.intersect1d(_session_digests(fit.replay), _session_digests(replay)))
-    return [
-        f"{seen} of this log's sessions were fitted too, so they are no test of the fit. "
-        "Drop them from the log, or forecast with --leave-out."
-    ] * bool(seen)
+    """The sessions of another log that the fit has seen, whatever they are called there."""
+    digests = _session_digests(replay)
+    return digests.index[digests.isin(_session_digests(fit.replay))].tolist()
 
 
 def _session_digests(replay: Replay) -> Any:

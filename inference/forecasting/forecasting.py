@@ -23,7 +23,15 @@ from ..estimation.results import Fit
 from ..likelihood.preparing import Log
 from . import track_record
 from .conditions import CONDITION
-from .errors import CONDITION_VALUE, Forecasted, Played, baseline_entries, error_in, fit_entry
+from .errors import (
+    CHANCE,
+    CONDITION_VALUE,
+    Forecasted,
+    Played,
+    baseline_entries,
+    error_in,
+    fit_entry,
+)
 from .folds import FEWEST_CONDITIONS
 from .plan import FITTED, OTHER, FitSource, Plan, named_fits
 from .replaying import Part
@@ -90,11 +98,42 @@ def forecast(
 ) -> Forecast:
     """Replay designs that the fits have not seen with new people, and score the result.
 
-    `"lab-people"` stands for a fit, and a public study that the log is from is left out of it.
-    With `leave_out`, each fit is refitted without each value of that column, or each of `folds`
-    sets of them, and `log` supplies columns that the fits lack. Without it, `log` is another
-    experiment, of `game` if not the fits' own. `by` is the column to report by. Finished refits are
-    kept in the folder `parts`, so that an interrupted run resumes.
+    Parameters
+    ----------
+    fits : Fit, path, "lab-people", or a list or dict of them
+        Fits of one log, or their folders. A dict names them. A public study that the log is from
+        is left out of `lab-people`.
+    leave_out : str, optional
+        A column of the fitted log. Each of its values is forecast by a refit without it.
+    log : DataFrame or path, optional
+        Another experiment to forecast. With `leave_out`, the fitted log, for its other columns.
+    by : str, optional
+        The column whose values are reported apart. By default, `leave_out`.
+    folds : int, optional
+        Leave the values out in so many sets, and not one by one.
+    game : str or Game, optional
+        The game of the other log, if it is not the fits'.
+    other_role : Fit, path, rule, or a list of them, optional
+        Who makes each of the game's other decisions.
+    replicates, interval, seed
+        How often each design is played, the share that intervals hold, and the seed.
+    workers, scheduler : optional
+        How many processes refit, or the address of a Dask cluster that does.
+    parts : path, optional
+        A folder for finished refits, so that an interrupted run resumes.
+    allow_code : bool
+        Whether to run the Python files that a saved fit names.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Forecast
+        With the tables `errors`, `forecasts`, `courses` and `conditions`.
+
+    Examples
+    --------
+    >>> mr.forecast("results/fit", leave_out="treatment").errors  # doctest: +SKIP
     """
     check_sizes(replicates, interval)
     named = named_fits(fits, allow_code)
@@ -144,7 +183,7 @@ def forecast(
     conditions = conditions.drop(columns=column, errors="ignore").rename_axis(column).reset_index()
     outer = [result for part, result in done.items() if not part.inner]
     notes = list(dict.fromkeys([*plan.notes, *_notes(outer, plan)]))
-    doubts = plan.doubts + _doubts(done)
+    doubts = [*plan.doubts, *_chance_only(forecasts), *_doubts(done)]
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)
     written = {"format": track_record.FORMAT, "by": column, "fits": records}
@@ -211,8 +250,9 @@ def _fit_entry(
         bounds, public = plan.bounds(statistic, bounds), plan.records.get(name)
         own = error_in(inner, bounds)
         for condition in fold.left_out:
-            errors[condition] = own or (
-                public.error(statistic, condition, bounds) if public else None
+            hidden = fold.left_out if plan.target == FITTED else frozenset()
+            errors[condition] = (
+                public.error(statistic, condition, bounds, own, hidden) if public else own
             )
     trials = [played.table(CONDITION_VALUE), *(inner if plan.target == OTHER else ())]
     overall = error_in(trials, plan.bounds(statistic, played.bounds))
@@ -244,6 +284,17 @@ def _notes(outer: Sequence[Mapping[str, Any]], plan: Plan) -> list[str]:
     if lost := len(plan.observed[plan.target].rows) - len(played):
         notes.append(f"Left out on both sides: {lost:,} moves whose other side is unknown.")
     return list(dict.fromkeys(notes))
+
+
+def _chance_only(forecasts: pd.DataFrame) -> list[str]:
+    main = forecasts[forecasts.statistic == forecasts.statistic.iloc[0]]
+    if not (count := int((main.interval == CHANCE).sum())):
+        return []
+    return [
+        f"{count} of the intervals hold chance only, and so are too narrow. No public study shows "
+        f"the model's error there, and measuring it needs {FEWEST_CONDITIONS} conditions in the "
+        "fitted log (see --by)."
+    ]
 
 
 def _doubts(done: Done) -> list[str]:

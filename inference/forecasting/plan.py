@@ -24,7 +24,7 @@ from ..posterior.columns import column_from
 from . import conditions
 from .baselines import MEAN, REGRESSION
 from .conditions import CONDITION, PLAYED, Observed
-from .folds import FEWEST_CONDITIONS, Fold, InnerFold, in_order, inner_trials, nested_folds
+from .folds import Fold, InnerFold, in_order, inner_trials, nested_folds
 from .public import PublicRecord
 from .replaying import Forecaster, Part
 from .track_record import model_digest
@@ -107,6 +107,7 @@ class Plan:
         if not leave_out:
             if by:
                 conditions.check_column(given, by, "--by")
+            given = self._unfitted(given) if self.first else given
             self.logs[OTHER] = conditions.marked(given, by, by)
         self._settings: dict[tuple[str, str], pd.DataFrame] = {}
         self.records: dict[str, PublicRecord] = {}
@@ -259,28 +260,32 @@ class Plan:
             )
         if record := PublicRecord.of(source, replay):
             self.records[name] = record
-            self.notes += record.outside()
+            self.notes += record.outside() if record.borrows else []
 
     def _replay(self, fit: Fit | None, which: str) -> Replay:
         if fit is None:
             return Replay(self.logs[which], self.decision.name, self._game)
         if which == FITTED:
             return Replay(self.logs[which], fit.decision.name, fit.experiment)
-        replay = replay_of(fit, self.logs[which], self._game)
-        self.doubts += [doubt for doubt in fitted_sessions(fit, replay) if doubt not in self.doubts]
-        return replay
+        return replay_of(fit, self.logs[which], self._game)
+
+    def _unfitted(self, log: pd.DataFrame) -> pd.DataFrame:
+        """Sessions that were fitted are no test of a fit."""
+        seen = fitted_sessions(self.first, replay_of(self.first, log, self._game))
+        if log.session.isin(seen).all():
+            raise InputError(
+                "Every session of --log was fitted, so it is no test of the fit. Give another log, "
+                "or forecast with --leave-out."
+            )
+        self.notes += [f"{len(seen)} sessions of the log were fitted, and are left out."] * bool(
+            seen
+        )
+        return log[~log.session.isin(seen)]
 
     def _folds(self, count: int | None) -> list[Fold]:
         order = []
         if fitted := self.observed.get(FITTED):
             order = in_order(fitted.settings.groupby(fitted.rows[CONDITION]).mean())
-        if len(order) < FEWEST_CONDITIONS and self.fits.keys() - self.records.keys():
-            has = f"{len(order)} of `{self.column}`" if self.column else "no such column"
-            self.doubts.append(
-                "The intervals hold chance only, and not the error of the model, so they are too "
-                f"narrow. That needs {FEWEST_CONDITIONS} conditions (see --by), and the fitted log "
-                f"has {has}."
-            )
         if self.target == OTHER:
             everything = frozenset(self.observed[OTHER].rows[CONDITION].tolist())
             if inner := inner_trials(order):

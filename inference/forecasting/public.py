@@ -10,29 +10,31 @@ from ...agents.rules.lab_people import LabPeople
 from ...environments.logs.replay import Replay
 from ..evidence import evidence_for
 from ..evidence.allowances import Allowances
-from ..evidence.errors import regression
+from ..evidence.errors import Evidence, regression
+from ..evidence.families import family_of
 from .baselines import MEAN, REGRESSION
 from .conditions import CONDITION
 from .errors import Forecasted
+from .folds import Conditions
 from .track_record import Error
 
 
 class PublicRecord:
     """The evidence on one source in the conditions of a marked log."""
 
-    def __init__(self, allowances: Allowances, replay: Replay) -> None:
-        self._allowances, self._evidence = allowances, allowances.evidence
-        self._features = self._evidence.features_by(replay, replay.log[CONDITION])
+    def __init__(self, source: Any, evidence: Evidence, replay: Replay) -> None:
+        self._source, self._evidence, self._condition = source, evidence, replay.log[CONDITION]
+        self._features = evidence.features_by(replay, self._condition)
+        # Whether it plays a default rule that rests on the studies.
+        self.borrows = isinstance(source, LabPeople) or bool(source.settings["borrowed"])
 
     @classmethod
     def of(cls, source: Any, replay: Replay) -> "PublicRecord | None":
-        """None unless the source is `lab-people`, or a fit that started from it."""
-        lab = isinstance(source, LabPeople)
-        if not (lab or source.settings["borrowed"]) or not (found := evidence_for(replay.game)):
-            return None
-        if lab:
-            return cls(Allowances(found), replay)
-        return cls(Allowances.of_fit(found, source.players(), source.scored, False), replay)
+        """None unless there are studies of the game, and a fit is of a game like it."""
+        found = evidence_for(replay.game)
+        if found and (isinstance(source, LabPeople) or family_of(source.game) is found.family):
+            return cls(source, found, replay)
+        return None
 
     def outside(self) -> list[str]:
         designs = (design.to_dict() for _, design in self._features.iterrows())
@@ -40,9 +42,22 @@ class PublicRecord:
             dict.fromkeys(text for each in designs for text in self._evidence.outside(each))
         )
 
-    def error(self, statistic: str, condition: int, bounds: Any) -> Error | None:
-        found = self._allowances.level(statistic, self._features.loc[condition].to_dict())
-        return None if found is None else Error(found.error, self._evidence.folds, *bounds)
+    def error(
+        self, statistic: str, condition: int, bounds: Any, own: Error | None, hidden: Conditions
+    ) -> Error | None:
+        """`own` is what the fitted log's conditions showed, and `hidden` those left out of it."""
+        if own and hidden:
+            return own
+        source, allowances = self._source, Allowances(self._evidence)
+        if not isinstance(source, LabPeople):
+            rows = source.scored & (~self._condition.isin(hidden).to_numpy() if hidden else True)
+            allowances = Allowances.of_fit(self._evidence, source.players(), rows, bool(own))
+        found = allowances.level(statistic, self._features.loc[condition].to_dict())
+        if found is None or not (self.borrows or found.error):
+            return own
+        if own:
+            return own._replace(sd=float(np.hypot(own.sd, found.error)))
+        return Error(found.error, self._evidence.folds, *bounds)
 
     def baselines(
         self, people: Any, statistic: str, rows: pd.DataFrame

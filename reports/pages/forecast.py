@@ -145,8 +145,8 @@ def _methods(forecast: Forecast) -> str:
     )
     if public := settings["public_errors"]:
         error += (
-            f" For {' and '.join(public)}, without such a leave-out, the errors are those of "
-            "left-out public studies."
+            f" For {' and '.join(public)}, the error of changes that no such leave-out covers was "
+            "taken from public studies."
         )
     if not settings["data"]:
         return (

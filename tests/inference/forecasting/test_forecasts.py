@@ -10,6 +10,7 @@ from mesa_reciprocity.agents import InputError
 from mesa_reciprocity.cli import main
 from mesa_reciprocity.environments import Design, Group, run
 from mesa_reciprocity.inference import check, fit
+from mesa_reciprocity.inference.evidence import evidence_for
 from mesa_reciprocity.inference.forecasting import replaying
 from mesa_reciprocity.inference.forecasting.folds import nested_folds
 from mesa_reciprocity.inference.forecasting.forecasting import forecast
@@ -255,3 +256,21 @@ def test_the_baselines_stay_within_the_range_of_the_moves(log):
     courses = forecast(fitted(steep, None), leave_out="arm", folds=2, **QUICK).courses
     line = courses.query("fit == 'regression'")["mean"]
     assert (line.min(), line.max()) == (0, 1)
+
+
+def test_fitted_sessions_are_left_out_and_public_studies_give_the_error_among_strangers():
+    pairs, strangers = (
+        run(Design("dilemma", f"{name}:size=20", "coin", rounds=10), seed=seed).log.assign(
+            session=name, arm=name
+        )
+        for seed, name in enumerate(("pairs", "well-mixed"))
+    )
+    people, evidence = fit(pairs, "coin:lapse=0", **ML), evidence_for("dilemma")
+    found = forecast({"fit": people}, log=pd.concat([pairs, strangers]), by="arm", **QUICK)
+    [row] = rows_of(found, "fit").itertuples()
+    moved = evidence.record.set_index("kind").ignored["strangers"]
+    reach = np.hypot(evidence.margin(moved), 1.645 * (0.25 / 200) ** 0.5)
+    assert row.Index == "well-mixed" and not found.warnings
+    assert (row.high - row.low) / 2 == pytest.approx(reach, abs=0.01)
+    with pytest.raises(InputError, match="Every session of --log was fitted"):
+        forecast(people, log=pairs, **QUICK)
