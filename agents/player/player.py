@@ -113,13 +113,15 @@ class Player:
 
     def choose(self, partner: Hashable = None, **situation: Any) -> int:
         """1 for yes or 0 for no, or an amount. Give amounts, such as `offer`, in per cent."""
-        chances = self.probability(partner, **situation)
-        if isinstance(chances, np.ndarray):
-            action = int(self.rng.choice(len(chances), p=chances / chances.sum()))
+        seat = self._partners.seat(partner)
+        values, fields, state = self._meet(seat, situation)
+        (chances,) = self._steps.run("choose", values, state, fields)
+        if type(chances) is list:
+            action = int(self.rng.choice(len(chances), p=chances / np.sum(chances)))
         else:
             action = 1 if self.rng.random() < chances else 0
         situation["own"] = action
-        self._partners.seat(partner).chosen = situation
+        seat.chosen = situation
         return action
 
     def learn(self, partner: Hashable = None, **outcome: Any) -> None:
@@ -196,6 +198,7 @@ class Player:
         vars(self).update(self._values)
         rule = self._rule = assignment.rule.with_values(**self._values)
         self._steps, self._partners = Steps(rule), Partners()
+        self._by_row = bool(self._varying or rule.contexts)
         self._facts = {name: fields[name] for name in fields} | {"match": 1}
         self._highest = dict.fromkeys([*self._steps.reads.all, *self._facts]) | _highest(rule)
         # The fields that all partners share, by their place in the state. None until started.
@@ -214,13 +217,19 @@ class Player:
 
     def _meet(self, seat: Seat, given: dict[str, Any]) -> tuple[Any, dict[str, Any], list[Any]]:
         """The parameters, the fields and the state with which the player meets this situation."""
-        for name, value in given.items():
-            if (highest := self._highest.get(name, 0)) is not None:
-                self._check(name, value, highest)
-        values, first = self._values, seat.round == 1
-        fields = {**self._facts, "round": seat.round, "new_partners": first, **given}
+        for name in given:
+            value = given[name]
+            if (highest := self._highest.get(name)) is None:
+                # A fit's formulas may read any column.
+                if name not in self._highest and not self._varying:
+                    raise unknown("field", name, self._highest)
+            elif not (isinstance(value, _NUMBERS) and 0 <= value <= highest):
+                raise InputError(f"{name} is {value!r}. Give 0 to {highest}.")
+        values, fields = self._values, self._facts.copy()
+        fields["round"], fields["new_partners"] = seat.round, seat.round == 1
+        fields |= given
         context: tuple[float, ...] = ()
-        if self._varying or self._rule.contexts:
+        if self._by_row:
             arrays, member = self._steps.arrays(fields), np.zeros(1, dtype=np.intp)
             context = tuple(arrays[name].item() for name in self._rule.contexts)
             values = values | {
@@ -233,17 +242,10 @@ class Player:
             earlier = seat.earlier.pop(context, ())
             state = self._steps.run("restart" if earlier else "start", values, earlier, fields)
             seat.states[context] = state
-        for place, value in self._personal.items():
+        for place in self._personal:
+            value = self._personal[place]
             state[place] = self._personal[place] = state[place] if value is None else value
         return values, fields, state
-
-    def _check(self, name: str, value: Any, highest: float) -> None:
-        if name in self._highest:
-            if not (isinstance(value, _NUMBERS) and 0 <= value <= highest):
-                raise InputError(f"{name} is {value!r}. Give 0 to {highest}.")
-        # A fit's formulas may read any column.
-        elif not self._varying:
-            raise unknown("field", name, self._highest)
 
 
 def _highest(rule: Rule) -> dict[str, Any]:

@@ -179,3 +179,13 @@ def test_scopes_the_clock_and_the_games_settings(kind):
     player.new_match()
     assert player.probability("a") == 0.21
     assert player.state("a") == {"here": 0, "match": 0, "ever": 10}
+
+
+def test_the_others_mean_contribution_is_in_tokens():
+    rule = "conditional-contributor:spread=0,fall=0.5"
+    player = Player(rule, game=make_game("public-goods:endowment=20"))
+    assert player.choose() == 10
+    player.learn(others=8, payoff=20)
+    assert player.choose() == 9
+    with pytest.raises(InputError, match="others is 21. Give 0 to 20"):
+        player.learn(others=21)

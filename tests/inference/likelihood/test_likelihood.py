@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import InputError
+from mesa_reciprocity.agents import InputError, Real, ResultWarning, Rule, ops
 from mesa_reciprocity.environments import Design, run
-from mesa_reciprocity.inference import log_likelihood
+from mesa_reciprocity.inference import fit, log_likelihood
 from scipy.special import expit
 
 
@@ -68,3 +68,23 @@ def test_values_give_each_participant_their_own_and_leave_the_rest_unscored():
 def test_bad_input(rule, options, message):
     with pytest.raises(InputError, match=message):
         log_likelihood(responders(offer=40, action=1), rule, **options)
+
+
+def test_an_untraced_rule_lapses_among_the_amounts_within_its_limit():
+    class Untraced(Rule):
+        keen = Real(0.5, low=0, high=1)
+
+        def choose(self, state, situation):
+            keen = np.hypot(self.keen, 0.0)
+            return keen * ops.one_hot(1.0, self.options) + (1 - keen) * ops.one_hot(
+                0.0, self.options
+            )
+
+    # With 3 tokens, 2 and 3 are lapses and half of all lapses. Someone else has 9, and gives 0.
+    actions = [0] * 40 + [1] * 40 + [2, 3] * 10
+    log = pd.DataFrame({"participant": 1, "round": range(1, 101), "action": actions, "tokens": 3})
+    log.loc[100] = 2, 1, 0, 9
+    options = {"method": "ml", "bootstrap": 0, "starts": 1, "seed": 1, "progress": False}
+    with pytest.warns(ResultWarning, match="cannot be compiled"):
+        found = fit(log, Untraced, game="public-goods:endowment=@tokens,r=1.6", **options)
+    assert found.population.set_index("parameter")["mean"]["lapse"] == pytest.approx(0.4, abs=0.01)
