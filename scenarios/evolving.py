@@ -110,8 +110,8 @@ def _call(condition: Condition) -> Callable[[], Evolution | Fixation]:
     for key in ("games", "rounds", "horizon"):
         if type(settings.get(key, 1)) is not int:
             raise InputError(f"{key} cannot be {settings[key]!r}. Give a whole number.")
-    if key := min(scenario.model_fields_set & set(AGENT_KEYS), default=None):
-        raise InputError(f"The process {process} has no agents, so {key} means nothing. Drop it.")
+    if idle := min(scenario.model_fields_set & set(AGENT_KEYS), default=None):
+        raise InputError(f"The process {process} has no agents, so {idle} means nothing. Drop it.")
     if "rounds" in scenario.model_fields_set and scenario.rounds != 1:
         raise InputError(
             f"The process {process} uses long-run payoffs, or those under a continuation "

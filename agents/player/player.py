@@ -117,7 +117,7 @@ class Player:
         values, fields, state = self._meet(seat, situation)
         (chances,) = self._steps.run("choose", values, state, fields)
         if type(chances) is list:
-            action = int(self.rng.choice(len(chances), p=chances / np.sum(chances)))
+            action = int(self.rng.choice(len(chances), p=np.divide(chances, np.sum(chances))))
         else:
             action = 1 if self.rng.random() < chances else 0
         situation["own"] = action

@@ -202,9 +202,9 @@ class Plan:
             fit.players("new")
             if fit.settings["prior_only"]:
                 raise InputError(f"{fit.label} holds its prior alone. Forecast with a real fit.")
-            if name := min(set(covariates_of(fit)) & set(PLAYED), default=None):
+            if moved := min(set(covariates_of(fit)) & set(PLAYED), default=None):
                 raise InputError(
-                    f"{fit.label} has `{name}` in a formula, and a forecast may read none of the "
+                    f"{fit.label} has `{moved}` in a formula, and a forecast may read none of the "
                     "recorded moves. Let the rule read it instead."
                 )
             if leave_out and leave_out == fit.settings["by"]:
