@@ -42,7 +42,10 @@ HEADINGS = {
     "log_likelihood": "log-likelihood",
 }
 # An estimate and its bounds have the same digits.
-_ESTIMATE = re.compile(r"mean|median|sd|se|estimate|forecast|observed|true|(\w+_)?(low|high)")
+_ESTIMATE = re.compile(
+    r"mean|median|sd|se|model_error|estimate|forecast|observed|true|(\w+_)?(low|high)"
+)
+_DECIMALS = {"r_hat": 3, "ess": 0, "ess_bulk": 0, "ess_tail": 0}
 # Journals refuse matplotlib's default Type 3 fonts, and outlines cannot be edited.
 EDITABLE_TEXT: dict[Any, Any] = {"pdf.fonttype": 42, "svg.fonttype": "none"}
 
@@ -91,6 +94,7 @@ class Table:
         decimals = {
             name: _decimals(floats[estimates if name in estimates else [name]]) for name in floats
         }
+        decimals |= {name: _DECIMALS[name] for name in floats if name in _DECIMALS}
         return [
             [
                 _fixed(value, decimals[name]) if name in decimals else cell(value)

@@ -42,6 +42,7 @@ def contents(readme: str) -> str:
     """The site's menu follows the README's table of pages."""
     rows = re.findall(r"^\| ([^|]+) \| (.*docs/.*) \|$", readme, re.MULTILINE)
     parts = {title: re.findall(r"\((docs/[\w/-]+)\.md\)", links) for title, links in rows}
+    parts["Upgrading"] = ["CHANGELOG"]
     parts["Tables from the code"] = [f"reference/{name}" for name in PAGES]
     parts["Python reference"] = [f"api/{layer}" for layer in LAYERS]
     return "".join(
@@ -53,7 +54,7 @@ def contents(readme: str) -> str:
 def main() -> int:
     shutil.rmtree(SOURCE, ignore_errors=True)
     shutil.copytree(ROOT / "docs", SOURCE / "docs", ignore=shutil.ignore_patterns("site"))
-    for name in ("LICENSE", "CITATION.cff"):
+    for name in ("LICENSE", "CITATION.cff", "CHANGELOG.md"):
         shutil.copy(ROOT / name, SOURCE)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     (SOURCE / "index.md").write_text(readme + contents(readme), encoding="utf-8")

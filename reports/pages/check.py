@@ -216,9 +216,9 @@ def page(check: Check) -> Page:
             Table(
                 "Summary statistics",
                 single,
-                "mean, low and high are the agents'. switching is the share of moves that differ "
-                "from one's last, constant the share of people who never vary, and spread the "
-                "standard deviation of people's means.",
+                "mean, lower and upper are the agents'. switching is the share of moves that "
+                "differ from one's last, constant the share of people who never vary, and spread "
+                "the standard deviation of people's means.",
                 "statistics.csv",
             ),
             Table(

@@ -151,7 +151,7 @@ def page(comparison: Comparison) -> Page:
             Table(
                 TITLES[method],
                 _shown(rows),
-                f"{QUESTIONS[method]} low and high bound the difference's "
+                f"{QUESTIONS[method]} Lower and upper bound the difference's "
                 f"{100 * comparison.settings['interval']:g}% interval. per_move is the geometric "
                 f"mean probability of the {rows.decisions.iloc[0]:,} moves.",
                 "comparison.csv",

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import tomli_w
 from matplotlib.figure import Figure
 
 from ...inference.evidence import evidence_for
@@ -139,7 +140,7 @@ def page(result: Demo) -> Page:
         repeat={
             "seed": result.seed,
             "scenario": WHAT_IF.format(seed=result.seed),
-            "experiment": str(EXPERIMENT),
+            "experiment": tomli_w.dumps(EXPERIMENT),
             "fit": f"reciprocity fit log.csv --rule cox-responder --seed {result.seed}",
             "versions": versions("pymc"),
         },

@@ -113,5 +113,5 @@ def _described(fit: Fit) -> str:
     if model.shares:
         text.append("A row for a rule or for a discrete value is its share of the people.")
     if table["low"].notna().any():
-        text.append(f"low and high bound a {percent(fit)} interval.")
+        text.append(f"Lower and upper bound a {percent(fit)} interval.")
     return " ".join(text)

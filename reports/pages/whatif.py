@@ -104,12 +104,12 @@ def _tables(result: WhatIf) -> Iterator[Table]:
     if len(result.contrasts):
         yield Table("Contrasts", _estimates(result, result.contrasts), CONTRASTS, "contrasts.csv")
     caption = (
-        f"low and high are what one experiment of this size may show ({words.per_cent(result)})"
+        f"Lower and upper are what one experiment of this size may show ({words.per_cent(result)})"
     )
     caption += "; the expected pair is the estimates' uncertainty" * (result.per_draw > 1)
     if result._error:
         caption += "; model error was added to each side, and is blank where nothing has tested it"
-    caption += "; se is Monte Carlo error."
+    caption += "; SE is Monte Carlo error."
     yield Table("Conditions", _estimates(result, result.summary), caption, "summary.csv")
     if result.distances is not None:
         table = result.distances.sort_values("beyond", key=lambda tick: tick == 0, kind="stable")

@@ -73,6 +73,7 @@ OPTIONS = [
     f"import ztree.xls --column action=Give --yes 1 --table subjects {NEW} | --table drafts",
     f"import bids --pie 100 {NEW} | --order pre,post",
     f"import pairs.csv {NEW} | --row-per pair",
+    f"import roles.csv --game trust:endowment=10,multiplier=3 --column action=amount {NEW} | --first-mover seat=1",
     f"import twice.csv --repeated first {NEW} | --repeated last",
     f"import pd.csv {NEW} | --keep arm=x",
     f"import mails.csv {NEW} | --keep-column email",
@@ -137,8 +138,8 @@ IN_PARTS = ["simulate s.toml", "evolve e.toml", RECOVER, f"{COMPARE} --leave-out
 # These leave the result as it is, and have tests of their own below.
 ELSEWHERE = {f"{line.split()[0]} {flag}" for line in IN_PARTS for flag in ("--workers", "--scheduler")}  # fmt: skip
 ELSEWHERE |= {"fit --cores", "fit --progress", "explore --port", "explore --browser"}
-# tests/reports/test_li2022.py has it.
-ELSEWHERE |= {"reproduce --log"}
+# These need the studies' files: see tests/reports/test_li2022.py and tests/inference/evidence.
+ELSEWHERE |= {"reproduce --log", "collect --family", "collect --replicates", "collect --out"}
 
 SCENARIO = """seed = 1
 rounds = 3
@@ -176,6 +177,7 @@ def inputs(bench):
         "coded.toml": 'rounds = 3\ngame = "ultimatum"\nstructure = "pairs:size=4"\n'
         'players.rules = [{fit = "coded"}, "logit"]',
         "old.csv": "",
+        "roles.csv": "participant,group,seat,round,amount\na,1,1,1,4\nb,1,2,1,6\n",
         "sessions.csv": "session,room\n0,a\n1,b\n2,a\n3,b\n",
         "mails.csv": "participant,round,action,email\n1,1,1,a@example.org\n2,1,0,b@example.org\n",
         "pairs.csv": "participant,partner,round,action,others\n1,2,1,1,0\n1,2,2,0,0\n",

@@ -98,6 +98,7 @@ KEYS_OF = {
         'game.weighted = true < structure = {file = "net.csv"}',
         f"game.reputation_rounds = 3 < {LINKING}",
         f'game.points = 4 < {GROUPS}; game.noise = 0; game.endowment = 20; game.punishment = 3; players.a.rules = "random"; players.b.rules = "random"',
+        f'structure.roles_apart = true < {PROPOSERS}; structure = {{name = "well-mixed", size = 12}}',
         "structure.size = 10",
         "structure.degree = 2",
         'structure.members = 3 < structure.name = "groups"',
