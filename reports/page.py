@@ -113,7 +113,7 @@ class Page:
     finding: str
     # Whether the diagnostics allow the finding, in a sentence.
     verdict: str = ""
-    # Each stands beside the finding.
+    # Each stands beside the finding. These and the notes are the result's, which `page_of` adds.
     warnings: Sequence[str] = ()
     plates: Sequence[Plate] = ()
     tables: Sequence[Table] = ()
@@ -128,7 +128,8 @@ class Page:
     sound: bool = True
 
     def html(self, command: str | None = None) -> str:
-        repeat = ({"command": command} if command else {}) | dict(self.repeat)
+        facts = {"command": command, **self.repeat}
+        repeat = {name: value for name, value in facts.items() if value is not None}
         return self._rendered("report.html", repeat=repeat)
 
     def summary_html(self) -> str:

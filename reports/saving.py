@@ -21,8 +21,8 @@ FIGURE_KINDS = ("png", "pdf", "svg")
 
 def page_of(result: Result) -> Page:
     module: Any = import_module(f".pages.{result.kind}", __package__)
-    page = module.page(result)
-    return replace(page, notes=list(dict.fromkeys([*page.notes, *result.notes])))
+    notes = list(dict.fromkeys(result.notes))
+    return replace(module.page(result), warnings=result.warnings, notes=notes)
 
 
 def report_html(result: Result) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from ...runtime.wording import joined
 from ..estimation.results import Fit
 from ..posterior.held_out import rough_densities
 from .scores import Score
@@ -16,12 +17,12 @@ def warnings_about(
     fits: Mapping[str, Fit], scores: Mapping[str, Mapping[str, Score]]
 ) -> Iterator[str]:
     if unsure := [name for name, fit in fits.items() if not fit.diagnostics["converged"]]:
-        yield f"These fits fail their own diagnostics, and may rank wrongly: {listed(unsure)}."
+        yield f"These fits fail their own diagnostics, and may rank wrongly: {joined(unsure)}."
     for method, scored in scores.items():
         failed = [f"{own.unconverged} of {name}" for name, own in scored.items() if own.unconverged]
         if failed:
             yield (
-                f"Some refits without {method} fail their diagnostics: {listed(failed)}. They use "
+                f"Some refits without {method} fail their diagnostics: {joined(failed)}. They use "
                 "the fit's own settings, so fit it with more draws."
             )
         for name, own in scored.items():
@@ -35,12 +36,8 @@ def about_pareto_k(table: pd.DataFrame) -> tuple[list[str], list[str]]:
     if rows.empty or not rows.high_k.any():
         return [], []
     counts = [f"{row.high_k:,.0f} under {row.fit}" for row in rows.itertuples() if row.high_k]
-    text = f"Of {rows.decisions.iloc[0]:,} trials, Pareto k is high for {listed(counts)}."
+    text = f"Of {rows.decisions.iloc[0]:,} trials, Pareto k is high for {joined(counts)}."
     doubt = DOUBT_PER_TRIAL * (rows.high_k + rows.high_k.iloc[0])
     if ((rows.difference + rows.margin).abs() < doubt)[~rows.top].any():
         return [f"{text} That may change the ranking: confirm it with --leave-out rounds."], []
     return [], [f"{text} The ranking would stand if each were off by {DOUBT_PER_TRIAL:g}."]
-
-
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from ...agents.decisions import DECISIONS, Decision
 from ...inference.checks.checking import FREE, LEVEL, ONE_STEP, Check
 from ...runtime.errors import unknown
+from ...runtime.wording import per_cent
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
 
@@ -48,7 +49,7 @@ def _names(check: Check) -> dict[str, str]:
 
 
 def _held(check: Check) -> str:
-    return f"{100 * check.settings.get('interval', 0.9):g}%"
+    return per_cent(check.settings.get("interval", 0.9))
 
 
 def _yes_or_no(check: Check) -> bool:
@@ -208,8 +209,6 @@ def page(check: Check) -> Page:
         title=f"{kind} check of {' + '.join(check.settings['rules'])}",
         finding=_finding(check),
         verdict=_verdict(check),
-        warnings=check.warnings,
-        notes=check.notes,
         experiment=check.experiment,
         plates=plates,
         tables=[
@@ -229,6 +228,6 @@ def page(check: Check) -> Page:
                 "tests.csv",
             ),
         ],
-        repeat={name: value for name, value in check.settings.items() if value is not None},
+        repeat=check.settings,
         methods=_methods(check),
     )

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...inference.comparison.caveats import listed
 from ...inference.comparison.ranking import QUESTIONS, Comparison
+from ...runtime.wording import joined, per_cent
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, MUTED, PEOPLE, panels, styled
 
@@ -73,7 +73,7 @@ def _finding(rows: pd.DataFrame) -> str:
         return f"{text}: the others rule out moves that were made."
     if not rows.tied.any():
         return f"{text}, {_gap(second)} ahead of {second.fit}, and no fit ties with it."
-    tied = listed([f"{row.fit} ({_gap(row)} behind)" for _, row in rows[rows.tied].iterrows()])
+    tied = joined([f"{row.fit} ({_gap(row)} behind)" for _, row in rows[rows.tied].iterrows()])
     return f"{text}, and ties with {tied}: these data cannot tell them apart."
 
 
@@ -118,19 +118,15 @@ def _shown(rows: pd.DataFrame) -> pd.DataFrame:
 def page(comparison: Comparison) -> Page:
     groups = list(comparison.table.groupby("method", sort=False))
     agree = comparison.table.fit[comparison.table.top].nunique() == 1
-    verdict = (
-        "Read the warnings before you rely on this ranking."
-        if comparison.warnings
-        else ("The diagnostics allow this ranking.")
-    )
-    verdict += (
-        "" if agree else " The methods ask different questions, and put different fits on top."
-    )
+    verdict = "The diagnostics allow this ranking."
+    if comparison.warnings:
+        verdict = "Read the warnings before you rely on this ranking."
+    if not agree:
+        verdict += " The methods ask different questions, and put different fits on top."
     return Page(
         title="Comparison of fits",
         finding=" ".join(_finding(rows) for _, rows in groups),
         verdict=f"{verdict} The best of these may still fit badly: `reciprocity check` shows that.",
-        warnings=comparison.warnings,
         experiment=comparison.experiment,
         plates=[
             Plate(
@@ -152,12 +148,12 @@ def page(comparison: Comparison) -> Page:
                 TITLES[method],
                 _shown(rows),
                 f"{QUESTIONS[method]} Lower and upper bound the difference's "
-                f"{100 * comparison.settings['interval']:g}% interval. per_move is the geometric "
+                f"{per_cent(comparison.settings['interval'])} interval. per_move is the geometric "
                 f"mean probability of the {rows.decisions.iloc[0]:,} moves.",
                 "comparison.csv",
             )
             for method, rows in groups
         ],
-        repeat={name: value for name, value in comparison.settings.items() if value is not None},
+        repeat=comparison.settings,
         methods=_methods(comparison),
     )

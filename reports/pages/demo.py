@@ -119,7 +119,6 @@ def page(result: Demo) -> Page:
         title="Pairs, strangers or a lattice?",
         finding=_finding(result),
         verdict=_verdict(evidence),
-        warnings=result.warnings,
         experiment=future.experiment,
         plates=[
             Plate("structures", plot_structures(result), structures),

@@ -38,15 +38,10 @@ def page(events: Events) -> Page:
         finding=f"{len(trials):,} trials are in {trials.file.nunique():,} event files, modulated "
         f"by {', '.join(names)}.",
         verdict="A modulator is only as good as its rule: check the fit before you use it.",
-        warnings=events.warnings,
         experiment=events.experiment,
         plates=[Plate("modulators", plot_events(events), "The first run, before centring.")],
         tables=tables,
-        repeat={
-            name: value
-            for name, value in settings.items()
-            if value is not None and name not in ("from_log", "columns")
-        },
+        repeat={name: settings[name] for name in settings if name not in ("from_log", "columns")},
         methods=f"{_origins(events)} They were entered {centring}, and were not orthogonalised.",
     )
 

@@ -160,7 +160,6 @@ def page(result: Evolution) -> Page:
         title="Evolution in an infinite population",
         finding=finding(result),
         verdict=unsettled(result) or "The shares had settled by the last tenth of the run.",
-        warnings=result.warnings,
         plates=plates,
         tables=[Table("At the end", final, caption, "final.csv"), *payoff_table(result.payoff)],
         repeat={**result.settings, "versions": versions("numba")},

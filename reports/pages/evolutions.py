@@ -68,7 +68,6 @@ def page(result: Evolutions) -> Page:
         title="Evolution under several conditions",
         finding=f"Over {len(shares)} conditions, the commonest rule is {counts}.",
         verdict=verdict,
-        warnings=result.warnings,
         plates=[Plate("conditions", plot_conditions(result), caption + drawn)],
         tables=[Table("Shares", rows, caption, f"{next(iter(first.tables()))}.csv")],
         repeat={

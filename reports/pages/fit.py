@@ -80,7 +80,6 @@ def page(fit: Fit) -> Page:
         finding=finding(fit),
         verdict=verdict(fit),
         sound=fit.diagnostics["converged"],
-        warnings=fit.warnings,
         experiment=describe_log(fit.replay),
         plates=plates,
         tables=tables,

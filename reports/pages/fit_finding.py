@@ -12,6 +12,7 @@ from ...inference.likelihood.scorer import scored_moves
 from ...inference.model.marginal import some_draws
 from ...inference.posterior import population
 from ...inference.posterior.sources import LOG
+from ...runtime.wording import per_cent
 from ..page import number
 from .fit_predictions import simulated_moves
 
@@ -20,7 +21,7 @@ ROW = ["rule", "parameter", "level", "baseline"]
 
 
 def percent(fit: Fit) -> str:
-    return f"{100 * fit.settings['interval']:g}%"
+    return per_cent(fit.settings["interval"])
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:

@@ -54,7 +54,6 @@ def page(result: Fixation) -> Page:
         title="Fixation in a finite population",
         finding=finding(result),
         verdict="" if "games" in result.settings else "Nothing here is simulated.",
-        warnings=result.warnings,
         plates=[Plate("fixation", plot_fixation(result), caption)],
         tables=[
             Table("Abundance", abundance, "The share of time with each rule.", "abundance.csv"),

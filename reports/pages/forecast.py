@@ -9,6 +9,7 @@ from ...inference.forecasting.baselines import MEAN, REGRESSION
 from ...inference.forecasting.errors import CHANCE, CLOCKS
 from ...inference.forecasting.forecasting import Forecast
 from ...runtime.errors import unknown
+from ...runtime.wording import per_cent
 from ..page import Page, Plate, Table
 from ..style import COLOURS, MUTED, PEOPLE, panels, styled
 
@@ -27,7 +28,7 @@ def _colours(forecast: Forecast) -> dict[str, str]:
 
 
 def _held(forecast: Forecast) -> str:
-    return f"{100 * forecast.settings['interval']:g}%"
+    return per_cent(forecast.settings["interval"])
 
 
 @styled
@@ -194,8 +195,6 @@ def page(forecast: Forecast) -> Page:
         title=f"Forecasts by {', '.join(settings['fits'])}",
         finding=_finding(forecast),
         verdict=_verdict(forecast),
-        warnings=forecast.warnings,
-        notes=forecast.notes,
         experiment=forecast.experiment,
         plates=plates,
         tables=[
@@ -211,6 +210,6 @@ def page(forecast: Forecast) -> Page:
             Table("Forecasts", own, "The file has the baselines' too.", "forecasts.csv"),
             Table("Conditions", forecast.conditions, "Their mean settings.", "conditions.csv"),
         ],
-        repeat={name: value for name, value in settings.items() if value is not None},
+        repeat=settings,
         methods=_methods(forecast),
     )

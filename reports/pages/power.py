@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from ...runtime.wording import per_cent
 from ...scenarios.power import CONTRAST, FEWEST_EXPERIMENTS, WANTED_POWER, beside_size
 from ...scenarios.recovery import Recovery
 from ..page import Plate, Table, number
@@ -83,7 +84,7 @@ def power_finding(result: Recovery) -> str:
 def power_parts(result: Recovery) -> tuple[list[Plate], list[Table]]:
     if result.effects.empty:
         return [], []
-    share, scenario = f"{100 * result.interval:g}%", result.scenario
+    share, scenario = per_cent(result.interval), result.scenario
     meaning = (
         f"Power is the share of {scenario.replicates} simulated experiments whose {share} interval "
         "excludes 0."

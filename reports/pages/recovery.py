@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from ...runtime.errors import InputError
 from ...runtime.storage import versions
+from ...runtime.wording import per_cent
 from ...scenarios.recovery import CHOICE, Recovery
 from ...scenarios.refitting import sampler_settings
 from ...scenarios.scenario import Refit
@@ -23,10 +24,6 @@ MOST_PANELS, MOST_POINTS = 12, 400
 def _design_keys(result: Recovery) -> list[str]:
     """The varied keys, but for those that only say which rule generates the data."""
     return [key for key in result.scenario.vary if not key.endswith(".rules")]
-
-
-def _share(result: Recovery) -> str:
-    return f"{100 * result.interval:g}%"
 
 
 def _name(row: Any, table: pd.DataFrame) -> str:
@@ -117,7 +114,7 @@ def _accuracy(confusion: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 @styled
 def plot_designs(result: Recovery) -> Figure:
     """How recovery changes from design to design."""
-    keys = _design_keys(result)
+    keys, share = _design_keys(result), per_cent(result.interval)
     if not keys:
         raise InputError("This study has one design. Vary rounds or structure.size, say.")
     table, accuracy = result.parameters, _accuracy(result.confusion, keys)
@@ -129,7 +126,7 @@ def plot_designs(result: Recovery) -> Figure:
         (rows, column, label)
         for rows, column, label in (
             (table, "correlation", "Correlation with the truth"),
-            (table, "coverage", f"Coverage of {_share(result)} intervals"),
+            (table, "coverage", f"Coverage of {share} intervals"),
             (accuracy, "accuracy", "Share with the true rule on top"),
         )
         if rows[column].notna().any()
@@ -163,18 +160,18 @@ def _span(values: pd.Series, form: str) -> str:
 
 def finding(result: Recovery) -> str:
     keys, clauses = _design_keys(result), []
-    shown = _last_design(result, result.parameters)
+    shown, share = _last_design(result, result.parameters), per_cent(result.interval)
     if len(people := shown.dropna(subset="correlation")):
         worst = people.iloc[people["correlation"].argmin()]
         name = _name(worst, people)
         clauses.append(
             f"people's estimates correlate with their true values at "
             f"{_span(people['correlation'], '.2f')} ({'lowest: ' * (len(people) > 1)}{name}), and "
-            f"{_share(result)} intervals cover {_span(people['coverage'], '.0%')} of them"
+            f"{share} intervals cover {_span(people['coverage'], '.0%')} of them"
         )
     elif len(shown):
         clauses.append(
-            f"{_share(result)} intervals cover {_span(shown['coverage'], '.0%')} of the true values"
+            f"{share} intervals cover {_span(shown['coverage'], '.0%')} of the true values"
         )
     for row in _accuracy(_last_design(result, result.confusion), []).itertuples():
         text = (
@@ -189,13 +186,11 @@ def finding(result: Recovery) -> str:
 
 def page(result: Recovery) -> Page:
     scenario, keys = result.scenario, _design_keys(result)
-    settings = scenario.recover or Refit()
+    settings, share = scenario.recover or Refit(), per_cent(result.interval)
     plates, tables = power_parts(result)
     if len(result.estimates):
         where = f", with {condition_text(result.fits.iloc[-1], keys)}" if keys else ""
-        caption = (
-            f"Posterior means and {_share(result)} intervals{where}; at most {MOST_POINTS} a panel."
-        )
+        caption = f"Posterior means and {share} intervals{where}; at most {MOST_POINTS} a panel."
         plates.append(Plate("estimates", plot_estimates(result), caption))
         caption = (
             f"Bias is the estimate less the truth. Coverage should be near {result.interval:g}, "
@@ -227,7 +222,6 @@ def page(result: Recovery) -> Page:
         finding=" ".join(filter(None, [power_finding(result), finding(result)])),
         verdict=f"{passed} of {len(result.fits)} fits passed the convergence checks. Real people "
         "follow no rule exactly, so expect a real experiment to do less well.",
-        warnings=result.warnings,
         experiment=experiment_text(result.scenario.conditions()),
         plates=plates,
         tables=tables,
@@ -242,7 +236,7 @@ def page(result: Recovery) -> Page:
             f"We simulated {scenario.replicates} experiments in each condition with "
             f"mesa-reciprocity {versions()['mesa-reciprocity']}, and fitted each with hierarchical "
             f"Bayesian models ({sampling}). Estimates are posterior means with equal-tailed "
-            f"{_share(result)} intervals.{power} "
+            f"{share} intervals.{power} "
             "Correlations were taken within each experiment and averaged. A "
             "population's true value is the median of its people. Where all followed one rule, we "
             "ranked the candidates by PSIS-LOO, with ties within about two standard errors; "

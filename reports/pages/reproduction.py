@@ -18,7 +18,6 @@ def page(result: Reproduction) -> Page:
         title=f"{result.study}, reproduced",
         finding=_finding(result),
         verdict=_verdict(result),
-        warnings=result.warnings,
         plates=result.plates,
         tables=[*_claim_tables(result), *result.details],
         repeat={**result.settings, "quick": result.quick, "versions": versions("scipy")},

@@ -54,7 +54,6 @@ def page(result: PayoffMatrix) -> Page:
             f"{means.iloc[0]:.4g} per round. The least is {means.iloc[-1]:.4g}."
         ),
         verdict="" if "games" in result.settings else "No payoff is simulated.",
-        warnings=result.warnings,
         plates=[Plate("payoffs", plot_payoffs(result), "The row's payoff against the column.")],
         tables=[
             Table("Ranking", ranking.reset_index(), "By the mean payoff.", "ranking.csv"),

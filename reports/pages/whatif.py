@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...runtime.errors import InputError
 from ...runtime.storage import versions
+from ...runtime.wording import per_cent
 from ...scenarios.sweep import WhatIf
 from ..network import drawable
 from ..page import Page, Plate, Table
@@ -61,7 +62,7 @@ def _plates(result: WhatIf) -> Iterator[Plate]:
         yield Plate("contrasts", plot_contrasts(result, None), CONTRASTS + some)
     note = f" Only {LINES_DRAWN} of the conditions are drawn." * (count > LINES_DRAWN)
     if count <= BANDS_DRAWN:
-        note += f" A band holds about {words.per_cent(result)} of the replicates"
+        note += f" A band holds about {per_cent(result.interval)} of the replicates"
         note += ", and none of the model's error." if result._error else "."
     if any(condition.design.continuation for condition in result.conditions):
         note += " A round's mean is over the replicates whose match lasted so long."
@@ -103,9 +104,8 @@ def _estimates(result: WhatIf, table: pd.DataFrame) -> pd.DataFrame:
 def _tables(result: WhatIf) -> Iterator[Table]:
     if len(result.contrasts):
         yield Table("Contrasts", _estimates(result, result.contrasts), CONTRASTS, "contrasts.csv")
-    caption = (
-        f"Lower and upper are what one experiment of this size may show ({words.per_cent(result)})"
-    )
+    share = per_cent(result.interval)
+    caption = f"Lower and upper are what one experiment of this size may show ({share})"
     caption += "; the expected pair is the estimates' uncertainty" * (result.per_draw > 1)
     if result._error:
         caption += "; model error was added to each side, and is blank where nothing has tested it"
@@ -139,8 +139,6 @@ def page(result: WhatIf) -> Page:
         title=f"What if: {words.subject(result)}",
         finding=caveat(result) + words.finding(result),
         verdict=f"{evidence(result)} {words.certainty(result)}".strip(),
-        warnings=result.warnings,
-        notes=result.notes,
         experiment=words.experiment_text(result.conditions),
         plates=list(_plates(result)),
         tables=list(_tables(result)),

@@ -14,12 +14,13 @@ from matplotlib.patches import Patch
 
 from ...environments.games.stages import main_decision
 from ...runtime.errors import InputError
+from ...runtime.wording import per_cent
 from ...scenarios.sweep import WhatIf
 from ..network import network_layout, plot_network
 from ..style import COLOURS, MUTED, legend_below, panels, short, styled
 from .heat_map import numeric_keys
 from .measures import LABELS, axis_label, limits, main_statistic
-from .whatif_words import change_text, condition_text, groups_of, key_text, per_cent, rows_of
+from .whatif_words import change_text, condition_text, groups_of, key_text, rows_of
 
 ROWS_DRAWN, GROUPS_DRAWN, CURVES_DRAWN, PANELS = 24, 5, 6, 9
 
@@ -106,7 +107,10 @@ def _forest(result: WhatIf, table: pd.DataFrame, players: str | None, label: Any
         for name, colour in colours.items()
     ]
     key = key * several + [
-        (f"{name} ({per_cent(result)})", style | {"color": MUTED if several else COLOURS[0]})
+        (
+            f"{name} ({per_cent(result.interval)})",
+            style | {"color": MUTED if several else COLOURS[0]},
+        )
         for name, style in styles.items()
     ]
     legend_below(figure, [Line2D([], [], **value) for _, value in key], [name for name, _ in key])
@@ -152,7 +156,7 @@ def _curves(result: WhatIf, table: pd.DataFrame, players: str | None, key: str) 
     shown = [(name, Line2D([], [], color=colour)) for name, _, colour in lines if len(lines) > 1]
     shown += [
         (
-            f"{name} ({per_cent(result)})",
+            f"{name} ({per_cent(result.interval)})",
             Patch(color=MUTED if shown else lines[0][2], alpha=alpha, linewidth=0),
         )
         for name, alpha in bands.items()

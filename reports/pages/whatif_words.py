@@ -10,6 +10,7 @@ import pandas as pd
 from ...environments.design.words import describe_designs
 from ...runtime.errors import unknown
 from ...runtime.storage import versions
+from ...runtime.wording import joined, per_cent
 from ...scenarios.conditions import Condition
 from ...scenarios.sweep import WhatIf
 from ..style import short
@@ -36,10 +37,6 @@ def groups_of(result: WhatIf) -> list[str]:
     names = dict.fromkeys([*result.conditions[0].groups, *present])
     groups = [name for name in names if name in present and name != "all"]
     return groups if len(groups) > 1 else []
-
-
-def per_cent(result: WhatIf) -> str:
-    return f"{100 * result.interval:g}%"
 
 
 def key_text(key: str) -> str:
@@ -87,7 +84,7 @@ def listed(items: Iterable[Any], word: str) -> str:
     texts = list(dict.fromkeys(map(str, items)))
     if len(texts) > 4:
         texts = [*texts[:3], f"{len(texts) - 3} others"]
-    return f" {word} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
+    return joined(texts, word)
 
 
 def _place(condition: Condition) -> str:
@@ -161,8 +158,9 @@ def _numbers(row: Any, *names: str) -> list[str]:
 def _intervals(result: WhatIf, row: Any) -> str:
     if np.isnan(row["low"]):
         return ""
+    share = per_cent(result.interval)
     wider = ", with the model's error" * bool(row.get("model_error", 0) > 0)
-    return f" ({per_cent(result)} interval for one experiment{wider}: {_span(row, 'low', 'high')})"
+    return f" ({share} interval for one experiment{wider}: {_span(row, 'low', 'high')})"
 
 
 def _span(row: Any, *ends: str) -> str:
@@ -269,8 +267,8 @@ def methods(result: WhatIf) -> str:
         f"{versions()['mesa-reciprocity']}, in {scenario.replicates} replicates each, and took "
         f"statistics over {last}. Conditions shared their random numbers, and contrasts were "
         "taken replicate by replicate. The interval for one experiment spans the central "
-        f"{per_cent(result)} of the replicates; for a contrast, of the differences between "
-        "replicates with independent players and chance."
+        f"{per_cent(result.interval)} of the replicates; for a contrast, of the differences "
+        "between replicates with independent players and chance."
     )
     if result.per_draw > 1:
         text += (
