@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..runtime.errors import InputError, check_known, unknown
+from ..runtime.errors import InputError, check_known
 
 FIT = "fit"
 # The fitted range of a parameter with no natural upper limit. Its top is so far off that the
@@ -53,8 +53,7 @@ class Distribution:
             for name, family in vars(stats).items()
             if isinstance(family, stats.rv_continuous | stats.rv_discrete)
         } | {"normal": stats.norm}
-        if self.name not in families:
-            raise unknown("distribution", self.name, families)
+        check_known("distribution", [self.name], families)
         family = families[self.name]
         takes = [*(family.shapes or "").replace(",", " ").split(), "loc"]
         takes += ["scale"] if isinstance(family, stats.rv_continuous) else []

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import cloudpickle
 
-from ..runtime.errors import InputError, unknown
+from ..runtime.errors import InputError, check_known, unknown
 
 
 class Origin(str):
@@ -60,8 +60,7 @@ def find(
         raise InputError(f"There is no file {path}. Check the path before the colon.")
     source = path.read_bytes()
     defined = {key: value for key, value in vars(_load(path, source)).items() if callable(value)}
-    if attribute not in defined:
-        raise unknown(kind, attribute, defined, f"in {file}")
+    check_known(kind, [attribute], defined, f"in {file}")
     return defined[attribute], Origin(path, attribute, source)
 
 

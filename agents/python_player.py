@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.errors import InputError, check_known, unknown
+from ..runtime.errors import InputError, check_known
 from .decisions import COOPERATE, Fields
 from .parameters import Option
 from .rule import Chooser
@@ -77,8 +77,7 @@ class Axelrod(PythonPlayer):
                 if is_axelrod(value) and k != "Player"
             }
             known |= {strategy.__name__: strategy for strategy in axelrod.all_strategies}
-            if strategy not in known:
-                raise unknown("Axelrod strategy", strategy, known)
+            check_known("Axelrod strategy", [strategy], known)
             strategy = known[strategy]
         elif not is_axelrod(strategy):
             raise InputError(f"{strategy!r} is no Axelrod strategy. Give a name, class or player.")

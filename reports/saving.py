@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ..runtime.errors import ResultWarning, unknown
+from ..runtime.errors import ResultWarning, check_known
 from ..runtime.locking import HeldFolder, claim
 from ..runtime.manifest import Contents
 from ..runtime.result import Result, inputs_of
@@ -40,8 +40,7 @@ def save(
 ) -> Page:
     """What `result.save` does. `command` is shown in the report, which is returned."""
     figures = [figures] if isinstance(figures, str) else figures
-    if others := set(figures) - set(FIGURE_KINDS):
-        raise unknown("kind of figure", min(others), FIGURE_KINDS)
+    check_known("kind of figure", figures, FIGURE_KINDS)
     with claim(out, overwrite, result.kind, inputs=inputs_of(result)) as claimed:
         return save_claimed(result, claimed, command, figures)
 

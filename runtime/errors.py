@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 _LISTED = 40
@@ -78,3 +78,8 @@ def _near(name: str, names: list[str]) -> str | None:
 def check_whole(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} is {value!r}. Give a whole number from {least}.")
+
+
+def check_interval(interval: object) -> None:
+    if not (isinstance(interval, Real) and 0 < float(interval) < 1):
+        raise InputError(f"interval is {interval!r}. Give a share, such as 0.95.")

@@ -12,7 +12,7 @@ import pandas as pd
 from ..agents.decisions import Decision, find_decision
 from ..agents.rule import Chooser, Rule
 from ..environments.limits import MAX_LOG_ROWS
-from ..runtime.errors import InputError, ResultWarning, check_known, unknown
+from ..runtime.errors import InputError, ResultWarning, check_interval, check_known, unknown
 from ..runtime.pool import Checkpoint, map_parts
 from ..runtime.result import Result
 from .batches import noting, rehearse
@@ -98,8 +98,7 @@ def recover(
     >>> study = recover("plan.toml", interval=0.95)
     >>> study.effects[["participants", "power"]]
     """
-    if not 0 < interval < 1:
-        raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
+    check_interval(interval)
     scenario = load_scenario(scenario, allow_code=allow_code)
     settings = scenario.recover or Refit()
     usual = REPLICATES_FOR_POWER if settings.formulas else REPLICATES

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from ..agents.rule import Chooser
 from ..environments.design.design import Design
 from ..environments.design.structures import Pairs
 from ..environments.limits import MAX_LOG_ROWS, MAX_SWEEP_RUNS
-from ..runtime.errors import InputError, ResultWarning
+from ..runtime.errors import InputError, ResultWarning, check_interval
 from ..runtime.pool import Checkpoint, map_parts
 from ..runtime.result import Result
 from ..runtime.storage import write_table
@@ -171,8 +170,7 @@ def simulate(
     ... }
     >>> mr.simulate(scenario, seed=1).contrasts  # doctest: +SKIP
     """
-    if not (isinstance(interval, Real) and 0 < float(interval) < 1):
-        raise InputError(f"interval is {interval!r}. Give a share, such as 0.95.")
+    check_interval(interval)
     scenario = load_scenario(scenario, allow_code=allow_code)
     replicates = (scenario.replicates or REPLICATES) if replicates is None else replicates
     scenario = scenario.changed(replicates=replicates, seed=scenario.seed if seed is None else seed)

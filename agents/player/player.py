@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..assignment import RuleSource, Seats, Varying, assign
 from ..decisions import (
     CLOCK_FIELDS,
@@ -142,8 +142,7 @@ class Player:
         def assign(name: str, value: Any) -> None:
             if match != self._facts["match"]:
                 raise InputError("This state is from an earlier match. Read it again.")
-            if name not in names:
-                raise unknown("field", name, names, f"of the state of {self._rule.name}")
+            check_known("field", [name], names, f"of the state of {self._rule.name}")
             place = names.index(name)
             state[place] = np.full(np.shape(state[place]), value, dtype=float).tolist()
             if place in self._personal:
@@ -206,8 +205,7 @@ class Player:
 
     def _set_parameter(self, name: str, value: Any) -> None:
         rule, parameters = self._rule, self._rule.parameters()
-        if name not in parameters:
-            raise unknown("parameter", name, parameters, f"that can change in {rule.name}")
+        check_known("parameter", [name], parameters, f"that can change in {rule.name}")
         if name in self._varying:
             raise InputError(f"{name} varies by row in this player's fit. Assign a whole rule.")
         if not isinstance(number := parameters[name].parse(value, rule.name), float):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Mapping
 import numpy as np
 
 from ...agents.assignment import Indices
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from .base import Structure
 from .design import Group
 
@@ -65,9 +65,7 @@ def node_numbers(structure: Structure, labels: Collection[Hashable]) -> Indices:
     if isinstance(labels, str) or not isinstance(labels, Collection):
         raise InputError(f"nodes is {labels!r}. Give a list of labels, such as [{labels!r}].")
     numbers = {str(label): number for number, label in enumerate(structure.labels)}
-    for label in labels:
-        if str(label) not in numbers:
-            raise unknown("node", label, numbers)
+    check_known("node", map(str, labels), numbers)
     return np.array([numbers[str(label)] for label in labels], dtype=np.intp)
 
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError, create_model
 
 from ...agents.assignment import Indices
 from ...agents.configurable import parse_spec
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..games import Game, PublicGoods
 from .base import Structure, check_limits
 from .generators import GENERATORS, generator_arguments, generator_keys, plain_value
@@ -214,15 +214,12 @@ def make_structure(spec: StructureSpec, *, folder: Path | None = None) -> Struct
     if isinstance(spec, Path) or (isinstance(spec, str) and ":" not in spec and "." in spec):
         spec = {"file": spec}
     if isinstance(spec, Mapping) and "file" in spec:
-        if stray := sorted(spec.keys() - {"file", "ignore_weights"}):
-            raise unknown("key", stray[0], ["file", "ignore_weights"], "of a structure from a file")
+        check_known("key", spec, ["file", "ignore_weights"], "of a structure from a file")
         return FromFile(
             (folder or Path()) / spec["file"], plain_value(spec.get("ignore_weights", 0))
         )
     name, values = parse_spec(spec)
-    keys = structure_keys(name)
-    if stray := sorted(values.keys() - keys):
-        raise unknown("key", stray[0], keys, f"of the structure {name}")
+    check_known("key", values, structure_keys(name), f"of the structure {name}")
     if name not in BUILT_IN:
         return Generated(GENERATORS[name], **generator_arguments(name, values))
     return _build(name, values)

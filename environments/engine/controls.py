@@ -6,7 +6,7 @@ import numpy as np
 
 from ...agents.assignment import Floats, Indices
 from ...agents.decisions import Decision, find_decision
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..design.design import Design, by_decision
 from ..games import Game
 from .roster import Roster
@@ -33,8 +33,7 @@ class Controls:
     def members(self, group: str) -> Indices:
         """The players who are in this group now."""
         names = self.roster.group_names
-        if group not in names:
-            raise unknown("group of players", group, names)
+        check_known("group of players", [group], names)
         return np.flatnonzero((self.roster.group == names.index(group)) & self.roster.present)
 
     def link(self, players: Any, others: Any) -> None:

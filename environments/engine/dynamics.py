@@ -10,7 +10,7 @@ import numpy as np
 from ...agents.assignment import Indices
 from ...agents.decisions import COOPERATE
 from ...agents.parameters import has_flag
-from ...runtime.errors import InputError, ResultWarning, check_whole, unknown
+from ...runtime.errors import InputError, ResultWarning, check_known, check_whole, unknown
 from ..design.design import by_decision
 from ..design.placement import node_numbers
 from ..games.play import Round
@@ -116,8 +116,7 @@ class Intervention(Dynamic):
             eligible |= engine.roster.cohort[decision].reshape(eligible.shape) >= 0
         if self.players is not None:
             names = engine.roster.group_names
-            if self.players not in names:
-                raise unknown("group of players", self.players, names, "in an intervention")
+            check_known("group of players", [self.players], names, "in an intervention")
             eligible &= engine.roster.group.reshape(eligible.shape) == names.index(self.players)
         if self.nodes is not None:
             named = node_numbers(engine.design.structure, self.nodes)

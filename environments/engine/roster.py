@@ -13,7 +13,7 @@ from ...agents.assignment import Assignment, Floats, Indices, RuleSource, Seats,
 from ...agents.decisions import Decision, Fields
 from ...agents.python_player import PythonPlayer
 from ...agents.rule import Chooser, Rule
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..design.base import Structure
 from ..design.design import Design
 from .cohorts import ArrayCohort, Cohort, PythonCohort
@@ -138,8 +138,7 @@ class Roster:
         for number in np.unique(held[held >= 0]):
             cohort, chosen = self.cohorts[decision][number], held == number
             parameters = cohort.rule.parameters()
-            if name not in parameters:
-                raise unknown("parameter", name, parameters, f"of {cohort.rule.name}")
+            check_known("parameter", [name], parameters, f"of {cohort.rule.name}")
             parameters[name].check(values[chosen].min(), values[chosen].max(), cohort.rule.name)
             cohort.set_value(name, players[chosen], values[chosen])
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from ...agents.assignment import Floats, Indices
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from .checking import Chance, Number, Whole, checked
 from .results import Evolution
 from .rule_sets import matrix_of
@@ -205,11 +205,8 @@ def _mean_payoffs(course: Floats, against: Floats) -> Floats:
 
 
 def _numbers(names: pd.Index, wanted: Any, where: str) -> Indices:
-    numbers = names.get_indexer(list(wanted))
-    for name, number in zip(wanted, numbers, strict=True):
-        if number < 0:
-            raise unknown("rule", name, names, f"in {where}")
-    return numbers
+    check_known("rule", wanted, names, f"in {where}")
+    return names.get_indexer(list(wanted))
 
 
 def _start(names: pd.Index, given: Mapping[str, float]) -> Floats:

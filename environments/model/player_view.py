@@ -9,7 +9,7 @@ import numpy as np
 from ...agents.assignment import Floats
 from ...agents.decisions import Decision, find_decision
 from ...agents.write_through import WriteThrough, readable
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ..design.design import by_decision
 from ..engine.cohorts import ArrayCohort, Cohort
 from ..engine.engine import Engine
@@ -151,8 +151,7 @@ class PlayerView:
         states = {name: LiveFields(accessors) for name, accessors in found.items()}
 
         def assign(name: Hashable, fields: Mapping[str, Any]) -> None:
-            if name not in states:
-                raise unknown("partner", name, states, "in this agent's memory")
+            check_known("partner", [name], states, "in this agent's memory")
             states[name].update(fields)
 
         return WriteThrough(states, assign)

@@ -17,7 +17,7 @@ from ...environments.design.design import Design
 from ...environments.design.words import describe_design, describe_log
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
-from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.errors import InputError, ResultWarning, check_interval, unknown
 from ...runtime.result import Result
 from ...runtime.storage import versions
 from ..estimation.results import Fit, load_fit
@@ -208,8 +208,7 @@ def check(
 
 
 def check_sizes(replicates: int, interval: float) -> None:
-    if not 0 < interval < 1:
-        raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
+    check_interval(interval)
     if replicates < (fewest := max(FEWEST_REPLICATES, round(2 / (1 - interval)))):
         raise InputError(f"A {100 * interval:g}% interval needs {fewest} replicates or more.")
     if replicates > MOST_REPLICATES:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from ...environments.design.words import describe_log
-from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.errors import InputError, ResultWarning, check_interval, check_known
 from ...runtime.pool import Checkpoint
 from ...runtime.result import Result
 from ...runtime.storage import versions
@@ -139,14 +139,12 @@ def compare(
     >>> ranking.top, ranking.tied
     """
     methods = list(dict.fromkeys([leave_out] if isinstance(leave_out, str) else leave_out))
-    if strange := set(methods or [""]) - set(LEFT_OUT):
-        raise unknown("thing to leave out", min(strange), LEFT_OUT)
+    check_known("thing to leave out", methods or [""], LEFT_OUT)
     _refuse_unused(methods, folds=folds, later=later, workers=workers, scheduler=scheduler)
     folds, later = 5 if folds is None else folds, 0.25 if later is None else later
     if folds < 2 or not 0 < later < 1:
         raise InputError("Give 2 or more folds, and a share of later rounds between 0 and 1.")
-    if not 0 < interval < 1:
-        raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
+    check_interval(interval)
     named = named_fits(fits, allow_code)
     check_comparable(named, methods)
     found = shared_clusters(list(named.values()), cluster, log)

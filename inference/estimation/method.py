@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_interval, unknown
 from ..posterior.record import Groups
 
 METHODS = ("bayes", "ml")
@@ -74,8 +74,7 @@ class Method:
             raise InputError(
                 f"target_accept is {self.target_accept}. Give 0.5 or more, and less than 1."
             )
-        if not 0 < self.interval < 1:
-            raise InputError(f"interval is {self.interval}. Give a share, such as 0.95.")
+        check_interval(self.interval)
         if self.method == "ml" and self.prior_only:
             raise InputError("--method ml has no priors to draw from. Use --method bayes.")
         if self.cluster is not None and self.method != "ml":

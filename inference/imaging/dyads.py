@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from ...agents.assignment import Floats
-from ...runtime.errors import InputError, check_known, unknown
+from ...runtime.errors import InputError, check_interval, check_known
 from ..posterior.population import tails
 
 # Fisher's z has a variance of 1/(n − 3).
@@ -71,7 +71,7 @@ class DyadCorrelation:
         --------
         >>> found.contrast("PR", "PP", interval=0.95)
         """
-        _check_interval(interval)
+        check_interval(interval)
         if condition == baseline or baseline is None:
             raise InputError(f"A contrast needs two conditions. Give one besides '{condition}'.")
         differences = self._scores(condition, baseline)
@@ -123,7 +123,7 @@ class DyadCorrelation:
         )
         columns = {"rho": rho.mean(axis=0)}
         if values.ndim == 2:
-            _check_interval(interval := 0.9 if interval is None else interval)
+            check_interval(interval := 0.9 if interval is None else interval)
             columns["low"], columns["high"] = np.quantile(rho, tails(interval), axis=0)
         elif interval is not None:
             raise InputError("interval has no effect unless the values are draws. Leave it out.")
@@ -142,9 +142,7 @@ class DyadCorrelation:
         if len(self.r) < FEWEST_DYADS:
             raise InputError(f"A test needs at least {FEWEST_DYADS} dyads, not {len(self.r)}.")
         z = dict(zip(self.conditions, self.z.swapaxes(0, 1), strict=True))
-        for name in (condition,) if baseline is None else (condition, baseline):
-            if name not in z:
-                raise unknown("condition", name, z)
+        check_known("condition", [condition] if baseline is None else [condition, baseline], z)
         return z[condition] - z.get(baseline, 0.0)
 
 
@@ -250,11 +248,6 @@ def label_volumes(
             )
         labels[during] = name
     return labels.tolist()
-
-
-def _check_interval(interval: float) -> None:
-    if not 0 < interval < 1:
-        raise InputError(f"interval is {interval}. Give a share, such as 0.95.")
 
 
 def _per_dyad(labels: Sequence[Any], dyads: int, what: str) -> list[pd.Series]:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ...environments.design.words import describe_log
-from ...runtime.errors import InputError, ResultWarning, unknown
+from ...runtime.errors import InputError, ResultWarning, check_known
 from ...runtime.result import Result
 from ...runtime.storage import versions, write_table
 from ..estimation.results import Fit, load_fit
@@ -205,9 +205,8 @@ def bids_events(
         raise InputError(f"Two of the modulators {wanted} would get one name. Leave one out.")
     named_already = OWN_NAME in rows and not run
     run = run or ("run" if "run" in rows else None)
-    for name in (onset, duration, run, condition):
-        if isinstance(name, str) and name not in rows:
-            raise unknown("column", name, rows.columns, "for the events' timing")
+    named = [name for name in (onset, duration, run, condition) if isinstance(name, str)]
+    check_known("column", named, rows.columns, "for the events' timing")
     missed = rows.action.isna() & (rows.intended.isna() if "intended" in rows else True)
     kind = pd.Series(identifier(fit.decision.name), rows.index)
     if condition:
@@ -272,8 +271,7 @@ def _modulators(fit: Fit, log: pd.DataFrame, wanted: Sequence[str]) -> list[str]
                 f"A modulator is a number, and the log's `{name}` holds none. To give each of its "
                 f"values a regressor, use --condition {name}."
             )
-        if name not in numeric:
-            raise unknown("modulator", name, numeric)
+        check_known("modulator", [name], numeric)
     # An error is known only once the outcome is, so it is no value at the time of the choice.
     states = [
         column

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from ...agents.decisions import DECISIONS, Decision
 from ...inference.checks.checking import FREE, LEVEL, ONE_STEP, Check
-from ...runtime.errors import unknown
+from ...runtime.errors import check_known
 from ...runtime.wording import per_cent
 from ..page import Page, Plate, Table
 from ..style import AGENTS, COLOURS, PEOPLE, panels, styled
@@ -74,8 +74,7 @@ def _populations(check: Check, table: pd.DataFrame) -> list[tuple[str, pd.DataFr
 def plot_check(check: Check, statistic: str = "round") -> Figure:
     """People against the agents' mean and interval, at each level of a statistic."""
     levelled = check.statistics[check.statistics.level != ""]
-    if statistic not in set(levelled.statistic):
-        raise unknown("statistic with levels", statistic, set(levelled.statistic))
+    check_known("statistic with levels", [statistic], set(levelled.statistic))
     table = levelled[levelled.statistic == statistic]
     populations, modes = _populations(check, table)[:MOST_POPULATIONS], table["mode"].unique()
     figure, axes = panels(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known, unknown
 from ...scenarios.sweep import WhatIf
 from ..page import Plate
 from ..style import panels, short, styled
@@ -104,8 +104,7 @@ def _parts(
         ((table["players"] == players) if players else (table["players"] != "all")) | shares
     ]
     if statistic is not None:
-        if statistic not in set(table["statistic"]):
-            raise unknown("statistic", statistic, set(table["statistic"]))
+        check_known("statistic", [statistic], set(table["statistic"]))
         table = table[table["statistic"] == statistic]
     rest = [key for key in result.scenario.vary if key not in axes]
     parts = []

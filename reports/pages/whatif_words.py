@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...environments.design.words import describe_designs
-from ...runtime.errors import unknown
+from ...runtime.errors import check_known
 from ...runtime.storage import versions
 from ...runtime.wording import joined, per_cent
 from ...scenarios.conditions import Condition
@@ -26,8 +26,7 @@ PLACE_WORDS = {
 
 
 def rows_of(table: pd.DataFrame, players: str) -> pd.DataFrame:
-    if players not in set(table["players"]):
-        raise unknown("group of players", players, set(table["players"]))
+    check_known("group of players", [players], set(table["players"]))
     return table[table["players"] == players]
 
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-from ...runtime.errors import InputError, unknown
+from ...runtime.errors import InputError, check_known
 from ..reproduction import Claim, Reproduction
 
 __all__ = ["Claim", "Reproduction", "reproduce"]
@@ -17,8 +17,7 @@ def reproduce(study: str, *, quick: bool = False, seed: int = 1, log: Any = None
 
     `quick` runs it at a smaller size. `log` holds the experiment's data, where a study uses them.
     """
-    if study not in STUDIES:
-        raise unknown("study", study, STUDIES)
+    check_known("study", [study], STUDIES)
     run = import_module(f".{study}", __package__).reproduce
     if log is None:
         return run(quick=quick, seed=seed)
