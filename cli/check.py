@@ -6,21 +6,9 @@ from typing import Any
 
 import click
 
-from .common import (
-    Decorator,
-    allow_code,
-    deliver,
-    existing_file,
-    existing_folder,
-    given,
-    output,
-    refuse_unused,
-    scenario_files,
-    seed,
-    together,
-)
+from . import common
 
-replay_options = together(
+replay_options = common.together(
     click.option(
         "--other-role",
         metavar="FIT|RULE",
@@ -34,18 +22,12 @@ replay_options = together(
         show_default=True,
         help="How often the experiment is repeated.",
     ),
-    click.option(
-        "--interval",
-        type=float,
-        default=0.9,
-        show_default=True,
-        help="The share that intervals hold.",
-    ),
+    common.interval,
 )
 
 
-def other_log(text: str) -> Decorator:
-    return together(
+def other_log(text: str) -> common.Decorator:
+    return common.together(
         click.option("--log", type=click.Path(exists=True, path_type=Path), help=text),
         click.option("--game", metavar="GAME", help="The game of --log.  [default: the fit's]"),
     )
@@ -64,9 +46,9 @@ def loaded_roles(roles: Sequence[str], allow_code: bool) -> list[Any]:
 
 
 @click.command("check")
-@click.argument("fit", type=existing_folder)
+@click.argument("fit", type=common.existing_folder)
 @click.option(
-    "--scenario", type=existing_file, help="The experiment's design, where the log lacks it."
+    "--scenario", type=common.existing_file, help="The experiment's design, where the log lacks it."
 )
 @other_log("Compare the agents with this log's people, whom the fit never saw.")
 @click.option(
@@ -79,9 +61,9 @@ def loaded_roles(roles: Sequence[str], allow_code: bool) -> list[Any]:
 @click.option("--by", metavar="COLUMN", help="Check each value apart.  [default: the fit's --by]")
 @click.option("--where", metavar="QUERY", help="Compare only these of the people's moves.")
 @replay_options
-@seed
-@allow_code
-@output("check")
+@common.seed
+@common.allow_code
+@common.output("check")
 def command(
     fit: Path,
     scenario: Path | None,
@@ -97,7 +79,7 @@ def command(
 
     def compute() -> Any:
         other = loaded_roles(other_role, allow_code)
-        players = settings["players"] = settings["players"] if given("players") else None
+        players = settings["players"] = settings["players"] if common.given("players") else None
         loaded, design = load_fit(fit, allow_code=allow_code), None
         if scenario:
             usual = "new" if settings["log"] else "fitted"
@@ -106,9 +88,9 @@ def command(
                 settings["seed"] = scenario_seed
         return check(loaded, design=design, other_role=other, **settings)
 
-    inputs = scenario_files(scenario)["inputs"] if scenario else []
+    inputs = common.scenario_inputs(scenario) if scenario else []
     inputs += fit_folders(other_role)
-    deliver(compute, out, overwrite, inputs=inputs)
+    common.deliver(compute, out, overwrite, inputs=inputs)
 
 
 def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any, int | None]:
@@ -121,7 +103,7 @@ def _design(file: Path, fit: Path, players: str, allow_code: bool) -> tuple[Any,
         raise InputError(f"A check replays one design, and {file} varies it. Remove [vary].")
     refuse_unread_keys(scenario, "replicates", "last", "statistics", "recover", "track_record")
     if scenario.players:
-        refuse_unused("beside a scenario that names its players", "players")
+        common.refuse_unused("beside a scenario that names its players", "players")
     else:
         rule = {"fit": str(fit.resolve()), "players": players}
         scenario = scenario.changed(players={"all": {"rules": [rule]}})

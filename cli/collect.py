@@ -19,7 +19,7 @@ from . import common
 )
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=common.folder,
     required=True,
     help="The folder for the files. In a checkout, lab-people reads agents/rules/populations.",
 )

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ type Decorator = Callable[[Any], Any]
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 existing_folder = click.Path(exists=True, file_okay=False, path_type=Path)
+folder = click.Path(file_okay=False, path_type=Path)
 
 
 def together(*options: Decorator) -> Decorator:
@@ -40,6 +42,9 @@ figures = click.option(
     help="Also write each figure in this format. Repeat it for several.  [default: png]",
 )
 seed = click.option("--seed", type=click.IntRange(0), help="Makes the run repeatable.")
+interval = click.option(
+    "--interval", type=float, default=0.9, show_default=True, help="The share that intervals hold."
+)
 allow_code = click.option(
     "--allow-code", is_flag=True, help="Let a scenario or saved fit run the Python files it names."
 )
@@ -56,7 +61,7 @@ def output(default: str) -> Decorator:
     return together(
         click.option(
             "--out",
-            type=click.Path(file_okay=False, path_type=Path),
+            type=folder,
             default=f"results/{default}",
             show_default=True,
             help="The folder for the result.",
@@ -71,20 +76,19 @@ def deliver(
     out: Path,
     overwrite: bool,
     *,
-    kind: str | None = None,
     inputs: Iterable[Path] = (),
     writes: Iterable[str] = (),
-) -> Any:
+) -> None:
     """Claim the folder, compute, save the result with its report, and say what was found.
 
-    `kind` is the result's, by default the command's name. Every path on the command line counts
-    among the `inputs`, which are never replaced. `writes` names files that an option adds.
+    Every path on the command line counts among the `inputs`, which are never replaced. `writes`
+    names files that an option adds.
     """
     from ..runtime.locking import claim
     from ..runtime.manifest import usual_files
 
     context = click.get_current_context()
-    kind = kind or str(context.command.name)
+    kind = str(context.command.name)
     names, inputs = [*usual_files(kind), *writes], [*inputs, *_paths_given(context)]
     with claim(out, overwrite, kind, names=names, inputs=inputs, rescue=True) as claimed:
         result = compute()
@@ -98,16 +102,24 @@ def deliver(
         click.echo(page.verdict)
     click.echo(page.finding)
     click.echo(f"Report: {out / 'report.html'}")
-    return result
 
 
-def scenario_files(file: Path, log: bool = False) -> dict[str, Any]:
-    """The keywords of `deliver` for a command that runs a scenario."""
+def scenario_inputs(file: Path) -> list[Path]:
     from ..scenarios.scenario import load_scenario, paths_in
 
     # Reading a scenario runs none of its code.
-    inputs = paths_in(load_scenario(file, allow_code=True))
-    return {"inputs": inputs, "writes": ["log.csv", "players.csv"] if log else []}
+    return paths_in(load_scenario(file, allow_code=True))
+
+
+def deliver_scenario(
+    run: Callable[..., Any], scenario: Path, out: Path, overwrite: bool, **options: Any
+) -> None:
+    """`deliver` for a function that runs a scenario in parts, which it keeps beside `out`."""
+    from ..runtime.pool import parts_folder
+
+    compute = partial(run, scenario, parts=parts_folder(out), **options)
+    writes = ["log.csv", "players.csv"] if options.get("log") else []
+    deliver(compute, out, overwrite, inputs=scenario_inputs(scenario), writes=writes)
 
 
 def _paths_given(context: click.Context) -> Iterator[Path]:

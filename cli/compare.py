@@ -5,19 +5,11 @@ from typing import Any
 
 import click
 
-from .common import (
-    allow_code,
-    deliver,
-    existing_file,
-    existing_folder,
-    output,
-    pool,
-    seed,
-)
+from . import common
 
 
 @click.command("compare")
-@click.argument("fits", nargs=-1, required=True, type=existing_folder, metavar="FIT...")
+@click.argument("fits", nargs=-1, required=True, type=common.existing_folder, metavar="FIT...")
 @click.option(
     "--leave-out",
     type=click.Choice(["trials", "participants", "rounds"]),
@@ -39,23 +31,19 @@ from .common import (
     help="Take folds and standard errors over this column's values.  [default: the sets of people "
     "who met only each other]",
 )
-@click.option("--log", type=existing_file, help="Supplies a --cluster column that the fits lack.")
 @click.option(
-    "--interval",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.9,
-    show_default=True,
-    help="The share that the intervals of differences hold.",
+    "--log", type=common.existing_file, help="Supplies a --cluster column that the fits lack."
 )
-@seed
-@pool
-@allow_code
-@output("compare")
+@common.interval
+@common.seed
+@common.pool
+@common.allow_code
+@common.output("compare")
 def command(fits: tuple[Path, ...], out: Path, overwrite: bool, **settings: Any) -> None:
     """Rank fits of the same log by how well they predict."""
     from ..inference.comparison.ranking import compare
     from ..runtime.pool import parts_folder
 
-    deliver(
+    common.deliver(
         lambda: compare(fits, parts=parts_folder(out), progress=True, **settings), out, overwrite
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .common import allow_code, deliver, existing_folder, output, refuse_unused
+from . import common
 from .importing import read_with_options, reading_options
 
 
@@ -17,7 +17,7 @@ def _seconds_or_column(text: str) -> float | str:
 
 
 @click.command("events")
-@click.argument("fit", type=existing_folder)
+@click.argument("fit", type=common.existing_folder)
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[LOG]...")
 @click.option("--task", required=True, metavar="NAME", help="The task's name in the files' names.")
 @click.option("--onset", default="onset", show_default=True, metavar="COLUMN", help="In seconds.")
@@ -40,8 +40,8 @@ def _seconds_or_column(text: str) -> float | str:
 )
 @click.option("--wide", is_flag=True, help="One row per trial, with modulators as columns.")
 @reading_options
-@allow_code
-@output("events")
+@common.allow_code
+@common.output("events")
 def command(
     fit: Path, files: tuple[Path, ...], allow_code: bool, out: Path, overwrite: bool, **options: Any
 ) -> None:
@@ -57,11 +57,11 @@ def command(
         loaded = load_fit(fit, allow_code=allow_code)
         if not files:
             reading = [name for name in options if name.startswith("read_")]
-            refuse_unused("without a log", *reading)
+            common.refuse_unused("without a log", *reading)
             return bids_events(loaded, **{key: options[key] for key in options.keys() - reading})
         options["decision"] = loaded.decision.name
-        log = read_with_options(files, options)
+        log = read_with_options(files, options).log
         del options["decision"]
         return bids_events(loaded, log, **options)
 
-    deliver(compute, out, overwrite, inputs=find_files(files) if files else [])
+    common.deliver(compute, out, overwrite, inputs=find_files(files) if files else [])

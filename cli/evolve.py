@@ -1,6 +1,5 @@
 """`reciprocity evolve`"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -16,14 +15,8 @@ from . import common
 @common.allow_code
 @common.pool
 @common.output("evolve")
-def command(scenario: Path, out: Path, overwrite: bool, **options: Any) -> None:
+def command(**options: Any) -> None:
     """Let a scenario's rules spread, by the process under its [evolution]."""
-    from ..runtime.pool import parts_folder
     from ..scenarios.evolving import evolve
 
-    common.deliver(
-        lambda: evolve(scenario, parts=parts_folder(out), **options),
-        out,
-        overwrite,
-        **common.scenario_files(scenario, options["log"]),
-    )
+    common.deliver_scenario(evolve, **options)

@@ -1,6 +1,6 @@
 """`reciprocity explore`"""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -26,16 +26,7 @@ from . import common
 )
 @click.option("--browser/--no-browser", default=True, help="Open the page in your browser.")
 @common.allow_code
-def command(
-    game: str | None,
-    rules: tuple[str, ...],
-    fits: tuple[Path, ...],
-    network: Path | None,
-    seed: int,
-    port: int,
-    browser: bool,
-    allow_code: bool,
-) -> None:
+def command(port: int, browser: bool, **options: Any) -> None:
     """Play a population in your browser. It is served to this computer only."""
     import webbrowser
     from contextlib import suppress
@@ -51,9 +42,7 @@ def command(
     from ..reports.explorer.opening import opening_setup
     from ..reports.explorer.server import serve
 
-    setup = opening_setup(
-        game=game, rules=rules, fits=fits, network=network, seed=seed, allow_code=allow_code
-    )
+    setup = opening_setup(**options)
     try_out(setup)
 
     def announce(address: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .common import deliver, output, seed
+from . import common
 from .importing import read_with_options, reading_options
 
 
@@ -90,13 +90,11 @@ def _count(flag: str, least: int, text: str) -> Any:
     metavar="COLUMN",
     help="A column whose values --method ml resamples.  [default: people who met each other]",
 )
-@click.option(
-    "--interval", type=float, default=0.9, show_default=True, help="The share that intervals hold."
-)
+@common.interval
 @click.option("--cores", type=click.IntRange(1), help="Cores to use.  [default: all cores]")
 @click.option("--progress/--no-progress", default=True, help="Show a progress bar.")
-@seed
-@output("fit")
+@common.seed
+@common.output("fit")
 @reading_options
 def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any) -> None:
     """Fit decision rules to a log."""
@@ -109,11 +107,11 @@ def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any)
         options["rules"] = [make_rule(rule) for rule in options["rules"]]
         # A file that needs reading options could not be read again without them.
         plain = not any(value for key, value in options.items() if key.startswith("read_"))
-        log = read_with_options(files, options)
+        log = read_with_options(files, options).log
         try:
             result = fit(log, **options)
         except Interrupted as stopped:
             result = stopped.fit
         return result.of_log(files[0] if plain and len(files) == 1 else None)
 
-    deliver(compute, out, overwrite)
+    common.deliver(compute, out, overwrite)

@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
+from . import common
 from .check import fit_folders, loaded_roles, other_log, replay_options
-from .common import allow_code, deliver, existing_folder, output, pool, seed
 
 
 def _sources(context: click.Context, argument: click.Parameter, names: tuple[str, ...]) -> Any:
     return [
         name
         if name.split(":")[0] == "lab-people"
-        else existing_folder.convert(name, argument, context)
+        else common.existing_folder.convert(name, argument, context)
         for name in names
     ]
 
@@ -27,10 +27,10 @@ def _sources(context: click.Context, argument: click.Parameter, names: tuple[str
 @other_log("Another log to forecast. With --leave-out, the fitted log, for its other columns.")
 @click.option("--by", metavar="COLUMN", help="Report each value apart.  [default: --leave-out]")
 @replay_options
-@seed
-@pool
-@allow_code
-@output("forecast")
+@common.seed
+@common.pool
+@common.allow_code
+@common.output("forecast")
 def command(fits: list[Any], out: Path, overwrite: bool, **settings: Any) -> None:
     """Forecast conditions that a fit never saw, and score the result.
 
@@ -45,4 +45,4 @@ def command(fits: list[Any], out: Path, overwrite: bool, **settings: Any) -> Non
         others = loaded_roles(roles, settings["allow_code"])
         return forecast(fits, other_role=others, parts=parts_folder(out), progress=True, **settings)
 
-    deliver(compute, out, overwrite, inputs=fit_folders(roles))
+    common.deliver(compute, out, overwrite, inputs=fit_folders(roles))

@@ -11,7 +11,6 @@ import click
 from .common import existing_file, overwrite, refuse_unused, together
 
 if TYPE_CHECKING:
-    import pandas as pd
 
     from ..inference.readers import Imported
 
@@ -154,9 +153,13 @@ reading_options = together(
 )
 
 
-def _read(
-    files: Iterable[Path | str] | Path | str, options: dict[str, Any], *, always_tell: bool
+def read_with_options(
+    files: Iterable[Path], options: dict[str, Any], *, always_tell: bool = False
 ) -> "Imported":
+    """Take the reading options out of `options`, and read the files.
+
+    It says what was understood, unless the file is a log already.
+    """
     from ..inference.readers import import_log
 
     keys = [key for key in options if key.startswith("read_")]
@@ -173,16 +176,6 @@ def _read(
     for doubt in doubts:
         warnings.warn(doubt.message, stacklevel=2)
     return imported
-
-
-def read_with_options(
-    files: Iterable[Path | str] | Path | str, options: dict[str, Any]
-) -> "pd.DataFrame":
-    """Take the reading options out of `options`, and return the log.
-
-    It says what was understood, unless the file is a log already.
-    """
-    return _read(files, options, always_tell=False).log
 
 
 @click.command("import")
@@ -230,7 +223,7 @@ def command(
             raise InputError(f"{path} is read or written already. Write to another file.")
         taken.add(path.resolve())
         check_free(path, overwrite)
-    imported = _read(files, options, always_tell=True)
+    imported = read_with_options(files, options, always_tell=True)
     if out and len(imported.key):
         if key_path(out).resolve() in taken:
             raise InputError(f"{key_path(out)} is for the key to the ids. Choose another --out.")

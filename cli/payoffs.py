@@ -33,9 +33,7 @@ from . import common
 @common.seed
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Save the round robin in this folder, with a report.",
+    "--out", type=common.folder, help="Save the round robin in this folder, with a report."
 )
 @common.overwrite
 @common.figures

@@ -13,9 +13,7 @@ from . import common
 @click.option("--log", type=common.existing_file, help="li2022: the experiment's log, for Fig. 6.")
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Of the draws.")
 @click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for the result.  [default: results/STUDY]",
+    "--out", type=common.folder, help="The folder for the result.  [default: results/STUDY]"
 )
 @common.overwrite
 @common.figures

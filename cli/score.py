@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .common import deliver, output
+from . import common
 from .importing import read_with_options, reading_options
 
 
@@ -25,13 +25,13 @@ from .importing import read_with_options, reading_options
 @click.option("--where", metavar="QUERY", help="Keep only these rows, as in 'round <= 10'.")
 @click.option("--score-where", metavar="QUERY", help="Learn from all rows, and count only these.")
 @reading_options
-@output("score")
+@common.output("score")
 def command(files: tuple[Path, ...], out: Path, overwrite: bool, **options: Any) -> None:
     """Count the moves that rules with fixed parameters predict."""
     from ..inference.likelihood.accuracy import score
 
     def compute() -> Any:
-        log = read_with_options(files, options)
+        log = read_with_options(files, options).log
         return score(log, **options)
 
-    deliver(compute, out, overwrite)
+    common.deliver(compute, out, overwrite)
