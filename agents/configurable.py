@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
@@ -78,8 +79,7 @@ class Configurable:
     @property
     def label(self) -> str:
         """`name:key=value`, for tables and messages."""
-        written = ",".join(f"{key}={_text(value)}" for key, value in self._written().items())
-        return f"{self.name}:{written}" if written else self.name
+        return write_spec(self.name, self._written())
 
     def to_table(self) -> dict[str, Any]:
         """Plain data, from which `make_rule` or `make_game` builds the same again."""
@@ -91,11 +91,14 @@ class Configurable:
         return f"<{self.label}>"
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, tuple):
-        return "|".join(
-            "/".join(map(_text, v)) if isinstance(v, tuple) else _text(v) for v in value
-        )
+def write_spec(name: str, values: Mapping[str, Any]) -> str:
+    written = ",".join(f"{key}={_text(value)}" for key, value in values.items())
+    return f"{name}:{written}" if written else name
+
+
+def _text(value: Any, separator: str = "|") -> str:
+    if isinstance(value, tuple | list):
+        return separator.join(_text(item, "/") for item in value)
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.12g}" if isinstance(value, float) else str(value)
@@ -107,6 +110,16 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     return str(value) if isinstance(value, Column) else value
+
+
+def spelt_value(value: Any) -> Any:
+    """Text as the number or flag that it spells."""
+    if not isinstance(value, str):
+        return value
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
 
 
 def parse_spec(spec: str | Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

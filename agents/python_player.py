@@ -1,13 +1,13 @@
 """Players written as ordinary Python. They can be simulated, slowly, and cannot be fitted."""
 
 import sys
-from contextlib import suppress
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from ..runtime.errors import InputError, check_known
+from .configurable import spelt_value
 from .decisions import COOPERATE, Fields
 from .parameters import Option
 from .rule import Chooser
@@ -124,12 +124,6 @@ def is_axelrod(thing: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """Text as the number, flag or list that it spells."""
-    if not isinstance(value, str):
-        return value
-    if "|" in value:
-        return tuple(map(_plain, value.split("|")))
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(value)
-    return {"true": True, "false": False}.get(value.lower(), value)
+    if isinstance(value, str) and "|" in value:
+        return tuple(map(spelt_value, value.split("|")))
+    return spelt_value(value)

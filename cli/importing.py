@@ -11,7 +11,6 @@ import click
 from .common import existing_file, overwrite, refuse_unused, together
 
 if TYPE_CHECKING:
-
     from ..inference.readers import Imported
 
 _new_file = click.Path(dir_okay=False, path_type=Path)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.errors import InputError, check_known, unknown
-from ..assignment import RuleSource, Seats, Varying, assign
+from ..assignment import Seats, Varying, assign
 from ..decisions import (
     CLOCK_FIELDS,
     CONTRIBUTE,
@@ -21,7 +21,7 @@ from ..decisions import (
     find_decision,
 )
 from ..rule import Rule
-from ..rules.registry import make_rule
+from ..rules.registry import as_source
 from ..write_through import WriteThrough, readable
 from .partners import Partners, Seat
 from .steps import Steps
@@ -77,8 +77,10 @@ class Player:
             raise InputError("A Player draws from NumPy. Pass rng=model.rng, not model.random.")
         if world is not None and not 0 <= world < 1:
             raise InputError(f"world is {world}. Give a number from 0 up to 1.")
+        if isinstance(game, str):
+            raise InputError(f"A Player takes a game, not its name. Pass game=make_game({game!r}).")
         self.rng = np.random.default_rng(rng)
-        source, self._game = _source(rule), _checked_game(game)
+        source, self._game = as_source(rule), game
         self._decision = _decision_of(source, decision, game.decisions if game else ())
         self._world = self.rng.random() if world is None else world
         self._take(source)
@@ -94,7 +96,7 @@ class Player:
 
     @rule.setter
     def rule(self, rule: Any) -> None:
-        self._take(_source(rule))
+        self._take(as_source(rule))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -261,16 +263,6 @@ def _highest(rule: Rule) -> dict[str, Any]:
     if decision.name in (COOPERATE.name, CONTRIBUTE.name, PUNISH.name):
         ends["others"] = largest
     return dict.fromkeys(names) | ends
-
-
-def _source(rule: Any) -> Any:
-    return rule if isinstance(rule, RuleSource) else make_rule(rule)
-
-
-def _checked_game(game: Any) -> Any:
-    if isinstance(game, str):
-        raise InputError(f"A Player takes a game, not its name. Pass game=make_game({game!r}).")
-    return game
 
 
 def _decision_of(

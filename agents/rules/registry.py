@@ -8,6 +8,7 @@ from typing import Any
 
 from ...runtime.errors import InputError
 from .. import rules
+from ..assignment import RuleSource
 from ..configurable import parse_spec
 from ..plugins import find, installed
 from ..python_player import Axelrod, is_axelrod
@@ -59,3 +60,8 @@ def make_rule(spec: RuleSpec, *, allow_code: bool = True, folder: Path | None = 
     rule = found(**values)
     rule.origin = origin or (name if name != rule.name else None)
     return rule
+
+
+def as_source(spec: Any) -> Any:
+    """A fit or another source of players as it is, and anything else as `make_rule` reads it."""
+    return spec if isinstance(spec, RuleSource) and not isinstance(spec, type) else make_rule(spec)

@@ -12,7 +12,7 @@ from ...agents.decisions import PROPOSE, Decision, find_decision
 from ...agents.parameters import Column
 from ...agents.rule import Chooser
 from ...agents.rules.lab_people import LabPeople
-from ...agents.rules.registry import make_rule
+from ...agents.rules.registry import as_source, make_rule
 from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
 from ..limits import MAX_ROUNDS
@@ -245,10 +245,7 @@ def _groups(players: Any) -> dict[str, Group]:
 
 def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
     """Share out the game's decisions. A rule that could serve several takes those left over."""
-    sources = [
-        rule if isinstance(rule, RuleSource) and not isinstance(rule, type) else make_rule(rule)
-        for rule in (rules if isinstance(rules, list | tuple) else [rules])
-    ]
+    sources = list(map(as_source, rules if isinstance(rules, list | tuple) else [rules]))
     # A sweep may switch a stage off, and players keep their rule for it.
     sources = [source for source in sources if not _is_dormant(source, game)] or sources
     served = [

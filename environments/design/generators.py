@@ -2,11 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any
 
 import networkx as nx
 
+from ...agents.configurable import spelt_value
 from ...runtime.errors import InputError
 
 
@@ -56,10 +56,6 @@ def generator_arguments(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def plain_value(value: Any) -> Any:
     """Text as the number or flag that it spells, and a whole number as an int."""
-    if isinstance(value, str):
-        value = {"true": True, "false": False}.get(value.lower(), value)
-    for kind in (int, float):
-        with suppress(ValueError):
-            value = kind(value) if isinstance(value, str) else value
+    value = spelt_value(value)
     whole = isinstance(value, float) and value.is_integer()
     return int(value) if whole else value

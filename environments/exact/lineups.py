@@ -69,11 +69,8 @@ class Conditions:
             continuation = told
         elif told is None and (not rounds or (rounds == 1 and continuation < 1)):
             game = game.with_values(continuation=float(continuation))
-        for name, count, least in (
-            ("rounds", rounds, 1),
-            ("games", games, 2),
-            ("horizon", horizon, 1),
-        ):
+        counts = ("rounds", rounds, 1), ("games", games, 2), ("horizon", horizon, 1)
+        for name, count, least in counts:
             if count is not None:
                 check_whole(name, count, least)
                 if count > MAX_ROUNDS:
@@ -133,16 +130,14 @@ def chain_means(chain: Chain, members: Indices, stop: float) -> Floats:
     return np.concatenate(parts)
 
 
-def truncated_chain_means(
-    conditions: Conditions, rules: Sequence[Any]
-) -> tuple[Floats | None, str]:
+def truncated_chain_means(conditions: Conditions, rules: Sequence[Any]) -> Floats | None:
     # SciPy's sparse solvers are slow to import, and seldom needed.
-    from . import truncated
+    from .truncated import truncated_means
 
     if conditions.rounds:
-        return None, truncated.METHOD
+        return None
     try:
         encounter = Encounter(conditions.game, [Family(rule) for rule in rules])
-        return truncated.truncated_means(encounter, conditions.stop), truncated.METHOD
+        return truncated_means(encounter, conditions.stop)
     except NotExact:
-        return None, truncated.METHOD
+        return None

@@ -245,7 +245,7 @@ class _RoundRobin:
         for at in range(len(rows) if len(rows) <= MAX_TRUNCATED else 0):
             lineup = [rows[at]] * copies + [columns[at]] * (self.seats - copies)
             rules = [self.players[number] for number in lineup]
-            means = truncated_chain_means(self.conditions, rules)[0]
+            means = truncated_chain_means(self.conditions, rules)
             if means is not None:
                 self._add(rows[[at]], columns[[at]], copies, means[None, None])
                 solved[at] = True

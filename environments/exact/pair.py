@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...agents.assignment import Floats, RuleSource
-from ...agents.rules.registry import make_rule
+from ...agents.assignment import Floats
+from ...agents.rules.registry import as_source
 from ...runtime.errors import InputError, check_whole
 from ..design.design import by_decision
 from ..games import Game, GameSpec
@@ -128,9 +128,7 @@ def payoffs(
 
 def as_player(spec: Any, game: Game) -> Any:
     """A rule or a fit, once it is known to play this game."""
-    player = (
-        spec if isinstance(spec, RuleSource) and not isinstance(spec, type) else make_rule(spec)
-    )
+    player = as_source(spec)
     if len(by_decision(player, game)) > 1:
         raise InputError(
             f"{label_of(player)} could take either role in {game.name}. Name one, as in "
@@ -147,10 +145,9 @@ def _solved(conditions: Conditions, rules: Sequence[Any]) -> tuple[Floats, str]:
     try:
         chain = chain_of(conditions, [Family(rule) for rule in rules])
     except NotExact:
-        truncated, method = truncated_chain_means(conditions, rules)
-        if truncated is None:
+        if (truncated := truncated_chain_means(conditions, rules)) is None:
             raise
-        return truncated, method
+        return truncated, "a Markov chain, without the states reached in under 1e-11 of the rounds"
     means = chain.means(np.zeros((1, len(rules)), dtype=np.intp), conditions.stop)[0]
     if np.isnan(means).any():
         raise NotExact("a count wanders both ways, and no single game settles")

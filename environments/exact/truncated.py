@@ -18,7 +18,6 @@ ROUNDS_PER_SOLVE = 8
 LEAK = 1e-11
 # The chance that it may do so on its way from the start to where it spends the long run.
 STRAY = 1e-7
-METHOD = "a Markov chain, without the states reached in under 1e-11 of the rounds"
 
 
 def truncated_means(encounter: Encounter, stop: float) -> Floats | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...agents.configurable import write_spec
 from ...agents.decisions import COOPERATE
 from ...agents.rules.registry import make_rule
 from ...environments import games
@@ -96,15 +97,7 @@ def _as_logged(
 
 
 def _spec(name: str, settings: Mapping[str, Any]) -> str:
-    def text(value: Any, separator: str = "|") -> str:
-        if isinstance(value, list):
-            return separator.join(text(item, "/") for item in value)
-        if isinstance(value, bool):
-            return str(value).lower()
-        return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-    given = {key: value for key, value in settings.items() if value is not None}
-    return f"{name}:{','.join(f'{key}={text(value)}' for key, value in given.items())}"
+    return write_spec(name, {key: value for key, value in settings.items() if value is not None})
 
 
 def _add(menu: dict[str, Entry], spec: str, thing: Any) -> Choice:
