@@ -53,6 +53,17 @@ class Claim:
         }
 
 
+def our_claim(claim: str, published: str, ours: str, holds: Any, how: str, note: str = "") -> Claim:
+    """A claim that rests on choices of ours."""
+    return Claim(claim, published, ours, bool(holds), criterion=how, reconstruction=True, note=note)
+
+
+def our_number(claim: str, published: float, ours: float, within: float, note: str = "") -> Claim:
+    """Likewise, for a number that agrees if it lies this near."""
+    rounded = round(ours, 2) + 0.0
+    return Claim.near(claim, published, rounded, within, reconstruction=True, note=note)
+
+
 def _text(value: str | float) -> str:
     return value if isinstance(value, str) else f"{value:.5g}"
 

@@ -8,8 +8,9 @@ from itertools import product
 import pandas as pd
 
 from ..page import Table
-from ..reproduction import Claim, Reproduction
+from ..reproduction import Claim, Reproduction, our_claim, our_number
 from . import han2018_figures as figures
+from .han2018_figures import Plays
 from .han2018_sessions import (
     DUAL_ROLE,
     LAST,
@@ -31,12 +32,10 @@ GAP = DUAL_ROLE.offer["ring"] - DUAL_ROLE.offer["well-mixed"]
 ALTRUISTIC = {"ring": 76.37, "well-mixed": 83.84}
 PAYOFF = {"ring": 90.47, "well-mixed": 92.14}
 
-type Plays = dict[tuple[str, str], pd.DataFrame]
-
 
 def reproduce(*, quick: bool = False, seed: int = 1) -> Reproduction:
     sessions = 20 if quick else 50
-    plays: Plays = {}
+    plays = {}
     for structure in STRUCTURES:
         thresholds = pool(DUAL_ROLE.loc[structure])
         for proposer in PROPOSER_RULES:
@@ -137,23 +136,13 @@ def _roles(measures: pd.DataFrame, sessions: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _ours(claim: str, published: str, ours: str, holds: bool, test: str, note: str = "") -> Claim:
-    return Claim(
-        claim, published, ours, bool(holds), criterion=test, reconstruction=True, note=note
-    )
-
-
-def _near(claim: str, published: float, ours: float, within: float, note: str = "") -> Claim:
-    return Claim.near(claim, published, round(ours, 2), within, reconstruction=True, note=note)
-
-
 def _both(values: list[float]) -> str:
     return f"{values[0]:.1f} (ring) and {values[1]:.1f} (well mixed)"
 
 
 def _offer_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
     claims = [
-        _near(
+        our_number(
             f"Mean offer in the last 35 rounds, {structure}: {proposer}",
             DUAL_ROLE.offer[structure],
             measures.offer[proposer, structure],
@@ -171,14 +160,14 @@ def _offer_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
     imitated = [measures.offer["imitate", structure] for structure in STRUCTURES]
     return [
         *claims,
-        _ours(
+        our_claim(
             "Trial-and-error offers fall fast in the first 20 rounds, and hardly in the last 20",
             "in both structures",
             f"they fall by {_both(early)}; then by {_both(late)}",
             min(early) > 20 and max(map(abs, late)) < 2,
             "by over 20 points, then by under 2",
         ),
-        _ours(
+        our_claim(
             "Imitation gives higher offers than people made",
             f"people: {_both(list(DUAL_ROLE.offer))}",
             _both(imitated),
@@ -194,20 +183,20 @@ def _behaviour_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
     claims, ours = [], measures.loc["trial-and-error"]
     for structure in STRUCTURES:
         claims += [
-            _near(
+            our_number(
                 f"Per cent of offers that are best responses, {structure}: trial-and-error",
                 DUAL_ROLE.best_response[structure],
                 ours.best_response[structure],
                 PERCENTAGE_POINTS,
                 "Best-response agents give 100, so people lie between the two rules.",
             ),
-            _near(
+            our_number(
                 f"Per cent of play that is altruistic (p > q), {structure}: trial-and-error",
                 ALTRUISTIC[structure],
                 ours.altruistic[structure],
                 PERCENTAGE_POINTS,
             ),
-            _near(
+            our_number(
                 f"Mean payoff over all rounds, {structure}: trial-and-error",
                 PAYOFF[structure],
                 ours.payoff[structure],
@@ -220,7 +209,7 @@ def _behaviour_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
     trends = [table.payoff.corr(table["round"]) for table in tables]
     return [
         *claims,
-        _ours(
+        our_claim(
             "Selfish play (p < q) earns least: trial-and-error",
             "in both structures",
             f"selfish: {_both([kind.selfish for kind in by_kind])}; "
@@ -228,7 +217,7 @@ def _behaviour_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
             all(kind.idxmin() == "selfish" for kind in by_kind),
             "lowest of the three classes in both",
         ),
-        _ours(
+        our_claim(
             "Payoffs rise over the rounds: trial-and-error",
             "in both structures",
             f"correlation with the round: ring {trends[0]:.2f}, well mixed {trends[1]:.2f}",
@@ -242,7 +231,7 @@ def _structure_claims(gaps: pd.DataFrame) -> list[Claim]:
     def claim(text: str, responders: str, note: str) -> Claim:
         rows = gaps[gaps.responder.str.startswith(responders)]
         found = (rows.gap > 2 * rows.se) & ((rows.gap - GAP).abs() <= POINTS)
-        return _ours(
+        return our_claim(
             f"Offers are higher on the ring than when well mixed: {text}",
             f"by {GAP:.2f}",
             f"by {rows.gap.min():.2f} to {rows.gap.max():.2f}",
@@ -269,7 +258,7 @@ def _structure_claims(gaps: pd.DataFrame) -> list[Claim]:
 
 def _role_claims(roles: pd.DataFrame) -> list[Claim]:
     claims = [
-        _near(
+        our_number(
             f"Mean offer with a single role, {row.structure}: {row.proposer}",
             SINGLE_ROLE.offer[row.structure],
             row.single,
@@ -279,7 +268,7 @@ def _role_claims(roles: pd.DataFrame) -> list[Claim]:
         for row in roles.itertuples()
     ]
     rise = roles.single - roles.dual
-    higher = _ours(
+    higher = our_claim(
         "Offers are higher with a single role than with both",
         f"by {_both(list(SINGLE_ROLE.offer - DUAL_ROLE.offer))}",
         f"by {rise.min():.1f} to {rise.max():.1f}",

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ..reproduction import Claim
+from ..reproduction import Claim, our_claim, our_number
 from .shaw2018_experiment import PROPOSERS, RESPONDERS, ROLES
 
 MEASURES = {PROPOSERS: "Selfish offers are made", RESPONDERS: "Selfish offers are accepted"}
@@ -18,18 +18,6 @@ AIC = {
 }
 # How near counts as agreeing, in percentage points and for a rank correlation.
 POINTS, RHO = 5, 0.3
-
-
-def _ours(claim: str, published: str, ours: str, holds: bool, test: str, note: str = "") -> Claim:
-    return Claim(
-        claim, published, ours, bool(holds), criterion=test, reconstruction=True, note=note
-    )
-
-
-def _near(claim: str, published: float, ours: float, within: float, note: str = "") -> Claim:
-    return Claim.near(
-        claim, published, round(ours, 2) + 0.0, within, reconstruction=True, note=note
-    )
 
 
 def _rho(one: pd.Series, other: pd.Series) -> float:
@@ -48,7 +36,7 @@ def behaviour(rounds: pd.DataFrame) -> list[Claim]:
         sets = rounds.groupby(["session", "generous", "selfish"])[role.measure].mean().reset_index()
         rhos = [_rho(100 - rows.selfish, rows[role.measure]) for _, rows in sets.groupby("session")]
         claims += [
-            _ours(
+            our_claim(
                 f"{MEASURES[role]} more when the alternative favours the responder (PR against PP)",
                 CONDITION_TEST[role],
                 f"{pairs.PR.mean():.0%} against {pairs.PP.mean():.0%}; significant in {found:.0%} "
@@ -57,7 +45,7 @@ def behaviour(rounds: pd.DataFrame) -> list[Claim]:
                 "Wilcoxon's p < 0.05 in most experiments",
                 "It depends on the choice sets and their reference points, which are ours.",
             ),
-            _near(
+            our_number(
                 f"{MEASURES[role]} less the more they keep for the proposer: ρ over choice sets",
                 BY_SHARE[role],
                 float(np.mean(rhos)),
@@ -70,7 +58,7 @@ def behaviour(rounds: pd.DataFrame) -> list[Claim]:
 
 def prediction(people: pd.DataFrame) -> list[Claim]:
     return [
-        _near(
+        our_number(
             f"Per cent of the {role.name}' choices that the reciprocity rule predicts",
             PREDICTED[role],
             people.predicted[people.role == role.name].mean(),
@@ -90,7 +78,7 @@ def comparison(ranking: pd.DataFrame) -> list[Claim]:
             aic = AIC[role]
             lead = rows.elpd[role.rule] - rival.elpd
             claims.append(
-                _ours(
+                our_claim(
                     f"Reciprocity fits the {role.name} better than {rule}",
                     f"AIC {aic['reciprocity']} against {aic[rule]}" if rule in aic else "p < 0.001",
                     f"by {lead:.0f} ± {rival.difference_se:.0f} in elpd"
@@ -115,7 +103,7 @@ def reciprocity(rounds: pd.DataFrame, players: pd.DataFrame, people: pd.DataFram
             rhos = [_rho(rows.alpha, rows[condition]) for _, rows in played.groupby("session")]
             low, high = np.quantile(rhos, (0.05, 0.95))
             claims.append(
-                _near(
+                our_number(
                     f"The {role.name}' α against how often {MEASURES[role].lower()}: ρ in "
                     f"{condition} rounds",
                     published,
