@@ -48,13 +48,12 @@ class Stimulus:
     def values(self, situation: "Fields", rows: int) -> Any:
         """Each row's number, or its category's label. What is unknown is NaN, or None."""
         known = (situation[name] if name in situation else np.nan for name in self.fields)  # noqa: SIM401
-        columns = np.column_stack([np.broadcast_to(name, rows) for name in known]).astype(float)
+        columns = np.column_stack([np.broadcast_to(part, rows) for part in known]).astype(float)
         if not self.is_category:
             return columns[:, 0]
         kinds, kind = np.unique(np.nan_to_num(columns, nan=np.inf), axis=0, return_inverse=True)
-        return np.array([self.label(kind) if np.isfinite(kind).all() else None for kind in kinds])[
-            kind
-        ]
+        labels = [self.label(values) if np.isfinite(values).all() else None for values in kinds]
+        return np.array(labels)[kind]
 
 
 @dataclass(frozen=True)

@@ -71,11 +71,8 @@ class Axelrod(PythonPlayer):
         self._blank, self._game = axelrod.Player, axelrod.Game
         strategy = self.strategy
         if isinstance(strategy, str):
-            known = {
-                k: value
-                for k, value in vars(axelrod).items()
-                if is_axelrod(value) and k != "Player"
-            }
+            known = {name: kind for name, kind in vars(axelrod).items() if is_axelrod(kind)}
+            known.pop("Player", None)
             known |= {strategy.__name__: strategy for strategy in axelrod.all_strategies}
             check_known("Axelrod strategy", [strategy], known)
             strategy = known[strategy]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import cloudpickle
 import numpy as np
 
 from ..runtime.errors import InputError, check_known
@@ -268,6 +269,13 @@ class _AnyFields(Fields):
 
     def __getitem__(self, name: str) -> Value:
         return self._read(name)
+
+
+def constants_of(rule: Rule) -> tuple[type, bytes]:
+    """Equal for rules that differ only in their parameters."""
+    ignored = {*rule.parameters(), "given", "freed", "decision"}
+    constants = {key: value for key, value in vars(rule).items() if key not in ignored}
+    return type(rule), cloudpickle.dumps(sorted(constants.items()))
 
 
 def allowed_amounts(decision: Decision, situation: Fields) -> Value:

@@ -353,7 +353,7 @@ class PythonCohort(Cohort):
                 setattr(player, name, self.values_of(key // self.size)[name])
 
     def grow(self) -> None:
-        self.objects = {key + key // self.size: value for key, value in self.objects.items()}
+        self.objects = {key + key // self.size: player for key, player in self.objects.items()}
         super().grow()
 
     def new_match(self) -> None:
@@ -366,8 +366,8 @@ class PythonCohort(Cohort):
 
     def states(self, player: int) -> dict[tuple[int, tuple[float, ...]], Any]:
         return {
-            (key % self.size, ()): vars(value)
-            for key, value in self.objects.items()
+            (key % self.size, ()): vars(instance)
+            for key, instance in self.objects.items()
             if key // self.size == player
         }
 

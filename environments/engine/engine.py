@@ -299,8 +299,8 @@ class Engine(Controls):
             first = take(next(iter(earlier.values())).terms, layout.opening_link)
             return {name: first[name] for name in first}
         scripted = {
-            name: term[:, self._live].ravel()[layout.link]
-            for name, term in self.wiring.terms.items()
+            name: values[:, self._live].ravel()[layout.link]
+            for name, values in self.wiring.terms.items()
         }
         dealt = self._dealt(
             layout, mutual=self.game.stages[0].by is None and self.game.has_partners

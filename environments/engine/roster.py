@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Assignment, Floats, Indices, RuleSource, Seats, Varying, assign
 from ...agents.decisions import Decision, Fields
 from ...agents.python_player import PythonPlayer
-from ...agents.rule import Chooser, Rule
+from ...agents.rule import Chooser, Rule, constants_of
 from ...runtime.errors import InputError, check_known, unknown
 from ..design.base import Structure
 from ..design.design import Design
@@ -69,8 +68,8 @@ class Roster:
     def grow(self, structure: Structure) -> None:
         """Make room in a lone replicate for one more player, as yet without a rule."""
         self.structure, self.size, self.group = structure, structure.size, np.append(self.group, 0)
-        self.cohort = {k: np.append(cohorts, np.int32(-1)) for k, cohorts in self.cohort.items()}
-        self.notes = {k: np.append(note, np.full(1, None)) for k, note in self.notes.items()}
+        self.cohort = {key: np.append(held, np.int32(-1)) for key, held in self.cohort.items()}
+        self.notes = {key: np.append(note, np.full(1, None)) for key, note in self.notes.items()}
         for cohort in (cohort for cohorts in self.cohorts.values() for cohort in cohorts):
             cohort.grow()
 
@@ -78,9 +77,7 @@ class Roster:
         """A roster for this larger design in which nobody holds a rule, with its own stream."""
         empty = copy.copy(self)
         empty.cohorts = {decision: [] for decision in self.cohorts}
-        empty.cohort = {
-            decision: np.full_like(cohorts, -1) for decision, cohorts in self.cohort.items()
-        }
+        empty.cohort = {decision: np.full_like(held, -1) for decision, held in self.cohort.items()}
         empty.notes, empty._kinds, empty.rng = {}, {}, np.random.default_rng(0)
         empty.grow(design.structure)
         return empty
@@ -199,9 +196,7 @@ class Roster:
         rule, cohorts = assignment.rule, self.cohorts[decision]
         varying = any(isinstance(value, Varying) for value in assignment.values.values())
         if isinstance(rule, Rule) and not varying:
-            ignored = {*rule.parameters(), "given", "freed", "decision"}
-            constants = {key: value for key, value in vars(rule).items() if key not in ignored}
-            kind = decision, type(rule), cloudpickle.dumps(sorted(constants.items()))
+            kind = decision, constants_of(rule)
             if kind not in self._kinds:
                 cohorts.append(self._new_cohort(rule, decision))
                 self._kinds[kind] = len(cohorts) - 1

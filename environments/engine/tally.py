@@ -271,8 +271,8 @@ def cells_of(engine: Engine, group: Indices) -> tuple[Indices, tuple[int, int]]:
 
 def degrees(played: Round) -> Any:
     """On how many links each player played."""
-    ties = [play.ties for play in played.plays.values() if not play.stage.rewires]
-    return np.max([np.bincount(tie.link_player, minlength=tie.players) for tie in ties], axis=0)
+    every = [play.ties for play in played.plays.values() if not play.stage.rewires]
+    return np.max([np.bincount(ties.link_player, minlength=ties.players) for ties in every], axis=0)
 
 
 def gini(values: Floats) -> Floats:

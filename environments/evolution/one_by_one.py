@@ -71,9 +71,8 @@ def play_one_by_one(
     weight = np.ones(len(source)) if ties.weight is None else ties.weight
     start = np.searchsorted(source[order], np.arange(count + 1))
     # Per player: the weight of all their links, and of those to cooperators.
-    strength, helped = (
-        np.bincount(source, term, count) * 1.0 for term in (weight, weight * move[ties.partner])
-    )
+    strength = np.bincount(source, weight, count) * 1.0
+    helped = np.bincount(source, weight * move[ties.partner], count) * 1.0
     active = strength > 0
     # What turns summed payoffs into those that are compared, and those that are reported.
     scales = {

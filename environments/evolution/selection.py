@@ -79,12 +79,11 @@ class Selection(Dynamic):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.takes.model_fields and "settings" in vars(self):
+            given = self.settings.model_dump(exclude_unset=True)
             with explained():
-                name, value = (
-                    "settings",
-                    self.takes(**self.settings.model_dump(exclude_unset=True) | {name: value}),
-                )
-        super().__setattr__(name, value)
+                self.settings = self.takes(**given | {name: value})
+        else:
+            super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         given = self.settings.model_dump(exclude_unset=True)

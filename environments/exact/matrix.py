@@ -7,12 +7,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
 from ...agents.assignment import Floats, Indices
-from ...agents.rule import spread_state
+from ...agents.rule import constants_of, spread_state
 from ...runtime.errors import InputError
 from ...runtime.result import Result
 from ..games import Game, GameSpec
@@ -288,23 +287,17 @@ def _families(game: Game, players: Sequence[Any]) -> list[tuple[Family, Indices]
     kinds: dict[Any, list[int]] = defaultdict(list)
     for number, rule in enumerate(players):
         if is_definite(rule):
-            ignored = {*rule.parameters(), "given", "decision"}
-            constants = sorted(
-                attribute for attribute in vars(rule).items() if attribute[0] not in ignored
-            )
-            kinds[type(rule), cloudpickle.dumps(constants)].append(number)
+            kinds[constants_of(rule)].append(number)
         else:
-            kinds[number, b""].append(number)
+            kinds[number].append(number)
     families = []
     for numbers in map(np.array, kinds.values()):
         rule = players[numbers[0]]
-        values = {
-            name: column
+        columns = {
+            name: np.array([float(getattr(players[number], name)) for number in numbers])
             for name in (rule.parameters() if len(numbers) > 1 else ())
-            if np.ptp(
-                column := np.array([float(getattr(players[number], name)) for number in numbers])
-            )
         }
+        values = {name: column for name, column in columns.items() if np.ptp(column)}
         shaping = [values.pop(name) for name in list(values) if _shapes_states(game, rule, name)]
         part = distinct(np.column_stack([np.zeros(len(numbers)), *shaping]), decimals=15)[1]
         for chosen in (part == component for component in range(part.max() + 1)):

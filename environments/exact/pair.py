@@ -160,11 +160,10 @@ def _pair(values: Floats) -> Pair:
 
 def _outcomes(game: Game, means: Floats) -> dict[str, float]:
     cooperating = game.decisions[0].name == "cooperate"
-    outcomes = {
-        "".join("DC"[move] for move in moves) if cooperating else "/".join(map(str, moves)): float(
-            mean
-        )
-        for moves, mean in zip(profiles_of(game), means, strict=False)
-        if cooperating or mean > 0
-    }
+    outcomes = {}
+    for moves, mean in zip(profiles_of(game), means, strict=False):
+        if cooperating:
+            outcomes["".join("DC"[move] for move in moves)] = float(mean)
+        elif mean > 0:
+            outcomes["/".join(map(str, moves))] = float(mean)
     return dict(reversed(outcomes.items()))

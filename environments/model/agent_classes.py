@@ -115,12 +115,8 @@ class AgentRegistry:
 
     def _take_stock(self) -> None:
         classes = [type(agent) for agent in self.agents]
-        self.steps = any(
-            agent_class.step is not ReciprocityAgent.step for agent_class in set(classes)
-        )
-        self._chooses = np.array(
-            [agent_class.choose is not ReciprocityAgent.choose for agent_class in classes]
-        )
+        self.steps = any(kind.step is not ReciprocityAgent.step for kind in set(classes))
+        self._chooses = np.array([kind.choose is not ReciprocityAgent.choose for kind in classes])
         if self._chooses.any():
             self.engine.amend = self.ask
 

@@ -184,11 +184,9 @@ class ReciprocityModel(mesa.Model):
             self._grid.check_linkable(number)
         if label is None:
             taken = set(map(str, self._grid.numbers))
-            label = next(
-                number
-                for number in count(engine.size + ("0" not in taken))
-                if str(number) not in taken
-            )
+            first = engine.size + ("0" not in taken)
+            free = (number for number in count(first) if str(number) not in taken)
+            label = next(free)
         if group is None:
             held = by_decision(rules, engine.game).values()
             named = "+".join(dict.fromkeys(getattr(rule, "label", "fit") for rule in held))

@@ -63,11 +63,11 @@ def named_fits(
 
 
 def _in_full(fit: Fit, fits: Sequence[Fit]) -> str:
-    alike = [member.settings for member in fits if describe(member) == describe(fit)]
+    alike = [other.settings for other in fits if describe(other) == describe(fit)]
     shown = {"method": fit.settings["method"], "game": fit.game.label}
     shown["priors"] = "own priors" if fit.settings["priors"] else "default priors"
     details = [
-        text for key, text in shown.items() if any(fit[key] != alike[0][key] for fit in alike)
+        text for key, text in shown.items() if any(other[key] != alike[0][key] for other in alike)
     ]
     return ", ".join([describe(fit), *details])
 

@@ -27,7 +27,7 @@ def participant_folds(
     strata = rows.groupby(cluster[scored]).min().sample(frac=1, random_state=rng)
     order = strata.sort_values(list(strata), kind="stable").index
     fold = order.get_indexer(cluster) % folds
-    if any(pd.Series(fold[scored]).groupby(rows[row]).nunique().min() < 2 for row in rows):
+    if any(pd.Series(fold[scored]).groupby(rows[each]).nunique().min() < 2 for each in rows):
         raise InputError(
             "Predicting a new participant needs two or more in each population, in different "
             "folds. Raise --folds, or leave out trials or rounds instead."

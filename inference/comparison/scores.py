@@ -69,19 +69,15 @@ def by_refitting(
 ) -> dict[str, dict[str, Score]]:
     jobs = [(name, method, mask) for name in fits for method in masks for mask in masks[method]]
     parts = [(fits[name], mask, method == "participants") for name, method, mask in jobs]
-    results = map_parts(refit_and_predict, parts, **pool)
+    refits = list(zip(jobs, map_parts(refit_and_predict, parts, **pool), strict=True))
     scores: dict[str, dict[str, Score]] = {method: {} for method in masks}
     for method in masks:
         for name in fits:
-            own = [
-                result
-                for job, result in zip(jobs, results, strict=True)
-                if job[:2] == (name, method)
-            ]
-            found = pd.concat([density["people"] for density in own])
+            own = [refit for job, refit in refits if job[:2] == (name, method)]
+            found = pd.concat([refit["people"] for refit in own])
             people, errors = _per_person(found), found["mc_error"].to_numpy()
             columns = {"mc_error": float(np.sqrt((errors**2).sum()))}
-            failed = sum(not density["converged"] for density in own)
+            failed = sum(not refit["converged"] for refit in own)
             scores[method][name] = Score(people, columns, failed, errors)
     return scores
 

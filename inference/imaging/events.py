@@ -289,12 +289,8 @@ def _matched(
     """The fitted people's rows of the log, in time order; which were fitted; and the modulators."""
     if "decision" in log:
         log = log[log["decision"] == fit.decision.name]
-    keys = [
-        *PERSON,
-        "match",
-        "round",
-        *(["partner"] if "partner" in log and "partner" in fit.log else []),
-    ]
+    keys = [*PERSON, "match", "round"]
+    keys += ["partner"] if "partner" in log and "partner" in fit.log else []
     rows = log.merge(fit.people[PERSON], on=PERSON).sort_values(keys, ignore_index=True)
     values = rows[keys].merge(fit.trials, "left", on=keys, indicator="_side")
     fitted = values["_side"] == "both"
@@ -315,16 +311,15 @@ def _seconds(rows: pd.DataFrame, source: str | float) -> pd.Series:
 
 def _check_timing(trials: pd.DataFrame) -> None:
     rounds = trials.groupby(["file", "match", "round"]).onset.transform("min")
+    no_onset = ~np.isfinite(trials.onset)
+    no_duration = ~(np.isfinite(trials.duration) & (trials.duration >= 0))
+    too_early = rounds.groupby(trials.file).diff() < 0
     problems = {
-        "has no onset in seconds. Fill it in, or name another column with --onset": ~np.isfinite(
-            trials.onset
+        "has no onset in seconds. Fill it in, or name another column with --onset": no_onset,
+        "has no duration of 0 seconds or more. Give --duration a number or another column": (
+            no_duration
         ),
-        "has no duration of 0 seconds or more. Give --duration a number or another column": ~(
-            np.isfinite(trials.duration) & (trials.duration >= 0)
-        ),
-        "starts before the round before it. Name the column of scanner runs with --run": (
-            rounds.groupby(trials.file).diff() < 0
-        ),
+        "starts before the round before it. Name the column of scanner runs with --run": too_early,
     }
     for problem, wrong in problems.items():
         if wrong.any():

@@ -101,13 +101,9 @@ def _consequences(before: Setup, after: Setup) -> str:
         )
         return "; ".join(dict.fromkeys(labels))
 
-    sentences = []
+    sentences, kept = [], set(map(str, after.decisions))
     if dropped := only_in(before, after):
-        gone = [
-            decision
-            for decision in map(str, before.decisions)
-            if decision not in map(str, after.decisions)
-        ]
+        gone = [name for name in map(str, before.decisions) if name not in kept]
         sentences.append(
             f"This game has no decision '{"' or '".join(gone)}', so these are set aside until "
             f"you choose one that has: {dropped}."

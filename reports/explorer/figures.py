@@ -17,9 +17,8 @@ WIDTH, HEIGHT = 4.3, 3.3
 
 def group_colours(model: ExplorerModel) -> dict[str, str]:
     present = {agent.group for agent in model.agents}
-    return dict(
-        zip((group for group in model.design.groups if group in present), COLOURS, strict=False)
-    )
+    groups = [group for group in model.design.groups if group in present]
+    return dict(zip(groups, COLOURS, strict=False))
 
 
 def network_figure(model: ExplorerModel, colouring: str, player: Hashable | None) -> Figure:

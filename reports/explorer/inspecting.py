@@ -86,10 +86,8 @@ def _glossary(rules: Mapping[str, Any], shown: set[str]) -> list[dict[str, str]]
 
 def _doc(rules: Mapping[str, Any], name: str) -> str:
     decision, _, name = name.rpartition(".")
-    holders = [rules[decision]] if decision else rules.values()
-    return next(
-        (holder.parameters()[name].doc for holder in holders if name in holder.parameters()), ""
-    )
+    among = [rules[decision]] if decision else rules.values()
+    return next((rule.parameters()[name].doc for rule in among if name in rule.parameters()), "")
 
 
 def _text(value: Any) -> str:

@@ -48,8 +48,8 @@ def dealt_settings(fit: Any) -> dict[str, Any]:
         if shuffled := any(sequence != script[: len(sequence)] for sequence in scripts):
             counts = Counter(sorted(script, key=lambda text: tuple(map(float, text.split("/")))))
             repeats = gcd(*counts.values())
-            script = [script for script, count in counts.items() for _ in range(count // repeats)]
-        others = dict.fromkeys(f"{decision.name}s" for decision in scripted)
+            script = [item for item, count in counts.items() for _ in range(count // repeats)]
+        others = dict.fromkeys(f"{other.name}s" for other in scripted)
         return others | {f"{stimulus.name}s": "|".join(script), "shuffle": shuffled}
     return {}
 
@@ -86,12 +86,11 @@ def logged_schedule(fit: Any, continuation: Any) -> dict[str, Any]:
 
 def _rematched(rows: pd.DataFrame) -> bool:
     """Where the log names no partners, a new match is taken to bring new ones."""
-    for met in (
-        column for column in ("partner", "group") if column in rows and rows[column].notna().any()
-    ):
-        in_a_match = rows.groupby([*PERSON, "match"])[met].nunique().groupby(PERSON).max()
-        return bool((rows.groupby(PERSON)[met].nunique() > in_a_match).any())
-    return True
+    named = [name for name in ("partner", "group") if name in rows and rows[name].notna().any()]
+    if not named:
+        return True
+    in_a_match = rows.groupby([*PERSON, "match"])[named[0]].nunique().groupby(PERSON).max()
+    return bool((rows.groupby(PERSON)[named[0]].nunique() > in_a_match).any())
 
 
 def _rows(fit: Any) -> pd.DataFrame:

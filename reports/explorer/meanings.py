@@ -80,9 +80,8 @@ def summary(thing: Any) -> str:
     described = (base for base in type(thing).__mro__ if base.__doc__)
     if (owner := next(described)) in (Rule, Game):
         return ""
-    return " ".join(inspect.cleandoc(owner.__doc__ or "").partition("\n\n")[0].split()).replace(
-        "`", ""
-    )
+    first = inspect.cleandoc(owner.__doc__ or "").partition("\n\n")[0]
+    return " ".join(first.split()).replace("`", "")
 
 
 def state_meanings(rule: Any) -> dict[str, str]:

@@ -32,7 +32,7 @@ def opening_setup(
     setup = Setup(menus, seed=seed, groups=() if fits or rules or game else Setup.groups)
     chosen = [_add_fit(menus.rules, folder, allow_code) for folder in fits]
     chosen += [_add(menus.rules, spec, make_rule(spec)) for spec in rules]
-    sources = [menus.rules[kind.name].thing for kind in chosen]
+    sources = [menus.rules[choice.name].thing for choice in chosen]
     if fits:
         setup = _as_logged(
             setup, menus.rules[chosen[0].name].fit, sources, game, needs_partners=bool(network)
@@ -112,11 +112,8 @@ def _add(menu: dict[str, Entry], spec: str, thing: Any) -> Choice:
 def _with_named_game(setup: Setup, spec: str) -> Setup:
     game = games.make_game(spec)
     choice = _add(setup.menus.games, spec, game)
-    values = ",".join(
-        assignment
-        for assignment in choice.values.split(",")
-        if assignment.split("=")[0].strip() != "noise"
-    )
+    items = choice.values.split(",")
+    values = ",".join(item for item in items if item.split("=")[0].strip() != "noise")
     if "noise" in game.columns():
         raise InputError("The noise is read from a log. Give it a number in --game.")
     choice = replace(choice, values=values)
@@ -128,7 +125,7 @@ def _seated(setup: Setup, chosen: Sequence[Choice]) -> Setup:
     """Equal groups: the n-th takes the n-th choice for each decision, or else a usual rule."""
     menus, usual = setup.menus, dict(setup.with_group().groups[0].rules)
     serving = {
-        decision.name: [kind for kind in chosen if kind.name in menus.rules_for(decision)]
+        decision.name: [choice for choice in chosen if choice.name in menus.rules_for(decision)]
         for decision in setup.decisions
     }
     for choice in chosen:
@@ -141,7 +138,7 @@ def _seated(setup: Setup, chosen: Sequence[Choice]) -> Setup:
     if count > MAX_GROUPS:
         raise InputError(f"The explorer holds up to {MAX_GROUPS} groups. Name fewer rules or fits.")
     rules = [
-        usual | {name: sources[index] for name, sources in serving.items() if index < len(sources)}
+        usual | {name: choices[index] for name, choices in serving.items() if index < len(choices)}
         for index in range(count)
     ]
-    return replace(setup, groups=tuple(GroupSetup(rule, round(1 / count, 2)) for rule in rules))
+    return replace(setup, groups=tuple(GroupSetup(held, round(1 / count, 2)) for held in rules))

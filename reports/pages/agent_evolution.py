@@ -73,14 +73,9 @@ def fates(result: WhatIf) -> pd.DataFrame:
 
 def page(result: WhatIf) -> Page:
     usual = whatif.page(result)
-    processes = {
-        str(make_dynamic(condition.scenario.evolution or {}).name): condition
-        for condition in result.conditions
-    }
-    described = " ".join(
-        f"Process {name}: {getdoc(type(make_dynamic(condition.scenario.evolution or {})))}"
-        for name, condition in processes.items()
-    )
+    dynamics = [make_dynamic(condition.scenario.evolution or {}) for condition in result.conditions]
+    processes = {dynamic.name: getdoc(type(dynamic)) for dynamic in dynamics}
+    described = " ".join(f"Process {name}: {doc}" for name, doc in processes.items())
     title = f"Evolution among agents: {subject(result)}"
     usual = replace(usual, title=title, methods=f"{usual.methods} {described}")
     if len(result.conditions[0].groups) == 1:
@@ -90,13 +85,11 @@ def page(result: WhatIf) -> Page:
     rarest = table.loc[table["at first"].idxmin(), "players"]
     own = table[table["players"] == rarest]
     last = f"the last {result.scenario.last} rounds" if result.scenario.last else "all rounds"
+    extremes = list(dict.fromkeys([own["later"].idxmax(), own["later"].idxmin()]))
     courses = [
         f"from {row['at first']:.1%} to {row['later']:.1%}"
         + (f" with {row['condition']}" if row["condition"] else "")
-        for row in (
-            own.loc[place]
-            for place in dict.fromkeys([own["later"].idxmax(), own["later"].idxmin()])
-        )
+        for _, row in own.loc[extremes].iterrows()
     ]
     caption = (
         f"Mean shares in the first round, and over {last}, with the Monte Carlo error. A group "

@@ -144,9 +144,8 @@ def _finding(check: Check) -> str:
 def _verdict(check: Check) -> str:
     sentences = []
     for mode, tests in check.tests.groupby("mode", sort=False):
-        missed = [
-            name for k, name in _names(check).items() if k in set(tests.statistic[tests.misfit])
-        ]
+        misfits = set(tests.statistic[tests.misfit])
+        missed = [name for statistic, name in _names(check).items() if statistic in misfits]
         if not missed:
             found = "cannot be told from the people on these statistics"
         elif len(missed) == tests.statistic.nunique():

@@ -52,11 +52,8 @@ def page(result: Evolutions) -> Page:
     leaders = pd.Series([_outcome(outcome).idxmax() for outcome in result.results]).value_counts()
     counts = ", ".join(f"{rule} in {count}" for rule, count in leaders.head(4).items())
     if isinstance(first, Evolution):
-        moving = sum(
-            bool(evolution.unsettled(outcome))
-            for outcome in result.results
-            if isinstance(outcome, Evolution)
-        )
+        runs = [run for run in result.results if isinstance(run, Evolution)]
+        moving = sum(bool(evolution.unsettled(run)) for run in runs)
         verdict = f"The shares had settled in {len(shares) - moving} of the {len(shares)} runs."
         methods = evolution.methods(first.settings)
     else:

@@ -55,9 +55,8 @@ def page(fit: Fit) -> Page:
         plates.append(Plate("memberships", plot_memberships(fit), caption))
     if participant_panels(fit) and not prior_only:
         caption = f"Participants' parameters{intervals}.{left_out(participant_panels(fit))}"
-        caption += " Each panel has those more likely than not to follow its rule." * (
-            len(fit.rules) > 1
-        )
+        if len(fit.rules) > 1:
+            caption += " Each panel has those more likely than not to follow its rule."
         plates.append(Plate("participants", plot_participants(fit), caption))
     if len(fit.borrowing) and not prior_only:
         caption = (
@@ -70,11 +69,8 @@ def page(fit: Fit) -> Page:
     if len(fit.contrasts) > len(asked) * (not prior_only):
         caption = "Every difference between levels, and between populations."
         tables.append(Table("Contrasts", _shown(fit.contrasts), caption, "contrasts.csv"))
-    names = (
-        " and ".join(rule.label for rule in fit.rules)
-        if len(fit.rules) < 3
-        else f"{len(fit.rules)} rules"
-    )
+    labels = [rule.label for rule in fit.rules]
+    names = " and ".join(labels) if len(labels) < 3 else f"{len(labels)} rules"
     return Page(
         title=f"{'Priors' if prior_only else 'Fit'} of {names}",
         finding=finding(fit),
@@ -99,10 +95,10 @@ def _described(fit: Fit) -> str:
         text = ["A parameter's row is the median of the participants' own estimates."]
     elif any(predictor.personal for predictor in model.predictors.values()):
         text = ["A parameter's row is the typical person's value."]
+    elif model.predictors:
+        text = ["A parameter's row is the one value that all participants share."]
     else:
-        text = ["A parameter's row is the one value that all participants share."] * bool(
-            model.predictors
-        )
+        text = []
     if table["parameter"].str.endswith(".sd").any():
         text.append(
             "NAME.sd is the standard deviation between people, or between the levels named."

@@ -1,6 +1,7 @@
 """What a fit found, in words. The effects that were asked for come first."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from os.path import commonprefix
 from typing import Any
 
@@ -33,15 +34,9 @@ def effects(fit: Fit) -> pd.DataFrame:
     """The contrasts that were asked for, with their `kind`, the `terms` compared, and names."""
     model, by = fit._model, fit.settings["by"]
     one = some_draws(fit._drawn.variables, slice(1))
+    described = attrgetter(*ROW, "kind", "family")
     asked = [
-        (
-            contrast.rule,
-            contrast.parameter,
-            contrast.level,
-            contrast.baseline,
-            contrast.kind,
-            contrast.family,
-        )
+        described(contrast)
         for contrast in population.contrasts(model, one)
         if contrast.kind and "." not in contrast.parameter
     ]
@@ -151,9 +146,7 @@ def _headline(fit: Fit, table: pd.DataFrame, value: Any) -> str:
         shares = main[main["parameter"] == "share"].nlargest(1 if value else 2, "mean")
         parts = [f"{row.rule}, with {_estimate(row, share=True)}" for row in shares.itertuples()]
         return f"{opening} commonest rule is {', ahead of '.join(parts)}."
-    loose = [
-        name[2] for name in fit.diagnostics.get("unidentified", ()) if value in (None, name[0])
-    ]
+    loose = [key[2] for key in fit.diagnostics.get("unidentified", ()) if value in (None, key[0])]
     parts = [
         f"{row.parameter} {_estimate(row)}" + " (not identified)" * (row.parameter in loose)
         for row in main.itertuples()

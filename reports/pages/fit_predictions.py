@@ -46,16 +46,13 @@ def splits(fit: Fit, key: str | None = None) -> list[Split]:
             for family in families(predictor)
             if not {n for f in family for n in f.columns} <= axes
         ]
-        alone = {name[0].term: _of_factor(fit, name[0]) for name in asked if len(name) == 1}
+        alone = {first.term: _of_factor(fit, first) for first, *rest in asked if not rest}
         for family in asked:
             parts = [alone[factor.term] for factor in family if factor.term in alone]
             if len(parts) == 1 or np.prod([len(part.labels) for part in parts]) <= MAX_POINTS:
                 found.append(_crossed(parts))
-    return [
-        panel
-        for panel in {tuple(candidate.labels): candidate for candidate in found}.values()
-        if len(panel.labels) > 1
-    ]
+    distinct = {tuple(split.labels): split for split in found}
+    return [split for split in distinct.values() if len(split.labels) > 1]
 
 
 def _of_factor(fit: Fit, factor: Factor) -> Split:
@@ -156,7 +153,7 @@ def _axes_of(fit: Fit) -> tuple[dict[str, Floats], list[Split]]:
         else:
             numbers[stimulus.title] = values[fit.scored]
     numbers["round"] = fit.replay.log["round"].to_numpy()[fit.scored]
-    return {label: number for label, number in numbers.items() if np.ptp(number)}, categories
+    return {label: values for label, values in numbers.items() if np.ptp(values)}, categories
 
 
 @styled
@@ -167,8 +164,8 @@ def plot_predictions(fit: Fit) -> Figure:
     """
     moves, (numbers, categories), asked = _Moves(fit), _axes_of(fit), splits(fit)
     whole = Split("", [""], np.zeros(len(fit.scored), dtype=np.intp))
-    lined = [name for name in asked if len(name.labels) <= MAX_LINES][:MAX_SPLITS] or [whole]
-    categories += [name for name in asked if not any(name is drawn for drawn in lined)]
+    lined = [split for split in asked if len(split.labels) <= MAX_LINES][:MAX_SPLITS] or [whole]
+    categories += [split for split in asked if not any(split is drawn for drawn in lined)]
     columns = len(numbers) + 1
     count = len(lined) * columns + len(categories)
     wide = columns if len(lined) > 1 else min(count, 2 if count == 4 else 3)
@@ -212,7 +209,7 @@ def plot_memberships(fit: Fit) -> Figure:
     for split in splits(fit, "share"):
         level = split.rows[first]
         if len(groups) + len(split.labels) <= 12:
-            groups += [(split.labels[value], chances[level == value]) for value in np.unique(level)]
+            groups += [(split.labels[cell], chances[level == cell]) for cell in np.unique(level)]
     groups = groups or [("", chances)]
     size = (9, 3) if len(groups) == 1 else (4.5, 2.6)
     figure, axes = panels(len(groups), columns=2, size=size, sharey=True)

@@ -39,11 +39,8 @@ def scenario_text(scenario: Any) -> str:
 
 
 def _plates(result: WhatIf) -> Iterator[Plate]:
-    keys, count, groups = (
-        list(result.scenario.vary),
-        len(result.conditions),
-        words.groups_of(result),
-    )
+    keys, count = list(result.scenario.vary), len(result.conditions)
+    groups = words.groups_of(result)
     some = f" Only the first {GROUPS_DRAWN} groups are drawn." * (len(groups) > GROUPS_DRAWN)
     whose = "over all players" + " and in each group" * bool(groups)
     contrasts = len(result.contrasts.drop_duplicates([*keys, "key"]))
@@ -54,9 +51,8 @@ def _plates(result: WhatIf) -> Iterator[Plate]:
     if contrasts and not curves and not (maps and count > ROWS_DRAWN):
         cut = f" Only the first {ROWS_DRAWN} are drawn." * (contrasts > ROWS_DRAWN)
         yield Plate("contrasts", plot_contrasts(result, None), CONTRASTS + cut + some)
-    cut = f" Only the first {ROWS_DRAWN} conditions are drawn." * (
-        count > ROWS_DRAWN and not curves
-    )
+    too_many = count > ROWS_DRAWN and not curves
+    cut = f" Only the first {ROWS_DRAWN} conditions are drawn." * too_many
     yield Plate("summary", plot_summary(result, None), f"Each condition's mean {whose}.{cut}{some}")
     if curves:
         yield Plate("contrasts", plot_contrasts(result, None), CONTRASTS + some)
@@ -112,19 +108,17 @@ def _tables(result: WhatIf) -> Iterator[Table]:
     caption += "; SE is Monte Carlo error."
     yield Table("Conditions", _estimates(result, result.summary), caption, "summary.csv")
     if result.distances is not None:
-        table = result.distances.sort_values("beyond", key=lambda tick: tick == 0, kind="stable")
+        table = result.distances.sort_values(
+            "beyond", key=lambda beyond: beyond == 0, kind="stable"
+        )
         columns = [column for column in table if column not in result.scenario.vary]
         caption = (
             "Each setting beside its range in the conditions that the track record tested. beyond "
             "is how far it lies outside, and 0 within. Settings that each lie within their range "
             "may still be an untested combination."
         )
-        yield Table(
-            "Distance from what was tested",
-            _shown(result, table, columns),
-            caption,
-            "distances.csv",
-        )
+        rows = _shown(result, table, columns)
+        yield Table("Distance from what was tested", rows, caption, "distances.csv")
 
 
 def page(result: WhatIf) -> Page:

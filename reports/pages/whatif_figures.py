@@ -113,7 +113,7 @@ def _forest(result: WhatIf, table: pd.DataFrame, players: str | None, label: Any
         )
         for name, style in styles.items()
     ]
-    legend_below(figure, [Line2D([], [], **value) for _, value in key], [name for name, _ in key])
+    legend_below(figure, [Line2D([], [], **style) for _, style in key], [name for name, _ in key])
     return figure
 
 

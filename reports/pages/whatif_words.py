@@ -48,11 +48,9 @@ def key_text(key: str) -> str:
         return f"{setting} {'after' if game else 'of'} {which}"
     if table == "players":
         return f"{setting} of {short(owner.removesuffix('.given').replace('.', ' '))}"
-    return (
-        rest
-        if table in ("game", "structure") and rest
-        else f"{table} {rest}".replace(".", " ").strip()
-    )
+    if table in ("game", "structure") and rest:
+        return rest
+    return f"{table} {rest}".replace(".", " ").strip()
 
 
 def _value(value: Any) -> str:
@@ -69,7 +67,7 @@ def condition_text(row: Any, keys: Sequence[str]) -> str:
 
 def change_text(row: Any, keys: Sequence[str]) -> str:
     key = row["key"]
-    rest = condition_text(row, [varied_key for varied_key in keys if varied_key != key])
+    rest = condition_text(row, [other for other in keys if other != key])
     return f"{_setting(key, row[key])} − {_value(row['baseline'])}" + (f" ({rest})" if rest else "")
 
 
@@ -200,7 +198,7 @@ def finding(result: WhatIf) -> str:
     (mean,), statistic = _numbers(row, "mean"), row["statistic"]
     if "key" in row:
         key, (before, after) = row["key"], _means(result, row, "all")
-        rest = condition_text(row, [varied_key for varied_key in keys if varied_key != key])
+        rest = condition_text(row, [other for other in keys if other != key])
         count = (rows_of(result.contrasts, "all")["statistic"] == statistic).sum()
         text = (
             f"With {key_text(key)} {_value(row[key])} in place of {_value(row['baseline'])}"

@@ -212,9 +212,9 @@ def _behaviour_claims(measures: pd.DataFrame, plays: Plays) -> list[Claim]:
         our_claim(
             "Selfish play (p < q) earns least: trial-and-error",
             "in both structures",
-            f"selfish: {_both([kind.selfish for kind in by_kind])}; "
-            f"altruistic: {_both([kind.altruistic for kind in by_kind])}",
-            all(kind.idxmin() == "selfish" for kind in by_kind),
+            f"selfish: {_both([payoffs.selfish for payoffs in by_kind])}; "
+            f"altruistic: {_both([payoffs.altruistic for payoffs in by_kind])}",
+            all(payoffs.idxmin() == "selfish" for payoffs in by_kind),
             "lowest of the three classes in both",
         ),
         our_claim(

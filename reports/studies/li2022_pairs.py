@@ -58,7 +58,7 @@ def moves_with_errors(rule: str, errors: set[int], rounds: int = 12) -> pd.DataF
 
 def figure_1() -> Findings:
     tft, cure = moves_with_errors("tft", {3}), moves_with_errors("cure:tolerance=2", {3, 5, 8})
-    together = [int((rule["Alice"] & rule["Bob"]).loc[10:].sum()) for rule in (tft, cure)]
+    together = [int((play["Alice"] & play["Bob"]).loc[10:].sum()) for play in (tft, cure)]
     yield Claim(
         "Fig. 1c: one error ends cooperation between TFT players, and three do not between CUREs",
         "as stated",
