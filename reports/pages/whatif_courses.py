@@ -32,7 +32,7 @@ def plot_rounds(result: WhatIf, players: str | None = "all") -> Figure:
     split = len(colours) > 1
     # Each panel's statistic and group, and each line's label, rows and colour.
     parts: list[tuple[str, str | None]] = [(name, None) for name in names]
-    lines = [
+    lines: list[tuple[str, pd.DataFrame, dict[str, Any]]] = [
         (name, table[table["players"] == name], {"color": colour})
         for name, colour in colours.items()
     ]

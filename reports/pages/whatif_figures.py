@@ -153,7 +153,9 @@ def _curves(result: WhatIf, table: pd.DataFrame, players: str | None, key: str) 
         label = f"Change in {name}" if changes else axis_label(result, name)
         axes.set(xlabel=fill(key_text(key), 40), ylabel=label, title=short(group or ""))
     bands = {"one experiment": 0.25} | ({"expected value": 0.6} if result.per_draw > 1 else {})
-    shown = [(name, Line2D([], [], color=colour)) for name, _, colour in lines if len(lines) > 1]
+    shown: list[tuple[str, Any]] = [
+        (name, Line2D([], [], color=colour)) for name, _, colour in lines if len(lines) > 1
+    ]
     shown += [
         (
             f"{name} ({per_cent(result.interval)})",
