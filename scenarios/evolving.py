@@ -67,13 +67,11 @@ def evolve(
         return AgentEvolution(**vars(simulate(scenario, progress=progress, **sweep)))
     if len(processes) > 1:
         raise InputError(f"{' and '.join(sorted(processes))} give unlike results. Run each alone.")
-    for key in ("replicates", "log"):
+    for key in ("replicates", "log", "workers", "scheduler"):
         if sweep.get(key):
-            raise InputError(f"The process {min(processes)} has no agents. Leave {key} out.")
+            raise InputError(f"The process {min(processes)} runs no agents. Leave {key} out.")
 
     check_known("keyword", sweep, signature(simulate).parameters, "of evolve")
-    for key in (key for key in ("workers", "scheduler") if sweep.get(key) is not None):
-        notes.append(f"--{key} has no effect on the process {min(processes)}, which runs here.")
     for note in notes:
         warnings.warn(note, ResultWarning, stacklevel=2)
 

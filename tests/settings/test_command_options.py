@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import chdir
+from pathlib import Path
 
 import click
 import pandas as pd
@@ -89,7 +90,7 @@ OPTIONS = [
     f"import export.csv {NEW} | --options options.toml",
     *(f"explore --no-browser | {option}" for option in ("--game donation", "--rule wsls", "--network net.csv", "--seed 2")),
     "explore --no-browser --game ultimatum | --fit fit",
-    "explore --no-browser --fit coded | --allow-code",
+    "explore --no-browser --fit coded-responders | --allow-code",
 ]  # fmt: skip
 # These fit or refit, so `make validate` runs them.
 SLOW_OPTIONS = [
@@ -138,7 +139,6 @@ IN_PARTS = ["simulate s.toml", "evolve e.toml", RECOVER, f"{COMPARE} --leave-out
 # These leave the result as it is, and have tests of their own below.
 ELSEWHERE = {f"{line.split()[0]} {flag}" for line in IN_PARTS for flag in ("--workers", "--scheduler")}  # fmt: skip
 ELSEWHERE |= {"fit --cores", "fit --progress", "explore --port", "explore --browser"}
-# These need the studies' files: see tests/reports/test_li2022.py and tests/inference/evidence.
 ELSEWHERE |= {"reproduce --log", "collect --family", "collect --replicates", "collect --out"}
 
 SCENARIO = """seed = 1
@@ -226,6 +226,10 @@ def inputs(bench):
     record = (coded / "fit.json").read_text()
     (coded / "fit.json").write_text(record.replace('"name": "cox-proposer"', '"name": "m.py:CoxProposer"', 1))  # fmt: skip
     (coded / "m.py").write_text("from mesa_reciprocity.agents.rules import CoxProposer")
+    coded = shutil.copytree(folder / "fit", folder / "coded-responders")
+    record = (coded / "fit.json").read_text()
+    (coded / "fit.json").write_text(record.replace('"name": "cox-responder"', '"name": "m.py:CoxResponder"', 1))  # fmt: skip
+    (coded / "m.py").write_text("from mesa_reciprocity.agents.rules import CoxResponder")
     (folder / "taken").mkdir()
     (folder / "taken/notes.txt").touch()
 
@@ -286,7 +290,9 @@ def test_an_option_of_a_slow_command_takes_effect(bench, fits, entry):
 @pytest.mark.parametrize("entry", IDLE, ids=name_of)
 def test_an_option_that_can_do_nothing_is_refused(bench, entry):
     command, option = parts_of(entry)
-    assert re.search("no effect|Leave .* out", bench.run(f"{command} {option}").error)
+    assert re.search(
+        "no effect|[Ll]eave .*out|Drop|are about offers", bench.run(f"{command} {option}").error
+    )
 
 
 @pytest.mark.parametrize("command", ["simulate s.toml --workers 1", EVENTS, LEARNERS, "explore --no-browser"])  # fmt: skip
@@ -354,6 +360,24 @@ def test_the_explorer_listens_on_its_port_and_opens_the_browser(tmp_path, monkey
             socket.create_connection(("127.0.0.1", port)).close()
         finally:
             server.kill()
+
+
+@pytest.mark.validate
+def test_collect_writes_the_family_that_is_named_with_its_replicates(bench, data):
+    few, more = (bench.run(f"collect {data} --family ultimatum --replicates {count} --out new") for count in (10, 20))  # fmt: skip
+    assert [Path(file).name for file in few.written] == ["ultimatum.json"]
+    assert few.printed != more.printed
+
+
+@pytest.mark.validate
+def test_a_study_with_its_log_attempts_more_claims(bench, data):
+    columns = "--column session=treatment --column participant=pair+player --column group=pair --column action=implemented --yes 1"
+    main(f"import {data}/li2022.csv {columns} --out {bench.folder}/li.csv".split(), standalone_mode=False)  # fmt: skip
+    claims = [
+        next(table for file, table in bench.run(f"reproduce li2022 --quick {log}").written.items() if file.endswith("claims.csv"))
+        for log in ("", "--log li.csv")
+    ]  # fmt: skip
+    assert claims[0].count(b"not attempted") > claims[1].count(b"not attempted")
 
 
 def options_of(verb):

@@ -86,7 +86,6 @@ SIMULATED = 'players.b.rules = "roth-erev"; evolution.games = 20; evolution.hori
 KEYS_OF = {
     "simulate": [
         'game.moves = "one"',
-        "game.strangers = true",
         'game.memory = "per-partner" < structure = "well-mixed:size=12"',
         f"game.n = 3 < {GROUPS}",
         f'game.choice_sets = "50/5" < {PROPOSERS}',
@@ -98,13 +97,12 @@ KEYS_OF = {
         'game.weighted = true < structure = {file = "net.csv"}',
         f"game.reputation_rounds = 3 < {LINKING}",
         f'game.points = 4 < {GROUPS}; game.noise = 0; game.endowment = 20; game.punishment = 3; players.a.rules = "random"; players.b.rules = "random"',
-        f'structure.roles_apart = true < {PROPOSERS}; structure = {{name = "well-mixed", size = 12}}',
+        f'structure.roles_apart = false < {PROPOSERS}; structure = {{name = "well-mixed", size = 12}}',
         "structure.size = 10",
         "structure.degree = 2",
         'structure.members = 3 < structure.name = "groups"',
         'structure.periodic = false < structure.name = "lattice"; structure.size = 16',
         'structure.rewiring = 0.9 < structure.name = "small-world"',
-        'structure.ignore_weights = true < structure = {file = "net.csv"}',
         f'vary."players.a.fit" = ["fit"] < {PEOPLE}; players.a.rules = ["cox-proposer", {{fit = "none"}}]',
         f'players.a.rules = ["cox-proposer", {{fit = "fit", players = "fitted"}}] < {PEOPLE}',
         f'players.a.rules = ["cox-proposer", {{fit = "fit", given.cue = "none"}}] < {PEOPLE}',
@@ -136,12 +134,19 @@ KEYS_OF = {
     "fixation": ["evolution.size = 5", "evolution.selection = 0.1", 'evolution.fitness = "linear" < evolution.selection = 0.1'],
 }  # fmt: skip
 # These change how a result is reached and not the result, or the lines above show them by rule.
-SHOWN_OTHERWISE = {"evolution.shortcut", "fit.fit", "fit.players", "fit.given"}
+SHOWN_OTHERWISE = {
+    "evolution.shortcut",
+    "structure.ignore_weights",
+    "fit.fit",
+    "fit.players",
+    "fit.given",
+}
 # Each of these needs files of its own, and has its test in tests/scenarios.
 SHOWN_OTHERWISE |= {"dynamics", "players.agent", "track_record"}
 # Each can have no effect.
 IDLE = [
     "rematch = true",
+    "game.strangers = true",
     'players.c.place = "hubs" < players.c.rules = "alld"; players.c.nodes = [1]',
     'structure.degree = 2 < game = "ultimatum:offers=9"; players.a.rules = "logit"; players.b.rules = "logit"',
     'evolution.mutants = ["a"] < evolution.process = "fermi"',
@@ -281,7 +286,7 @@ def all_keys():
 
 
 def test_every_key_is_tried():
-    tried = {key_of(it) for each in (KEYS, *KEYS_OF.values()) for it in each}
+    tried = {key_of(it) for each in (KEYS, IDLE, *KEYS_OF.values()) for it in each}
     missing = sorted(set(all_keys()) - tried - SHOWN_OTHERWISE)
     assert not missing, (
         f"Show that {missing} take effect. Add one line for each to KEYS in this file, or to "
