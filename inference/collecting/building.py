@@ -35,9 +35,11 @@ def build(
         people = everyone if unfitted else collection.people(query)
         if name in fitted:
             folds.append(_fold([name], people))
-        # A decision that rests on the left-out study alone cannot be forecast.
-        if found := _runs(collection, people, query, replicates, seed):
-            runs.append(Runs(found.table.assign(fold=name), found.agents))
+        for label, part in (_own_folds(collection, name) or {name: query}).items():
+            others = people if part == query else collection.people(part)
+            # A decision that rests on the left-out study alone cannot be forecast.
+            if found := _runs(collection, others, part, replicates, seed):
+                runs.append(Runs(found.table.assign(fold=label), found.agents))
     for names in family.together:
         folds.append(_fold(names, collection.people(f"study in {list(names)}")))
     contents = {"format": FORMAT, "family": family.name, "studies": studies, "folds": folds}
@@ -73,6 +75,13 @@ def _runs(collection: Collection, people: LabPeople, query: str, *how: int) -> R
 def _fold(without: Sequence[str], people: LabPeople) -> dict[str, Any]:
     tables = {name: population.to_table() for name, population in people.populations.items()}
     return {"without": list(without), "populations": tables}
+
+
+def _own_folds(collection: Collection, study: str) -> dict[str, str]:
+    """The sets in which a study's designs are left out, where no other study has their like."""
+    parts = (part for name, part in collection.parts if name == study)
+    folds = sorted({getattr(part, "fold", None) for part in parts} - {None}, key=str)
+    return {f"{study} {fold}": f"study == {study!r} and fold == {fold}" for fold in folds}
 
 
 def _by_treatment(collection: Collection, study: str) -> dict[str, str]:

@@ -152,7 +152,8 @@ class Collection:
             if only is None:
                 yield number, study, part
             elif isinstance(part, Target):
-                if _picked(pd.DataFrame({"study": [study], "treatment": part.treatment}), only)[0]:
+                about = {"study": [study], "treatment": part.treatment, "fold": part.fold}
+                if _picked(pd.DataFrame(about), only)[0]:
                     yield number, study, part
             elif len(sessions := part.log.session[_picked(part.log, only)]):
                 yield number, study, replace(part, log=part.log[part.log.session.isin(sessions)])
@@ -167,7 +168,7 @@ class Collection:
             for decision in self._decisions(sample):
                 asked = Specification(self.family.rules[decision], sample.game, decision)
                 model = asked.prepare(log, keep=[LABEL, "pool", "treatment"]).model
-                likelihood = MarginalLikelihood(model)
+                likelihood = MarginalLikelihood(model, self.family.nodes.get(decision))
                 samples = fitted.setdefault(decision, [])
                 samples.append(_Fitted(study, sample.log, model, likelihood))
                 if not np.allclose(_ranges(likelihood), _ranges(samples[0].likelihood)):

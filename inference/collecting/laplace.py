@@ -20,6 +20,8 @@ from .likelihood import MarginalLikelihood, Site
 MOST_STEPS = 60
 # The search ends when a step would raise the log density by less.
 TOLERANCE = 0.01
+# The exact curvature, which is costly, takes over when a step would raise it by less than this.
+NEAR = 10.0
 LOG_SPREAD_SCALE = 0.25
 
 
@@ -47,6 +49,10 @@ class Laplace:
         # A log-normal with the median of the rule's half-normal prior of a spread.
         self._centre = np.r_[[prior.location for prior in priors], np.log(0.67 * np.array(spreads))]
         self._width = np.r_[[prior.width for prior in priors], np.ones(len(spreads))]
+        # The search starts from the rule's defaults. Far from the mode, the curvature misleads.
+        reach = 2 * self._width
+        first = np.r_[likelihood.defaults, self._centre[len(names) :]]
+        self._first = np.clip(first, self._centre - reach, self._centre + reach)
         self._varied = np.array([names.index(name) for name in levels], dtype=np.intp)
         self._scales = np.array(
             [_between_scale(likelihood.priors[name], between.get(name)) for name in levels]
@@ -57,7 +63,7 @@ class Laplace:
 
     @property
     def start(self) -> Mode:
-        return Mode(self._centre, np.diag(self._width**2), np.zeros(len(self._centre)), {})
+        return Mode(self._first, np.diag(self._width**2), np.zeros(len(self._centre)), {})
 
     def mode(self, sites: Sequence[tuple[str, Site]], start: Mode) -> Mode:
         """`sites` come with their pools. The start changes only how long the search takes."""
@@ -68,13 +74,16 @@ class Laplace:
         levels = [(start.of(pool) - start.mean)[self._varied] for pool in pools]
         found = np.concatenate([start.mean, *levels])
         centre = np.pad(self._centre, (0, len(found) - size))
-        information: Any = None
+        gain = np.inf
         for _ in range(MOST_STEPS):
             for to, site in parts:
                 site.adapt(to @ found)
-            if fresh := information is None:
-                information = sum(to.T @ site.information(to @ found) @ to for to, site in parts)
-            gradient = sum(to.T @ site.gradient(to @ found) for to, site in parts)
+            near, gradient, information = gain < NEAR, np.zeros(len(found)), np.zeros(1)
+            for to, site in parts:
+                slope, rough = site.gradient(to @ found)
+                gradient += to.T @ slope
+                curvature = site.information(to @ found) if near else rough
+                information = information + to.T @ curvature @ to
             between = self._between(information, gradient + information @ (found - centre))
             precision = self._precision(between, len(found))
             gradient = gradient - precision * (found - centre)
@@ -89,13 +98,12 @@ class Laplace:
             here = density(found)
             step /= max(1.0, np.abs(step[:size] / self._width).max())
             shares = (0.5**halvings for halvings in range(8))
-            share = next((part for part in shares if density(found + part * step) > here), 0.0)
+            # A step that overshoots gains far less than its slope promises.
+            least = 0.2 * step @ gradient
+            share = next((s for s in shares if density(found + s * step) > here + s * least), 0.0)
             found = found + share * step
-            if fresh and (gain < TOLERANCE or (not share and gain < 1)):
+            if near and (gain < TOLERANCE or (not share and gain < 1)):
                 break
-            # The curvature is costly. It is renewed after a long or a poor step, and at the end.
-            if gain < TOLERANCE or gain > 50 or share < 1:
-                information = None
         else:
             raise InputError(
                 "The collection's estimates do not settle. Give the rule narrower priors, or "

@@ -9,7 +9,7 @@ from itertools import combinations, product
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import logsumexp, softmax
+from scipy.special import logit, logsumexp, softmax
 
 from ...agents.assignment import Floats, Indices
 from ...runtime.errors import InputError
@@ -25,9 +25,11 @@ BATCH = 4_000_000
 class MarginalLikelihood:
     """Of one sample. A *point* holds each parameter's typical value, then the logs of spreads."""
 
-    def __init__(self, model: Hierarchy) -> None:
+    def __init__(self, model: Hierarchy, nodes: int | None = None) -> None:
         rule, declared = model.rules[0], model.rules[0].parameters()
         self.priors = {key: predictor.prior for key, predictor in model.predictors.items()}
+        places = [(getattr(rule, k) - p.low) / (p.high - p.low) for k, p in self.priors.items()]
+        self.defaults = logit(np.clip(places, 0, 1))
         self.personal = [
             name
             for name in self.priors
@@ -38,6 +40,7 @@ class MarginalLikelihood:
                 f"A collection estimates at most {max(NODES)} personal parameters, and no discrete "
                 f"one. Hold some of {rule.label}, or declare them shared."
             )
+        self.nodes = nodes or NODES[len(self.personal)]
         # With one thread, the pool starts none.
         self._compiled = CompiledLikelihood(model, ThreadPoolExecutor(1), 1)
         self._own = [list(self.priors).index(name) for name in self.personal]
@@ -77,7 +80,7 @@ class Site:
     ) -> None:
         self._likelihood, self._people, self._weights = likelihood, people, weights
         names, axes = list(likelihood.priors), len(likelihood.personal)
-        nodes, masses = hermegauss(NODES[axes])
+        nodes, masses = hermegauss(likelihood.nodes)
         grid = np.array(list(product(range(len(nodes)), repeat=axes)), dtype=np.intp)
         self._nodes = nodes[grid]
         self._log_masses = (np.log(masses) + nodes**2 / 2)[grid].sum(axis=1)
@@ -86,6 +89,7 @@ class Site:
         self._root = np.tile(np.diag(np.exp(start[len(names) :])), (len(people), 1, 1))
         widths = [prior.width for prior in likelihood.priors.values()]
         self._step = 0.01 * np.minimum([*widths, *[1.0] * axes], 1.0)
+        self._curvature: tuple[Floats, Floats] | None = None
         self.adapt(start, 6)
 
     def adapt(self, point: Floats, times: int = 2) -> None:
@@ -101,13 +105,26 @@ class Site:
     def value(self, points: Floats) -> Floats:
         return logsumexp(self._terms(points), axis=1) @ self._weights
 
-    def gradient(self, point: Floats) -> Floats:
+    def gradient(self, point: Floats) -> tuple[Floats, Floats]:
+        """With the outer product of people's scores: a rough information, at no further cost."""
         steps = np.diag(self._step)
-        up, down = np.split(self.value(point + np.vstack([steps, -steps])), 2)
-        return (up - down) / (2 * self._step)
+        up, down = np.split(logsumexp(self._terms(point + np.vstack([steps, -steps])), axis=1), 2)
+        scores = (up - down) / (2 * self._step[:, None])
+        return scores @ self._weights, (scores * self._weights) @ scores.T
 
     def information(self, point: Floats) -> Floats:
-        """Minus the second derivatives, with no direction of upward curvature."""
+        """Minus the second derivatives, with any upward curvature turned downward.
+
+        They are costly, so they serve again within about two standard errors of each value.
+        """
+        if self._curvature:
+            apart, known = point - self._curvature[0], self._curvature[1]
+            if apart @ known @ apart < 4 * len(point):
+                return known
+        self._curvature = point, self._differenced(point)
+        return self._curvature[1]
+
+    def _differenced(self, point: Floats) -> Floats:
         size, steps = len(point), np.diag(self._step)
         first, second = np.array(list(combinations(range(size), 2)), np.intp).reshape(-1, 2).T
         steps = np.vstack([steps, steps[first] + steps[second]])
@@ -118,7 +135,7 @@ class Site:
             bends[size:] - bends[first] - bends[second]
         ) / 2
         roots, vectors = np.linalg.eigh(matrix)
-        return (vectors * np.maximum(roots, 0)) @ vectors.T / np.outer(self._step, self._step)
+        return (vectors * np.abs(roots)) @ vectors.T / np.outer(self._step, self._step)
 
     def _effects(self) -> Floats:
         return self._centre + np.einsum("pkl,ql->qpk", self._root, self._nodes)

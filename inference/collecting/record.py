@@ -14,6 +14,8 @@ from .running import Runs
 INTERVAL = 0.9
 # Where no study makes a change, so many of the most alike treatments of two studies stand in.
 NEAREST = 5
+# Where a study changes many things at once, so many of its most alike pairs do.
+MANY_PAIRS = 300
 
 
 def level_record(family: Family, runs: Runs) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -73,6 +75,8 @@ def _pairs(family: Family, rows: pd.DataFrame) -> Iterator[tuple[str, Any, Any, 
     for kind, size in sizes.items():
         rest = sum(sizes.values()) - size
         chosen = np.flatnonzero(together & (size > 0) & (rest < 1e-9))
+        if not len(chosen) and len(among := np.flatnonzero(together & (size > 0))) >= MANY_PAIRS:
+            chosen = among[np.argsort(rest[among], kind="stable")[:MANY_PAIRS]]
         if not (within := bool(len(chosen))):
             differing = np.flatnonzero(size > 0)
             chosen = differing[np.argsort(rest[differing], kind="stable")[:NEAREST]]

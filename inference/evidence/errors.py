@@ -17,6 +17,8 @@ from .features import Features, change_sizes, design_features, gaps, log_feature
 
 # An error grows with the size of a change, and with the distance outside the studies, up to this.
 MOST_GROWTH = 2.0
+# Rules work in shares of an endowment. We take the studies to span a factor of ten of it.
+SPAN_OF_UNITS = np.log(10)
 
 
 class Evidence:
@@ -143,6 +145,8 @@ class Evidence:
             low, high = known.min(), known.max()
             if apart := float(gaps(value, np.clip(value, low, high))):
                 span = float(gaps(low, high))
+                if feature.name in self.family.statistics.values():
+                    span = max(span, SPAN_OF_UNITS)
                 yield feature, low, high, apart / span if span else MOST_GROWTH
 
     def _far(self, statistic: str, features: Features) -> float:

@@ -40,6 +40,8 @@ class Target:
     # The other arguments of its `Design`, such as `rounds`.
     design: Mapping[str, Any]
     observed: Mapping[str, float]
+    # Where a study's designs are left out in sets, its set. A sample has it in a column `fold`.
+    fold: int | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Family:
     # For some of those, the prior's scale of the standard deviation between studies, in their own
     # units. By default it is that between people. With one study, it is all that there is to go by.
     between: Mapping[str, float] = field(default_factory=dict)
+    # Quadrature nodes, for a decision that needs more than usual, as where many never say yes.
+    nodes: Mapping[str, int] = field(default_factory=dict)
     features: Sequence[Feature] = ()
     # For each kind of change, fields of which a rule must read one to respond to it.
     responses: Mapping[str, Sequence[str]] = field(default_factory=dict)
