@@ -17,6 +17,7 @@ from ..ops import (
     log,
     logistic,
     maximum,
+    minimum,
     one_hot,
     tanh,
     total,
@@ -34,10 +35,16 @@ RECONSTRUCTION = (
 COPLAYERS, TOKENS, MULTIPLIER, LEVERAGE = 3, 20, 1.6, 0.75
 
 
-def _term(default: float, doc: str, *, shared: bool = True, reach: float = 24.0) -> Real:
-    # Before any data: 0 give or take 3, and differences of about 1 between people or studies.
-    prior = Prior(0.0, width=6 / reach, spread=2 / reach)
-    return Real(default, fit_over=(-reach, reach), prior=prior, shared=shared, doc=doc)
+def _term(default: float, doc: str, *, shared: bool = True, width: float = 3.0) -> Real:
+    """Before any data: 0 give or take `width`, and about 2 between people or 1 between studies."""
+    # Near 0, a unit of this range's logit is 12 of the parameter's own.
+    prior = Prior(0.0, width=width / 12, spread=(1 if shared else 3) / 12)
+    return Real(default, fit_over=(-24, 24), prior=prior, shared=shared, doc=doc)
+
+
+def _setting(default: float, doc: str) -> Real:
+    """Only whole groups differ in a setting, so the evidence is thin and the prior is narrower."""
+    return _term(default, doc, width=1.0)
 
 
 def _weight(default: float, doc: str) -> Real:
@@ -46,15 +53,17 @@ def _weight(default: float, doc: str) -> Real:
 
 
 def _ending(situation: Fields) -> Value:
-    """1 in a known last round and among strangers, and near 0 while more rounds are likely."""
-    return (
-        where(situation.end_known, 1 / (situation.meetings_left + 1), 1 - situation.meet_again) ** 2
-    )
+    """One over the rounds that I expect with these co-players, counting this one."""
+    return where(situation.end_known, 1 / (situation.meetings_left + 1), 1 - situation.meet_again)
 
 
 def _leverage(effect: Value, cost: Value) -> Value:
     """0 without a sanction, 1/2 where a point costs what it does, and 1 where it is free."""
     return effect / maximum(effect + cost, 1e-9)
+
+
+def _returns(situation: Fields) -> Value:
+    return log(maximum(situation.r, 0.1) / MULTIPLIER)
 
 
 class Record(NamedTuple):
@@ -78,23 +87,25 @@ class ResponsiveContributor(Rule):
     source = "ours, after Fischbacher and Gächter 2010"
     reconstruction = RECONSTRUCTION
     decision = CONTRIBUTE
-    generosity = _term(-0.4, "a person's own pull toward giving", shared=False)
-    opening = _term(0.6, "in the first round")
-    returns = _term(1.0, "per token that a token given returns to me, from 0.4")
-    crowd = _term(0.3, "per log of the number of co-players, from 3")
-    opt_out = _term(0.15, "where tokens start in the pot")
-    promise = _term(-0.15, "where a reward gives what it costs")
-    threat = _term(1.25, "after the first round, where a point costs 1 and takes 3")
-    chat = _term(1.0, "after the first round, where players can chat")
-    ending = _term(-1.0, "in a known last round, and among strangers")
-    independence = _term(2.25, "weight of my usual lead over the others")
-    amends = _term(0.15, "weight of tokens lost, after giving less than the others")
-    defiance = _term(1.0, "taken off by tokens lost, after giving no less")
+    generosity = _term(-0.15, "a person's own pull toward giving", shared=False)
+    opening = _term(0.7, "in the first round")
+    ending = _term(-1.4, "over the number of rounds that I expect with these co-players")
+    threat = _term(1.2, "after the first round, where a point costs 1 and takes 3")
+    independence = _term(2.0, "weight of my usual lead over the others")
+    amends = _term(0.1, "weight of tokens lost, after giving less than the others")
+    defiance = _term(0.8, "taken off by tokens lost, after giving no less")
     gratitude = _term(0.8, "weight of tokens gained by rewards")
-    habit = _term(1.6, "aversion to moving from my last contribution")
-    conformity = _term(4.0, "aversion to differing from the others' last mean")
+    returns = _setting(0.45, "per log of r, from 1.6")
+    crowd = _setting(-0.1, "per log of the number of co-players, from 3")
+    chat = _setting(0.9, "after the first round, where players can chat")
+    envy = _setting(0.2, "taken off after the first round, where earnings are shown")
+    all_or_nothing = _setting(0.3, "where players give all or nothing")
+    opt_out = _setting(0.55, "where tokens start in the pot")
+    opt_out_of_all = _setting(-0.8, "added to those two, where both hold")
+    habit = _term(0.6, "aversion to moving from my last contribution")
+    conformity = _term(3.7, "aversion to differing from the others' last mean")
     extremes = _weight(6.0, "how many times as likely nothing and everything are")
-    repeat = _weight(3.0, "extra weight of giving just the same again")
+    repeat = _weight(5.5, "extra weight of giving just the same again")
     lapse = replace(Rule.lapse, fitted=False)
 
     def start(self, game: Fields) -> Record:
@@ -128,25 +139,27 @@ class ResponsiveContributor(Rule):
         return chances
 
     def _pull(self, state: Record, situation: Fields, later: Value) -> Value:
-        promised = _leverage(situation.reward, situation.reward_cost) * 2
-        threatened = (_leverage(situation.punishment, situation.punishment_cost) / LEVERAGE) ** 2
-        own_return = situation.r / (situation.coplayers + 1)
+        leverage = _leverage(situation.punishment, situation.punishment_cost) / LEVERAGE
+        # A threat counts in full if all the points that I could get would take my endowment.
+        reach = minimum(-situation.lowest_payoff / situation.endowment, 1.0)
         # A first loss says more than a further one.
         hurt, level = tanh(2 * state.lost), at_most(state.others, state.mine)
         return (
             self.generosity
             + self.opening * (1 - later)
-            + self.returns * (own_return - MULTIPLIER / (COPLAYERS + 1))
-            + self.crowd * log(situation.coplayers / COPLAYERS)
-            + self.opt_out * situation.opt_out
-            + self.promise * promised
-            + self.threat * (later * threatened)
-            + self.chat * (later * situation.chat)
-            + self.ending * (later * _ending(situation))
+            + self.ending * _ending(situation)
+            + self.threat * (later * leverage * reach)
             + self.independence * state.lead
             + self.amends * (hurt * (1 - level))
             - self.defiance * (hurt * level)
             + self.gratitude * tanh(2 * state.gained)
+            + self.returns * _returns(situation)
+            + self.crowd * log(situation.coplayers / COPLAYERS)
+            + self.chat * (later * situation.chat)
+            - self.envy * (later * situation.earnings_shown)
+            + self.all_or_nothing * situation.all_or_nothing
+            + self.opt_out * situation.opt_out
+            + self.opt_out_of_all * (situation.all_or_nothing * situation.opt_out)
         )
 
     def learn(self, state: Record, situation: Fields, outcome: Fields) -> Record:
@@ -161,55 +174,55 @@ class ResponsiveContributor(Rule):
 class PeerPunisher(Rule):
     """Punish a co-player by how their contribution compares with mine and with the group's.
 
-    The parameters up to `chat` add to the log odds of a first point. The rest add to the log of
-    the mean number of further points, which is also in inverse proportion to their price.
+    The parameters up to `shown` add to the log odds of a first point. The rest add to the log of
+    the mean number of further points.
     """
 
     source = "ours, after Herrmann, Thöni and Gächter 2008"
     reconstruction = RECONSTRUCTION
     decision = PUNISH
-    # The game's settings for what a point does, and for what it costs.
-    _settings = ("punishment", "punishment_cost")
-    readiness = _term(-1.9, "a person's own readiness to give a point", shared=False)
-    below = _term(2.0, "weight of how much less they gave than I")
-    above = _term(0.3, "weight of how much more they gave than I")
-    shortfall = _term(2.4, "weight of how much less they gave than the rest of the group")
-    standing = _term(-1.0, "weight of my own contribution")
-    crowd = _term(-0.8, "per log of the number of co-players, from 3")
-    price = _term(-0.3, "per log of a point's cost, from a twentieth of the endowment")
+    # The game's settings for what a point does, what it costs, and whether its giver is seen.
+    _settings = ("punishment", "punishment_cost", "punisher_shown")
+    readiness = _term(-3.5, "a person's own readiness to give a point", shared=False)
+    below = _term(1.25, "where they gave less than I")
+    above = _term(1.25, "weight of how much more they gave than I")
+    shortfall = _term(4.0, "weight of how much less they gave than the rest of the group")
     leverage = _term(3.0, "weight of a point's effect over its effect plus its cost, from 3/4")
-    wealth = _term(0.15, "per log of r, from 1.6")
-    chat = _term(-0.3, "where players can chat")
+    price = _setting(-0.75, "per log of a point's cost, from a twentieth of the endowment")
+    returns = _setting(0.15, "per log of r, from 1.6")
+    crowd = _setting(-1.0, "per log of the number of co-players, from 3")
+    chat = _setting(-0.6, "where players can chat")
+    shown = _setting(-0.2, "where they will see who gave it")
     size = _term(0.0, "further points")
-    size_below = _term(0.8, "weight of how much less they gave than I")
-    size_wealth = _term(0.4, "per log of r, from 1.6")
-    size_ending = _term(0.5, "in a known last round, and among strangers")
+    size_below = _term(0.7, "weight of how much less they gave than I")
+    size_ending = _term(0.6, "over the number of rounds that I expect with these co-players")
+    size_price = _setting(-1.3, "per log of a point's cost")
+    size_returns = _setting(0.4, "per log of r")
     lapse = replace(Rule.lapse, fitted=False)
 
     def choose(self, state: NoState, situation: Fields) -> Value:
-        tokens, (effect, cost) = situation.endowment, (situation[name] for name in self._settings)
-        below = maximum(-situation.deviation, 0.0) / tokens
-        wealth = log(maximum(situation.r, 1.0) / MULTIPLIER)
+        effect, cost, shown = (situation[name] for name in self._settings)
+        tokens, returns = situation.endowment, _returns(situation)
         # Free points count as costing a hundredth of the endowment.
         price = log(maximum(cost / tokens, 0.01) * TOKENS)
         first = logistic(
             self.readiness
-            + self.below * below
+            + self.below * (1 - at_most(0.0, situation.deviation))
             + self.above * (maximum(situation.deviation, 0.0) / tokens)
             + self.shortfall * (maximum(situation.norm - situation.their_contribute, 0.0) / tokens)
-            + self.standing * (situation.my_contribute / tokens)
-            + self.crowd * log((situation.group_size - 1) / COPLAYERS)
-            + self.price * price
             + self.leverage * (_leverage(effect, cost) - LEVERAGE)
-            + self.wealth * wealth
+            + self.price * price
+            + self.returns * returns
+            + self.crowd * log((situation.group_size - 1) / COPLAYERS)
             + self.chat * situation.chat
+            + self.shown * shown
         )
         further = logistic(
             self.size
-            + self.size_below * below
-            + self.size_wealth * wealth
+            + self.size_below * (maximum(-situation.deviation, 0.0) / tokens)
             + self.size_ending * _ending(situation)
-            - price
+            + self.size_price * price
+            + self.size_returns * returns
         )
         points = entries(self.options)
         stops = 1 - further * (1 - at_most(self.options - 1, points))
@@ -230,11 +243,15 @@ class PeerRewarder(PeerPunisher):
 
     source = "ours"
     decision = REWARD
-    _settings = ("reward", "reward_cost")
-    readiness = replace(PeerPunisher.readiness, default=-0.5)
-    below = replace(PeerPunisher.below, default=-2.0)
-    above = replace(PeerPunisher.above, default=1.0)
-    shortfall = replace(PeerPunisher.shortfall, default=1.0)
-    standing = replace(PeerPunisher.standing, default=1.5)
-    size = replace(PeerPunisher.size, default=-0.5)
+    _settings = ("reward", "reward_cost", "rewarder_shown")
+    readiness = replace(PeerPunisher.readiness, default=-3.0)
+    below = replace(PeerPunisher.below, default=-1.0)
+    above = replace(PeerPunisher.above, default=0.0)
+    shortfall = replace(PeerPunisher.shortfall, default=0.0)
+    leverage = replace(PeerPunisher.leverage, default=5.0)
+    returns = replace(PeerPunisher.returns, default=1.0)
+    crowd = replace(PeerPunisher.crowd, default=-1.5)
+    chat = replace(PeerPunisher.chat, default=0.0)
+    size = replace(PeerPunisher.size, default=-1.5)
     size_below = replace(PeerPunisher.size_below, default=0.0)
+    size_price = replace(PeerPunisher.size_price, default=0.25)

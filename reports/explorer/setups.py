@@ -28,8 +28,9 @@ USUAL_RULES = {
     "send": ("trust-learner", "fixed-amount", "roth-erev"),
     "return": ("share-returner", "cox-trustee", "fehr-schmidt-trustee"),
     "threshold": ("pooled-threshold", "track-lowest", "fixed-amount"),
-    "contribute": ("conditional-contributor", "free-rider", "imitate"),
-    "punish": ("punisher", "free-rider"),
+    "contribute": ("responsive-contributor", "free-rider", "conditional-contributor"),
+    "punish": ("peer-punisher", "free-rider"),
+    "reward": ("peer-rewarder", "free-rider"),
     "link": ("linker",),
 }
 

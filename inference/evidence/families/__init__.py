@@ -1,10 +1,12 @@
 """The families of games that have default rules."""
 
 from ....environments.games import Game
-from . import dilemma, trust, ultimatum
+from . import dilemma, public_goods, trust, ultimatum
 from .family import Family
 
-FAMILIES = {module.FAMILY.name: module.FAMILY for module in (dilemma, trust, ultimatum)}
+FAMILIES = {
+    module.FAMILY.name: module.FAMILY for module in (dilemma, public_goods, trust, ultimatum)
+}
 
 
 def family_of(game: Game) -> Family | None:

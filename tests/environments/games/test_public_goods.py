@@ -31,34 +31,36 @@ def log():
 
 def plain_contribution(last, size, ending, flags):
     """Each amount's probability in GAME, with the rule's defaults."""
-    pull = -0.4 + (2.2 / size - 0.4) + 0.3 * math.log((size - 1) / 3) - 0.15 * 2 * 3 / 7
-    pull += 0.15 * ("opt_out" in flags)
+    pull = -0.15 + 0.45 * math.log(2.2 / 1.6) - 0.1 * math.log((size - 1) / 3) - 1.4 * ending
+    framing = "all_or_nothing" in flags, "opt_out" in flags
+    pull += {(0, 0): 0, (1, 0): 0.3, (0, 1): 0.55, (1, 1): 0.05}[framing]
     if not last:
-        pull += 0.6
+        pull += 0.7
     else:
         mine, others, lost, gained = (tokens / 12 for tokens in last[-1])
-        pull += 1.25 * (5 / 7 / 0.75) ** 2 + ("chat" in flags) - ending**2
-        pull += 2.25 * fmean(own - theirs for own, theirs, *_ in last) / 12
-        pull += (0.15 if mine < others - 1e-9 else -1.0) * math.tanh(2 * lost)
+        pull += 1.2 * (5 / 7 / 0.75) + 0.9 * ("chat" in flags) - 0.2 * ("earnings_shown" in flags)
+        pull += 2 * fmean(own - theirs for own, theirs, *_ in last) / 12
+        pull += (0.1 if mine < others - 1e-9 else -0.8) * math.tanh(2 * lost)
         pull += 0.8 * math.tanh(2 * gained)
     weights = []
     for amount in range(13):
         liking, end, graded = pull * amount / 12, amount in (0, 12), "all_or_nothing" not in flags
         weight = 6 if end else graded * 19 / 11
         if last:
-            liking -= 1.6 * abs(amount / 12 - mine) + 4 * abs(amount / 12 - others)
-            weight += graded * (amount == last[-1][0]) * (18 if end else 3)
+            liking -= 0.6 * abs(amount / 12 - mine) + 3.7 * abs(amount / 12 - others)
+            weight += graded * (amount == last[-1][0]) * (33 if end else 5.5)
         weights.append(weight * math.exp(liking))
     return [weight / sum(weights) for weight in weights]
 
 
 def plain_punishment(mine, theirs, rest, ending, flags):
     below, price, wealth = max(mine - theirs, 0) / 12, math.log(2 / 12 * 20), math.log(2.2 / 1.6)
-    odds = -1.9 + 2 * below + (0.3 * max(theirs - mine, 0) - mine) / 12 - 0.3 * ("chat" in flags)
-    odds += 2.4 * max(fmean(rest) - theirs, 0) / 12 - 0.8 * math.log(len(rest) / 3)
-    odds += -0.3 * price + 3 * (5 / 7 - 0.75) + 0.15 * wealth
+    odds = -3.5 + 1.25 * (theirs < mine) + 1.25 * max(theirs - mine, 0) / 12
+    odds += 4 * max(fmean(rest) - theirs, 0) / 12 - math.log(len(rest) / 3)
+    odds += -0.75 * price + 3 * (5 / 7 - 0.75) + 0.15 * wealth
+    odds -= 0.6 * ("chat" in flags) + 0.2 * ("punisher_shown" in flags)
     first = 1 / (1 + math.exp(-odds))
-    mean = math.exp(0.8 * below + 0.4 * wealth + 0.5 * ending**2 - price)
+    mean = math.exp(0.7 * below + 0.4 * wealth + 0.6 * ending - 1.3 * price)
     more = mean / (1 + mean)
     return [1 - first, *(first * more**k * (1 - more) for k in range(5)), first * more**5]
 
@@ -66,9 +68,13 @@ def plain_punishment(mine, theirs, rest, ending, flags):
 @pytest.mark.parametrize(
     ("flags", "structure", "ending"),
     [
-        ("chat=false", "groups:size=10,members=5", lambda number: 1 / (6 - number)),
+        (
+            "earnings_shown=true,punisher_shown=true",
+            "groups:size=10,members=5",
+            lambda number: 1 / (6 - number),
+        ),
         ("chat=true,opt_out=true,continuation=0.7", "groups:size=6,members=2", lambda number: 0.3),
-        ("all_or_nothing=true", "well-mixed:size=12,degree=2", lambda number: 1),
+        ("all_or_nothing=true,opt_out=true", "well-mixed:size=12,degree=2", lambda number: 1),
     ],
 )
 def test_payoffs_efficiency_and_default_rules_are_as_written_out(flags, structure, ending):
@@ -122,6 +128,15 @@ def test_the_default_rules_behave_alike_at_any_endowment():
         return overall(result, "contribution") / tokens, overall(result, "efficiency")
 
     assert shares(100) == pytest.approx(shares(20), abs=0.03)
+
+
+def test_a_threat_fades_as_points_cease_to_hurt():
+    def giving(point):
+        game = f"public-goods:r=1.6,endowment=20,{point}"
+        return overall(played(game, "groups:size=2000", RULES[:2], log=False), "contribution")
+
+    none, slight = giving("punishment=0"), giving("punishment=0.003,punishment_cost=0.001")
+    assert slight == pytest.approx(none, abs=0.6) and giving("punishment=3") > none + 1.5
 
 
 class Halfhearted(PythonPlayer):
