@@ -15,11 +15,8 @@ PATIENCE, RETENTION, BELIEF_RATE, MOST_GAINS, LATER_DISPOSITION = 0.95, 0.9, 0.3
 
 
 class Dealings(NamedTuple):
-    # The payoffs of matches that I opened by cooperating, less those that I opened by defecting.
     gains: Value
-    # A running mean of new partners' first moves, coded +1 and −1.
     welcome: Value
-    # The outlook when I met these partners, and my first move toward them, as +1 or −1.
     outlook: Value
     opening: Value
     own: Value
@@ -37,6 +34,13 @@ class Reciprocator(Rule):
     The outlook is the log of (R − P)/(T − S) times the rounds expected with these partners, each
     counting 0.95 of the one before. Every parameter adds to the log odds of cooperating.
     `lab-people` holds their estimates.
+
+    gains: the payoffs of matches that I opened by cooperating, less those opened by defecting
+    welcome: a running mean of new partners' first moves, coded +1 and −1
+    outlook: the outlook when I met these partners
+    opening: my first move toward them, as +1 or −1
+    own: my last move (1 is cooperating)
+    others: the share of my co-players who cooperated last time
     """
 
     source = "ours, after Fudenberg and Karreskog Rehbinder 2024"

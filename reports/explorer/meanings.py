@@ -66,6 +66,14 @@ STATES = {
         "own": "my last move (1 is cooperating)",
         "others": "the share of my co-players who cooperated last time",
     },
+    "responsive-contributor": {
+        "played": "how many rounds I have played in this match",
+        "mine": "my last contribution, as a share of my endowment",
+        "others": "the others' mean contribution last round, likewise",
+        "lost": "what punishment cost me last round, likewise",
+        "gained": "what rewards brought me last round, likewise",
+        "lead": "my mean lead over the others, in all rounds so far",
+    },
     "conditional-contributor": {
         "played": "how many rounds I have played in this match",
         "mine": "my last contribution",

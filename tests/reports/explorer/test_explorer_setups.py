@@ -102,19 +102,20 @@ def test_the_figures_and_tables_show_what_was_played():
 
 def test_well_mixed_shows_the_partners_of_the_log_and_marks_the_last():
     setup = replace(SMALL, structure="well-mixed", degree=1, rounds=4)
-    setup = setup.with_game(Choice("ultimatum"))
+    setup = setup.with_game(Choice("ultimatum", "memory=per-partner"))
     log = ReciprocityModel(setup.rehearsed[0], rng=setup.seed, compiled=False)
     model = ExplorerModel(lambda: setup)
     player = next(it.label for it in model.agents if "cox-proposer" in it.group)
     assert "Partners met" not in describe_player(model, player)
     for _ in range(4):
         log.step(), model.step()
-        rows = log.log.query(f"participant == '{player}' and decision == 'propose'")
+        rows = log.log.query(f"participant == '{player}'")
+        latest = set(rows.partner[rows["round"] == rows["round"].max()])
         met = describe_player(model, player)["Partners met"].set_index("partner")
         assert set(met.index) == set(rows.partner)
-        assert met.index[met["last met"] == "● last round"].tolist() == [rows.partner.iloc[-1]]
-        assert list(map(str, model.network()[player])) == [rows.partner.iloc[-1]]
-        for partner, offers in rows.groupby("partner"):
+        assert set(met.index[met["last met"] == "● last round"]) == latest
+        assert set(map(str, model.network()[player])) == latest
+        for partner, offers in rows.query("decision == 'propose'").groupby("partner"):
             made = offers.generous.where(offers.action == 1, offers.selfish)
             assert met.offers[partner] == ", ".join(f"{it:g}" for it in made[::-1])
 
@@ -285,7 +286,7 @@ def test_it_opens_with_a_saved_fit_in_the_fits_game(tmp_path):
     fitted = fit(log, "tft", game=game, method="ml", starts=2, bootstrap=0, seed=1, progress=False)
     fitted.save(tmp_path / "pilot", report=False)
     setup = replace(opening_setup(fits=[tmp_path / "pilot"], rules=["alld"]), size=16)
-    assert (setup.game, setup.noise) == (Choice("donation", "b=4"), 0.1)
+    assert (setup.game, setup.noise) == (Choice("donation", "b=4,c=1"), 0.1)
     for name in ("pilot (new people)", "pilot (participants)"):
         model = played(setup.with_rule(0, COOPERATE, Choice(name)))
         people = [agent.label for agent in model.agents if agent.group == name]
@@ -310,7 +311,7 @@ def saved_fit(folder, design, rule, game, **columns):
 def test_a_fit_opens_with_the_offers_of_its_log(tmp_path, game, settings):
     rules = ["cox-responder"] + ["cox-proposer"] * ("sets" in game)
     design = Design(game, "pairs:size=6", rules, rounds=6)
-    setup = opening_setup(fits=[saved_fit(tmp_path / "f", design, "cox-responder", "ultimatum")])
+    setup = opening_setup(fits=[saved_fit(tmp_path / "f", design, "logit:lapse=0", "ultimatum")])
     assert settings in setup.game.values
     assert (setup.size, setup.rounds) == (6, 6)
     assert set(setup.readable_game.script.ravel()) == set(design.game.script.ravel())
