@@ -61,7 +61,7 @@ def _of_studies(error: "ModelError") -> Iterator[str]:
         if measured or not name.startswith("the fit"):
             record = next(filter(None, error.evidence)).summary().iloc[0]
             yield (
-                f"The rules of {name} forecast {record.treatments} treatments of public studies, "
+                f"The rules behind {name} forecast {record.treatments} published treatments, "
                 f"each with its study left out, and missed {record.statistic} by {record.mae:.2g} "
                 "on average. The intervals allow for such errors."
             )
