@@ -126,7 +126,7 @@ def plot_network(
     on_grid = side >= 3 and np.array_equal(cells, np.argwhere(np.ones((side, side))))
     links = list(places[_links(graph)])
     if on_grid:
-        links = [line for ends in links for line in _lines_on_grid(*ends, side)]
+        links = [line for start, end in links for line in _lines_on_grid(start, end, side)]
 
     figure, (axes,) = panels(size=(5.6, 4.6))
     width = float(np.clip(12 / np.sqrt(len(links) + 1), 0.25, 0.9))

@@ -145,7 +145,7 @@ class Design:
 
     def check_sources(self) -> None:
         """Let each fit refuse a design that rests on what its log could not show."""
-        sources = [source for rules in self.rules.values() for source in rules.values()]
+        sources: list[Any] = [each for rules in self.rules.values() for each in rules.values()]
         for later in (getattr(dynamic, "rules", None) for dynamic in self.dynamics):
             sources += later if isinstance(later, list | tuple) else [later]
         for source in {id(source): source for source in sources}.values():

@@ -46,7 +46,7 @@ def other_roles(own: str, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
     if roles and not left:
         raise InputError(f"This fit's {game.name} has one role. Drop --other-role.")
     sources = [role if isinstance(role, Fit) else make_rule(role) for role in roles]
-    found = {}
+    found: dict[str, Any] = {}
     # One that could serve several decisions takes what the others leave.
     for source in sorted(sources, key=lambda source: sum(map(source.serves, left))):
         served = [

@@ -93,7 +93,7 @@ class Plan:
         _check_arguments(leave_out, log, by, folds, game)
         self.target, self.by = FITTED if leave_out else OTHER, by or leave_out
         self.doubts, self.notes = list[str](), list[str]()
-        stated = game or (self.first and self.first.experiment.stated)
+        stated = game or (self.first.experiment.stated if self.first else None)
         given: Any = None if log is None else open_log(log, stated)
         self._game, self.experiments = game, dict[tuple[str, str], Experiment]()
         self.decision, played = self._played(given)

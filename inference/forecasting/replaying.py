@@ -110,7 +110,10 @@ class Forecaster:
                     f"'{other}'. Give a fit or rule for it with --other-role."
                 )
         elif names_nobody(replay):
-            apart = [CONDITION, *filter(None, [isinstance(fit, Fit) and fit.settings["by"]])]
+            apart = [
+                CONDITION,
+                *filter(None, [fit.settings["by"] if isinstance(fit, Fit) else None]),
+            ]
             replay, notes = paired_at_random(replay, np.random.default_rng(seed), apart)
         restaging = restaged(fit, replay, roles)
         if not part.unseen and isinstance(restaging, Restaging):

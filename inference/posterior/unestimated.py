@@ -133,7 +133,7 @@ class _Likelihood:
             return []
         matrix = np.column_stack([slopes[name] / size for name, size in sizes.items()])
         strengths, directions = np.linalg.eigh(matrix.T @ matrix)
-        ridges = []
+        ridges: list[Values] = []
         for direction in directions.T[strengths < 1e-12]:
             parts = {
                 name: part / sizes[name]
