@@ -118,7 +118,7 @@ class Ultimatum(PieGame):
         self.stages = (Stage(offer, by="proposer"), Stage(ACCEPT, by="responder", sees=(offer,)))
 
     def for_log(self, log: Any) -> Self:
-        pies = log["pie"].dropna().unique() if self.offers == FREE and "pie" in log else ()
+        pies = log["pie"].dropna().unique() if self.offers == FREE and "pie" in log else []
         if len(pies) > 1:
             raise InputError(
                 "Free offers are counted in steps of one pie, and the log has several. Fit each "

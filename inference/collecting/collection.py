@@ -90,11 +90,13 @@ class Collection:
             if without is None or decision not in self._modes:
                 self._modes[decision] = mode
             likelihood = samples[0].likelihood
+            low, high = _ranges(likelihood).T
             populations[decision] = Population(
                 samples[0].model.rules[0],
                 list(likelihood.priors),
                 likelihood.personal,
-                *_ranges(likelihood).T,
+                low,
+                high,
                 mode.mean,
                 mode.covariance,
                 mode.between,

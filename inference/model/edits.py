@@ -93,8 +93,8 @@ class Edits(list[str]):
                 )
         populations = [model[name] for name in self._axes if name not in self._effects]
         for variable in (*model.potentials, *populations):
-            if name := next(self._effects_in([variable]), None):
-                raise _other_people(f"makes `{variable.name}` depend on `{name}`")
+            if effect := next(self._effects_in([variable]), None):
+                raise _other_people(f"makes `{variable.name}` depend on `{effect}`")
 
     def _effects_in(self, variables: Iterable[Any]) -> Iterator[str]:
         found = set(ancestors(variables, blockers=self.model.observed_RVs))

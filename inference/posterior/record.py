@@ -16,7 +16,7 @@ from ..model.specification import FIT_ROW
 
 # `posterior`, `sample_stats` and, for maximum likelihood, `estimate`: arrays of chains × draws × ….
 # `added` is an xarray Dataset of the variables that a user added to the model.
-type Groups = Mapping[str, Mapping[str, Any]]
+type Groups = Mapping[str, Mapping[Any, Any]]
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ class ConjugateMoves:
         for vector, counts in counted.items():
             for totals, each in ((count, counts), (squares, chains.effects[vector] ** 2 * counts)):
                 sums = (each @ self._population).swapaxes(0, 1)
-                np.add.at(totals, (slice(None), vector.log_sd), sums)
+                np.add.at(totals, np.s_[:, vector.log_sd], sums)  # type: ignore[arg-type]
         prior, count, squares = chains.prior, count[:, places], squares[:, places]
         centre, precision = prior.centre[places], prior.precision[places]
         # A log-normal prior enters as a wide half-normal one, and then shifts the mode.

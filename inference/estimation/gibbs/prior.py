@@ -110,8 +110,9 @@ class SharedPrior:
             self.centre[places], self.precision[places] = parameters[0], precision.diagonal()
             self._ties = places, precision - np.diag(precision.diagonal())
             return True
-        if (places := self._space.places.get(name)) is None:
+        if name not in self._space.places:
             return False
+        places = self._space.places[name]
         if isinstance(family, pm.LogNormal if name in self._sds else pm.Normal):
             self.centre[places], self.precision[places] = parameters[0], parameters[1] ** -2.0
         elif name in self._sds and isinstance(family, pm.HalfNormal) and not parameters[0].any():
@@ -120,7 +121,7 @@ class SharedPrior:
             self.concentration[places] = parameters[0]
         elif isinstance(family, pm.LKJCorr):
             size, eta = (parameter.item() for parameter in parameters[-2:])
-            self._beta[places] = eta + (size - 2 - np.tril_indices(size, -1)[1]) / 2
+            self._beta[places] = eta + (size - 2 - np.tril_indices(int(size), -1)[1]) / 2
         else:
             return False
         return True

@@ -84,7 +84,7 @@ class Sampler:
     @property
     def budget(self) -> int:
         """It depends on the size of the work, and never on a clock, so a seed gives one result."""
-        passes = [(PersonMoves.PASSES, moves.sketch.reach) for moves in self._people]
+        passes = [(float(PersonMoves.PASSES), moves.sketch.reach) for moves in self._people]
         passes += [(move.often, move.reach) for move in self._joint.moves]
         loops = self.chains.likelihood.loops
         cost = sum(
