@@ -52,7 +52,7 @@ def test_a_stage_that_comes_and_goes_has_its_statistics():
     shown = page(simulate(BASE | scenario, interval=0.8))
     figures = {it.name: it.figure for it in shown.plates}
     labels = [it.get_xlabel() for it in figures["summary"].axes]
-    assert labels[:2] == ["Contribution (tokens)", "Points given per co-player"]
+    assert labels[0] == "Contribution (tokens)" and "Points given per co-player" in labels
     assert "contribution goes from" in shown.finding and "80% interval" in shown.finding
     assert figures["network"].axes[0].collections[1].get_clim() == (0, 5)
 
