@@ -59,6 +59,7 @@ class Reciprocator(Rule):
     first_outlook = _log_odds(1.5, "weight of the outlook in a first move")
     experience = _log_odds(0.25, "weight of how earlier first moves paid", reach=1.0)
     belief = _log_odds(1.5, "weight of new partners' recent first moves")
+    first_sharing = _log_odds(1.0, "in a first move that very many lasting partners share")
     after_cc = _log_odds(2.0, "after both cooperated")
     after_cd = _log_odds(-1.5, "after only I cooperated")
     after_dc = _log_odds(-0.75, "after only the other cooperated")
@@ -67,7 +68,8 @@ class Reciprocator(Rule):
     ending = _log_odds(-1.25, "in a known last round; 0.37 as much for each round before it")
     ending_cc = _log_odds(-2.0, "more of that after both cooperated")
     sharing = _log_odds(0.5, "in later moves that very many partners share")
-    sharing_answer = _log_odds(-0.75, "change in the answer to such partners")
+    sharing_answer = _log_odds(-1.0, "change in the answer to such partners")
+    sharing_habit = _log_odds(-0.25, "change in the weight of my own last move toward them")
     lapse = Real(
         0.0, low=0, high=1, fitted=False, prior=Prior(0.01), doc="chance of choosing at random"
     )
@@ -83,7 +85,7 @@ class Reciprocator(Rule):
         return Dealings(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
     def choose(self, state: Dealings, situation: Fields) -> Value:
-        rounds = _rounds_ahead(situation)
+        rounds, shared = _rounds_ahead(situation), 1 - 1 / situation.coplayers
         # How first moves have paid matters only as far as they lead to later ones.
         gains = MOST_GAINS * tanh(state.gains / MOST_GAINS) * (1 - 1 / rounds)
         first = (
@@ -91,9 +93,10 @@ class Reciprocator(Rule):
             + self.first_outlook * _outlook(situation, rounds)
             + self.experience * gains
             + self.belief * state.welcome
+            + self.first_sharing * (shared * situation.meet_again)
         )
         own, others = state.own, state.others
-        both, shared = own * others, 1 - 1 / situation.coplayers
+        both = own * others
         nearness = situation.end_known * exp(-situation.meetings_left)
         later = (
             LATER_DISPOSITION * self.disposition
@@ -106,6 +109,7 @@ class Reciprocator(Rule):
             + self.ending_cc * (both * nearness)
             + self.sharing * shared
             + self.sharing_answer * ((2 * others - 1) * shared)
+            + self.sharing_habit * ((2 * own - 1) * shared)
         )
         return logistic(_between(later, first, _newness(state, situation)))
 

@@ -93,7 +93,8 @@ def _verdict(evidence: Any) -> str:
         f"real treatments by {record.mae:.3f} on average, and a regression by "
         f"{record.regression_mae:.3f}. Its intervals held {record.held:.0%} of them. Pairs rest on "
         f"{studies['pairs']} studies, strangers on {studies['strangers']}, and the lattice on "
-        f"{studies['lattice']}. The rule's form was chosen by the same forecasts."
+        f"{studies['lattice']}. No study sets strangers against a lattice, so their order is "
+        "open. The rule's form was chosen by the same forecasts."
     )
 
 

@@ -50,6 +50,7 @@ def plain_chances(rows, others, rule, rounds, sharing):
         if turn == 1:
             odds = rule.disposition + rule.first_outlook * outlook + rule.belief * welcome
             odds += rule.experience * 15 * math.tanh(gains / 15) * (1 - 1 / ahead)
+            odds += rule.first_sharing * shared
             gains, opening = 0.9 * gains, 2 * own - 1
             welcome += 0.3 * (2 * other - 1 - welcome)
         else:
@@ -58,6 +59,7 @@ def plain_chances(rows, others, rule, rounds, sharing):
             odds += rule.later_outlook * outlook
             odds += (rule.ending + rule.ending_cc * mine * theirs) * math.exp(turn - rounds)
             odds += shared * (rule.sharing + rule.sharing_answer * (2 * theirs - 1))
+            odds += shared * rule.sharing_habit * (2 * mine - 1)
         yield 1 / (1 + math.exp(-odds))
         gains += opening * ((1 + 5 * other if own else 2 + 7 * other) - 2) / (6 - 2)
         mine, theirs = own, other
