@@ -42,7 +42,9 @@ def default_rule(log: pd.DataFrame, game: Played, decision: Decision | str | Non
     played = shown_game(log, chosen, game)[0]
     for family in FAMILIES.values():
         if isinstance(played, family.games) and chosen.name in family.rules:
-            return make_rule(family.rules[chosen.name]).serving(chosen)
+            rule: Any = make_rule(family.rules[chosen.name])
+            # What a family frees, only several treatments can tell from the other parameters.
+            return make_rule({"name": rule.name} | rule.given).serving(chosen)
     raise InputError(
         f"{played.name} has no default rule for '{chosen}'. Name one with --rule: "
         "`reciprocity rules` lists them."
@@ -90,7 +92,7 @@ def with_borrowed(own: Priors, borrowed: Priors, rule: Any, pooling: Any) -> Pri
     each = {"all": pooling} if isinstance(pooling, str) else pooling
     each = {target.rpartition(".")[2]: kind for target, kind in each.items()}
     named, kept = {target.rpartition(".")[2] for target in own}, []
-    for name in borrowed.keys() - named:
+    for name in (borrowed.keys() - named) & set(rule.free_parameters()):
         parameter: Real = rule.parameters()[name]
         if each.get(name, None if parameter.shared else each.get("all")) != "none":
             kept.append(name)
