@@ -204,7 +204,10 @@ class FehrSchmidtTrustee(Rule):
         "the amount sent that would leave the two equal."
     )
     decision = RETURN
-    envy = Real(0.5, low=0, fit_over=UNCAPPED, prior=Prior(0.5), doc="weight of getting less")
+    # Choices show one slope on each side of equality, which leaves room for two parameters.
+    envy = Real(
+        0.5, low=0, fit_over=UNCAPPED, prior=Prior(0.5), fitted=False, doc="weight of getting less"
+    )
     guilt = Real(0.5, low=0, high=1, prior=Prior(0.4), centred=True, doc="weight of getting more")
     sensitivity = _sensitivity()
 

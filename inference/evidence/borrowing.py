@@ -92,7 +92,7 @@ def with_borrowed(own: Priors, borrowed: Priors, rule: Any, pooling: Any) -> Pri
     each = {"all": pooling} if isinstance(pooling, str) else pooling
     each = {target.rpartition(".")[2]: kind for target, kind in each.items()}
     named, kept = {target.rpartition(".")[2] for target in own}, []
-    for name in (borrowed.keys() - named) & set(rule.free_parameters()):
+    for name in borrowed.keys() - named:
         parameter: Real = rule.parameters()[name]
         if each.get(name, None if parameter.shared else each.get("all")) != "none":
             kept.append(name)
@@ -123,4 +123,4 @@ def _priors(population: Population) -> Priors:
     for number, name in enumerate(population.personal, len(names)):
         median = float(np.exp(population.mean[number]))
         priors[name] |= {"spread": median, "spread_width": float(width[number])}
-    return priors
+    return {name: prior for name, prior in priors.items() if name not in population.rule.freed}

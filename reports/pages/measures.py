@@ -1,6 +1,6 @@
 """How reports speak of a simulation's statistics, and the scales on which they draw them."""
 
-from ...agents.decisions import ACCEPT, COOPERATE
+from ...agents.decisions import ACCEPT, COOPERATE, SEND
 from ...environments.games.stages import main_decision
 from ...scenarios.sweep import WhatIf
 
@@ -33,7 +33,7 @@ LABELS = {
 def main_statistic(result: WhatIf) -> str:
     names = list(result.summary["statistic"].unique())
     shown = main_decision(result.conditions[0].game.stages)
-    preferred = (COOPERATE.measure, ACCEPT.measure, shown.measure, shown.name)
+    preferred = (COOPERATE.measure, ACCEPT.measure, SEND.measure, shown.measure, shown.name)
     return next((name for name in preferred if name in names), names[0])
 
 

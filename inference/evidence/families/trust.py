@@ -8,6 +8,15 @@ from ....environments.games.trust import Trust
 from .family import Family, Feature, Sample, Study
 
 GAME = "trust:endowment=10,multiplier=3,continuation=0"
+# One study cannot show how studies differ, so we assume these standard deviations between them.
+BOTH = {"anonymity": 6.0, "ending": 6.0, "spread": 4.0}
+INVESTORS = BOTH | {
+    "trust": 15.0,
+    "responsiveness": 20.0,
+    "general_rate": 0.15,
+    "partner_rate": 0.15,
+}
+TRUSTEES = BOTH | {"repayment": 8.0, "generosity": 6.0, "gratitude": 6.0, "decline": 5.0}
 
 
 def _dubois(folder: Path) -> list[Sample]:
@@ -20,9 +29,8 @@ FAMILY = Family(
     "trust",
     (Trust,),
     rules={"send": "trust-learner:anonymity=fit", "return": "share-returner:anonymity=fit"},
-    levels={"send": ("trust", "anonymity"), "return": ("repayment", "anonymity")},
-    # Our assumption, in percentage points. One study cannot show how studies differ.
-    between={"trust": 15.0, "repayment": 8.0, "anonymity": 6.0},
+    levels={"send": tuple(INVESTORS), "return": tuple(TRUSTEES)},
+    between=INVESTORS | TRUSTEES,
     features=(
         Feature("endowment", None, lambda design: design.endowment, "the endowment"),
         Feature("multiplier", "payoffs", lambda design: design.multiplier, "the multiplier"),

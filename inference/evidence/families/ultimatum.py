@@ -9,6 +9,10 @@ from .family import Family, Feature, Sample, Study
 
 # Where a program made the offers, those of the log take the place of this script.
 SCRIPTED = "ultimatum:offers=0"
+# One study cannot show how proposers differ between studies, so we assume these standard
+# deviations. That study allowed no offer of nothing or above half, which pins `token` and `cap`.
+PROPOSERS = {"usual": 6.0, "rise": 2.0, "fall": 2.0, "spread": 3.0}
+PROPOSERS |= {"inertia": 0.1, "repeat": 0.1, "cap": 0.6, "token": 0.6}
 
 
 def _bogdan(folder: Path) -> list[Sample]:
@@ -54,9 +58,8 @@ FAMILY = Family(
     "ultimatum",
     (Ultimatum,),
     rules={"offer": "offer-adjuster", "accept": "cox-responder"},
-    levels={"offer": ("usual",), "accept": ("reference", "alpha")},
-    # Our assumption, in percentage points. One study cannot show how studies differ.
-    between={"usual": 6.0},
+    levels={"offer": tuple(PROPOSERS), "accept": ("reference", "alpha")},
+    between=PROPOSERS,
     features=(
         Feature(
             "length",
