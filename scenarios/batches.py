@@ -94,6 +94,8 @@ def rehearse(condition: Condition) -> Rehearsal:
         if len(play.own)
     }
     batch, most = max(int(min(bounds)), 1), int(engine.wiring.degrees().max())
+    if design.structure.directed:
+        most = max(int(play.ties.rows_per_player.max()) for play in plays.values())
     return Rehearsal(moves * rounds, links * rounds * time, batch, coplayers, most)
 
 

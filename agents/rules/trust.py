@@ -81,7 +81,7 @@ class TrustLearner(AimsAtShare):
         centred=True,
     )
     responsiveness = _per_cent(40.0, "points added for each further token expected back", False)
-    anonymity = _anonymity(7.5)
+    anonymity = _anonymity(7.0)
     general_rate = _rate(0.1, "how fast I learn what people return")
     partner_rate = _rate(0.5, "how fast I learn what one partner returns")
 
@@ -132,7 +132,7 @@ class ShareReturner(AimsAtShare):
     generosity = _per_cent(20.0, "points more when all is sent than when nothing is", False)
     gratitude = _per_cent(10.0, "points more when all is usually sent than when nothing is")
     decline = _per_cent(10.0, "points taken off steadily over a match, if its end is known")
-    anonymity = _anonymity(6.8)
+    anonymity = _anonymity(5.5)
     # Were it free to be slow, `gratitude` could pass for a `decline`.
     rate = replace(_rate(0.5, "how fast I learn what is usually sent"), fitted=False)
 

@@ -104,7 +104,8 @@ def _design_sentences(design: Design) -> list[str]:
     degree: Any = 0
     if game.has_partners:
         edges = design.structure.edges(game, np.random.default_rng(0))
-        degree = np.bincount(np.ravel(edges)) if len(edges) else 0
+        movers = edges[:, 0] if design.structure.directed else np.ravel(edges)
+        degree = np.bincount(movers) if len(edges) else 0
     linked = np.extract(degree, degree) if np.any(degree) else 1
     one = game.moves_in(played) == "one"
     lengths = _span(design.rounds + chance / (1 - chance))

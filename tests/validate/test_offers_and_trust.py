@@ -52,7 +52,7 @@ TRUTH = {
     "fehr-schmidt-trustee": (
         TRUST,
         INVESTORS,
-        {"envy": 0.3, "guilt": 0.6, "sensitivity": 0.15, "lapse": 0.1},
+        {"guilt": 0.6, "sensitivity": 0.15, "lapse": 0.1},
     ),
 }
 
@@ -66,30 +66,33 @@ def test_a_rule_gives_its_parameters_back(rule):
     found = fitted.population.set_index("parameter").assign(truth=pd.Series(truth))
     print(found[["truth", "mean", "low", "high"]])
     assert fitted.diagnostics["converged"]
-    assert found.truth.between(found.low, found.high).all()
+    # Among 39 parameters, a 99% interval would miss one by chance in every third run.
+    deviation = (found.high - found.low) / (2 * stats.norm.ppf(0.995))
+    assert (abs(found["mean"] - found.truth) < 4 * deviation).all()
 
 
 def test_the_default_proposer_predicts_people_whom_it_never_saw(data):
     columns = {"match": "block", "action": "accepted"}
     log = import_log(data / "bogdan2023.csv", columns=columns, pie=10).log
-    log = log.assign(seen=log.participant.astype(int) % 3 > 0).query("decision == 'offer'")
+    third = log.participant.astype(int) % 3
+    log = log.assign(seen=third == 0)[(third < 2) & (log.decision == "offer")]
     unseen = log[~log.seen]
-    rules = {
-        "default": "offer-adjuster",
-        "fixed": "fixed-amount",
-        "unresponsive": "offer-adjuster:inertia=0,rise=0,fall=0,repeat=0",
-    }
-    fits = {name: fit(log, rule, score_where="seen", **QUIET) for name, rule in rules.items()}
-    densities = {}
-    for name, fitted in fits.items():
+
+    def predicted(rule):
+        fitted = fit(log, rule, score_where="seen", **QUIET)
+        print(rule, fitted.diagnostics["converged"], flush=True)
         table = fitted.held_out_log_likelihood("not seen", new_participants=True, seed=1)
-        densities[name] = table.log_likelihood
-        print(name, fitted.diagnostics["converged"], len(table), densities[name].sum())
-    for rival in ("fixed", "unresponsive"):
-        gain = densities["default"] - densities[rival]
-        print(rival, gain.sum(), gain.sem() * len(gain), unseen.action.count())
+        print(table[["decisions", "log_likelihood"]].sum().to_dict(), len(table), flush=True)
+        assert fitted.diagnostics["converged"]
+        return table.log_likelihood
+
+    default = predicted("offer-adjuster")
+    # A fixed offer with noise, and one that also knows that no offer was 0 or above half.
+    for rival in ("fixed-amount:lapse=0", "offer-adjuster:inertia=0,rise=0,fall=0,repeat=0"):
+        gain = default - predicted(rival)
+        print("gain", gain.sum(), gain.sem() * len(gain), flush=True)
         assert gain.mean() > 4 * gain.sem()
-    table = check(fits["default"], log=unseen, seed=1).statistics
+    table = check(fit(log[log.seen], "offer-adjuster", **QUIET), log=unseen, seed=1).statistics
     response = table[(table["mode"] == "one step") & (table.statistic == "response")]
     print(response.to_string())
     assert response["mean"].tolist() == pytest.approx(response.people.tolist(), abs=0.1)

@@ -31,6 +31,8 @@ FAMILY = Family(
     rules={"send": "trust-learner:anonymity=fit", "return": "share-returner:anonymity=fit"},
     levels={"send": tuple(INVESTORS), "return": tuple(TRUSTEES)},
     between=INVESTORS | TRUSTEES,
+    # With fewer, the quadrature's error moves `anonymity` along its ridge with the level.
+    nodes={"send": 9, "return": 9},
     features=(
         Feature("endowment", None, lambda design: design.endowment, "the endowment"),
         Feature("multiplier", "payoffs", lambda design: design.multiplier, "the multiplier"),

@@ -14,6 +14,7 @@ from mesa_reciprocity.environments import (
     payoffs,
     run,
 )
+from mesa_reciprocity.environments.design.words import describe_design
 from mesa_reciprocity.inference import fit, log_likelihood
 from scipy import stats
 
@@ -280,3 +281,8 @@ def test_strangers_and_players_of_one_round_aim_lower():
 def test_lab_people_play_both_roles_with_other_stakes(game, statistic, low, high):
     played = run(Design(game, "pairs:size=20", "lab-people", rounds=10), replicates=30, seed=1)
     assert low < totals(played)[statistic] < high
+
+
+def test_a_report_counts_the_partners_of_one_role():
+    assert "each of" not in describe_design(Design(TRUST, "well-mixed:size=6", BOTH))
+    assert "each of 2" in describe_design(Design(TRUST, "well-mixed:size=6,degree=2", BOTH))
