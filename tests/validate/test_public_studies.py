@@ -29,7 +29,7 @@ def test_the_shipped_estimates_and_record_come_from_the_studies(data):
     assert summary.held >= 0.85 and summary.width < 0.4
 
 
-TOO_LOW = pytest.mark.xfail(reason="from these 14 people alone, the forecast is 0.09 too low")
+TOO_LOW = pytest.mark.xfail(reason="from these 14 people alone, the forecast is 0.11 too low")
 
 
 @pytest.mark.parametrize(
