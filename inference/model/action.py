@@ -7,7 +7,8 @@ The rules run in the compiled loops that every other fit uses, which PyTensor se
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import batched
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -20,6 +21,7 @@ from pytensor.tensor.random.op import RandomVariable
 from ...agents.assignment import Floats, Indices
 from ...agents.ops import Value
 from ..likelihood.arrays import distinct
+from ..likelihood.loops import WIDTH
 from ..likelihood.scorer import scored_moves
 from .compiled import CompiledLikelihood
 from .hierarchy import Hierarchy
@@ -33,6 +35,15 @@ STEP = 1e-5
 
 # These operations are Python's by design. The loops that they call are compiled.
 warnings.filterwarnings("ignore", "Numba will use object mode to run (MovesRV|MoveLog)")
+
+
+class Probe(NamedTuple):
+    """At most one of each person's distinct values of a parameter, and the cells that have them."""
+
+    key: int
+    values: Indices
+    people: Indices
+    cells: Indices
 
 
 class Trials:
@@ -62,6 +73,17 @@ class Trials:
             distinct(likelihood.person, predictor.cell[likelihood.first])
             for predictor in self.model.predictors.values()
         ]
+
+    @cached_property
+    def probes(self) -> list[Probe]:
+        found = []
+        for key, (first, kind) in enumerate(self.cells):
+            owner = self.likelihood.person[first]
+            slot = np.arange(len(owner)) - np.searchsorted(owner, owner)
+            for chosen in (slot == number for number in range(slot.max() + 1)):
+                values, cells = np.flatnonzero(chosen), np.flatnonzero(chosen[kind])
+                found.append(Probe(key, values, owner[chosen], cells))
+        return found
 
     def linear(self, values: Sequence[Floats]) -> Floats:
         """Parameters × the likelihood's cells."""
@@ -163,17 +185,18 @@ class MoveLogSlopes(Op):
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
         trials, (*values, weights) = self.trials, inputs
         likelihood, linear = trials.likelihood, trials.linear(values)
-        for key, (first, kind) in enumerate(trials.cells):
-            owner = likelihood.person[first]
-            slot = np.arange(len(owner)) - np.searchsorted(owner, owner)
-            outputs[key][0] = slopes = np.empty(len(owner))
-            for number in range(slot.max() + 1):
-                both = np.array([linear, linear])
-                both[:, key, slot[kind] == number] += [[STEP], [-STEP]]
-                logs = likelihood.by_row(both)
-                change = ((logs[:, 0] - logs[:, 1]) * weights).sum(axis=0) / (2 * STEP)
-                each = np.bincount(trials.person, change, len(trials.model.people))
-                slopes[slot == number] = each[owner[slot == number]]
+        for key, value in enumerate(values):
+            outputs[key][0] = np.empty(len(value))
+        for some in batched(trials.probes, WIDTH):
+            points = np.tile(linear, (len(some), 2, 1, 1))
+            for both, probe in zip(points, some, strict=True):
+                both[:, probe.key, probe.cells] += [[STEP], [-STEP]]
+            logs = likelihood.by_row(points.reshape(-1, *linear.shape))
+            changes = np.einsum("cpr,cr->pr", logs[:, ::2] - logs[:, 1::2], weights) / (2 * STEP)
+            for change, probe in zip(changes, some, strict=True):
+                outputs[probe.key][0][probe.values] = np.bincount(
+                    trials.person, change, len(trials.model.people)
+                )[probe.people]
 
 
 @_logprob.register(MovesRV)
