@@ -11,6 +11,7 @@ from ...runtime.errors import InputError
 from ..likelihood.preparing import Log, RowFilter
 from ..model.priors import PriorSpecs
 from ..model.specification import Specification
+from ..posterior.record import Record
 from .estimating import estimate, prepare
 from .method import Method
 from .results import Fit
@@ -166,8 +167,11 @@ def _fit_log(log: Any, what: Specification, how: Method) -> Fit:
     how.check_unread()
     prepared, how = prepare(log, what, how)
     check_priors(prepared.model, what.priors, how.way)
-    inputs = [Path(log)] if isinstance(log, str | Path) else []
-    return Fit(*estimate(prepared, how), inputs=inputs).of_log(log)
+    return _fit_of(log, estimate(prepared, how))
+
+
+def _fit_of(log: Log | None, record: Record) -> Fit:
+    return Fit(*record, inputs=[Path(log)] if isinstance(log, str | Path) else []).of_log(log)
 
 
 def _fit_model(model: Any, what: Specification, how: Method) -> Fit:
@@ -180,7 +184,7 @@ def _fit_model(model: Any, what: Specification, how: Method) -> Fit:
     if how.way == "ml":
         raise InputError("Maximum likelihood cannot follow a PyMC model. Give `fit` the log.")
     edits = Edits(model)
-    return Fit(*estimate(edits.prepared, how, edits))
+    return _fit_of(edits.prepared.source, estimate(edits.prepared, how, edits))
 
 
 def pymc_model(
@@ -225,6 +229,6 @@ def pymc_model(
     )
     prepared, _ = prepare(log, what, Method())
     check_priors(prepared.model, priors, "nuts")
-    model = build(prepared)
+    model = build(prepared._replace(source=log))
     add_people(model, prepared)
     return model

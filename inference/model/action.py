@@ -127,7 +127,7 @@ class Trials:
 class MovesRV(RandomVariable):
     """Its parameters are the variables that `trials.inputs` names."""
 
-    __props__ = (*RandomVariable.__props__, "trials")  # type: ignore[assignment]
+    __props__ = (*RandomVariable.__props__, "trials")
     name, dtype, _print_name = "moves", "float64", ("Moves", r"\operatorname{Moves}")
 
     def __init__(self, trials: Trials, **props: Any) -> None:
@@ -137,7 +137,7 @@ class MovesRV(RandomVariable):
     def _supp_shape_from_params(self, dist_params: Any, param_shapes: Any = None) -> tuple[int]:
         return (len(self.trials.rows),)
 
-    def rng_fn(self, rng: np.random.Generator, *values: Any) -> Floats:  # type: ignore[override]
+    def rng_fn(self, rng: np.random.Generator, *values: Any) -> Floats:
         return self.trials.draw(rng, values[:-1])
 
 

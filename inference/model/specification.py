@@ -39,6 +39,8 @@ class Prepared(NamedTuple):
     labels: pd.Index | None
     # The warnings that the log gave.
     doubts: Sequence[str] = ()
+    # For a model that is fitted later: the log as it was given, with the columns not kept here.
+    source: Log | None = None
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class _Moves:
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.tails = fit, tails(fit.settings["interval"])
-        expected = fit.trials["p" if "p" in fit._trial_columns else "expected"]
+        expected = fit.trials["p" if fit.decision.yes_or_no else "expected"]
         known = [scored_moves(fit.replay)[fit.scored], expected.to_numpy()[fit.scored]]
         self.table = pd.DataFrame(np.vstack([*known, simulated_moves(fit)]).T)
 

@@ -329,3 +329,34 @@ def test_a_prior_that_cannot_be_used_is_refused(prior, message):
 def test_a_model_takes_no_second_description():
     with pytest.raises(InputError, match="already has its `formulas`"):
         fit(coins(), formulas="chance ~ 1")
+
+
+def test_a_models_fit_still_finds_the_columns_that_it_does_not_keep():
+    log = tosses().assign(site=lambda rows: rows["participant"] % 2)
+    result = fit(pymc_model(log, "coin:lapse=0"), prior_only=True, draws=10)
+    assert "site" not in result.log
+    assert (result.column("site").astype(int) == result.log["participant"].astype(int) % 2).all()
+
+
+@pytest.mark.parametrize(
+    ("game", "players", "rules"),
+    [
+        (
+            "public-goods:endowment=5",
+            "conditional-contributor",
+            "conditional-contributor:lapse=0.3",
+        ),
+        ("dilemma:noise=0.2", "tft", ["tft", "alld", "coin"]),
+    ],
+    ids=["amounts", "a mixture"],
+)
+def test_predictive_draws_have_the_probabilities_of_the_density(game, players, rules):
+    log = run(Design(game, "pairs:size=2", [players], rounds=4), seed=1).log
+    model = pymc_model(log, rules, game=game)
+    values = pm.draw(model.free_RVs, random_seed=1)
+    fixed = pm.do(model, dict(zip((each.name for each in model.free_RVs), values, strict=True)))
+    moves = fixed.rvs_to_values[fixed["action"]]
+    chances = np.exp(pm.logp(fixed["action"], moves).eval())
+    same = (pm.draw(fixed["action"], 200, random_seed=1) == moves.eval()).sum(axis=0)
+    assert np.all(stats.binom.cdf(same, 200, chances) > 1e-3)
+    assert np.all(stats.binom.sf(same - 1, 200, chances) > 1e-3)
