@@ -59,10 +59,16 @@ def _of_studies(error: "ModelError") -> Iterator[str]:
                 "its response from those."
             )
         if measured or not name.startswith("the fit"):
-            record = next(filter(None, error.evidence)).summary().iloc[0]
+            evidence = next(filter(None, error.evidence))
+            record = evidence.summary().iloc[0]
+            unseen = (
+                "with its study left out"
+                if len(evidence.studies) > 1
+                else "from the rest of one study"
+            )
             yield (
                 f"The rules behind {name} forecast {record.treatments} published treatments, "
-                f"each with its study left out, and missed {record.statistic} by {record.mae:.2g} "
+                f"each {unseen}, and missed {record.statistic} by {record.mae:.2g} "
                 "on average. The intervals allow for such errors."
             )
         elif not responses and not error.tested:

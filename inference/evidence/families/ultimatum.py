@@ -62,6 +62,12 @@ FAMILY = Family(
     between=PROPOSERS,
     features=(
         Feature(
+            "strangers",
+            "strangers",
+            lambda design: design.meet_again == 0,
+            "whether partners change every round",
+        ),
+        Feature(
             "length",
             None,
             lambda design: design.matches * design.rounds,
