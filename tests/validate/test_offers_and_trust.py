@@ -105,9 +105,10 @@ def test_new_people_running_free_send_and_return_as_the_real_ones(data, treatmen
     fits = [fit(log, rule, game=game, **QUIET) for rule in ("trust-learner", "share-returner")]
     for fitted, other in (fits, fits[::-1]):
         assert fitted.diagnostics["converged"]
-        table = check(fitted, other_role=other, players="new", seed=1).statistics
+        # With 200 replicates, the mean returned has a Monte Carlo error of 0.06.
+        table = check(fitted, other_role=other, players="new", replicates=1500, seed=1).statistics
         free = table[table["mode"] == "free running"].set_index("statistic")[["people", "mean"]]
         fall = free.loc["round"].iloc[:27].mean() - free.loc["round"].iloc[27:].mean()
-        print(fitted.decision, free.loc["overall"].to_dict(), fall.to_dict())
+        print(fitted.decision, free.loc["overall"].to_dict(), free.loc["round"].iloc[-1].to_dict())
         assert free["mean"]["overall"] == pytest.approx(free.people["overall"], abs=0.5)
         assert fall["mean"] > fall["people"] / 2
