@@ -119,9 +119,8 @@ def _public_goods(log: Any, decision: Decision | str) -> Game:
     stage = {}
     for sanction, usual in zip(SANCTIONS, (3, 1), strict=True):
         totals = log.filter([sanction.points, sanction.tokens]).select_dtypes("number")
-        if sanction.decision.name in {str(decision), *kinds.unique()} or (totals > 0).any(
-            axis=None
-        ):
+        received = (totals > 0).any(axis=None)
+        if received or sanction.decision.name in {str(decision), *kinds.unique()}:
             stage[sanction.effect] = usual
     if stage:
         points = log["action"][kinds.isin([PUNISH.name, REWARD.name])]
@@ -129,9 +128,7 @@ def _public_goods(log: Any, decision: Decision | str) -> Game:
     given = log["action"][kinds == CONTRIBUTE.name].dropna()
     if "endowment" in log:
         stated = log["endowment"].dropna().unique()
-        return PublicGoods(
-            endowment=stated[0] if len(stated) == 1 else "@endowment", **stage
-        ).for_log(log)
-    if given.empty:
-        return PublicGoods(endowment=CONTRIBUTE.options - 1, **stage)
-    return PublicGoods(endowment=math.ceil(max(1, given.max())), **stage)
+        endowment = stated[0] if len(stated) == 1 else "@endowment"
+        return PublicGoods(endowment=endowment, **stage).for_log(log)
+    largest = CONTRIBUTE.options - 1 if given.empty else math.ceil(max(1, given.max()))
+    return PublicGoods(endowment=largest, **stage)

@@ -221,16 +221,12 @@ class Game(Configurable):
 
     def outcome_fields(self, play: Play) -> dict[str, Callable[[], Value]]:
         """How to compute each outcome field. Override it to add or replace some."""
+        standard = play.standard_outcomes()
         if play.stage.rewires:
             unpaid = {"others": lambda: play.other, "payoff": lambda: np.zeros(len(play.own))}
-            standard = play.standard_outcomes()
             return {name: standard[name] for name in ("own", "round_payoff")} | unpaid
         lacking = self.lacks(play.decision)
-        return {
-            name: outcome
-            for name, outcome in play.standard_outcomes().items()
-            if name not in lacking
-        }
+        return {name: outcome for name, outcome in standard.items() if name not in lacking}
 
     def lacks(self, decision: Decision) -> set[str]:
         """The fields that a rule for this decision cannot have in this game."""
@@ -309,10 +305,8 @@ class Game(Configurable):
 
     def seen(self, decision: Decision) -> list[str]:
         """The names of those that are known before deciding."""
-        sees = self.stage(decision).sees
-        return [
-            sight.name for sight in self.sights(decision) if sight.decision.name in map(str, sees)
-        ]
+        sees = list(map(str, self.stage(decision).sees))
+        return [sight.name for sight in self.sights(decision) if sight.decision.name in sees]
 
     def reputed(self, decision: Decision) -> tuple[Decision, bool]:
         """The decision that makes a partner's reputation, and whether this round's move counts."""

@@ -15,10 +15,8 @@ from .base import Deal
 from .dilemmas import CooperationGame
 from .play import Play
 from .sanctions import SANCTIONS, outcome_fields, sanction_of
-from .stages import Moves, Stage
+from .stages import MAX_AMOUNT, Moves, Stage
 
-# Rules give every amount a probability of its own.
-MAX_TOKENS = 1000
 FLAGS = ("all_or_nothing", "chat", "opt_out", "earnings_shown", "punisher_shown", "rewarder_shown")
 
 
@@ -33,10 +31,10 @@ class Endowment(Real):
         return self._whole(parsed, 0) if isinstance(parsed, float) else parsed
 
     def _whole(self, tokens: Any, least: int) -> float:
-        if not isinstance(tokens, float) or tokens % 1 or not least <= tokens <= MAX_TOKENS:
+        if not isinstance(tokens, float) or tokens % 1 or not least <= tokens <= MAX_AMOUNT:
             raise InputError(
                 f"An endowment is {f'{tokens:g}' if isinstance(tokens, float) else tokens}. Give a "
-                f"whole number of tokens from 1 to {MAX_TOKENS:,}, in another unit if need be."
+                f"whole number of tokens from 1 to {MAX_AMOUNT:,}, in another unit if need be."
             )
         return tokens
 
@@ -98,14 +96,14 @@ class PublicGoods(CooperationGame):
             raise InputError("With an endowment, players choose what they pay. Drop c.")
         # For a column, the log will say.
         fixed = isinstance(self.endowment, float)
-        self._set_stages(self.endowment if fixed else max(self._handed_out, default=MAX_TOKENS))
+        self._set_stages(self.endowment if fixed else max(self._handed_out, default=MAX_AMOUNT))
 
     def _check_sanctions(self) -> None:
         named = [each for each in SANCTIONS if each.effect in self.given]
         if "points" in self.given and not named:
             raise InputError("points needs `punishment` or `reward`. Add one, or drop it.")
-        if not 1 <= self.points <= MAX_TOKENS:
-            raise InputError(f"points is {self.points:,}. Give a number from 1 to {MAX_TOKENS:,}.")
+        if not 1 <= self.points <= MAX_AMOUNT:
+            raise InputError(f"points is {self.points:,}. Give a number from 1 to {MAX_AMOUNT:,}.")
         for each in SANCTIONS:
             if each not in named and (idle := self.given.keys() & {each.cost, each.shown}):
                 raise InputError(f"{min(idle)} needs `{each.effect}`. Add that, or drop it.")
@@ -255,9 +253,8 @@ class PublicGoods(CooperationGame):
         """My share of the pot, as the mean over the groups that I am in."""
         game = self.with_values(r=play.per_row(self.r), c=play.per_row(self.c))
         hosted = game.pot_share(own, others, play.coplayers + 1)
-        return (hosted + play.coplayers * play.per_row(play.of_peers(hosted))) / (
-            play.coplayers + 1
-        )
+        visited = play.per_row(play.of_peers(hosted))
+        return (hosted + play.coplayers * visited) / (play.coplayers + 1)
 
     def _earned(self, play: Play) -> Value:
         """A round's earnings, but for the cost of the points that I give."""

@@ -23,6 +23,9 @@ WORDS = {
     for code, words in ((1.0, yes), (0.0, no))
     for word in words.split()
 }
+CODES = {word: code for word, (_, code) in WORDS.items()}
+# Without the lone letters, which may stand for something else.
+FULL_WORDS = {word: code for word, code in CODES.items() if len(word) > 1}
 TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
@@ -126,10 +129,8 @@ def actions(cells: pd.Series, places: Places) -> pd.Series:
     if is_numeric_dtype(cells):
         return numbers(cells, places)
     cells = text(cells)
-    codes = {word: code for word, (_, code) in WORDS.items()} | TRUTHS
-    values = by_value(
-        cells, lambda values: lower(values).map(codes).astype(float).fillna(to_numbers(values))
-    )
+    words = by_value(cells, lambda values: lower(values).map(CODES | TRUTHS).astype(float))
+    values = words.fillna(by_value(cells, to_numbers))
     odd = cells[values.isna()]
     places.refuse(
         ~is_unknown(odd),

@@ -4,14 +4,13 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from .cells import WORDS, is_unknown, lower
+from .cells import FULL_WORDS, is_unknown, lower
 from .columns import COUNTS, MOVES, NUMBERS, FilePlaces, stack
 from .tables import TextTable, name_key
 from .validation import YES_OR_NO
 
 _MOVES = (*MOVES, "last_action", "last_others")
 _QUANTITIES = (*COUNTS, *NUMBERS, "endowment", "linked", "seat")
-_CODES = {word: code for word, (_, code) in WORDS.items() if len(word) > 1}
 
 
 def levels(numbers: pd.Series, labels: pd.Series) -> pd.Series:
@@ -60,7 +59,7 @@ def with_labels(
         words = lower(labels).where(numbers.notna())
         if words.isin([value.lower() for value in told]).any():
             cells.loc[rows, name] = named.where(numbers.notna()).fillna(numbers)
-        elif not told and (numbers.nunique() <= 2 or words.isin(_CODES).any()):
+        elif not told and (numbers.nunique() <= 2 or words.isin(FULL_WORDS).any()):
             cells.loc[rows, name] = levels(numbers, named)
     return cells
 
@@ -72,7 +71,7 @@ def check_labels(log: pd.DataFrame, places: FilePlaces) -> None:
     for name in log.columns.intersection(MOVES):
         labels = _labels(places.tables, name, log.index).rename(name)
         places.refuse(
-            lower(labels).map(_CODES).astype(float) == 1 - log[name],
+            lower(labels).map(FULL_WORDS).astype(float) == 1 - log[name],
             labels,
             "this move is labelled {}, and would be read as the opposite. Import with the right "
             "--yes, or correct the label.",

@@ -138,12 +138,8 @@ def write_log(log: pd.DataFrame, path: Path | str, overwrite: bool = False) -> N
             mixed = [name for name in log if log[name].dtype == object]
             log.astype(dict.fromkeys(mixed, "str")).to_parquet(draft, index=False)
         else:
-            floats = log.select_dtypes("float")
-            whole = [
-                column
-                for column in floats
-                if (floats[column].dropna().abs().clip(0, 1e15 + 0.5) % 1 == 0).all()
-            ]
+            sizes = log.select_dtypes("float").abs().clip(0, 1e15 + 0.5)
+            whole = [name for name in sizes if (sizes[name].dropna() % 1 == 0).all()]
             write_table(log.astype(dict.fromkeys(whole, "Int64")), draft)
 
 
@@ -164,11 +160,8 @@ def log_network(
     if found.empty:
         raise InputError("The log does not say who met. It needs a `partner` or `group` column.")
     met = log[[*WHEN, "participant"]].iloc[found.row].assign(partner=found.partner.array)
-    swap = met.participant > met.partner
-    met["participant"], met["partner"] = (
-        np.where(swap, met.partner, met.participant),
-        np.where(swap, met.participant, met.partner),
-    )
+    swap = (met.participant > met.partner).to_numpy()
+    met.loc[swap, ["participant", "partner"]] = met.loc[swap, ["partner", "participant"]].to_numpy()
     counts = met.drop_duplicates().groupby(["session", "participant", "partner"]).size()
     several = log.session.nunique() > 1
     graph = nx.Graph()

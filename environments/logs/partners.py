@@ -29,9 +29,8 @@ def links(log: pd.DataFrame) -> pd.DataFrame:
 
 def _group_links(rows: pd.DataFrame) -> pd.DataFrame:
     """Where nobody changes group in a match, a member without a row in some round is still one."""
-    groups = rows.groupby(["session", "match", "participant"], sort=False).group.transform(
-        "nunique"
-    )
+    people = rows.groupby(["session", "match", "participant"], sort=False)
+    groups = people.group.transform("nunique")
     stable = groups.groupby([rows.session, rows.match], sort=False).transform("max") == 1
     keys = [rows.session, rows.match, rows["round"].mask(stable, 0), rows.group]
     seats = rows[["participant"]].assign(table=rows.groupby(keys, sort=False).ngroup())
@@ -55,9 +54,8 @@ def with_partners(log: pd.DataFrame) -> pd.DataFrame:
     named = rows.get("partner", pd.Series(None, rows.index, dtype="str"))
     if "group" in rows:
         found = links(rows)
-        named = named.fillna(
-            _joined(_facing(rows, found[named.isna().to_numpy()[found.row]]), rows)
-        )
+        grouped = found[named.isna().to_numpy()[found.row]]
+        named = named.fillna(_joined(_facing(rows, grouped), rows))
     # Someone who meets one partner throughout a match met them where the cell is empty too.
     matches = named.groupby([rows.session, rows.participant, rows.match], sort=False)
     turn = [name for name in (*WHEN, "participant", "decision") if name in rows]
@@ -73,9 +71,8 @@ def _facing(rows: pd.DataFrame, found: pd.DataFrame) -> pd.DataFrame:
     roles = rows.groupby(["session", "match", "participant"]).decision.agg(["first", "nunique"])
     mine = rows.iloc[found.row]
     theirs = roles.reindex(pd.MultiIndex.from_arrays([mine.session, mine.match, found.partner]))
-    same = (theirs["nunique"] == 1).to_numpy() & (
-        theirs["first"].to_numpy() == mine.decision.to_numpy()
-    )
+    one_role = (theirs["nunique"] == 1).to_numpy()
+    same = one_role & (theirs["first"].to_numpy() == mine.decision.to_numpy())
     # Everyone contributes, whether or not they ever give a point.
     return found[~same | (mine.decision == CONTRIBUTE.name).to_numpy()]
 

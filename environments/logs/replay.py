@@ -65,9 +65,7 @@ _CHANCE = (
     "the chance of another round. Give it with --game, as in "
     "dilemma:R=3,S=0,T=5,P=1,continuation=0.75, or continuation=@COLUMN"
 )
-_SETTINGS = dict.fromkeys(("continuation", "delta"), _CHANCE) | dict.fromkeys(
-    END_FIELDS, STATE_THE_END
-)
+_SETTINGS = {"continuation": _CHANCE, "delta": _CHANCE} | dict.fromkeys(END_FIELDS, STATE_THE_END)
 
 
 class Replay:
@@ -105,11 +103,10 @@ class Replay:
         self.meetings = self._meetings[self.decision]
         self.intended = self._amounts(self.decision, "intended")
         self.action = self._amounts(self.decision, "action")
-        self.experiment = (
-            replace(played, game=self.game)
-            if isinstance(played, Experiment)
-            else self._resolved(played, unshown, like)
-        )
+        if isinstance(played, Experiment):
+            self.experiment = replace(played, game=self.game)
+        else:
+            self.experiment = self._resolved(played, unshown, like)
         self.game = self.experiment.game.with_values(anonymous=self.experiment.anonymous)
         plays = self._plays(self.experiment)
         self._contradictions = {decision: play.contradictions for decision, play in plays.items()}
@@ -223,15 +220,13 @@ class Replay:
                 f"in {self.game.name}:noise={self.experiment.flips:.2g}."
             )
         fields = dict.fromkeys(reads.situation, self.situation)
-        for name, source in sorted(
-            (fields | dict.fromkeys(reads.learn_outcome, self.outcome)).items()
-        ):
+        fields |= dict.fromkeys(reads.learn_outcome, self.outcome)
+        for name, source in sorted(fields.items()):
             if name in _SETTINGS and (name not in source or np.isnan(source[name]).all()):
                 raise InputError(f"{rule.label} needs {_SETTINGS[name]}.")
             if name not in source and name not in (*self.decision.situation, *reads.learn_outcome):
-                raise unknown(
-                    "situation field", name, source, f"of {self.game.name}, in {rule.name}"
-                )
+                where = f"of {self.game.name}, in {rule.name}"
+                raise unknown("situation field", name, source, where)
             if name not in source:
                 raise InputError(
                     f"{rule.label} needs '{name}', which {self.game.name} does not give for "
@@ -278,10 +273,8 @@ class Replay:
         several = self.play.ties.rows_per_player.max() > 1
         if self.game.anonymous and several:
             keys.append(self.meetings.places)
-        if (
-            self.game.memory_in(self.decision) == "per-partner"
-            and type(rule).start is not Rule.start
-        ):
+        has_state = type(rule).start is not Rule.start
+        if has_state and self.game.memory_in(self.decision) == "per-partner":
             stated = "memory" in self.game.given or self.game.stages[-1].rewires
             if not (stated or several) and self.meetings.change_now_and_then:
                 raise InputError(
@@ -313,9 +306,8 @@ class Replay:
         if name in self.game.amounts or name == "payoff":
             values = np.round(values * self.game.scale(rows), 9)
         if name in ("action", "intended"):
-            values = self._moves[decision, name] = nearest_options(
-                values, rows, name, decision, self.notes
-            )
+            values = nearest_options(values, rows, name, decision, self.notes)
+            self._moves[decision, name] = values
         elif name in self.game.amounts and (outside := (values < 0) | (values > 100)).any():
             row, share = rows[outside].iloc[0], values[outside][0]
             raise InputError(
@@ -343,9 +335,7 @@ class Replay:
         own = self._amounts(decision, "action")
         counterpart = game.counterpart(decision)
         answers = self._amounts(counterpart, "action") if counterpart in links.rows else own[:0]
-        other = (
-            gather(answers, ties.other_row) if len(answers) else np.full(len(ties.partner), np.nan)
-        )
+        other = gather(answers, ties.other_row)
         if game.stage(decision).rewires:
             if not np.isin(terms["linked"][~np.isnan(terms["linked"])], (0, 1)).all():
                 raise InputError("The column `linked` must hold 1 or 0. Correct the log.")
@@ -361,21 +351,18 @@ class Replay:
             recorded = ~np.isnan(share) & ~(np.abs(found - share) < 0.0051)
             other = np.where(recorded[at], share[at], other)
         first = game.decisions[0]
-        opening = next(
-            (rows for sight, rows in ties.sights.items() if sight.decision == first), None
-        )
+        opening = next((row for sight, row in ties.sights.items() if sight.decision == first), None)
         if opening is not None and first in links.rows:
             # A later stage shares the first one's terms, so its rows may leave them out.
             for name in game.term_names(first):
-                terms[name] = _filled(
-                    terms.get(name, np.nan), gather(self._amounts(first, name), opening)
-                )
+                shared = gather(self._amounts(first, name), opening)
+                terms[name] = _filled(terms.get(name, np.nan), shared)
         bound = game.under(Fields(terms))
         if bound.opening() and not (game.stage(decision).rewires or experiment.unknown):
             for name, values in self._carried(bound, decision, own[at], other).items():
                 # With several links, a row's recorded term is only their mean.
                 logged = terms.get(name, np.nan) if ties.row is None else np.nan
-                terms[name] = np.where(np.isnan(logged), values, logged)
+                terms[name] = _filled(logged, values)
         design = self._meetings[decision].fields(experiment.end_known, experiment.anonymous)
         payoff, coplayers = self._amounts(decision, "payoff"), links.coplayers[decision]
         known = Recorded(own, other, coplayers, payoff, design, experiment.unknown_fields)
@@ -390,15 +377,11 @@ class Replay:
         decision, ties = play.decision, play.ties
         at = slice(None) if ties.row is None else ties.row
         for sight, rows in ties.sights.items():
-            found = gather(
-                plays[sight.decision].own if sight.decision in plays else np.empty(0), rows
-            )
+            moves = plays[sight.decision].own if sight.decision in plays else np.empty(0)
             recorded = self._amounts(decision, sight.name)[at]
-            play.know(sight.name, _filled(found, recorded))
-        derived = play.derived_terms().items()
-        play.add_terms(
-            {name: _filled(self._amounts(decision, name)[at], values) for name, values in derived}
-        )
+            play.know(sight.name, _filled(gather(moves, rows), recorded))
+        for name, derived in play.derived_terms().items():
+            play.add_terms({name: _filled(self._amounts(decision, name)[at], derived)})
         if isinstance(play.game, Trust):
             check_transfers(play, self._links.rows[decision])
         if decision.limit:
@@ -422,7 +405,7 @@ class Replay:
             met = self._links.rows[decision][keys].iloc[at]
             met = met.assign(participant=self._links.partner_ids(decision))
             found = logged_reputations(moves, met, self.game.reputation_rounds, fresh)
-            return np.where(np.isnan(recorded), found, recorded)
+            return _filled(recorded, found)
 
         play.reputations = reputations
 
@@ -449,9 +432,7 @@ def _filled(values: Any, fallback: Any) -> Floats:
 def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, pd.DataFrame]:
     """The log's rows for each of the game's decisions that it has."""
     order = [
-        column
-        for column in ("session", "participant", "match", "round", "partner")
-        if column in log
+        name for name in ("session", "participant", "match", "round", "partner") if name in log
     ]
     log = log.sort_values(order, kind="stable")
     names = log["decision"] if "decision" in log else pd.Series(wanted.name, log.index)
@@ -464,7 +445,5 @@ def _sorted(log: pd.DataFrame, game: Game, wanted: Decision) -> dict[Decision, p
             f"The log has no '{wanted}' decisions, only {', '.join(sorted(set(names)))}. "
             "Choose a rule for one of those."
         )
-    rows = {
-        decision: log[names == decision.name].reset_index(drop=True) for decision in game.decisions
-    }
+    rows = {each: log[names == each.name].reset_index(drop=True) for each in game.decisions}
     return {decision: table for decision, table in rows.items() if len(table)}

@@ -34,10 +34,7 @@ def _unlisted(
     met = met[~met.partner.str.startswith(ABSENT)]
     own = ["intended", "others", "payoff", *CONTRIBUTE.outcome]
     zeros = givers.drop(columns=own, errors="ignore").iloc[met.row]
-    zeros = zeros.assign(
-        decision=sanction.decision.name, partner=met.partner.to_numpy(), action=0.0
-    )
+    zeros = zeros.assign(decision=sanction.decision.name, partner=met.partner.to_numpy())
     keys = [*WHEN, "participant", "partner"]
-    return zeros[
-        ~pd.MultiIndex.from_frame(zeros[keys]).isin(pd.MultiIndex.from_frame(listed[keys]))
-    ]
+    has_row = pd.MultiIndex.from_frame(zeros[keys]).isin(pd.MultiIndex.from_frame(listed[keys]))
+    return zeros[~has_row].assign(action=0.0)

@@ -169,19 +169,16 @@ def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
 
 
 def _read_frames(path: Path, encoding: str | None) -> Frames:
-    if path.suffix.lower() in _PARQUET:
-        return {None: _read_parquet(path)}
-    kind, read = READERS[path.suffix.lower()]
+    kind, read = READERS.get(path.suffix.lower(), ("Parquet", _read_parquet))
     with readable_as(path, kind):
         return read(path, encoding)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    with readable_as(path, "Parquet"):
-        facts = pyarrow.parquet.read_metadata(path)
-        size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
-        _check_size(path, size, facts.num_rows)
-        return pd.read_parquet(path)
+def _read_parquet(path: Path, encoding: str | None) -> Frames:
+    facts = pyarrow.parquet.read_metadata(path)
+    size = sum(facts.row_group(group).total_byte_size for group in range(facts.num_row_groups))
+    _check_size(path, size, facts.num_rows)
+    return {None: pd.read_parquet(path)}
 
 
 def frame_table(
@@ -203,9 +200,7 @@ def parse_text(path: Path, content: str, wanted: Collection[str]) -> TextTable:
     _check_size(path, 0, content.count("\n"))
     head = "\n".join(content.split("\n", 4 * TOP_ROWS)[: 4 * TOP_ROWS])
     with readable_as(path, "a table"):
-        tops = {
-            mark: list(islice(split_rows(head, mark), TOP_ROWS)) for mark in ("\t", ";", ",", " ")
-        }
+        tops = {mark: list(islice(split_rows(head, mark), TOP_ROWS)) for mark in "\t;, "}
         found = {candidate: _find_header(top, wanted) for candidate, top in tops.items()}
         if max(found[mark][0][1] for mark in "\t;,") > 1:
             del found[" "]

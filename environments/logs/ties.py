@@ -25,13 +25,10 @@ class LogTies:
         bounds = np.cumsum([len(table) for table in rows.values()])[:-1]
         self._when = dict(zip(rows, np.split(when, bounds), strict=True))
         self._links = {decision: self._find_links(decision) for decision in rows}
-        self._who = {
-            decision: self._ids.get_indexer(table.participant) for decision, table in rows.items()
-        }
-        turns = {
-            decision: self._when[decision] * len(self._ids) + self._who[decision]
-            for decision in rows
-        }
+        self._who, turns = {}, {}
+        for decision, table in rows.items():
+            self._who[decision] = self._ids.get_indexer(table.participant)
+            turns[decision] = self._when[decision] * len(self._ids) + self._who[decision]
         self._turns = pd.Index(np.unique(np.concatenate(list(turns.values()))))
         self._player = {decision: self._turns.get_indexer(turns[decision]) for decision in rows}
         self._settle_moves()
@@ -71,9 +68,8 @@ class LogTies:
         """Each link's row, and its partner's number among all ids."""
         rows = self.rows[decision]
         named = rows.get("partner", pd.Series(None, rows.index, dtype="str"))
-        if self.game.coplayers and (
-            self._follows_game(decision) or self.game.moves_in(decision) == "one"
-        ):
+        toward_all = self._follows_game(decision) or self.game.moves_in(decision) == "one"
+        if self.game.coplayers and toward_all:
             named = padded(named, self.game.coplayers)
         found = links(named.to_frame("partner")).set_index("row")
         named = rows[[]].join(found).partner.sort_index(kind="stable")
@@ -87,14 +83,8 @@ class LogTies:
 
     def _settle_moves(self) -> None:
         game = self.game
-        joined = {
-            decision
-            for decision, rows in self.rows.items()
-            if len(self._links[decision][0]) > len(rows)
-        }
-        several = {
-            decision for decision, who in self._player.items() if len(np.unique(who)) < len(who)
-        }
+        joined = {each for each, rows in self.rows.items() if len(self._links[each][0]) > len(rows)}
+        several = {each for each, who in self._player.items() if len(np.unique(who)) < len(who)}
         free = {decision for decision in self.rows if self._follows_game(decision)}
         for decision in self.rows.keys() - free:
             one = game.moves_in(decision) == "one"
@@ -104,13 +94,9 @@ class LogTies:
                     f"In {game.name}, each '{decision}' is made toward "
                     f"{'all partners at once' if one else 'one partner'}. Give the log {wanted}."
                 )
-        one_move = bool(joined & free) or (
-            "moves" not in game.given
-            and any(
-                "others" in (rows := self.rows[decision]) and (rows.others % 1 > 0).any()
-                for decision in free
-            )
-        )
+        tables = (self.rows[decision] for decision in free)
+        shares = any("others" in rows and (rows.others % 1 > 0).any() for rows in tables)
+        one_move = bool(joined & free) or (shares and "moves" not in game.given)
         per_link = bool(several & free)
         if one_move and per_link:
             raise InputError(
@@ -133,12 +119,10 @@ class LogTies:
         turn = self._when[decision][row] * len(self._ids) + partner
         player = np.where(partner < 0, -1, self._turns.get_indexer(turn))
         me, mover = self._who[decision][row], self._player[decision][row]
-        sights = {
-            sight: self._rows_facing(
-                sight.decision, *((mover, partner) if sight.mine else (player, me))
-            )
-            for sight in self.game.sights(decision)
-        }
+        sights = {}
+        for sight in self.game.sights(decision):
+            maker, facing = (mover, partner) if sight.mine else (player, me)
+            sights[sight] = self._rows_facing(sight.decision, maker, facing)
         return Ties(
             self._player[decision],
             len(self._turns),

@@ -107,9 +107,7 @@ def check_values(log: pd.DataFrame, places: Places, pie: float = np.inf) -> None
 
 
 def _is(log: pd.DataFrame, *decisions: str) -> Any:
-    return (
-        log.decision.isin(decisions).to_numpy() if "decision" in log else np.zeros(len(log), bool)
-    )
+    return log.get("decision", pd.Series("", log.index)).isin(decisions).to_numpy()
 
 
 def check_people(log: pd.DataFrame, places: Places) -> None:
@@ -133,11 +131,9 @@ def _check_spelling(log: pd.DataFrame, name: str, places: Places) -> None:
     rows = log[log[name].isin(alike)]
     loose = loose_ids(rows[name]).rename("loose")
     within = [] if name == "session" else [rows.session]
-    during = [
-        rows[column] for column in (("participant", *WHEN[1:]) if name == "session" else WHEN)
-    ]
+    turn = ["participant", "match", "round"] if name == "session" else WHEN
     spellings = rows[name].groupby([*within, loose])
-    at_once = rows[name].groupby([*during, loose]).transform("nunique")
+    at_once = rows.groupby([*turn, loose])[name].transform("nunique")
     apart = spellings.transform("nunique") > at_once.groupby([*within, loose]).transform("max")
     first = spellings.transform("first")
     wrong = apart & (rows[name] != first)
@@ -201,9 +197,7 @@ class _Meetings:
             "{partner} differs from an id only in case, zeros or a full stop. Spell them alike.",
         )
         people = set(self.ids)
-        listed = [
-            stranger for stranger in strangers if people.issuperset(re.split(r"[,;\s]+", stranger))
-        ]
+        listed = [name for name in strangers if people.issuperset(re.split(r"[,;\s]+", name))]
         self._refuse(
             self.named.isin(listed).to_numpy(),
             "partner",
@@ -239,9 +233,8 @@ class _Meetings:
             chosen = np.where(_is(log, OFFER.name)[self.other], theirs("action"), np.nan)
             if all(name in log for name in AMOUNTS):
                 gap = theirs("generous") - theirs("selfish")
-                chosen = np.where(
-                    np.isnan(chosen), theirs("selfish") + theirs("action") * gap, chosen
-                )
+                division = theirs("selfish") + theirs("action") * gap
+                chosen = np.where(np.isnan(chosen), division, chosen)
             self._refuse(
                 _is(log, ACCEPT.name)[row] & (np.abs(log.offer.to_numpy()[row] - chosen) > 1e-6),
                 "offer",

@@ -110,9 +110,8 @@ def _decisions(log: pd.DataFrame) -> Iterator[str]:
     for decision, rows in log.groupby("decision") if "decision" in log else [("", log)]:
         chosen = rows.intended.fillna(rows.action) if "intended" in rows else rows.action
         made = chosen.dropna()
-        line = (
-            f"{counted(len(made), 'decision')} and {counted(len(rows) - len(made), 'missed trial')}"
-        )
+        missed = len(rows) - len(made)
+        line = f"{counted(len(made), 'decision')} and {counted(missed, 'missed trial')}"
         line += f" for '{decision}'." if decision else "."
         if len(made) and made.isin([0, 1]).all():
             line += f" Rate of yes: {made.mean():.3f}."
@@ -130,9 +129,7 @@ def _decisions(log: pd.DataFrame) -> Iterator[str]:
             + (f" Empty in {counted(empty, 'row')}." if empty else "")
         )
     if extra := [name for name in log if name not in COLUMNS]:
-        names = [
-            f"{column} (text)" if log[column].dtype == "str" else column for column in extra[:12]
-        ]
+        names = [f"{name} (text)" if log[name].dtype == "str" else name for name in extra[:12]]
         more = f" and {len(extra) - 12} more" * (len(extra) > 12)
         yield f"Covariates: {', '.join(names)}{more}."
 

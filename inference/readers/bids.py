@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...environments.logs.cells import WORDS, by_value, is_unknown, numbers, to_numbers
+from ...environments.logs.cells import FULL_WORDS, by_value, is_unknown, numbers, to_numbers
 from ...environments.logs.columns import FilePlaces, point_decimals
 from ...environments.logs.tables import TextTable
 from ...runtime.errors import InputError
@@ -19,6 +19,8 @@ _WORD = "(?:^|[^a-z])({})(?:[^a-z]|$)"
 _DECIDED = _WORD.format("accept(?:ed)?|reject(?:ed)?|cooperated?|defect(?:ed)?")
 _MISSED = _WORD.format("miss|missed|missing|timed?[-_ ]?out|no[-_ ]?resp(?:onse)?|too[-_ ]?slow")
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+# Beside a decision, these suggest that it is not the participant's own.
+_DOUBTFUL = _WORD.format("|".join(["not?", "non", "partner", "other", "opponent", *FULL_WORDS]))
 _DATATYPES = ("func", "beh", "eeg", "meg", "ieeg", "nirs", "pet", "motion")
 LABEL = "[A-Za-z0-9+]+"
 # The log's column for the path of a trial's file, without its suffix.
@@ -193,20 +195,7 @@ def _refuse_echoes(
 def _decisions_in(kinds: pd.Series, places: FilePlaces) -> pd.Series:
     words = _words(kinds).str.extract(_DECIDED)[0]
     rest = _words(kinds).str.replace(_DECIDED, "_", n=1, regex=True)
-    doubtful = rest.str.extract(
-        _WORD.format(
-            "|".join(
-                [
-                    "not?",
-                    "non",
-                    "partner",
-                    "other",
-                    "opponent",
-                    *(word for word in WORDS if len(word) > 1),
-                ]
-            )
-        )
-    )[0]
+    doubtful = rest.str.extract(_DOUBTFUL)[0]
     places.refuse(
         words.notna() & doubtful.notna(),
         kinds,

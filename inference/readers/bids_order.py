@@ -31,34 +31,25 @@ def in_time_order(tables: list[TextTable], options: Options) -> list[TextTable]:
         people[named.get("sub", "")][named.get("ses", "")].append(table)
     ordered = []
     for visits in people.values():
-        names = list(visits)
-        if len(names) > 1:
-            keys = _first_telling(_visit_keys(visits, order))
-            if keys is None:
-                _ask([visit[0] for visit in visits.values()], "ses", options)
-            names = _sorted(names, keys)
-        for files in map(visits.__getitem__, names):
-            keys = _first_telling(_run_keys(files, order)) if len(files) > 1 else [0]
-            if keys is None:
+        names = _sorted(list(visits), _visit_keys(visits, order))
+        if names is None:
+            _ask([visit[0] for visit in visits.values()], "ses", options)
+        for files in (visits[name] for name in names or visits):
+            runs = _sorted(files, _run_keys(files, order))
+            if runs is None:
                 _ask(files, "run", options)
-            ordered += _sorted(files, keys)
+            ordered += runs or files
     return ordered
 
 
-def _sorted[T](items: list[T], keys: list[Any] | None) -> list[T]:
-    return [items[at] for at in sorted(range(len(items)), key=keys.__getitem__)] if keys else items
-
-
-def _first_telling(candidates: Iterator[list[Any]]) -> list[Any] | None:
-    """The first keys that are all known and all differ."""
-    return next(
-        (
-            candidate
-            for candidate in candidates
-            if None not in candidate and len(set(candidate)) == len(candidate)
-        ),
-        None,
-    )
+def _sorted[T](items: list[T], candidates: Iterator[list[Any]]) -> list[T] | None:
+    """By the first keys that are all known and all differ. None if no keys do."""
+    if len(items) == 1:
+        return items
+    for keys in candidates:
+        if None not in keys and len(set(keys)) == len(keys):
+            return [items[keys.index(key)] for key in sorted(keys)]
+    return None
 
 
 def _visit_keys(visits: dict[str, list[TextTable]], order: list[str]) -> Iterator[list[Any]]:
@@ -75,17 +66,9 @@ def _visit_keys(visits: dict[str, list[TextTable]], order: list[str]) -> Iterato
 
 def _run_keys(files: list[TextTable], order: list[str]) -> Iterator[list[Any]]:
     named = [entities(file.path) for file in files]
-    runs = [
-        int(entities["run"]) if entities.get("run", "").isdecimal() else None for entities in named
-    ]
-    ranks = [
-        [
-            order.index(value)
-            for key, value in own.items()
-            if value in order and key not in ("sub", "ses")
-        ]
-        for own in named
-    ]
+    runs = [int(own["run"]) if own.get("run", "").isdecimal() else None for own in named]
+    labels = [[own[key] for key in own if key not in ("sub", "ses")] for own in named]
+    ranks = [[order.index(label) for label in own if label in order] for own in labels]
     if len(set(map(tuple, ranks))) > 1:
         yield [(*rank, run or 0) if rank else None for rank, run in zip(ranks, runs, strict=True)]
     yield [_scanned(file.path) for file in files]
@@ -100,22 +83,17 @@ def _recorded(path: Path, keys: tuple[str, ...], suffix: str) -> pd.Timestamp | 
     """The file's `acq_time` in the table of sessions or scans that lies in a folder above it."""
     named = entities(path)
     name = "_".join([*(f"{key}-{named[key]}" for key in keys if key in named), f"{suffix}.tsv"])
-    side = next(
-        (parent / name for parent in path.absolute().parents[:3] if (parent / name).is_file()), None
-    )
-    if side is None:
+    sides = [folder / name for folder in path.absolute().parents[:3] if (folder / name).is_file()]
+    if not sides:
         return None
-    table = read_tables(side, ["session_id", "filename", "acq_time"])[0]
+    table = read_tables(sides[0], ["session_id", "filename", "acq_time"])[0]
     ids = find_column(table, "filename" if suffix == "scans" else "session_id")
     if not ids or not (times := find_column(table, "acq_time")):
         return None
     wanted = named if suffix == "scans" else {"ses": named.get("ses")}
-    own = [
-        entities(Path(column)).items() >= wanted.items() for column in table.cells[ids].fillna("")
-    ]
-    first = pd.to_datetime(
-        table.cells[times].loc[own], format="ISO8601", utc=True, errors="coerce"
-    ).min()
+    own = [entities(Path(file)).items() >= wanted.items() for file in table.cells[ids].fillna("")]
+    written = table.cells[times].loc[own]
+    first = pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce").min()
     return None if pd.isna(first) else first
 
 
@@ -131,10 +109,8 @@ def _ask(files: list[TextTable], level: str, options: Options) -> None:
     if parts("session") or parts("participant") or (numbered != "@order" and not parts("match")):
         return
     named = [entities(file.path) for file in files]
-    differing = [
-        key for key in named[0] | named[1] if len({entities.get(key) for entities in named}) > 1
-    ]
-    labels = [entities.get(differing[0]) for entities in named] if differing else [None]
+    differing = [key for key in named[0] | named[1] if len({own.get(key) for own in named}) > 1]
+    labels = [own.get(differing[0]) for own in named] if differing else [None]
     table = "sub-ID_sessions.tsv" if level == "ses" else "the scans.tsv"
     cure = f"Give each an acq_time in {table}"
     if all(labels):

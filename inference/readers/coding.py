@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...environments.logs.cells import (
+    CODES,
+    FULL_WORDS,
     TRUTHS,
     WORDS,
     Places,
@@ -28,13 +30,12 @@ _RANGE = re.compile(rf"({_NUMBER})?\s*\.\.\s*({_NUMBER})?")
 _BOUND = re.compile(rf"([<>]=?)\s*({_NUMBER})")
 _COMPARE = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal}
 # Columns whose name says that 1 is yes.
-_YES_NAMES = {"action", *(word for word, (_, code) in WORDS.items() if code and len(word) > 1)}
+_YES_NAMES = {"action", *(word for word, code in FULL_WORDS.items() if code)}
 
 
 def is_cut(options: Options) -> bool:
-    return any(
-        _RANGE.fullmatch(code) or _BOUND.fullmatch(code) for code in (*options.yes, *options.no)
-    )
+    told = [*options.yes, *options.no]
+    return any(_RANGE.fullmatch(value) or _BOUND.fullmatch(value) for value in told)
 
 
 def matching(values: pd.Series, wanted: list[str]) -> pd.Series:
@@ -88,8 +89,7 @@ def code_moves(
     if codes:
         yes, no = (values[values.map(codes) == code] for code in (1, 0))
         notes.append(f"In '{header}', yes is {_listed(yes)} and no is {_listed(no)}.")
-    known = {word: code for word, (_, code) in WORDS.items()}
-    known |= (TRUTHS if self_evident and not told else {}) | codes
+    known = CODES | (TRUTHS if self_evident and not told else {}) | codes
     # A share of the others passes as it is only where 1 is known to be yes.
     one_is_yes = codes.get("1") == 1 or name_key(sources.get("others", "others")) == "others"
     shares = one_is_yes and codes.get("1") != 0 and codes.get("0") != 1 and not is_cut(options)
@@ -133,9 +133,7 @@ def _as_written(
     values: pd.Series, chosen: pd.Series, self_evident: bool, places: Places
 ) -> dict[str, float]:
     """Each value's code, where no option is needed. Empty for amounts."""
-    codes = {word: code for word, (_, code) in WORDS.items()}
-    if self_evident:
-        codes |= TRUTHS | {"1": 1.0, "0": 0.0}
+    codes = CODES | TRUTHS | {"1": 1.0, "0": 0.0} if self_evident else CODES
     unclear = values[~values.isin(codes)]
     if unclear.empty:
         return {value: codes[value] for value in values}
@@ -172,8 +170,7 @@ def _as_told(
         if unclear.any() and not rest.all():
             unclear &= values != counts.idxmax()
         # The opposite of accept is reject, not timeout; and what was named may be misspelt.
-        is_word = values.isin([word for word in WORDS if len(word) > 1])
-        if rest.all() or is_word[~rest].any():
+        if rest.all() or values[~rest].isin(FULL_WORDS).any():
             unclear |= rest & ~values.isin(WORDS) & ~(rest.all() & values.isin(["0", "1"]))
     _refuse_values(
         chosen,
@@ -184,7 +181,7 @@ def _as_told(
     )
     yes |= rest & (not options.yes)
     if not is_cut(options):
-        plain = values.map({word: code for word, (_, code) in WORDS.items() if len(word) > 1})
+        plain = values.map(FULL_WORDS)
         against = values[plain.notna() & (plain != yes)]
         _refuse_values(chosen, against, "--yes or --no reverses the word {}. Drop it.", places)
     return dict(zip(values[~unclear], yes[~unclear].astype(float), strict=True))

@@ -154,10 +154,8 @@ def _extract(values: pd.Series, pattern: str) -> pd.Series:
         compiled = re.compile(pattern, re.IGNORECASE)
     except re.error as error:
         raise InputError(f"'{pattern}' is not a regular expression: {error}.") from None
-    found = (compiled.search(value) for value in values)
-    return text(
-        pd.Series([column and column[min(compiled.groups, 1)] for column in found], dtype="str")
-    )
+    matches, group = map(compiled.search, values), min(compiled.groups, 1)
+    return text(pd.Series([found and found[group] for found in matches], dtype="str"))
 
 
 def chosen_sources(
@@ -167,11 +165,10 @@ def chosen_sources(
     given = given_sources(options)
     taken = {find_column(table, source) for source in given.values() if source}
     usual = [*zip(TARGETS, TARGETS, strict=True), *defaults.items()]
-    found = {
-        target: need_column(table, source, target)
-        for target, source in usual
-        if target not in given and has_column(table, source)
-    }
+    found = {}
+    for target, source in usual:
+        if target not in given and has_column(table, source):
+            found[target] = need_column(table, source, target)
     found = {target: name for target, name in found.items() if _is_free(target, name, taken)}
     if defaults.get("round") == "@order":
         found.setdefault("round", "@order")
@@ -187,19 +184,14 @@ def chosen_sources(
                 f"'{name}' is no column of a log. Did you mean '{near[0]}'? If it is a covariate, "
                 "give it a name less like that."
             )
-    fixed = {target_name(target) for target in options.constants}
-    return {
-        target: source
-        for target, source in (sources | given).items()
-        if source and target not in fixed
-    }
+    fixed, sources = set(map(target_name, options.constants)), sources | given
+    return {target: source for target, source in sources.items() if source and target not in fixed}
 
 
 def _is_free(target: str, column: str, taken: set[str | None]) -> bool:
     """A column that the user has given another part loses its usual one, unless a log needs it."""
-    return column not in taken or (
-        target in ("participant", "round") and name_key(column) == target
-    )
+    needed = target in ("participant", "round") and name_key(column) == target
+    return needed or column not in taken
 
 
 def map_columns(table: TextTable, sources: Mapping[str, str], options: Options) -> None:

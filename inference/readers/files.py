@@ -202,9 +202,8 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[TextTabl
     """The file's tables, each with its layout."""
     if not path.stat().st_size:
         return [(TextTable(path, pd.DataFrame()), "table")]
-    if options.format == "ztree" or (
-        not options.format and ztree_separator(path, options.encoding)
-    ):
+    is_ztree = not options.format and ztree_separator(path, options.encoding)
+    if is_ztree or options.format == "ztree":
         return [(table, "ztree") for table in ztree_tables(path, options, notes)]
     named = [name for source in options.columns.values() for name in source_names(source) if name]
     expected = _MEANINGFUL | set(map(name_key, (*named, *likely_names(options))))
@@ -215,9 +214,8 @@ def _open(path: Path, options: Options, notes: list[str]) -> list[tuple[TextTabl
     if options.sheets:
         for name in options.sheets:
             if name_key(name) not in sheets:
-                raise unknown(
-                    "sheet", name, [sheet.sheet for sheet in sheets.values()], f"in {path}"
-                )
+                valid = [table.sheet for table in sheets.values()]
+                raise unknown("sheet", name, valid, f"in {path}")
         tables = [sheet for key, sheet in sheets.items() if key in map(name_key, options.sheets)]
     else:
         # A sheet of notes has none of the columns that are looked for.
@@ -251,9 +249,8 @@ def _ask_about_rounds(table: TextTable, layout: str, sources: dict[str, str]) ->
     """With one row each, @order gives everyone a single round, though there may be more."""
     if sources.get("round") != "@order" or layout not in ("table", "qualtrics"):
         return
-    person, action = (
-        find_column(table, sources.get(column, "")) for column in ("participant", "action")
-    )
+    person = find_column(table, sources.get("participant", ""))
+    action = find_column(table, sources.get("action", ""))
     if not (person and action and table.cells[person].is_unique) or any(table.parts):
         return
     if hint := rounds_hint(table, action):

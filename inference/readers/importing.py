@@ -157,9 +157,7 @@ def _number_matches(cells: pd.DataFrame) -> pd.Series:
     numbers = pd.Series(pd.factorize(cells.match)[0] + 1, cells.index)
     met = numbers[~cells.duplicated(["participant", "match"])]
     if (met.groupby(cells.participant).diff() < 0).any():
-        return numbers.groupby(cells.participant).transform(
-            lambda values: pd.factorize(values)[0] + 1
-        )
+        return numbers.groupby(cells.participant).transform(lambda own: pd.factorize(own)[0] + 1)
     return numbers
 
 
@@ -186,10 +184,8 @@ def _check_files_apart(cells: pd.DataFrame, reading: Reading) -> None:
 def _interpret(cells: pd.DataFrame, proposers: pd.Series | None, reading: Reading) -> None:
     """Say which decision each row is, and code the moves and the amounts."""
     options, game, places = reading.options, reading.game, reading.places
-    of_group = reading.layout == "otree" and reading.sources.get("action", "").lower().startswith(
-        "group."
-    )
-    if of_group and proposers is None:
+    of_group = reading.sources.get("action", "").lower().startswith("group.")
+    if reading.layout == "otree" and of_group and proposers is None:
         places.refuse(
             cells.duplicated(cells.columns.intersection([*WHEN, "group"])),
             cells.action,
@@ -204,13 +200,10 @@ def _interpret(cells: pd.DataFrame, proposers: pd.Series | None, reading: Readin
         cells["decision"] = pd.Series(CONTRIBUTE.name, cells.index, dtype="str")
     if is_cut(options):
         cells["graded_action"] = covariate(cells.action)
-    graded = [
-        str(decision) for decision in (game.decisions if game else ()) if not decision.yes_or_no
-    ]
-    graded += [*GRADED, *IN_TOKENS]
+    of_game = {decision.name: decision for decision in game.decisions} if game else {}
+    graded = [*GRADED, *IN_TOKENS, *(name for name in of_game if not of_game[name].yes_or_no)]
     worded = code_moves(cells, reading.sources, graded, options, places, reading.steps)
     read_stage_columns(cells, game, places, reading.steps)
-    of_game = [] if game is None else [str(decision) for decision in game.decisions]
     if "decision" not in cells and worded and (game is None or worded in of_game):
         cells["decision"] = pd.Series(worded, cells.index, dtype="str")
     pie = options.pie

@@ -67,11 +67,8 @@ def timeouts(log: pd.DataFrame, reading: Reading) -> pd.Series:
     told = set(map(field_name, options.missed_where))
     for name in log.columns.difference(COLUMNS, sort=False):
         key = name_key(name)
-        if (
-            field_name(key) in told
-            or _NOT_OWN.search(key)
-            or not re.search(f"{_LATE}|dropout", key)
-        ):
+        is_flag = re.search(f"{_LATE}|dropout", key) and not _NOT_OWN.search(key)
+        if not is_flag or field_name(key) in told:
             continue
         values = log[name].astype("str")
         flagged = among(values, ["1", "true", "yes"])

@@ -114,11 +114,9 @@ def recognise(table: TextTable, options: Options) -> str:
     if has("id", "period", "choice") and (has("game") or has("supergame")):
         return "stratest"
     find = _find_loosely if unnamed else find_column
-    return (
-        "hbayesdm"
-        if all(find(table, column) for column in ("subjID", "offer", "accept"))
-        else "table"
-    )
+    if all(find(table, column) for column in ("subjID", "offer", "accept")):
+        return "hbayesdm"
+    return "table"
 
 
 def check_layout_options(layout: str, source: str, options: Options) -> None:
@@ -179,9 +177,7 @@ def _ask_about_input(table: TextTable, options: Options) -> None:
     """stratEst's `input` joins the previous round's two moves, as in cd."""
     column = find_column(table, "input")
     named = ("others", "other.choice", "other_choice", "last.other", "last_other", "last_others")
-    if not column or any(
-        column in options.columns or find_column(table, column) for column in named
-    ):
+    if not column or any(name in options.columns or find_column(table, name) for name in named):
         return
     raise InputError(
         f"{table.source}, column '{column}': stratEst lets its users choose what this holds. If "

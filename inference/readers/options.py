@@ -15,9 +15,8 @@ from ...runtime.storage import result_file
 
 
 def _texts(values: Any) -> list[str]:
-    return [
-        str(value).strip() for value in (values if isinstance(values, list | tuple) else [values])
-    ]
+    listed = values if isinstance(values, list | tuple) else [values]
+    return [str(value).strip() for value in listed]
 
 
 def _plain(value: Any) -> Any:
@@ -99,13 +98,7 @@ def _checked(values: Mapping[str, Any], where: str) -> Options:
         key = ".".join(map(str, first["loc"]))
         raise InputError(f"{key}{where} cannot be {first['input']!r}. {first['msg']}.") from None
     # In TOML, a key written below [columns] belongs to it.
-    headed = (
-        *options.columns,
-        *options.keep,
-        *options.constants,
-        *options.missed_where,
-        *options.first_mover,
-    )
+    headed = [key for _, table in options if isinstance(table, dict) for key in table]
     for key in map(name_key, headed):
         if where and key in ("yes", "no", "missing", "amounts", "fraction", "decimal", "row_per"):
             raise InputError(f"'{key}'{where} is under a heading. Move it above the first one.")

@@ -39,13 +39,8 @@ def otree_rounds(table: TextTable, options: Options, notes: list[str]) -> None:
     app = _choose_app(table, apps, options)
     rounds = dict(sorted(apps.pop(app).items()))
     # An app of one round is a survey, whose answers hold in every round.
-    unread = [
-        name
-        for other in apps.values()
-        if len(other) > 1
-        for own in other.values()
-        for name in own.values()
-    ]
+    other_games = (other.values() for other in apps.values() if len(other) > 1)
+    unread = [name for game in other_games for fields in game for name in fields.values()]
     notes.append(f"oTree's app is {app}.")
     grouped = [number for number, columns in rounds.items() if _GROUP in columns]
     if len(grouped) == 1 < len(rounds):
@@ -68,11 +63,7 @@ def _choose_app(table: TextTable, apps: dict[str, Rounds], options: Options) -> 
     sources = given_sources(options)
     names = [*source_names(sources.get("action", "action")), *decision_sources(options).values()]
     wanted = {_short(name_key(name)) for name in (*names, *likely_names(options))}
-    having = [
-        app
-        for app, rounds in apps.items()
-        if any(wanted & fields.keys() for fields in rounds.values())
-    ]
+    having = [app for app in apps if any(wanted & fields.keys() for fields in apps[app].values())]
     repeated = [app for app, rounds in apps.items() if len(rounds) > 1]
     candidates = having or repeated or list(apps)
     if len(candidates) > 1:

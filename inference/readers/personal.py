@@ -31,9 +31,8 @@ _VALUES = (
 
 def _is_field(name: str) -> bool:
     name = name_key(plain_name(name)).removeprefix("original_")
-    return any(
-        _FIELDS.fullmatch(re.sub(r"[\W_]", "", part)) for part in (name, name.rpartition(".")[2])
-    )
+    parts = name, name.rpartition(".")[2]
+    return any(_FIELDS.fullmatch(re.sub(r"[\W_]", "", part)) for part in parts)
 
 
 def _identifies(cells: pd.Series) -> bool:
@@ -95,9 +94,8 @@ def with_new_ids(log: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, pd.
     columns = [
         name for name in ("participant", "partner", "session", "group") if personal.get(name)
     ]
-    ids = (
-        part for name in columns for cell in log[name].dropna().unique() for part in cell.split("|")
-    )
+    cells = (cell for name in columns for cell in log[name].dropna().unique())
+    ids = (part for cell in cells for part in cell.split("|"))
     key = {original: f"p{number}" for number, original in enumerate(dict.fromkeys(ids), 1)}
 
     def replaced(cells: pd.Series) -> pd.Series:
@@ -109,13 +107,8 @@ def with_new_ids(log: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, pd.
             "the table gives their key."
         )
         # A copy of the ids under another name would undo it.
-        copies = [
-            name
-            for name in log.columns.difference(COLUMNS, sort=False)
-            if not is_kept(name, reading)
-            and log[name].astype("str").isin(key).all()
-            and log[name].dtype == "str"
-        ]
-        columns += copies
+        for name in log.select_dtypes("str").columns.difference(COLUMNS, sort=False):
+            if not is_kept(name, reading) and log[name].isin(key).all():
+                columns.append(name)
     log = log.assign(**{name: by_value(log[name], replaced) for name in columns})
     return log, pd.DataFrame({"id": key.values(), "original": key.keys()}, dtype="str")

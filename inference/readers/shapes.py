@@ -223,9 +223,8 @@ def rounds_hint(table: TextTable, action: str | None) -> str:
     pattern = max(reversed(found), key=lambda family: len(found[family]), default="")
     names = found.get(pattern, [])
     if column:
-        names = [
-            name for name in names if table.cells[name].isin(table.cells[column].dropna()).any()
-        ]
+        moves = table.cells[column].dropna()
+        names = [name for name in names if table.cells[name].isin(moves).any()]
     if len(names) < 2:
         return ""
     listed = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
@@ -241,9 +240,7 @@ def both_sides(table: TextTable, options: Options) -> list[TextTable]:
             "their move with --column others=NAME."
         )
     places = {"participant": "partner"} | ({"action": "others"} if first is None else {})
-    places |= {
-        column: f"partner_{column}" for column in table.cells if f"partner_{column}" in table.cells
-    }
+    places |= {name: f"partner_{name}" for name in table.cells if f"partner_{name}" in table.cells}
     places |= {new: old for old, new in places.items()}
     # The first person's own values say nothing about the second's.
     personal = [column for column in ("payoff", "intended") if column not in places]

@@ -44,11 +44,8 @@ def add_table(log: pd.DataFrame, path: Path, unit: str, reading: Reading) -> pd.
     used = {find_column(table, name) for name in (*names, "participant_id")}
     scores = table.cells.drop(columns=list(used - {None}))
     # BIDS marks unknown values so, and calls patients and controls groups.
-    scores = scores.mask(scores == "n/a").rename(
-        columns=lambda column: (
-            f"{unit}_{name_key(column)}" if name_key(column) in COLUMNS else column
-        )
-    )
+    taken = {name: f"{unit}_{name_key(name)}" for name in scores if name_key(name) in COLUMNS}
+    scores = scores.mask(scores == "n/a").rename(columns=taken)
     for name in scores:
         if name in log:
             raise InputError(f"Both the log and {path} have a column '{name}'. Rename one.")
@@ -75,10 +72,8 @@ def _ids(table: TextTable, key: str, source: str | None) -> pd.Series | None:
     if column := find_column(table, key):
         return levels(table.cells[column], table.labels_of(column))
     if key == "participant" and (column := find_column(table, "participant_id")):
-        ids = table.cells[column]
-        return (
-            ids if source and name_key(source) == "participant_id" else ids.str.removeprefix("sub-")
-        )
+        ids, as_in_log = table.cells[column], name_key(source) == "participant_id"
+        return ids if as_in_log else ids.str.removeprefix("sub-")
     if source and all(find_column(table, name) for name in source_names(source)[1:]):
         return source_cells(table, source)
     return None

@@ -77,10 +77,7 @@ def ztree_tables(path: Path, options: Options, notes: list[str]) -> list[TextTab
     tables = _read_table(path, lines, name, separator)
     if not tables:
         raise InputError(f"{path} has no rows in its {name} table. Name another with --table.")
-    others = [
-        table for table, (cells, _) in lines.items() if len(cells) < 4 or cells[2].lower() != name
-    ]
-    if others:
+    if others := [number for number, (cells, _) in lines.items() if not _is_of(cells, name)]:
         tables[0].left_out[f"not in the {name} table"] = others
     if name != "subjects":
         notes.append(f"z-Tree's table is {name}, with each one's variables from subjects.")
@@ -112,6 +109,10 @@ def _lines(path: Path, separator: str, encoding: str | None) -> Lines:
     return lines
 
 
+def _is_of(cells: list[str], table: str) -> bool:
+    return len(cells) > 3 and cells[2].lower() == table
+
+
 def _is_header(cells: list[str]) -> bool:
     return len(cells) > 3 and cells[3].lower() == "period"
 
@@ -136,10 +137,8 @@ def _choose_table(
         for name in variables[table_name].values()
     )
     if "action" in given_sources(options):
-        absent = next(
-            (name for name in wanted if name not in map(name_key, names)), next(iter(wanted))
-        )
-        raise unknown("column", wanted[absent], names, f"in {path}")
+        absent = [key for key in wanted if key not in map(name_key, names)] or list(wanted)
+        raise unknown("column", wanted[absent[0]], names, f"in {path}")
     raise InputError(
         f"Which variable of {path} is the action? Say so with --column action=NAME. It has: "
         f"{', '.join(list(names)[:60])}{', ...' * (len(names) > 60)}."
@@ -150,7 +149,7 @@ def _read_table(path: Path, lines: Lines, name: str, separator: str) -> list[Tex
     blocks: dict[tuple[str, ...], dict[int, list[str]]] = defaultdict(dict)
     header: tuple[str, ...] = ()
     for number, (cells, width) in lines.items():
-        if len(cells) < 4 or cells[2].lower() != name:
+        if not _is_of(cells, name):
             continue
         if _is_header(cells):
             header = ("session", "ztree_treatment", *cells[3:])
@@ -176,9 +175,8 @@ def _add_subjects(table: TextTable, subjects: list[TextTable], who: str) -> None
     if not subjects or not (maker := find_column(table, who)):
         return
     people = pd.concat([table.cells for table in subjects], ignore_index=True)
-    people = people[people.ztree_treatment.isin(table.cells.ztree_treatment)].dropna(
-        axis=1, how="all"
-    )
+    people = people[people.ztree_treatment.isin(table.cells.ztree_treatment)]
+    people = people.dropna(axis=1, how="all")
     if not (subject := find_column(replace(table, cells=people), "Subject")):
         return
     known, wanted = (
