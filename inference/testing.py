@@ -137,22 +137,17 @@ def _playable(game: Game, rule: Rule) -> Game | None:
 def _play(game: Game, rule: Rule, structure: str, compiled: bool = False) -> Run:
     drawn = dict(_drawn_parameters(game, rule))
     varied = type(rule)(decision=rule.decision, **(drawn | rule.given))
-    others = [
-        make_rule("random").serving(decision)
-        for decision in game.decisions
-        if decision != rule.decision
-    ]
+    others = [make_rule("random").serving(each) for each in game.decisions if each != rule.decision]
     design = Design(game, structure, Group([varied, *others]), rounds=[9, 4])
     return run(design, seed=0, probabilities=True, compiled=compiled)
 
 
 def _drawn_parameters(game: Game, rule: Rule) -> Iterator[tuple[str, Any]]:
     facts = game.facts(rule.decision)
+    payoffs = facts["lowest_payoff"], facts["highest_payoff"]
     for name in rule.parameters():
         if isinstance(parameter := rule.as_fitted(name), Real):
-            low, typical, high = parameter.landmarks(
-                facts["lowest_payoff"], facts["highest_payoff"]
-            )
+            low, typical, high = parameter.landmarks(*payoffs)
             # Far up an uncapped range, every choice would be certain.
             high = min(high, low + 20 * (typical - low)) if typical else high
             if np.isfinite(high - low):

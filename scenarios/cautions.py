@@ -8,12 +8,11 @@ import numpy as np
 from ..agents.decisions import Fields
 from ..agents.rules.lab_people import LabPeople
 from ..environments.design.design import Design, by_decision
-from ..environments.engine.dynamics import Intervention
-from ..environments.games import Game
+from ..environments.engine.dynamics import games_of, interventions
 from ..runtime.errors import InputError
 from .batches import Rehearsal
 from .conditions import Condition
-from .departures import departure_notes, games_of
+from .departures import departure_notes
 
 # Columns that say whom a participant met.
 MEETINGS = {"group", "partner"}
@@ -21,11 +20,7 @@ MEETINGS = {"group", "partner"}
 
 def rule_sources(design: Design) -> Iterator[tuple[Any, Any]]:
     """Each decision with a rule or fit that makes it, at the start or after an intervention."""
-    later = [
-        dynamic.rules
-        for dynamic in design.dynamics
-        if isinstance(dynamic, Intervention) and dynamic.rules
-    ]
+    later = [change.rules for change in interventions(design) if change.rules]
     for held in (*design.rules.values(), *(by_decision(rules, design.game) for rules in later)):
         yield from held.items()
 
@@ -80,9 +75,7 @@ def unconverged(fits: Mapping[str, Any]) -> list[str]:
 
 def _of_fit(name: str, fit: Any) -> Iterator[str]:
     yield from (f"The fit '{name}' came with a warning: {text}" for text in fit.warnings)
-    if fit.settings["method"] != "ml":
-        return
-    if fit.settings["pooling"] != "none":
+    if fit.settings["method"] == "ml" and fit.settings["pooling"] != "none":
         yield (
             f"The fit '{name}' is by maximum likelihood and pools everyone, so its players do "
             "not differ as people do, and the intervals may be too narrow."
@@ -93,11 +86,11 @@ def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Ite
     """What was assumed, and where a formula cannot follow the scenario."""
     for parameter, value in players.stated.items():
         yield f"The fit '{name}' could not estimate {parameter}, which is stated to be {value:g}."
-    games = games_of(condition)
-    settings = [Fields(game.setting_fields()) for game in games]
+    settings = [Fields(game.setting_fields()) for game in games_of(condition.design)]
     # A game has the chance of continuing, and what follows from it, only if that is given.
     possible = fit.game.with_values(continuation=0.5).setting_fields()
     shifts = [players.lines[key] for _, keys in players.shares.values() for key in keys]
+    of_shares = {name for shift in shifts for name in shift.formula.variables}
     for column, key in players.follows.items():
         if key not in settings[0]:
             if column in players.free_covariates and key in possible:
@@ -112,7 +105,7 @@ def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Ite
                     f"fit '{name}', so they do not follow the game's {key}. Drop it from `given` "
                     "if they should."
                 )
-        elif _changes(key, games) and any(column in shift.formula.variables for shift in shifts):
+        elif column in of_shares and len({str(each[key]) for each in settings if key in each}) > 1:
             yield (
                 f"The shares of the fit '{name}' depend on {key}, but players keep the rule that "
                 "they began with when an intervention changes it."
@@ -125,8 +118,3 @@ def _of_formulas(name: str, fit: Any, players: Any, condition: Condition) -> Ite
                 "it from the log's participants, whoever they meet here, so the intervals for one "
                 "experiment may be too narrow."
             )
-
-
-def _changes(setting: str, games: Sequence[Game]) -> bool:
-    fields = [Fields(game.setting_fields()) for game in games]
-    return len({str(field[setting]) for field in fields if setting in field}) > 1

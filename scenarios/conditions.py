@@ -182,10 +182,8 @@ class _Expansion:
     def refuse_unused(self) -> None:
         for key in self.asked:
             if key not in self.taken:
-                table = key.partition(".")[0]
-                raise unknown(
-                    "key", key, [taken for taken in self.taken if taken.startswith(f"{table}.")]
-                )
+                table = key.partition(".")[0] + "."
+                raise unknown("key", key, [each for each in self.taken if each.startswith(table)])
 
     def _set(self, table: dict[str, Any], key: str, value: Any) -> bool:
         """Put a value in its place. False if it belongs to a rule, which is built later."""
@@ -226,11 +224,8 @@ class _Expansion:
     def _dynamic_in(self, key: str) -> int | None:
         """The place of the table that `NUMBER.key` names."""
         number, _, field = key.partition(".")
-        tables = {
-            str(n + 1): n
-            for n, dynamic in enumerate(self.base.dynamics)
-            if isinstance(dynamic, dict)
-        }
+        dynamics = enumerate(self.base.dynamics)
+        tables = {str(at + 1): at for at, dynamic in dynamics if isinstance(dynamic, dict)}
         return tables.get(number) if field else None
 
     def _intervention_keys(self) -> set[str]:
@@ -270,16 +265,11 @@ class _Expansion:
             table[name] = {key: value for key, value in table[name].items() if key in keys}
 
     def _rule(self, spec: Any, prefix: str, varied: dict[str, Any]) -> Any:
-        own = {
-            key.removeprefix(prefix): value
-            for key, value in varied.items()
-            if key.startswith(prefix)
-        }
+        own = _under(prefix, varied)
         if isinstance(spec, Mapping) and "fit" in spec:
-            given = {k.removeprefix("given."): v for k, v in own.items() if k.startswith("given.")}
-            self.taken |= {
-                prefix + key for key in (*FIT_KEYS, *(f"given.{value}" for value in given))
-            }
+            given = _under("given.", own)
+            self.taken |= {prefix + key for key in FIT_KEYS}
+            self.taken |= {f"{prefix}given.{name}" for name in given}
             spec = dict(spec) | {key: own[key] for key in FIT_KEYS if key in own}
             if given:
                 spec["given"] = spec.get("given", {}) | given
@@ -300,6 +290,11 @@ class _Expansion:
         varied_rule = type(rule)(**(written | values))
         varied_rule.origin = rule.origin
         return varied_rule
+
+
+def _under(prefix: str, varied: Mapping[str, Any]) -> dict[str, Any]:
+    """The varied keys that begin with this prefix, without it."""
+    return {key.removeprefix(prefix): varied[key] for key in varied if key.startswith(prefix)}
 
 
 def _replaced(table: Any, spec: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..agents.decisions import CHOICE_SET, Fields
 from ..agents.parameters import Distribution
+from ..environments.engine.dynamics import games_of
 from ..environments.games import Game
 from ..environments.games.ultimatum import FREE, Ultimatum
 from ..runtime.wording import span_text
@@ -15,17 +16,6 @@ from .conditions import Condition
 
 # What the log had, and what the scenario has in its place.
 type Departures = Iterator[tuple[str, str]]
-
-
-def games_of(condition: Condition) -> list[Game]:
-    """The game at the start, and after each intervention that changes it."""
-    games = [condition.design.game]
-    for change in sorted(
-        condition.scenario.interventions, key=lambda moment: (moment.match, moment.round)
-    ):
-        if change.game:
-            games.append(games[-1].changed(**change.game))
-    return games
 
 
 def some(items: Sequence[str], joint: str = ", ") -> str:
@@ -114,7 +104,7 @@ class _Experience:
         if game.has_partners and per_link and (most := rehearsal.most_partners) > self.most_moves:
             yield f"up to {self.most_moves}", f"up to {most} partners in a round"
         yield from self._of_given()
-        for each in games_of(condition):
+        for each in games_of(design):
             yield from self._of_game(each)
             yield from self._of_formulas(each)
 

@@ -58,9 +58,8 @@ def evolve(
     notes: list[str] = []
     with noting(notes):
         conditions = scenario.conditions()
-    processes = {
-        str((condition.scenario.evolution or {}).get("process", "")) for condition in conditions
-    }
+    tables = [condition.scenario.evolution or {} for condition in conditions]
+    processes = {str(table.get("process", "")) for table in tables}
     if "" in processes:
         raise InputError('The scenario names no process. Add [evolution] with process = "fermi".')
     if processes.isdisjoint(ON_MATRIX):
@@ -83,15 +82,12 @@ def evolve(
     for condition, call in zip(conditions, tqdm(calls, "Evolving", disable=hidden), strict=True):
         with blaming(condition.values):
             results.append(call())
-    asked = {key for condition in conditions for key in condition.scenario.evolution or ()}
+    asked = {key for table in tables for key in table}
     simulated = any("games" in result.settings for result in results)
     if not simulated and (idle := sorted(asked & {"games", "horizon"})):
         raise InputError(f"evolution.{idle[0]} has no effect on exact payoffs. Leave it out.")
-    notes += [
-        *_cautions(conditions),
-        *(warning for result in results for warning in result.warnings),
-    ]
-    notes = list(dict.fromkeys(notes))
+    late = (warning for result in results for warning in result.warnings)
+    notes = list(dict.fromkeys([*notes, *_cautions(conditions), *late]))
     written = {"scenario": _text(scenario)}
     if not scenario.vary:
         return replace(results[0], settings={**results[0].settings, **written}, warnings=notes)
@@ -121,12 +117,8 @@ def _call(condition: Condition) -> Callable[[], Evolution | Fixation]:
     rules, start = _grid(settings.pop("grid", False)), {}
     for name, group in condition.groups.items():
         placed = group.count is not None or group.nodes is not None or group.place != "random"
-        if (
-            placed
-            or scenario.players[name].agent
-            or len(group.rules) > 1
-            or (process == "fixation" and group.share is not None)
-        ):
+        idle_share = process == "fixation" and group.share is not None
+        if placed or idle_share or scenario.players[name].agent or len(group.rules) > 1:
             takes = "one rule, and may have a share" if process == "replicator" else "one rule only"
             raise InputError(f"Under the process {process}, the group '{name}' takes {takes}.")
         rules[name] = group.rules[0]

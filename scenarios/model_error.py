@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ..agents.rules.lab_people import LabPeople
+from ..environments.engine.dynamics import games_of
 from ..inference.evidence import evidence_for
 from ..inference.evidence.allowances import UNKNOWN, UNSHOWN, Allowance, Allowances
 from ..inference.evidence.features import change_sizes
 from .cautions import fitted_players, people_of
 from .conditions import Condition
-from .departures import games_of
 from .intervals import Measured, pairs_of
 from .track_records import Tested
 
@@ -76,10 +76,8 @@ class ModelError:
                 if own and own.family is evidence.family
                 for features in phases
             )
-            sentences += [
-                *evidence.outside(table.min().to_dict()),
-                *evidence.outside(table.max().to_dict()),
-            ]
+            for extreme in (table.min(), table.max()):
+                sentences += evidence.outside(extreme.to_dict())
         return list(dict.fromkeys(sentences))
 
     def widened(self, summary: pd.DataFrame, contrasts: pd.DataFrame) -> list[pd.DataFrame]:
@@ -166,13 +164,12 @@ class ModelError:
             widths += [record.margin(statistic, self._interval)] * (1 if baseline is None else 2)
         allowances = self._allowances_of(source, number, tested=bool(record))
         if allowances and allowances.level(statistic, self._features[number][0]):
-            found: Any = (
-                [allowances.level(statistic, features) for features in self._features[number]]
-                if baseline is None
-                else [
-                    allowances.change(statistic, *pair) for pair in self._paired(number, baseline)
-                ]
-            )
+            found: list[Any]
+            if baseline is None:
+                found = [allowances.level(statistic, phase) for phase in self._features[number]]
+            else:
+                pairs = self._paired(number, baseline)
+                found = [allowances.change(statistic, *pair) for pair in pairs]
             worst: Allowance = max(found, key=lambda allowance: allowance.error)
             widths.append(allowances.evidence.margin(worst.error, self._interval))
             name = f"the fit '{fit}'" if fit else source.label
@@ -236,7 +233,7 @@ def _circumstances(condition: Condition, present: set[str]) -> list[str]:
 
 
 def _phases(condition: Condition) -> Iterable[Any]:
-    for game in games_of(condition):
+    for game in games_of(condition.design):
         design = copy.copy(condition.design)
         design.game = game
         yield design

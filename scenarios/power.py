@@ -23,22 +23,13 @@ def effects_table(found: pd.DataFrame, keys: Sequence[str], interval: float) -> 
     for names, own in found.groupby([*keys, *CONTRAST], sort=False):
         count, known = len(own), own[own["true"].notna()]
         detected = binomtest(int(((own["low"] > 0) | (own["high"] < 0)).sum()), count)
-        power = detected.statistic
-        rows.append(
-            (
-                *names,
-                round(own["participants"].mean()),
-                known["true"].mean(),
-                own["mean"].mean(),
-                (known["mean"] - known["true"]).mean(),
-                (own["high"] - own["low"]).mean(),
-                known["true"].between(known["low"], known["high"]).mean(),
-                power,
-                np.sqrt(power * (1 - power) / count),
-                *detected.proportion_ci(interval, method="wilson"),
-                count,
-            )
-        )
+        rate = detected.statistic
+        error = np.sqrt(rate * (1 - rate) / count)
+        power = rate, error, *detected.proportion_ci(interval, method="wilson")
+        size, true, mean = round(own["participants"].mean()), own["true"].mean(), own["mean"].mean()
+        bias, width = (own["mean"] - own["true"]).mean(), (own["high"] - own["low"]).mean()
+        coverage = known["true"].between(known["low"], known["high"]).mean()
+        rows.append((*names, size, true, mean, bias, width, coverage, *power, count))
     table = pd.DataFrame(rows, columns=[*keys, *CONTRAST, *MEASURES])
     table.loc[table["experiments"] < FEWEST_EXPERIMENTS, POWER] = np.nan
     return table

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ from .batches import noting, rehearse
 from .conditions import Condition, blaming
 from .power import CONTRAST, effects_table, sizes_table
 from .refitting import ESTIMATES, Study, concerns, target_of
-from .scenario import Refit, Scenario, ScenarioSpec, load_scenario
+from .scenario import Scenario, ScenarioSpec, load_scenario
+from .schema import Refit
 from .unused import refuse_unread_keys
 
 REPLICATES, REPLICATES_FOR_POWER, MAX_EXPERIMENTS = 10, 100, 100_000
@@ -113,17 +115,13 @@ def recover(
             raise InputError(f"A log would have over {MAX_LOG_ROWS:,} rows. Lower size or rounds.")
     groups = _studied_groups(conditions, settings)
     candidates = _candidates(conditions, settings, groups)
-    designs, values = (
-        [condition.design for condition in conditions],
-        [condition.values for condition in conditions],
-    )
+    designs = [condition.design for condition in conditions]
+    values = [condition.values for condition in conditions]
     _check_fits(Study(designs, values, candidates, groups, settings, 0))
 
     work, files = ["recover", scenario.to_table(), interval], conditions[0].sources.files
     checkpoint = Checkpoint(parts, work, files=files, seed=scenario.seed)
-    experiments = [
-        (number, replicate) for number in range(len(conditions)) for replicate in range(replicates)
-    ]
+    experiments = list(product(range(len(conditions)), range(replicates)))
     found = map_parts(
         Study(designs, values, candidates, groups, settings, checkpoint.seed, interval),
         experiments,
@@ -264,18 +262,11 @@ def _parameters(estimates: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     rows = []
     for names, own in estimates.groupby([*keys, *PARAMETER], sort=False):
         error = own["mean"] - own["true"]
-        rows.append(
-            (
-                *names,
-                _correlation(own, "pearson"),
-                _correlation(own, "spearman"),
-                error.mean(),
-                np.sqrt((error**2).mean()),
-                own["true"].between(own["low"], own["high"]).mean(),
-                (own["high"] - own["low"]).mean(),
-                len(own),
-            )
-        )
+        correlations = _correlation(own, "pearson"), _correlation(own, "spearman")
+        bias, rmse = error.mean(), np.sqrt((error**2).mean())
+        coverage = own["true"].between(own["low"], own["high"]).mean()
+        width = (own["high"] - own["low"]).mean()
+        rows.append((*names, *correlations, bias, rmse, coverage, width, len(own)))
     return pd.DataFrame(rows, columns=[*keys, *PARAMETER, *MEASURES])
 
 

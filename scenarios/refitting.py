@@ -18,7 +18,7 @@ from ..environments.engine.running import Run, run
 from ..inference.posterior.population import tails
 from ..runtime.errors import ResultWarning
 from .conditions import blaming
-from .scenario import Refit
+from .schema import Refit
 from .true_effects import effect_rows
 from .true_rules import Holders, find_holders
 
@@ -197,10 +197,8 @@ def _population(fit: Any, census: Sequence[Holders]) -> Iterator[dict[str, Any]]
     for rule in fit.rules:
         true = {name: float(np.median(values)) for name, _, values in _truths(rule, census)}
         if len(fit.rules) > 1:
-            true["share"] = (
-                sum(len(holder.players) for holder in census if holder.label == rule.label)
-                / everyone
-            )
+            following = sum(len(holder.players) for holder in census if holder.label == rule.label)
+            true["share"] = following / everyone
         for name, value in true.items():
             # No interval can cover the very end of a range.
             if value != 0 or name not in ("lapse", "share"):

@@ -9,10 +9,10 @@ from typing import Any
 
 from ..runtime.errors import InputError
 from .conditions import Condition, expand
-from .schema import Refit as Refit
 from .schema import ScenarioKeys
 
 MAX_SCENARIO_BYTES = 10_000_000
+_PATH_KEYS = ("fit", "rules", "file", "track_record")
 # As in [1,5, 2,25], which TOML would read as four whole numbers.
 _DECIMAL_COMMAS = re.compile(r"^[^#\n]*\[[-\d, ]*\d,\d+, +-?\d+,\d[-\d, ]*\]", re.MULTILINE)
 
@@ -77,15 +77,9 @@ def paths_in(scenario: Scenario) -> list[Path]:
                 yield from named(item, str(name))
         elif isinstance(value, list):
             yield from (name for item in value for name in named(item, key))
-        elif key.rpartition(".")[2] in ("fit", "rules", "file", "track_record") or key in (
-            "structure",
-            "structure.name",
-        ):
+        elif key.rpartition(".")[2] in _PATH_KEYS or key in ("structure", "structure.name"):
             yield value
 
-    paths = (
-        scenario.folder / name
-        for name in named(scenario.to_table())
-        if isinstance(name, str | Path)
-    )
+    names = named(scenario.to_table())
+    paths = (scenario.folder / name for name in names if isinstance(name, str | Path))
     return [path for path in paths if os.path.lexists(path)]

@@ -195,12 +195,8 @@ class ScenarioKeys(Section):
 def _explained(error: ValidationError) -> InputError:
     first, *others = error.errors()
     # For a list of rounds, an item's problem says more than that the list is no number.
-    items = (
-        other
-        for other in others
-        if other["loc"][0] == "rounds" and isinstance(other["loc"][-1], int)
-    )
-    problem = next(items, first)
+    of_rounds = (other for other in others if other["loc"][0] == "rounds")
+    problem = next((other for other in of_rounds if isinstance(other["loc"][-1], int)), first)
     # The rest of a location names the branch of a union.
     steps = [step for step in problem["loc"] if not (isinstance(step, str) and "[" in step)]
     key = ".".join(str(step + 1) if isinstance(step, int) else step for step in steps)

@@ -236,9 +236,8 @@ def simulate(
 
 def _has_draws(source: Any) -> bool:
     """A fit by maximum likelihood without a bootstrap has only its estimate."""
-    return not isinstance(source, Chooser) and not (
-        hasattr(source, "draws") and len(source.draws) == 1
-    )
+    only_estimate = hasattr(source, "draws") and len(source.draws) == 1
+    return not (isinstance(source, Chooser) or only_estimate)
 
 
 def _announce(notes: Sequence[str]) -> None:
@@ -247,14 +246,13 @@ def _announce(notes: Sequence[str]) -> None:
 
 
 def _check_rounds(conditions: Sequence[Condition]) -> None:
-    if (
-        rounds := sum(condition.design.expected_rounds for condition in conditions)
-    ) > MAX_SWEEP_ROUNDS:
+    lengths = [condition.design.expected_rounds for condition in conditions]
+    if (rounds := sum(lengths)) > MAX_SWEEP_ROUNDS:
         raise InputError(
             f"The conditions add up to {rounds:,.0f} rounds, and the limit is "
             f"{MAX_SWEEP_ROUNDS:,}. Lower rounds, or vary less."
         )
-    longest = max(condition.design.expected_rounds for condition in conditions)
+    longest = max(lengths)
     for condition in conditions:
         last = condition.scenario.last
         if last and last > longest and not condition.design.continuation:
@@ -328,10 +326,8 @@ def _gather(
     network = None
     if job.drawn is not None:
         part = played[job.drawn * each]
-        graph = nx.Graph()
-        graph.add_nodes_from(
-            (n, {"behaviour": behaviour}) for n, behaviour in enumerate(part["behaviour"])
-        )
+        graph = nx.empty_graph(len(part["behaviour"]))
+        nx.set_node_attributes(graph, dict(enumerate(part["behaviour"])), "behaviour")
         nx.set_node_attributes(graph, dict(enumerate(map(str, part.get("groups", ())))), "players")
         graph.add_edges_from(part["links"].tolist())
         network = graph, conditions[job.drawn]

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..agents.decisions import Fields
+from ..environments.engine.dynamics import games_of
 from ..runtime.errors import InputError
 from ..runtime.wording import span_text
 from .batches import Rehearsal
 from .cautions import fitted_players
 from .conditions import Condition
-from .departures import games_of
 from .scenario import Scenario
 
 
@@ -34,22 +34,13 @@ class Tested:
             ]
             for condition, rehearsal in zip(conditions, rehearsals, strict=True)
         ]
-        self.distances = pd.DataFrame(
-            [
-                {**condition.values, **row}
-                for condition, rows in zip(conditions, self._settings, strict=True)
-                for row in rows
-            ],
-            columns=[
-                *scenario.vary,
-                "fit",
-                "setting",
-                "value",
-                "tested_low",
-                "tested_high",
-                "beyond",
-            ],
-        ).drop_duplicates(ignore_index=True)
+        rows = [
+            {**condition.values, **row}
+            for condition, own in zip(conditions, self._settings, strict=True)
+            for row in own
+        ]
+        columns = [*scenario.vary, "fit", "setting", "value", "tested_low", "tested_high", "beyond"]
+        self.distances = pd.DataFrame(rows, columns=columns).drop_duplicates(ignore_index=True)
 
     def varied(self, condition: int, other: int) -> bool:
         """Whether two conditions differ in a setting that the tested ones differed in."""
@@ -101,7 +92,7 @@ def _settings(condition: Condition, rehearsal: Rehearsal, players: Any) -> dict[
     """The values that each setting takes in a condition, named as a track record names them."""
     design = condition.design
     settings: dict[str, list[Any]] = {}
-    for fields in (Fields(game.setting_fields()) for game in games_of(condition)):
+    for fields in (Fields(game.setting_fields()) for game in games_of(design)):
         for name in fields:
             settings.setdefault(name, []).extend(np.ravel(fields[name]))
     settings |= {

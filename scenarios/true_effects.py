@@ -42,16 +42,14 @@ def effect_rows(
     table = table[table["rule"].isin([*generating, "all"]) | (table["parameter"] == "share")]
     for name in ("level", "baseline"):
         table[name] = table[name].replace(dict(_steady_labels(fit._model.linear)), regex=True)
-    return table.assign(participants=fit.replay.log["participant"][fit.scored].nunique()).to_dict(
-        "records"
-    )
+    people = fit.replay.log["participant"][fit.scored].nunique()
+    return table.assign(participants=people).to_dict("records")
 
 
 def _steady_labels(predictors: Sequence[Predictor]) -> Iterator[tuple[str, str]]:
     """A number's two levels differ between experiments, so they go by what they are."""
-    for factor in (
-        factor for each in predictors for factor in factors(each) if factor.rows is None
-    ):
+    numbers = (factor for each in predictors for factor in factors(each) if factor.rows is None)
+    for factor in numbers:
         for level, text in zip(factor.levels, ("mean", "mean+sd"), strict=True):
             yield rf"(?<!\w){re.escape(level.label)}(?![\d.])", f"{factor.columns[0]}={text}"
 
@@ -120,9 +118,8 @@ class _Truth:
             rows = self._players == group
             inside = [holder.among(self._groups == group) for holder in own]
             inside = [holder for holder in inside if len(holder.players)]
-            if changing := next(
-                (holder for holder in inside if isinstance(holder.values[name], Varying)), None
-            ):
+            changing = next((one for one in inside if isinstance(one.values[name], Varying)), None)
+            if changing:
                 for repeat in values:
                     members = changing.member[rng.choice(changing.players, person.max() + 1)]
                     each = changing.values[name].value(members[person], self._fit.replay.situation)

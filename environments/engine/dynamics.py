@@ -11,8 +11,9 @@ from ...agents.assignment import Indices
 from ...agents.decisions import COOPERATE
 from ...agents.parameters import has_flag
 from ...runtime.errors import InputError, ResultWarning, check_known, check_whole, unknown
-from ..design.design import by_decision
+from ..design.design import Design, by_decision
 from ..design.placement import node_numbers
+from ..games import Game
 from ..games.play import Round
 from .engine import Engine
 
@@ -194,3 +195,16 @@ class DropDefectors(Dynamic):
             if fits.sum() == len(seeking):
                 break
         return strangers
+
+
+def interventions(design: Design) -> list[Intervention]:
+    return [dynamic for dynamic in design.dynamics if isinstance(dynamic, Intervention)]
+
+
+def games_of(design: Design) -> list[Game]:
+    """The game at the start, and after each intervention that changes it."""
+    games = [design.game]
+    for change in sorted(interventions(design), key=lambda change: (change.match, change.round)):
+        if change.game:
+            games.append(games[-1].changed(**change.game))
+    return games

@@ -22,7 +22,7 @@ from ...runtime.result import Result
 from ...runtime.storage import versions
 from ..estimation.results import Fit, load_fit
 from ..likelihood.filters import filter_columns
-from ..likelihood.preparing import Log, RowFilter, open_log, select_rows
+from ..likelihood.preparing import Log, RowFilter, filter_text, open_log, select_rows
 from ..posterior.columns import aligned
 from .design import MissingDesign
 from .moves import OneStep, Rerun, ScenarioRun, people_moves, predicted_moves
@@ -147,7 +147,7 @@ def check(
     else:
         replay = replay_of(fit, table.assign(**{PLACE: np.arange(len(table))}), game)
         others, rows = OtherPeople(fit, replay), replay.log
-        scored, draw = others.scored, partial(others.moves)
+        scored, draw = others.scored, others.moves
         if seen := fitted_sessions(fit, replay):
             notes.append(f"{len(seen)} sessions of this log were fitted, so the check is lenient.")
         wanted = True if where is None else select_rows(table, where, "--where")[rows[PLACE]]
@@ -162,10 +162,8 @@ def check(
         free = ScenarioRun(fit, replay, people, wanted, design, by)
         doubts += free.warnings
     else:
-        roles, rng = (
-            other_roles(fit.decision.name, replay.game, listed(other_role)),
-            np.random.default_rng(pairing),
-        )
+        roles = other_roles(fit.decision.name, replay.game, listed(other_role))
+        rng = np.random.default_rng(pairing)
         seated = (players or "fitted") if log is None else None
         try:
             free = Rerun(fit, replay, people, wanted & scored, roles, seated, rng)
@@ -191,14 +189,13 @@ def check(
         "game": None if game is None else replay.game.label,
         "interval": interval,
         "by": by,
-        "where": where if isinstance(where, str | None) else "rows chosen in Python",
+        "where": filter_text(where),
         "replicates": replicates,
         "seed": seed,
         "versions": versions("pandas"),
     }
-    statistics, tests = (
-        _joined({mode: tables[n] for mode, tables in found.items()}, by) for n in (0, 1)
-    )
+    statistics = _joined({mode: table for mode, (table, _) in found.items()}, by)
+    tests = _joined({mode: table for mode, (_, table) in found.items()}, by)
     tests["misfit"] = tests.p < LEVEL
     for text in doubts:
         warnings.warn(text, ResultWarning, stacklevel=2)

@@ -104,9 +104,7 @@ class Restaging:
 
     def _require_rules(self) -> None:
         game = self._game
-        lacking = [
-            decision.name for decision in game.decisions if decision.name not in self._seatings
-        ]
+        lacking = [name for name in map(str, game.decisions) if name not in self._seatings]
         if lacking and not (self._recorded and len(game.decisions) == 2):
             raise MissingDesign(
                 f"Somebody must also decide '{lacking[0]}'. Give a fit or rule for it with "
@@ -124,7 +122,7 @@ class Restaging:
         return terms | {ROW: self._row}
 
     def _recorded_moves(self) -> dict[str, Any]:
-        game, play = self._game, self._replay.play
+        game = self._game
         if not self._recorded:
             return {}
         if game.is_answered(self._decision):
@@ -140,7 +138,7 @@ class Restaging:
         answered = next(iter(self._decision.stimuli), None)
         what = f"{answered.name}s" if answered else f"other role’s {self._other} moves"
         self.notes.append(f"The {what} are replayed as recorded, and do not respond to the agents.")
-        return _repeating(play)
+        return _repeating(self._replay.play)
 
     def _recorded_flips(self) -> dict[str, Any]:
         """Where the game names no noise and the log shows some, the same moves are flipped."""
@@ -224,9 +222,8 @@ class Restaging:
             meetings[when] = edges, {name: _whole(name, term[link]) for name, term in terms.items()}
         sessions = self._replay.log["session"][self._replay.one_shot].unique()
         one_shot = pd.Series([session for session, _ in seats]).isin(sessions)
-        timetable = Timetable(
-            range(len(seats)), meetings, one_shot=one_shot, directed=bool(self._role)
-        )
+        nodes, directed = range(len(seats)), bool(self._role)
+        timetable = Timetable(nodes, meetings, one_shot=one_shot, directed=directed)
         return timetable, links.groupby("match")["round"].max().tolist()
 
     def _groups(self, seats: list[Any], holders: Any) -> dict[str, Group]:

@@ -26,9 +26,9 @@ BATCH_MOVES = 400_000
 type Seed = np.random.SeedSequence
 
 
-def batches(replicates: int, moves: float) -> list[Any]:
-    """The replicates' numbers, in batches that fit in memory."""
-    count = min(int(replicates * moves // BATCH_MOVES) + 1, replicates)
+def batches(replicates: int, moves: float, most: int = BATCH_MOVES) -> list[Any]:
+    """The replicates' numbers, in batches of about `most` moves, which fit in memory."""
+    count = min(int(replicates * moves // most) + 1, replicates)
     return np.array_split(np.arange(replicates), count)
 
 
@@ -164,15 +164,11 @@ class ScenarioRun:
         design: Design,
         by: str | None,
     ) -> None:
-        self._decision = next(
-            (decision for decision in design.game.decisions if fit.serves(decision)), fit.decision
-        )
+        self._decision = next(filter(fit.serves, design.game.decisions), fit.decision)
         self._design, self._by = design, by
         sources = [rules.get(self._decision) for rules in design.rules.values()]
         fits = [getattr(source, "fit", source) for source in sources]
-        self._groups = [
-            n for n, each in enumerate(fits) if isinstance(each, Fit) and same_fit(each, fit)
-        ]
+        self._groups = [group for group, each in enumerate(fits) if same_fit(each, fit)]
         if not self._groups:
             raise InputError(
                 f"No players of the scenario take their '{fit.decision}' rule from this fit. Give "

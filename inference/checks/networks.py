@@ -35,9 +35,7 @@ class ChosenNetworks:
         if "review" in replay.experiment.unknown:
             raise MissingDesign("Fit with --game and its `review`, or give a --scenario.")
         if len(seatings) != len(game.decisions):
-            others = " and ".join(
-                f"'{decision}'" for decision in game.decisions if decision != replay.decision
-            )
+            others = " and ".join(f"'{each}'" for each in game.decisions if each != replay.decision)
             raise MissingDesign(f"Give a fit or rule for {others} with --other-role.")
         everything = pd.concat(map(replay.rows_of, game.decisions))
         self._sessions = [

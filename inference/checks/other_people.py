@@ -59,11 +59,7 @@ class OtherPeople:
         self._person, ids = pd.MultiIndex.from_frame(log[PERSON]).factorize()
         self._source, self._size = newcomers(fit, replay, ids.tolist()), len(ids)
         self._scorers: dict[Any, Scorer] = {}
-        columns = {
-            covariate: log[covariate].to_numpy()
-            for covariate in covariates_of(fit)
-            if covariate in log
-        }
+        columns = {name: log[name].to_numpy() for name in covariates_of(fit) if name in log}
         fields = {name: lambda field=name: replay.situation[field] for name in replay.situation}
         self._situation = Fields(columns | fields)
         scorers = [Scorer(replay, rule.serving(replay.decision)) for rule in fit.rules]
@@ -105,5 +101,5 @@ class OtherPeople:
         if not replay.decision.yes_or_no:
             shape = (1, replay.decision.options, len(rows))
             return sample_among(np.broadcast_to(chances, shape), rng)[0]
-        flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)[rows]
+        flip = scorer.flip[rows]
         return rng.random(len(rows)) < flip + (1 - 2 * flip) * chances

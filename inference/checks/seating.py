@@ -25,10 +25,10 @@ from .pairing import STAND_IN
 type Role = Fit | RuleSpec
 
 
-def same_fit(one: Fit, other: Fit) -> bool:
+def same_fit(one: object, other: Fit) -> bool:
     """Whether two objects hold one fit, as when it is loaded twice. A label does not tell."""
-    if one is other:
-        return True
+    if one is other or not isinstance(one, Fit):
+        return one is other
     if len({(fit.label, fit.data_digest, fit.game.label) for fit in (one, other)}) > 1:
         return False
     mine, theirs = (fit.population[["mean", "low", "high"]].to_numpy(float) for fit in (one, other))
@@ -49,9 +49,7 @@ def other_roles(own: str, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     # One that could serve several decisions takes what the others leave.
     for source in sorted(sources, key=lambda source: sum(map(source.serves, left))):
-        served = [
-            decision for decision in left if source.serves(decision) and decision.name not in found
-        ]
+        served = [each for each in left if source.serves(each) and each.name not in found]
         if not served:
             wanted = "' or '".join(map(str, left))
             raise InputError(
@@ -87,16 +85,10 @@ def restaged(
     # Fitted players carry the covariates that are the same toward all of a round's partners.
     unit = [*PERSON, "match", "round"] if players else PERSON
     log = replay.log
-    carried = {
-        covariate
-        for each in (fit, *roles.values())
-        for covariate in covariates_of(each)
-        if covariate in log
-    }
+    carried = {name for source in (fit, *roles.values()) for name in covariates_of(source)}
+    carried &= set(log)
     carried -= {*COLUMNS} - (set() if players else {"partner", "group"})
-    varying = [
-        column for column in sorted(carried) if log.groupby(unit)[column].nunique().max() > 1
-    ]
+    varying = [name for name in sorted(carried) if log.groupby(unit)[name].nunique().max() > 1]
     return Restaging(replay, _seating(fit, replay, players), seatings, varying)
 
 
@@ -164,12 +156,10 @@ def _usable(name: str, frame: pd.DataFrame, source: FitPlayers, fit: Fit) -> pd.
     column, seen = frame[name], fit._model.sample.frame[name]
     terms = [line.formula.common for line in source.lines.values()]
     terms = [term for term in terms if name in term.variables]
-    categorical = name == source.by or any(
-        name in term.coded or not is_numeric(seen) for term in terms
-    )
+    coded = any(name in term.coded or not is_numeric(seen) for term in terms)
     unseen = set(map(text_of, column.dropna().unique().tolist()))
     unseen -= set(map(text_of, seen.unique().tolist()))
-    if categorical and unseen:
+    if unseen and (coded or name == source.by):
         raise InputError(
             f"{fit.label} has an estimate for each `{name}` that it saw, and none for "
             f"{min(unseen)}. Fit without it, or with a number that describes it, such as a payoff."

@@ -54,11 +54,8 @@ class Statistics:
 
     def __init__(self, people: pd.DataFrame, decision: Decision) -> None:
         self.decision = decision
-        self._noisy = (
-            people.population[people.choice.notna() & (people.action != people.choice)]
-            .unique()
-            .tolist()
-        )
+        flipped = people.choice.notna() & (people.action != people.choice)
+        self._noisy = people.population[flipped].unique().tolist()
         self._stimulus = main_stimulus(decision)
         most = MOST_LEVELS.copy()
         if self._stimulus and self._stimulus.is_category:

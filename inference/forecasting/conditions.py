@@ -102,10 +102,8 @@ class Observed:
         rows = rows.assign(value=log[by] if by else "all")
         # One that needs no move, such as a scripted offer, is part of the design.
         dealt = {stimulus.name for stimulus in replay.decision.stimuli}
-        moves = {
-            k: statistic for k, statistic in statistics_of(replay.play).items() if k not in dealt
-        }
-        tables = rows, pd.DataFrame(moves), _settings(replay, covariates)
+        moves = pd.DataFrame(statistics_of(replay.play)).drop(columns=list(dealt), errors="ignore")
+        tables = rows, moves, _settings(replay, covariates)
         return cls(*(table.set_axis(log[PLACE].to_numpy()) for table in tables))
 
 
@@ -113,12 +111,8 @@ def _settings(replay: Replay, covariates: Collection[str]) -> pd.DataFrame:
     log, game, situation = replay.log, replay.game, replay.situation
     names = [*game.setting_fields(), *(stimulus.name for stimulus in replay.decision.stimuli[:1])]
     # A first decision's stimulus is dealt, and a later one's may be somebody's move.
-    dealt = game.term_names(replay.decision)
-    known = [
-        name
-        for name in names
-        if name in situation and (name in game.setting_fields() or name in dealt)
-    ]
+    dealt = {*game.setting_fields(), *game.term_names(replay.decision)}
+    known = [name for name in names if name in situation and name in dealt]
     found = {name: situation[name] + np.zeros(len(log)) for name in known}
     if replay.experiment.flips:
         found["noise"] = np.nan_to_num(np.abs(replay.intended - replay.action))

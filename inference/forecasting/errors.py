@@ -33,10 +33,8 @@ class Played:
         self.rows = people.rows.loc[rows].assign(
             people=people.moves[statistic], total=total, weight=weight
         )
-        self.bounds = (
-            min(part["bounds"][at, 0] for part in parts),
-            max(part["bounds"][at, 1] for part in parts),
-        )
+        lowest, highest = np.transpose([part["bounds"][at] for part in parts])
+        self.bounds = lowest.min(), highest.max()
 
     def table(self, keys: list[str], interval: float = 0.9) -> pd.DataFrame:
         """For each value of the keys: the people's mean, and the agents' over the replicates."""
@@ -145,9 +143,8 @@ def baseline_entries(
             settings = training.settings.loc[seen.index, shared].groupby(units).mean()
             line = fitted(settings, seen.people.groupby(units).mean())
             terms += line.terms
-            there = tested.settings.loc[part.index, shared].groupby(
-                [part[column] for column in CONDITION_VALUE]
-            )
+            tested_units = [part[column] for column in CONDITION_VALUE]
+            there = tested.settings.loc[part.index, shared].groupby(tested_units)
             bounds = seen.people.min(), seen.people.max()
             mean = line.at(there.transform("mean")).clip(*bounds)
             spare = max(seen[CONDITION].nunique() - 1, 1)

@@ -61,8 +61,6 @@ def nested_folds(conditions: list[int], count: int) -> list[Fold]:
         own = blocks[number % MOST_BLOCKS]
         others = [block for block in blocks if block and block != own]
         if len(outer) < MOST_BLOCKS - 1:
-            others = dealt(
-                [condition for condition in conditions if condition not in own], MOST_BLOCKS - 1
-            )
+            others = dealt([each for each in conditions if each not in own], MOST_BLOCKS - 1)
         folds.append(Fold(left_out, tuple(InnerFold(own | other, other) for other in others)))
     return folds

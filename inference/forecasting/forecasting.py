@@ -141,13 +141,9 @@ def forecast(
     kept = Checkpoint(parts, [plan.description(), replicates], seed=seed)
     forecaster, work = plan.forecaster(replicates, kept.seed), plan.parts()
     label = "Forecasting" if progress else None
-    pool: dict[str, Any] = {
-        "workers": workers,
-        "scheduler": scheduler,
-        "checkpoint": kept,
-        "label": label,
-    }
-    done = dict(zip(work, map_parts(forecaster, work, small=plan.small, **pool), strict=True))
+    pool: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "checkpoint": kept}
+    results = map_parts(forecaster, work, small=plan.small, label=label, **pool)
+    done = dict(zip(work, results, strict=True))
     entries, records, terms = _entries(plan, done, interval)
     column = plan.by or "log"
     settings = {
@@ -175,9 +171,7 @@ def forecast(
     )
     order = errors.groupby("statistic", sort=False).ngroup()
     errors = errors.iloc[np.lexsort([errors.mae, order])].reset_index(drop=True)
-    forecasts = _stacked(
-        {key: entry.forecasts.reset_index() for key, entry in entries.items()}, column
-    )
+    forecasts = _stacked({key: entries[key].forecasts.reset_index() for key in entries}, column)
     courses = _stacked({key: entry.courses() for key, entry in entries.items()}, column)
     conditions = plan.settings_by_value(next(iter(named)), plan.target)
     conditions = conditions.drop(columns=column, errors="ignore").rename_axis(column).reset_index()
@@ -216,9 +210,8 @@ def _entries(
         folds = [fold.left_out if plan.target == FITTED else None for fold in plan.folds]
         if plan.fits and statistic in plan.observed[FITTED].moves:
             logs = plan.observed[FITTED], plan.observed[plan.target]
-            for name, baseline, used in baseline_entries(
-                *logs, entry.rows, statistic, folds, interval
-            ):
+            baselines = baseline_entries(*logs, entry.rows, statistic, folds, interval)
+            for name, baseline, used in baselines:
                 entries[name, statistic] = baseline
                 terms += used
         elif not plan.fits and name in plan.records:
@@ -249,11 +242,9 @@ def _fit_entry(
         bounds = result["bounds"][result["statistics"].tolist().index(statistic)]
         bounds, public = plan.bounds(statistic, bounds), plan.records.get(name)
         own = error_in(inner, bounds)
-        for condition in fold.left_out:
-            hidden = fold.left_out if plan.target == FITTED else frozenset()
-            errors[condition] = (
-                public.error(statistic, condition, bounds, own, hidden) if public else own
-            )
+        hidden = fold.left_out if plan.target == FITTED else frozenset()
+        for each in fold.left_out:
+            errors[each] = public.error(statistic, each, bounds, own, hidden) if public else own
     trials = [played.table(CONDITION_VALUE), *(inner if plan.target == OTHER else ())]
     overall = error_in(trials, plan.bounds(statistic, played.bounds))
     return fit_entry(played, errors, interval), overall, pd.concat(trials)
@@ -283,7 +274,7 @@ def _notes(outer: Sequence[Mapping[str, Any]], plan: Plan) -> list[str]:
     played = np.unique(np.concatenate([fold["rows"] for fold in outer]))
     if lost := len(plan.observed[plan.target].rows) - len(played):
         notes.append(f"Left out on both sides: {lost:,} moves whose other side is unknown.")
-    return list(dict.fromkeys(notes))
+    return notes
 
 
 def _chance_only(forecasts: pd.DataFrame) -> list[str]:

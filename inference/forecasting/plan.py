@@ -55,9 +55,8 @@ def named_fits(
         else:
             loaded.append(load_fit(source, allow_code=allow_code))
             choices.append((Path(source).resolve().name, str(source)))
-    for names in (
-        [tuple(map(str, fits))] if isinstance(fits, Mapping) else zip(*choices, strict=True)
-    ):
+    namings = [tuple(map(str, fits))] if isinstance(fits, Mapping) else zip(*choices, strict=True)
+    for names in namings:
         if names and len({*names, MEAN, REGRESSION}) == len(names) + 2:
             return dict(zip(names, loaded, strict=True))
     raise InputError(
@@ -133,10 +132,8 @@ class Plan:
         return Part(fit, fold.left_out, FITTED, fold.left_out, inner=False)
 
     def inner_part(self, fit: str, trial: InnerFold) -> Part:
-        alike = [
-            inner for fold in self.folds for inner in fold.inner if inner.unseen == trial.unseen
-        ]
-        tested = frozenset().union(*(fold.tested for fold in alike))
+        trials = [inner for fold in self.folds for inner in fold.inner]
+        tested = frozenset().union(*(each.tested for each in trials if each.unseen == trial.unseen))
         return Part(fit, trial.unseen, FITTED, tested, inner=True)
 
     def description(self) -> list[Any]:
@@ -147,13 +144,8 @@ class Plan:
         logs = [int(pd.util.hash_pandas_object(log).sum()) for log in self.logs.values()]
         games = [[each.game.label, each.to_table()] for each in self.experiments.values()]
         parts = [[part.fit, sorted(part.unseen), part.log, part.inner] for part in self.parts()]
-        return [
-            fits,
-            [each.label for each in (*self.sources.values(), *self.roles.values())],
-            logs,
-            games,
-            parts,
-        ]
+        labels = [each.label for each in (*self.sources.values(), *self.roles.values())]
+        return [fits, labels, logs, games, parts]
 
     def settings_by_value(self, fit: str, log: str) -> pd.DataFrame:
         return self._settings[fit, log].groupby(self.observed[log].rows.value).mean()
@@ -187,13 +179,10 @@ class Plan:
         return conditions.marked(fitted, self.column, self.column)
 
     def _check_fits(self, leave_out: str | None) -> None:
-        first_name = next(iter(self.fits), None)
+        first_name, moves = next(iter(self.fits), None), [*PERSON, "match", "round", "action"]
         for name, fit in self.fits.items():
-            moves = (
-                source.replay.log[[*PERSON, "match", "round", "action"]]
-                for source in (fit, self.first)
-            )
-            if fit.decision != self.first.decision or not pd.DataFrame.equals(*moves):
+            same_moves = fit.replay.log[moves].equals(self.first.replay.log[moves])
+            if fit.decision != self.first.decision or not same_moves:
                 raise InputError(
                     f"{first_name} and {name} are fits of different logs or decisions, so they "
                     "cannot be ranked. Forecast with each apart."
@@ -277,9 +266,8 @@ class Plan:
                 "Every session of --log was fitted, so it is no test of the fit. Give another log, "
                 "or forecast with --leave-out."
             )
-        self.notes += [f"{len(seen)} sessions of the log were fitted, and are left out."] * bool(
-            seen
-        )
+        if seen:
+            self.notes.append(f"{len(seen)} sessions of the log were fitted, and are left out.")
         return log[~log.session.isin(seen)]
 
     def _folds(self, count: int | None) -> list[Fold]:

@@ -37,10 +37,8 @@ class PublicRecord:
         return None
 
     def outside(self) -> list[str]:
-        designs = (design.to_dict() for _, design in self._features.iterrows())
-        return list(
-            dict.fromkeys(text for each in designs for text in self._evidence.outside(each))
-        )
+        designs = self._features.to_dict("records")
+        return [text for design in designs for text in self._evidence.outside(design)]
 
     def error(
         self, statistic: str, condition: int, bounds: Any, own: Error | None, hidden: Conditions

@@ -1,7 +1,7 @@
 """One part of a forecast: a refit, and its new people in designs whose moves are hidden."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...environments.logs.replay import Replay
 from ...runtime.errors import InputError, ResultWarning
 from ..checks.checking import PLACE
 from ..checks.design import MissingDesign, Restaging
+from ..checks.moves import batches
 from ..checks.networks import ChosenNetworks
 from ..checks.pairing import ORIGIN, names_nobody, paired_at_random
 from ..checks.seating import restaged
@@ -100,20 +101,16 @@ class Forecaster:
         other = game.counterpart(replay.decision)
         answers = game.stage(replay.decision).sees
         if other.name not in (replay.decision.name, *roles):
-            stimuli = (
-                stimulus.values(replay.situation, len(replay.log))
-                for stimulus in replay.decision.stimuli
-            )
+            rows = len(replay.log)
+            stimuli = (each.values(replay.situation, rows) for each in replay.decision.stimuli)
             if not (answers and pd.notna(next(stimuli, np.nan)).any()):
                 raise MissingDesign(
                     f"A forecast uses none of the recorded moves, so somebody must decide "
                     f"'{other}'. Give a fit or rule for it with --other-role."
                 )
         elif names_nobody(replay):
-            apart = [
-                CONDITION,
-                *filter(None, [fit.settings["by"] if isinstance(fit, Fit) else None]),
-            ]
+            by = fit.settings["by"] if isinstance(fit, Fit) else None
+            apart = [CONDITION, by] if by else [CONDITION]
             replay, notes = paired_at_random(replay, np.random.default_rng(seed), apart)
         restaging = restaged(fit, replay, roles)
         if not part.unseen and isinstance(restaging, Restaging):
@@ -125,10 +122,8 @@ class Forecaster:
             return fit
         fitted, column = self.designs[part.log], str(self.column)
         unseen = fitted[column][fitted[CONDITION].isin(part.unseen)].unique()
-        values = (
-            fit.log[column] if column in fit.log else aligned(fitted, fit.log, [column])[column]
-        )
-        kept = ~values.isin(unseen).to_numpy()
+        table = fit.log if column in fit.log else aligned(fitted, fit.log, [column])
+        kept = ~table[column].isin(unseen).to_numpy()
         if kept.all():
             return fit
         lean: dict[str, Any] = {}
@@ -161,7 +156,9 @@ def _played(
     by_cell = np.zeros((2, len(names), count * len(cells)))
     by_row = np.zeros((2, len(names), len(log)))
     bounds = np.array([[np.inf, -np.inf]] * len(names))
-    for batch, stream in _batches(replay, count, seed):
+    links = pd.Series(replay.play.ties.links_per_row)
+    parts = batches(count, links.groupby([log["match"], log["round"]]).sum().max(), BATCH_LINKS)
+    for batch, stream in zip(parts, seed.spawn(len(parts)), strict=True):
         for replicate, row, play in restaging.plays(len(batch), stream):
             at = (replicate + batch[0]) * len(cells) + cell[row]
             for number, values in enumerate(statistics_of(play).values()):
@@ -180,10 +177,3 @@ def _played(
         "by_row": by_row[..., counted] / count,
         "bounds": bounds,
     }
-
-
-def _batches(replay: Replay, count: int, seed: np.random.SeedSequence) -> Sequence[Any]:
-    links = pd.Series(replay.play.ties.links_per_row)
-    busiest = links.groupby([replay.log["match"], replay.log["round"]]).sum().max()
-    parts = np.array_split(np.arange(count), min(count * busiest // BATCH_LINKS + 1, count))
-    return list(zip(parts, seed.spawn(len(parts)), strict=True))

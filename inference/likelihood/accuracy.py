@@ -22,6 +22,7 @@ from .preparing import (
     Log,
     RowFilter,
     check_numbers,
+    filter_text,
     open_log,
     rules_for,
     select_rows,
@@ -109,8 +110,8 @@ def score(
         "decision": replay.decision.name,
         "game": None if game is None else replay.game.label,
         "by": by,
-        "where": _described(where),
-        "score_where": _described(score_where),
+        "where": filter_text(where),
+        "score_where": filter_text(score_where),
         "values": {rule.label: _values(rule) for rule in chosen},
         "versions": versions("pandas"),
     }
@@ -146,7 +147,3 @@ def _predicted(replay: Replay, rule: Rule) -> pd.DataFrame:
 
 def _values(rule: Rule) -> str:
     return ", ".join(f"{name}={getattr(rule, name):g}" for name in rule.parameters())
-
-
-def _described(chosen: RowFilter | None) -> str | None:
-    return chosen if chosen is None or isinstance(chosen, str) else "rows chosen in Python"

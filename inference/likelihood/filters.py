@@ -57,10 +57,8 @@ def filter_columns(query: object) -> list[str]:
         return []
     tree, quoted = _parse(query, "the filter")
     functions = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    names = (
-        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in functions
-    )
-    return sorted({quoted.get(name, name) for name in names})
+    names = {node for node in ast.walk(tree) if isinstance(node, ast.Name)} - functions
+    return sorted({quoted.get(name.id, name.id) for name in names})
 
 
 def evaluate_filter(table: pd.DataFrame, query: str, option: str) -> Any:

@@ -51,12 +51,11 @@ class Histories:
         """For each field that starts afresh partway along a lane, the visits at which it does."""
         if self._later is None:
             lanes, row, own, _ = self.visits
-            each = {
-                field: self.fresh(field)[row] & (own | (field in self.personal)) for field in fields
-            }
-            self._later = {
-                name: value for name, value in each.items() if value[lanes.step > 0].any()
-            }
+            self._later = {}
+            for field in fields:
+                starts = self.fresh(field)[row] & (own | (field in self.personal))
+                if starts[lanes.step > 0].any():
+                    self._later[field] = starts
         return self._later
 
     @property

@@ -63,9 +63,8 @@ class Loop:
         histories, rule = scorer.histories, scorer.rule
         personal = [name for name in scorer.reached if name in rule.personal]
         rows = np.flatnonzero(np.isin(person, person[scored]) if scorer.reached else scored)
-        rows = rows[
-            np.lexsort([(histories.turn if personal else histories.sequence)[rows], person[rows]])
-        ]
+        order = histories.turn if personal else histories.sequence
+        rows = rows[np.lexsort([order[rows], person[rows]])]
         # As arrays, held values are data, so that one compiled loop serves for all of them.
         values: dict[str, Value] = {
             name: np.full(1, getattr(rule, name), float) for name in rule.parameters()

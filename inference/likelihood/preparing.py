@@ -90,15 +90,9 @@ def _decision(log: pd.DataFrame, rules: Sequence[Any], known: Sequence[Decision]
             "--game if it is your own; `reciprocity rules` lists the rules for each."
         )
     if "decision" in log:
-        served = [
-            decision for decision in served if decision.name in set(log["decision"])
-        ] or served[:1]
+        served = [each for each in served if each.name in set(log["decision"])] or served[:1]
     elif len(served) > 1 and log["action"].dropna().isin([0, 1]).all():
-        shown = [
-            decision
-            for decision in served
-            if decision.stimuli and decision.stimuli[0].fields[0] in log
-        ]
+        shown = [each for each in served if each.stimuli and each.stimuli[0].fields[0] in log]
         served = shown[:1] or [decision for decision in served if decision == COOPERATE] or served
     if len(served) > 1:
         raise InputError(
@@ -131,6 +125,11 @@ def select_rows(table: pd.DataFrame, chosen: RowFilter, option: str) -> Any:
             "Write a comparison, such as 'round > 5'."
         )
     return mask
+
+
+def filter_text(chosen: RowFilter | None) -> str | None:
+    """A filter as a result's settings record it."""
+    return chosen if isinstance(chosen, str | None) else "rows chosen in Python"
 
 
 def with_history(

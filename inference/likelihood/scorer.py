@@ -49,7 +49,7 @@ class Scorer:
             self._outcome["own"] = np.where(own.isna(), self._outcome["own"], own)
         self.histories = Histories(replay, rule)
         self._move = np.nan_to_num(scored_moves(replay))
-        self._flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)
+        self.flip = np.where(np.isnan(replay.intended), np.nan_to_num(replay.noise), 0.0)
 
     def state(self, cells: Mapping[str, Cells], rows: Indices) -> State:
         """The state in which each of these rows was chosen."""
@@ -82,7 +82,7 @@ class Scorer:
 
     def observed(self, chances: Value, rows: Indices) -> Value:
         """The probability of each row's scored move."""
-        move, flip = self._move[rows], self._flip[rows]
+        move, flip = self._move[rows], self.flip[rows]
         if not self.rule.decision.yes_or_no:
             return _flat(pick(chances, move))
         sign = (2 * move - 1) * (1 - 2 * flip)
@@ -92,7 +92,7 @@ class Scorer:
         """The probability that the scored move is yes, or its expected amount."""
         if not self.rule.decision.yes_or_no:
             return _flat(total(chances * entries(self.rule.options)) + np.zeros(len(rows)))
-        return _flat(self._flip[rows] + (1 - 2 * self._flip[rows]) * chances)
+        return _flat(self.flip[rows] + (1 - 2 * self.flip[rows]) * chances)
 
     def likelihood(self, cells: Mapping[str, Cells], rows: Indices) -> Value:
         return self.observed(self.chances(self.state(cells, rows), cells, rows), rows)
@@ -119,7 +119,7 @@ class Scorer:
         if self.fixed_state is None or any(map(_is_vector, self.fixed_state)):
             return None
         seen = [self._situation[name] for name in sorted(self.reads.choose)]
-        return [*self.fixed_state, *seen, self._move, self._flip]
+        return [*self.fixed_state, *seen, self._move, self.flip]
 
     def check(self, cells: Mapping[str, Cells]) -> None:
         rows = np.flatnonzero(self.chooses)
@@ -174,17 +174,14 @@ class Scorer:
         if not fresh:
             return state
         first = self.start(rows, values)
-        return state._replace(
-            **{k: where(value, getattr(first, k), getattr(state, k)) for k, value in fresh.items()}
-        )
+        old, new = state._asdict(), first._asdict()
+        return state._replace(**{name: where(fresh[name], new[name], old[name]) for name in fresh})
 
     def learned(
         self, state: State, rows: Indices, values: Mapping[str, Value], learns: Any = None
     ) -> State:
         """The state after these rows. If given, `learns` marks the only ones that change it."""
-        situation, outcome = (
-            self._fields(fields, rows) for fields in (self._situation, self._outcome)
-        )
+        situation, outcome = self._fields(self._situation, rows), self._fields(self._outcome, rows)
         rule = self.rule.with_values(**values)
         if rule.decision.yes_or_no and self._missed.any():
             # A missed move counts as the rule's likeliest, and a missed amount as the last one.
@@ -206,9 +203,7 @@ class Scorer:
         weights = None if lanes.leader is None else self.histories.weights(self.learns)[row] * own
 
         def arrive(state: State, at: Indices, values: Mapping[str, Value]) -> State:
-            return self.arriving(
-                state, row[at], values, {k: value[at] for k, value in fresh.items()}
-            )
+            return self.arriving(state, row[at], values, {name: fresh[name][at] for name in fresh})
 
         def advance(state: State, at: Indices) -> State:
             values = values_at(cells, row[at])

@@ -50,16 +50,11 @@ def coverage_of(replay: Replay, scored: Any) -> dict[str, Any]:
     log, situation, game = replay.log[scored], replay.situation, replay.game
 
     def span(*fields: Any) -> list[float] | None:
-        values = np.concatenate(
-            [np.broadcast_to(field, len(scored))[scored] for field in fields] or [[]]
-        )
+        values = np.ravel([np.broadcast_to(field, len(scored))[scored] for field in fields])
         known = values[~np.isnan(values)]
         return [float(known.min()), float(known.max())] if len(known) else None
 
-    met = next(
-        (column for column in ("partner", "group") if column in log and log[column].notna().any()),
-        None,
-    )
+    met = next(iter(log.filter(["partner", "group"]).dropna(axis=1, how="all")), None)
     stimuli = replay.decision.stimuli if isinstance(game, Ultimatum) else ()
     offered = stimuli[0].fields if stimuli else ()
     flipped = (np.abs(replay.intended - replay.action) > 0)[scored].any()
@@ -88,7 +83,6 @@ def _coplayers(replay: Replay) -> Any:
 
 def _partners_change(log: pd.DataFrame, met: str) -> bool:
     named = log[[*PERSON, "match", "round"]].assign(met=log[met].str.split("|")).explode("met")
-    at_once = (
-        named.groupby([*PERSON, "match", "round"]).met.nunique().groupby([*PERSON, "match"]).max()
-    )
-    return bool((named.groupby([*PERSON, "match"]).met.nunique() > at_once).any())
+    match = [*PERSON, "match"]
+    at_once = named.groupby([*match, "round"]).met.nunique().groupby(match).max()
+    return bool((named.groupby(match).met.nunique() > at_once).any())

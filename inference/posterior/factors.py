@@ -39,11 +39,11 @@ def factors(predictor: Predictor) -> list[Factor]:
     while left:
         columns = {left[0]}
         for _ in cut:
-            columns = columns.union(*(column for column in cut if column & columns))
-        plain = not any(column & columns for column in cut)
-        found.append(
-            _plain(terms, sample, left[0]) if plain else _cut(sample, sorted(columns), parts)
-        )
+            columns = columns.union(*(used for used in cut if used & columns))
+        if any(used & columns for used in cut):
+            found.append(_cut(sample, sorted(columns), parts))
+        else:
+            found.append(_plain(terms, sample, left[0]))
         left = [column for column in left if column not in columns]
     return found
 
@@ -115,15 +115,14 @@ def _cut(sample: Sample, columns: list[str], parts: list[Any]) -> Factor:
     true = np.column_stack([_condition(cut).eval(frame, cut.env) for cut in cuts])
     truths, rows = np.unique(true, axis=0, return_inverse=True)
     # Beside a term such as `age`, it matters which of a group's ages stands for it.
-    shown = sorted(
-        {n for part in parts if not _condition(part) for n in columns_of(part)} & set(columns)
-    )
+    uncut = {name for part in parts if not _condition(part) for name in columns_of(part)}
+    shown = sorted(uncut & set(columns))
     levels = []
     for number, truth in enumerate(truths):
         own = frame[rows == number].sort_values(columns)
         middle: Any = own.iloc[[len(own) // 2]].to_dict("records")[0]
         label = " & ".join(map(_stated, map(_condition, cuts), truth))
-        label += "".join(f" at {level}={text_of(middle[level])}" for level in shown)
+        label += "".join(f" at {name}={text_of(middle[name])}" for name in shown)
         levels.append(Level(label, middle))
     return Factor(" + ".join(cut.name for cut in cuts), tuple(columns), levels, rows)
 

@@ -53,9 +53,8 @@ def densities(
         both.scored = mask | seen
         with compiled_likelihood(both, cores=1) as likelihood:
             each = _Integrands(likelihood, variables, unseen, known)
-            logs[people], errors[people] = np.transpose(
-                [integrate(each[person], rng) for person in people]
-            )
+            for person in people:
+                logs[person], errors[person] = integrate(each[person], rng)
     table = model.people[PERSON].assign(decisions=counts, log_likelihood=logs, mc_error=errors)
     table = table[counts > 0].reset_index(drop=True)
     if doubt := rough_densities(errors[counts > 0]):
@@ -127,9 +126,7 @@ class _Integrands:
     def _under(self, rule: int, person: int, offsets: Floats) -> Integrand:
         likelihood, model = self._likelihood, self._model
         cells = np.flatnonzero(likelihood.person == person)
-        components = [
-            number for number, component in enumerate(model.components) if component.rule == rule
-        ]
+        components = [number for number, each in enumerate(model.components) if each.rule == rule]
         parts = {
             likelihood.keys.index(key): _Linear(
                 model.predictors[key], likelihood.first[cells], self._variables, self._unseen

@@ -167,8 +167,6 @@ def weighted_correlation(first: Floats, second: Floats, weights: Floats) -> Floa
         array - np.average(array, axis=-1, weights=weights, keepdims=True)
         for array in np.broadcast_arrays(first, second)
     )
-    product, one, other = (
-        (weights * product).sum(-1) for product in (first * second, first**2, second**2)
-    )
+    variances = (weights * first**2).sum(-1) * (weights * second**2).sum(-1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return product / np.sqrt(one * other)
+        return (weights * (first * second)).sum(-1) / np.sqrt(variances)

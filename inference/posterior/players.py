@@ -90,16 +90,12 @@ class FitPlayers:
         people = thinned(people, self.draws)
         variables = people.variables
         # Equal for the same fit, however it is named or reached.
-        self.identity = zlib.crc32(
-            b"".join(variables[variable].tobytes() for variable in sorted(variables))
-        )
+        self.identity = zlib.crc32(b"".join(variables[key].tobytes() for key in sorted(variables)))
         self.population = sample.population
         self.between = sample.frame.iloc[sample.first_rows].reset_index(drop=True)
         self.within = [name for name in model.covariates if sample.varies_within(name)]
         decision = model.replay.decision
-        self.stimuli = {
-            stimulus.name: stimulus for stimulus in decision.stimuli if stimulus.is_category
-        }
+        self.stimuli = {each.name: each for each in decision.stimuli if each.is_category}
         # Covariates that every simulation deals, and the setting that each number would follow.
         self.dealt = {*decision.situation, *self.stimuli, "round", "match"}
         settings = {column: name for name, column in model.replay.game.columns().items()}
@@ -115,9 +111,7 @@ class FitPlayers:
         self.stated = {name: given.pop(name) for name in sorted(parameters & given.keys())}
         self.given = {name: self._checked(name, value, model) for name, value in given.items()}
         self.listed = participants is not None
-        self.donors = (
-            self._listed(participants) if participants is not None else self._eligible(model)
-        )
+        self.donors = self._eligible(model) if participants is None else self._listed(participants)
         self._check_stated()
         self._warn_of_extrapolation(model)
         self._keep_rows(model)
@@ -153,34 +147,26 @@ class FitPlayers:
         if not len(seats):
             return []
         drawn = _DrawnPlayers(self, seats)
-        followed = drawn.components()
+        followed, owners = drawn.components(), np.array([rule for rule, _ in self.components])
         assignments = []
         for number, rule in enumerate(self.rules):
-            own = [
-                position for position, (owner, _) in enumerate(self.components) if owner == number
-            ]
-            if not len(chosen := np.flatnonzero(np.isin(followed, own))):
+            if not len(chosen := np.flatnonzero(owners[followed] == number)):
                 continue
             values: dict[str, Any] = {}
             for name, key in self.keys[number].items():
                 if key in self.shares:
-                    option = np.array([values.get(key, 0) for _, values in self.components])
+                    option = np.array([options.get(key, 0) for _, options in self.components])
                     values[name] = np.array(self.options[key], float)[option[followed[chosen]]]
                 else:
                     values[name] = drawn.parameter(self.lines[key], chosen)
-            values |= {
-                name: value for name, value in self.stated.items() if name in rule.parameters()
-            }
-            assignments.append(
-                Assignment(rule.serving(decision), chosen, values, drawn.notes(chosen))
-            )
+            values |= {name: self.stated[name] for name in self.stated if name in rule.parameters()}
+            notes = drawn.notes(chosen)
+            assignments.append(Assignment(rule.serving(decision), chosen, values, notes))
         return assignments
 
     def borrowed(self, name: str, donors: Indices, situation: Fields) -> Any:
         """A covariate as the donors had it in this round, or as far into their rows."""
-        match, turn = (
-            np.broadcast_to(situation[column], donors.shape) for column in ("match", "round")
-        )
+        match, turn, _ = np.broadcast_arrays(situation["match"], situation["round"], donors)
         row = self._rounds.get_indexer(pd.MultiIndex.from_arrays([donors, match, turn]))
         cycled = self._starts[donors] + (turn.astype(int) - 1) % self._counts[donors]
         return self._rows[name].to_numpy()[np.where(row < 0, cycled, row)]
@@ -188,9 +174,8 @@ class FitPlayers:
     @property
     def free_covariates(self) -> set[str]:
         """What the formulas read, and `given` does not hold."""
-        return {variable for line in self.lines.values() for variable in line.formula.variables} - {
-            *self.given
-        }
+        read = {name for line in self.lines.values() for name in line.formula.variables}
+        return read - self.given.keys()
 
     def _session_columns(self, model: Any) -> set[str]:
         """`session`, and what whole sessions have in common, such as a laboratory."""
@@ -204,11 +189,8 @@ class FitPlayers:
 
     def _keep_rows(self, model: Any) -> None:
         log, person = model.replay.log, model.sample.person
-        if needed := [
-            column
-            for column in self.within
-            if column not in {*self.given, *self.stimuli, "round", "match"}
-        ]:
+        supplied = {*self.given, *self.stimuli, "round", "match"}
+        if needed := [name for name in self.within if name not in supplied]:
             when = [person, log["match"].to_numpy(), log["round"].to_numpy()]
             first = distinct(*when)[0]
             self._rows = model.sample.frame.iloc[first][needed]
@@ -224,9 +206,8 @@ class FitPlayers:
         levels = {text_of(value): value for value in column.drop_duplicates().tolist()}
         if text_of(value) in levels:
             return levels[text_of(value)]
-        measured = [
-            line.formula.common for line in model.linear if name in line.formula.common.variables
-        ]
+        common = (line.formula.common for line in model.linear)
+        measured = [terms for terms in common if name in terms.variables]
         if name == self.by or not is_numeric(column) or not measured or name in measured[0].coded:
             raise unknown("value", value, levels, f"of {name} in `given`")
         if not isinstance(value, int | float) or not np.isfinite(value):
@@ -306,9 +287,8 @@ def _fingerprints(replay: Any, people: pd.DataFrame) -> Any:
         return None
     rows = pd.concat([replay.rows_of(decision) for decision in decisions], ignore_index=True)
     moves = rows[PERSON].astype(str).join(rows[["match", "round", "action"]].astype(float))
-    sums = (
-        pd.util.hash_pandas_object(moves, index=False).groupby([moves[key] for key in PERSON]).sum()
-    )
+    hashes = pd.util.hash_pandas_object(moves, index=False)
+    sums = hashes.groupby([moves[key] for key in PERSON]).sum()
     return sums[pd.MultiIndex.from_frame(people[PERSON].astype(str))].to_numpy()
 
 
@@ -346,7 +326,7 @@ class _DrawnPlayers:
         source = self.source
         # A game without numbers of its own takes its settings from each link's terms.
         settings = [
-            k for k, column in source.follows.items() if column in self.game or not [*self.game]
+            name for name, key in source.follows.items() if key in self.game or not [*self.game]
         ]
         changing = {*source.within, *source.dealt, *settings}
         if (changing - source.given.keys()).isdisjoint(line.formula.variables):
@@ -422,9 +402,8 @@ class _DrawnPlayers:
                 design = line.formula.common.matrix(frame)
                 linear = linear + (line.slopes[draw, population] * design).sum(axis=1)
             for group in line.groups:
-                linear = linear + group.term.loading(frame) * self._effect(
-                    line, group, seats, frame
-                )
+                effect = self._effect(line, group, seats, frame)
+                linear = linear + group.term.loading(frame) * effect
         except ValueError as error:
             raise InputError(
                 f"The formula of {line.key} cannot be carried into this game ({error}). Hold its "
@@ -438,12 +417,9 @@ class _DrawnPlayers:
         # Listed people stay in the laboratory, say, that they were in.
         renewed = {*group.renewed} & {"session"} if self.source.listed else group.renewed
         if group.columns and not (self.source.new and renewed):
-            first, kind = distinct(
-                population, *(frame[column].to_numpy() for column in term.factor)
-            )
-            levels = zip(
-                population[first].tolist(), level_keys(frame.iloc[first], term.factor), strict=True
-            )
+            first, kind = distinct(population, *(frame[name].to_numpy() for name in term.factor))
+            keys = level_keys(frame.iloc[first], term.factor)
+            levels = zip(population[first].tolist(), keys, strict=True)
             column = np.array([group.columns.get(level, -1) for level in levels])[kind]
         effect = np.zeros(len(seats))
         seen = column >= 0
@@ -452,17 +428,15 @@ class _DrawnPlayers:
             return effect
         rest = [name for name in term.factor if name not in {*PERSON, *renewed}]
         unseen = np.flatnonzero(~seen)
-        first, kind = distinct(
-            population[unseen], *(frame[column].to_numpy()[unseen] for column in rest)
-        )
+        columns = (frame[name].to_numpy()[unseen] for name in rest)
+        first, kind = distinct(population[unseen], *columns)
         for number, row in enumerate(unseen[first]):
             at = unseen[kind == number]
             level = [population[row], *(text_of(frame[name].iloc[row]) for name in rest)]
             names, weights = group.covarying or ([f"{line.key} {term.name}"], None)
             for place, name in enumerate(names):
-                normals = self._normal(
-                    f"{name} {' '.join(map(str, level))}", term.personal, bool(renewed)
-                )
+                key = " ".join(map(str, [name, *level]))
+                normals = self._normal(key, term.personal, bool(renewed))
                 weight = 1 if weights is None else weights[draw[at], population[at], place]
                 effect[at] += weight * group.sd[draw[at], population[at]] * normals[seats[at]]
         return effect

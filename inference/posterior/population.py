@@ -62,11 +62,10 @@ def contrasts(model: Hierarchy, variables: Variables) -> list[Quantity]:
     """Differences between a factor's levels and between populations, and how those differ."""
     every = quantities(model, variables)
     related: dict[Any, list[Quantity]] = {}
-    for factor in every:
-        if factor.family:
-            related.setdefault(
-                (factor.rule, factor.parameter, factor.family, factor.option), []
-            ).append(factor)
+    for each in every:
+        if each.family:
+            key = each.rule, each.parameter, each.family, each.option
+            related.setdefault(key, []).append(each)
     effects, cells = [], []
     for family in related.values():
         differences = [_minus(later, first) for first, later in _pairs(family)]
@@ -75,7 +74,7 @@ def contrasts(model: Hierarchy, variables: Variables) -> list[Quantity]:
         else:
             effects += _interactions(family)
             cells += differences
-    between = [_between(model, factor, "" if factor.family else "populations") for factor in every]
+    between = [_between(model, each, "" if each.family else "populations") for each in every]
     moderated = [
         _between(model, replace(effect, level=_difference_of(effect)), "interaction")
         for effect in effects
@@ -110,18 +109,10 @@ def tabulate(model: Hierarchy, found: Sequence[Quantity]) -> tuple[pd.DataFrame,
     """A row per quantity and population, and the rows' draws as draws × rows."""
     rows, columns = [], []
     for number, population in enumerate(model.populations):
-        for contrast in found:
-            if contrast.population in (None, number):
-                rows.append(
-                    (
-                        population,
-                        contrast.rule,
-                        contrast.parameter,
-                        contrast.level,
-                        contrast.baseline,
-                    )
-                )
-                columns.append(contrast.values[:, number if contrast.population is None else 0])
+        for each in found:
+            if each.population in (None, number):
+                rows.append((population, each.rule, each.parameter, each.level, each.baseline))
+                columns.append(each.values[:, number if each.population is None else 0])
     table = pd.DataFrame(rows, columns=[0, "rule", "parameter", "level", "baseline"], dtype="str")
     table = table.rename(columns={0: model.by}) if model.by else table.drop(columns=0)
     return table, np.column_stack(columns) if columns else np.empty((1, 0))
@@ -129,10 +120,8 @@ def tabulate(model: Hierarchy, found: Sequence[Quantity]) -> tuple[pd.DataFrame,
 
 def prefix_of(model: Hierarchy, column: str) -> str:
     """What stands before a column's value in a level. The game's own categories need nothing."""
-    own = any(
-        stimulus.name == column and stimulus.is_category
-        for stimulus in model.replay.decision.stimuli
-    )
+    stimuli = model.replay.decision.stimuli
+    own = any(stimulus.name == column and stimulus.is_category for stimulus in stimuli)
     return "" if own else f"{column}="
 
 
@@ -156,13 +145,13 @@ def _difference_of(effect: Quantity) -> str:
 
 def _interactions(family: list[Quantity]) -> Iterator[Quantity]:
     """The effect of all factors but the last, at one level of the last minus at another."""
-    values = {factor.cell: factor.values for factor in family}
+    values = {quantity.cell: quantity.values for quantity in family}
     levels = [list(dict.fromkeys(labels)) for labels in zip(*values, strict=True)]
     for pairs in product(*map(_pairs, levels)):
         corners = np.array([values[cell] for cell in product(*pairs)])
         signs = np.prod([*product((-1, 1), repeat=len(pairs))], axis=1)
         inner = [f"{later} minus {first}" for first, later in pairs[:-1]]
-        baseline, level = (_joined(family[0].option, *inner, factor) for factor in pairs[-1])
+        baseline, level = (_joined(family[0].option, *inner, label) for label in pairs[-1])
         difference = np.tensordot(signs, corners, 1)
         yield replace(
             family[0], level=level, baseline=baseline, values=difference, kind="interaction"
@@ -170,9 +159,9 @@ def _interactions(family: list[Quantity]) -> Iterator[Quantity]:
 
 
 def _between(model: Hierarchy, quantity: Quantity, kind: str) -> Iterator[Quantity]:
-    for first, later in (
-        _pairs(range(len(model.populations))) if quantity.population is None else ()
-    ):
+    if quantity.population is not None:
+        return
+    for first, later in _pairs(range(len(model.populations))):
         level, baseline = (
             _joined(quantity.level, f"{model.by}={model.populations[n]}") for n in (later, first)
         )
@@ -190,9 +179,8 @@ def _of_real(model: Hierarchy, key: str, variables: Variables) -> Iterator[Quant
     members = [sample.population == number for number in range(centre.shape[1])]
     own = predictor.own_level
     if own and not predictor.pooled:
-        centre = centre + np.stack(
-            [variables[own.effect][:, member].mean(1) for member in members], 1
-        )
+        effects = variables[own.effect]
+        centre = centre + np.stack([effects[:, member].mean(1) for member in members], 1)
     typical = centre + _shift(predictor, variables, {})
     middle = value(typical)
     if own and not predictor.pooled and len(centre) == 1:
@@ -265,8 +253,5 @@ def _settings(predictor: Predictor) -> Iterator[tuple[Any, tuple[str, ...], dict
     for family in families(predictor):
         for levels in product(*(factor.levels for factor in family)):
             setting = {name: value for level in levels for name, value in level.setting.items()}
-            yield (
-                tuple(factor.term for factor in family),
-                tuple(level.label for level in levels),
-                setting,
-            )
+            cell = tuple(level.label for level in levels)
+            yield tuple(factor.term for factor in family), cell, setting

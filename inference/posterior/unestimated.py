@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...agents.parameters import Real
 from ...agents.rule import Rule
 from ...environments.design.base import Timetable
 from ...environments.design.design import Design
-from ...environments.engine.dynamics import Intervention
+from ...environments.engine.dynamics import games_of
 from ...environments.engine.engine import Engine
 from ...runtime.errors import InputError
 from ..evidence.families import family_of
@@ -170,15 +170,11 @@ def _stepped(values: Values, step: Values) -> dict[str, float]:
 
 def _is_felt(found: Unestimated, stated: Values, holder: Any, design: Design) -> bool:
     """Whether the step changes the probabilities with which players choose in this design."""
-    changes = [each for each in design.dynamics if isinstance(each, Intervention) and each.game]
-    changes.sort(key=lambda change: (change.match, change.round))
-    for game in accumulate(
-        changes, lambda game, change: game.changed(**change.game), initial=design.game
-    ):
+    steps = [{}, found.step]
+    if len(found.step) > 1:
         # On a ridge the parameters undo each other, so one of them alone gives the scale.
-        steps = [{}, found.step, dict([next(iter(found.step.items()))])][
-            : 2 + (len(found.step) > 1)
-        ]
+        steps.append(dict(islice(found.step.items(), 1)))
+    for game in games_of(design):
         values = (_stepped({**found.values, **stated}, step) for step in steps)
         rules = (found.rule.with_values(**each) for each in values)
         first, *others = (_trial(design, game, holder, rule) for rule in rules)
@@ -196,8 +192,9 @@ def _trial(design: Design, game: Any, holder: Any, rule: Rule) -> Floats:
     """The probabilities of a decision's moves in a short run, with `rule` in the holder's place."""
     trial, name = copy.copy(design), rule.decision.name
     trial.game, trial.dynamics = game, ()
+    most = None
     if not isinstance(design.structure, Timetable):
-        trial.rounds = design.rounds[:MATCHES].clip(max=ROUNDS)
+        trial.rounds, most = design.rounds[:MATCHES].clip(max=ROUNDS), ROUNDS * MATCHES
     # Players whom only an intervention brings in are tried in everyone's place.
     held = any(holder in rules.values() for rules in design.rules.values())
     trial.rules = {
@@ -210,9 +207,7 @@ def _trial(design: Design, game: Any, holder: Any, rule: Rule) -> Floats:
     engine = Engine(trial, replicates=PLAYERS // design.structure.size + 1, seed=0)
     chances = [
         np.ravel(chances)
-        for played in islice(
-            engine, None if isinstance(design.structure, Timetable) else ROUNDS * MATCHES
-        )
+        for played in islice(engine, most)
         for decision, play in played.plays.items()
         if decision.name == name
         for _, chances in play.chances

@@ -11,7 +11,7 @@ from ...runtime.storage import versions
 from ...runtime.wording import per_cent
 from ...scenarios.recovery import CHOICE, Recovery
 from ...scenarios.refitting import sampler_settings
-from ...scenarios.scenario import Refit
+from ...scenarios.schema import Refit
 from ..page import Page, Plate, Table
 from ..style import AGENTS, MUTED, panels, styled
 from .power import power_finding, power_parts
