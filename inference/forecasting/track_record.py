@@ -68,11 +68,6 @@ class TrackRecord:
     def margin(self, statistic: str, interval: float = 0.9) -> float:
         return self.errors[statistic].margin(interval)
 
-    def widened(
-        self, statistic: str, mean: Any, low: Any, high: Any, interval: float = 0.9
-    ) -> tuple[Any, Any]:
-        return self.errors[statistic].widened(mean, low, high, interval)
-
 
 def model_digest(fit: "Fit") -> str:
     """Equal for fits of one model to the same moves, whatever their seeds."""

@@ -169,7 +169,7 @@ def test_the_command_resumes_and_leaves_a_track_record(log, fits, tmp_path, monk
     misses = forecasts.people - forecasts["mean"]
     assert record.mae["cooperation"] == pytest.approx(misses.abs().mean(), abs=1e-4)
     assert record.errors["cooperation"].sd == pytest.approx((misses**2).mean() ** 0.5, abs=0.01)
-    assert record.widened("cooperation", 0.5, 0.45, 0.55)[0] < 0.1
+    assert record.errors["cooperation"].widened(0.5, 0.45, 0.55, 0.9)[0] < 0.1
     assert (record.settings.R.min(), record.settings.R.max()) == (2, 4.5)
     with pytest.raises(InputError, match="another model"):
         open_track_record("told", fits["sloped"])
