@@ -97,8 +97,9 @@ def payoffs(
     )
     check_whole("copies", copies, 1)
     game, seats = conditions.game, seats_of(conditions.game)
-    if not 1 <= copies < seats:
-        raise InputError(f"{game.name} is for {seats} players. Give 1 to {seats - 1} copies.")
+    if copies >= seats:
+        cure = f"Give at most {seats - 1} copies." if seats > 2 else "Leave copies out."
+        raise InputError(f"{game.name} is for {seats} players. {cure}")
     rules = [as_player(side, game) for side in (first, second)]
     lineup = (np.arange(seats) >= copies).astype(np.intp)
     try:

@@ -149,13 +149,15 @@ def _ask_about_pie(log: pd.DataFrame, reading: Reading) -> None:
     amounts = [log[name].max() for name in AMOUNTS if name in log]
     amounts += [log.action[log.decision.isin(GRADED)].max()] if "decision" in log else []
     largest = pd.Series(amounts, dtype=float).max()
+    # Nothing is nothing of any pie.
+    if not largest > 0:
+        return
     if largest <= 25 or (largest < 40 and not reading.is_log):
         raise InputError(
             f"What pie are the offers a part of? None is above {largest:g}. Import with --pie, as "
             "in --pie 20, or give the log a `pie` column, or give --game ultimatum:pie=20."
         )
-    if largest > 0:
-        reading.notes.append("No pie is given, so the amounts are taken as per cent.")
+    reading.notes.append("No pie is given, so the amounts are taken as per cent.")
 
 
 def _ask_about_acceptance(log: pd.DataFrame, reading: Reading) -> None:

@@ -21,7 +21,7 @@ SCORE = "score pd.csv --rule tft"
 FIT = "fit pd.csv --rule moody --seed 1 --draws 20 --tune 20 --chains 2"
 ML = "fit players.csv --rule coin --method ml --seed 1 --starts 2 --bootstrap 5"
 NUTS = "fit players.csv --rule coin --sampler nuts --seed 1 --draws 20 --tune 20 --chains 1"
-CHECK = "check fit-ml --replicates 20 --seed 1"
+CHECK = "check fit --replicates 20 --seed 1"
 COMPARE = "compare coin moody --seed 1"
 FOLDS = f"{COMPARE} --leave-out participants --folds 2 --workers 1"
 LATER = f"{COMPARE} --leave-out rounds --workers 1"
@@ -90,7 +90,7 @@ OPTIONS = [
     f"import export.csv {NEW} | --options options.toml",
     *(f"explore --no-browser | {option}" for option in ("--game donation", "--rule wsls", "--network net.csv", "--seed 2")),
     "explore --no-browser --game ultimatum | --fit fit",
-    "explore --no-browser --fit coded-responders | --allow-code",
+    "explore --no-browser --fit coded | --allow-code",
 ]  # fmt: skip
 # These fit or refit, so `make validate` runs them.
 SLOW_OPTIONS = [
@@ -107,15 +107,15 @@ SLOW_OPTIONS = [
     *(f"{FOLDS} | {option}" for option in ("--folds 3", "--seed 2")),
     f"{LATER} | --later 0.5",
     "compare coded coded | --allow-code",
-    *(f"{CHECK} | {option}" for option in ("--seed 2", "--replicates 21", "--interval 0.8", "--scenario design.toml", "--other-role always-accept", "--players new", "--by match", "--where 'round > 2'")),
+    *(f"{CHECK} | {option}" for option in ("--seed 2", "--replicates 21", "--interval 0.8", "--scenario design.toml", "--other-role always-selfish", "--players new", "--by match", "--where 'round > 2'")),
     f"{CHECK} --scenario coded.toml | --allow-code",
     "check coin --replicates 20 --seed 1 | --log pd.csv",
     "check coin --replicates 20 --seed 1 --log pd.csv | --game dilemma:noise=0.3",
     *(f"{FORECAST} --workers 1 | {option}" for option in ("--leave-out session", "--folds 2", "--by session", "--replicates 21", "--interval 0.8", "--seed 2")),
     "forecast coin --replicates 20 --seed 1 --by arm | --log others.csv",
     "forecast coin --replicates 20 --seed 1 --by arm --log others.csv | --game dilemma:noise=0.3",
-    "forecast fit-ml --replicates 20 --seed 1 --by match --log strangers.csv --other-role logit | --other-role always-accept",
-    "forecast coded --replicates 20 --seed 1 --by match --log strangers.csv --other-role logit | --allow-code",
+    "forecast fit --replicates 20 --seed 1 --by match --log strangers.csv --other-role cox-proposer | --other-role always-selfish",
+    "forecast coded --replicates 20 --seed 1 --by match --log strangers.csv --other-role cox-proposer | --allow-code",
     *(f"{RECOVER} --workers 1 | {option}" for option in ("--seed 2", "--replicates 3", "--interval 0.8")),
     "recover coded-r.toml --workers 1 | --allow-code",
     "demo | --seed 2",
@@ -126,7 +126,7 @@ SLOW_OPTIONS = [
 IDLE = [
     *(f"evolve matrix.toml | {option}" for option in ("--workers 2", "--scheduler unused", "--replicates 5", "--log")),
     f"{CHECK} --scenario design.toml | --players new",
-    f"{CHECK} --scenario design.toml | --other-role always-accept",
+    f"{CHECK} --scenario design.toml | --other-role always-selfish",
     *(f"compare fit fit | {option}" for option in ("--folds 3", "--later 0.5", "--workers 2")),
     f"{ML} | --draws 30",
     f"{FIT} | --target-accept 0.9",
@@ -167,7 +167,7 @@ def inputs(bench):
         "e.toml": SCENARIO + varied + evolving,
         "code.toml": SCENARIO.replace("gtft", "mine.py:Mine") + evolving,
         "design.toml": 'rounds = 3\ngame = "ultimatum"\nstructure = "pairs:size=4"\n'
-        'players.rules = [{fit = "fit-ml"}, "logit"]',
+        'players.rules = [{fit = "fit"}, "cox-proposer"]',
         "matrix.toml": 'players.a.rules = "tft"\nplayers.b.rules = "alld"\n'
         'evolution = {process = "fixation", size = 9}',
         "r.toml": RECOVERY,
@@ -175,7 +175,7 @@ def inputs(bench):
             'players.rules = "coin"', 'players.rules = "mine.py:Mine"'
         ),
         "coded.toml": 'rounds = 3\ngame = "ultimatum"\nstructure = "pairs:size=4"\n'
-        'players.rules = [{fit = "coded"}, "logit"]',
+        'players.rules = [{fit = "coded"}, "cox-proposer"]',
         "old.csv": "",
         "roles.csv": "participant,group,seat,round,amount\na,1,1,1,4\nb,1,2,1,6\n",
         "sessions.csv": "session,room\n0,a\n1,b\n2,a\n3,b\n",
@@ -222,11 +222,7 @@ def inputs(bench):
     timed = pd.read_csv(folder / "log.csv").eval("onset = round * 9 + match * 900")
     timed = timed.assign(later=timed.onset + 1, duration=2, half=1 + (timed["round"] > 4))
     timed.to_csv(folder / "timed.csv", index=False)
-    coded = shutil.copytree(folder / "fit-ml", folder / "coded")
-    record = (coded / "fit.json").read_text()
-    (coded / "fit.json").write_text(record.replace('"name": "cox-proposer"', '"name": "m.py:CoxProposer"', 1))  # fmt: skip
-    (coded / "m.py").write_text("from mesa_reciprocity.agents.rules import CoxProposer")
-    coded = shutil.copytree(folder / "fit", folder / "coded-responders")
+    coded = shutil.copytree(folder / "fit", folder / "coded")
     record = (coded / "fit.json").read_text()
     (coded / "fit.json").write_text(record.replace('"name": "cox-responder"', '"name": "m.py:CoxResponder"', 1))  # fmt: skip
     (coded / "m.py").write_text("from mesa_reciprocity.agents.rules import CoxResponder")

@@ -34,11 +34,10 @@ in_firefox_too = pytest.mark.parametrize(
 def address(tmp_path_factory):
     """It opens with a fit of 16 simulated responders, who saw offers of 5, 15 and 25."""
     folder = tmp_path_factory.mktemp("explorer") / "pilot"
-    log = run(
-        Design("ultimatum:offers=5|15|25", "pairs:size=16", "cox-responder", rounds=6), seed=1
-    )
+    rule = "cox-responder:alpha=0.1,reference=15"
+    log = run(Design("ultimatum:offers=5|15|25", "pairs:size=16", rule, rounds=6), seed=1)
     options = {"method": "ml", "starts": 1, "bootstrap": 0, "seed": 1, "progress": False}
-    fit(log.log, "cox-responder", **options).save(folder, report=False)
+    fit(log.log, "cox-responder:lapse=0", **options).save(folder, report=False)
     command = [COMMAND, "explore", "--fit", folder, "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
