@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...agents.assignment import Indices
-from ...agents.decisions import CONTRIBUTE, PUNISH, Decision, Fields
+from ...agents.decisions import CONTRIBUTE, PUNISH, REWARD, Decision, Fields
 from ...agents.ops import Value, at_most, entries
 from ...agents.parameters import Column, Option, Real
 from ...runtime.errors import InputError, unknown
@@ -276,6 +276,8 @@ class PublicGoods(CooperationGame):
     def statistics(self, play: Play) -> dict[str, Callable[[], Value]]:
         if play.decision.name == CONTRIBUTE.name:
             return {"contribution": lambda: play.own, "efficiency": lambda: self._efficiency(play)}
+        if play.decision.name == REWARD.name:
+            return {"reward": lambda: play.own}
         if play.decision.name != PUNISH.name:
             return super().statistics(play)
 

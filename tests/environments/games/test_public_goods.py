@@ -111,6 +111,8 @@ def test_payoffs_efficiency_and_default_rules_are_as_written_out(flags, structur
             )
         rewards += sum(got["reward"].values())
     assert rewards > 0
+    points = result.log.query("decision == 'reward'").action.mean()
+    assert overall(result, "reward") == pytest.approx(points)
     assert overall(result, "efficiency") == pytest.approx(fmean(earnings) / (12 * 2.2))
 
 
