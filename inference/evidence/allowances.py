@@ -69,9 +69,10 @@ class Allowances:
             if kind in self._covered
         }
         unshown = {
-            kind: UNSHOWN
-            for name, kind in self._kinds.items()
-            if kind and np.isnan(start[name]) and not np.isnan(features[name])
+            each.kind: UNSHOWN
+            for each in self.evidence.family.features
+            if each.kind and np.isnan(start[each.name]) and not np.isnan(features[each.name])
+            if not (each.absent_with and self._only(*each.absent_with))
         }
         error, kinds = self.change(statistic, start, features)
         return Allowance(error, unshown | dict(kinds))
@@ -95,7 +96,15 @@ class Allowances:
             if error is None:
                 kinds[kind] = UNKNOWN
             errors.append(error or 0.0)
+        # What only one design has, such as a point's price, may lie beyond the studies too.
+        for own, other in ((first, second), (second, first)):
+            alone = [name for name in self._kinds if np.isnan(other[name])]
+            unseen = {name: own[name] for name in alone if not self._spans(name, own[name])}
+            errors.append(self.evidence.error_outside(statistic, unseen, second))
         return Allowance(float(np.linalg.norm(errors)), kinds)
+
+    def _only(self, name: str, value: float) -> bool:
+        return self._logged is not None and bool((self._logged[name] == value).all())
 
     def _nearest(self, name: str, value: float) -> float:
         assert self._logged is not None

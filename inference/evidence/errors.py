@@ -107,6 +107,12 @@ class Evidence:
         ]
         return float(np.linalg.norm([*errors, max(far)])) * self._scale(statistic, second)
 
+    def error_outside(self, statistic: str, some: Features, design: Features) -> float:
+        """What these features of a design add by lying beyond the studies."""
+        if statistic not in self._errors:
+            return 0.0
+        return self._far(statistic, some) * self._scale(statistic, design)
+
     def cost_of_ignoring(
         self,
         statistic: str,

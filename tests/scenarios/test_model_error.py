@@ -116,3 +116,17 @@ def test_theory_is_taken_as_given():
     change = rows(result.contrasts).iloc[0]
     assert "model_error" not in result.summary and not result.untested
     assert change.high == pytest.approx(1.645 * np.sqrt(0.5 / 200), abs=0.02)
+
+
+def test_adding_punishment_unlike_any_studied_widens_the_contrast():
+    keys = {"game": "public-goods:r=1.6,endowment=20", "structure": "groups:size=8", "rounds": 5}
+    result = played("lab-people", vary={"game.punishment": [0, 3, 60]}, replicates=20, **keys)
+    usual, harsh = rows(result.contrasts, "contribution").model_error
+    assert harsh > usual + 5
+
+
+def test_a_log_of_strangers_does_not_hide_how_long_partners_stay():
+    log = run(Design(GAME, "well-mixed:size=20", "coin", rounds=10), seed=0).log
+    result = played(fit(log, "coin:lapse=0", **ML), replicates=20)
+    assert not result.untested
+    assert rows(result.summary).model_error.item() >= recorded("strangers", "ignored")[0] - 0.002

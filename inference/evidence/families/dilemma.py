@@ -119,6 +119,7 @@ def _end_known(design: Fields) -> Value:
     return np.where(_strangers(design), np.nan, design.end_known)
 
 
+_STRANGERS = ("strangers", 1.0)
 _FUTURE = ("meet_again", "meetings_left", "continuation", "delta", "rounds_left")
 
 FAMILY = Family(
@@ -140,8 +141,14 @@ FAMILY = Family(
             "the loss from being cheated, (P − S)/(R − P)",
         ),
         Feature("strangers", "strangers", _strangers, "whether partners change every round"),
-        Feature("together", "horizon", _rounds_together, "the rounds expected with one partner"),
-        Feature("end_known", "horizon", _end_known, "whether the end is known"),
+        Feature(
+            "together",
+            "horizon",
+            _rounds_together,
+            "the rounds expected with one partner",
+            _STRANGERS,
+        ),
+        Feature("end_known", "horizon", _end_known, "whether the end is known", _STRANGERS),
         Feature(
             "coplayers",
             "degree",

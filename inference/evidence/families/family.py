@@ -60,13 +60,15 @@ class Feature:
     `measure` gets the situation of the first decision in a match's first round, with four more
     fields: `matches`, their mean number of `rounds`, a player's partners in a round (`degree`), and
     whether links change (`rewires`). Designs that differ in it differ by that `kind` of change.
-    Without a kind, it only says what the studies cover.
+    Without a kind, it only says what the studies cover. `absent_with` names another feature, and
+    its value in the designs to which this one does not apply.
     """
 
     name: str
     kind: str | None
     measure: Callable[[Fields], Value]
     words: str
+    absent_with: tuple[str, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

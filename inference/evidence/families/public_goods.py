@@ -125,7 +125,7 @@ def _setting(name: str) -> Callable[[Fields], Any]:
 
 
 def _sanction(name: str, giver: str) -> tuple[Feature, ...]:
-    kind = f"terms of {name}"
+    kind, without = f"terms of {name}", (name, 0.0)
     return (
         Feature(name, name, lambda design: design[name] > 0, f"whether there is {name}"),
         Feature(
@@ -133,18 +133,21 @@ def _sanction(name: str, giver: str) -> tuple[Feature, ...]:
             kind,
             _where(name, lambda design: design[name] / np.maximum(design[f"{name}_cost"], 0.01)),
             f"the effect of a point of {name}, over its cost,",
+            without,
         ),
         Feature(
             f"{name}_cost",
             kind,
             _where(name, _share(f"{name}_cost")),
             f"the cost of a point of {name}, as a share of the endowment,",
+            without,
         ),
         Feature(
             f"{giver}_shown",
             kind,
             _where(name, _setting(f"{giver}_shown")),
             f"whether a {giver} is seen",
+            without,
         ),
     )
 
