@@ -75,7 +75,9 @@ class _Experience:
             self.stages = (self.stages - set(fit.log["decision"])) | set(own)
 
     def stage_changes(self, game: Game, words: str) -> Iterator[str]:
-        # Against a script, the other role's stage is there but nobody plays it.
+        # An ultimatum's offers come from somewhere, and a borrowed rule responds to the stages.
+        if self.fit.settings.get("borrowed") or isinstance(game, Ultimatum):
+            return
         if game.has_partners and self.fit.game.has_partners:
             here = {str(decision) for decision in game.decisions}
             for stage in sorted(here - self.stages):

@@ -12,6 +12,7 @@ from ..agents.rules.lab_people import LabPeople
 from ..environments.engine.dynamics import games_of
 from ..inference.evidence import evidence_for
 from ..inference.evidence.allowances import UNKNOWN, UNSHOWN, Allowance, Allowances
+from ..inference.evidence.families import family_of
 from ..inference.evidence.features import change_sizes
 from .cautions import fitted_players, people_of
 from .conditions import Condition
@@ -188,7 +189,7 @@ class ModelError:
             from ..inference.posterior.coverage import populations_in_use
 
             rows = np.any([rows for _, rows in populations_in_use(source)], axis=0)
-            alike = getattr(evidence_for(source.fit.game), "family", None) is evidence.family
+            alike = family_of(source.fit.game, source.fit.decision) is evidence.family
             self._allowances[key] = (
                 Allowances.of_fit(evidence, source, rows, tested) if alike else None
             )

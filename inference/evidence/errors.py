@@ -165,12 +165,14 @@ class Evidence:
         return float(features[feature]) if feature else 1.0
 
 
-def evidence_for(game: GameSpec) -> Evidence | None:
+def evidence_for(game: GameSpec, decision: str | None = None) -> Evidence | None:
     """What public studies have shown about forecasts in this game, or None if there are none.
 
     Parameters
     ----------
     game : str, dict or Game
+    decision : str, optional
+        A later decision that is of interest by itself, such as `accept`.
 
     Returns
     -------
@@ -180,7 +182,7 @@ def evidence_for(game: GameSpec) -> Evidence | None:
     --------
     >>> evidence_for("dilemma").record
     """
-    family = family_of(game if isinstance(game, Game) else make_game(game))
+    family = family_of(game if isinstance(game, Game) else make_game(game), decision)
     return Evidence(shipped()[family.name]) if family and family.name in shipped() else None
 
 

@@ -31,8 +31,10 @@ class PublicRecord:
     @classmethod
     def of(cls, source: Any, replay: Replay) -> "PublicRecord | None":
         """None unless there are studies of the game, and a fit is of a game like it."""
-        found = evidence_for(replay.game)
-        if found and (isinstance(source, LabPeople) or family_of(source.game) is found.family):
+        found = evidence_for(replay.game, replay.decision.name)
+        if found and (
+            isinstance(source, LabPeople) or family_of(source.game, source.decision) is found.family
+        ):
             return cls(source, found, replay)
         return None
 

@@ -98,14 +98,15 @@ def test_lab_people_err_as_their_forecasts_did_and_more_outside_the_studies():
 
 def test_where_nothing_speaks_for_people_the_report_says_so_first(coin):
     bots = {"people": {"rules": coin}, "bots": {"rules": "allc", "count": 2}}
-    offers = "ultimatum:offers=20|40"
-    responders = fit(logged(offers), "coin:lapse=0", **ML)
+    giving = {"game": "public-goods:r=1.6", "structure": "groups:size=20"}
+    log = run(Design(*giving.values(), "coin", rounds=5), seed=0).log
+    givers = fit(log, "coin:lapse=0", game=giving["game"], **ML)
     unpaid = fit(logged().drop(columns="payoff"), "coin:lapse=0", **ML)
     for result, words in (
         (played(None, players=bots, replicates=20), "among programmed players"),
         (played(coin, vary={"matches": [1, 2]}, replicates=20), "when matches changes"),
         (played(unpaid, replicates=20), "this scenario's payoffs"),
-        (played(responders, game=offers, replicates=20), "in the game ultimatum"),
+        (played(givers, **giving, replicates=20), "in the game public-goods"),
     ):
         finding = page(result).finding
         assert finding.startswith(ABOUT_RULES) and words in finding and words in repr(result)
@@ -130,3 +131,11 @@ def test_a_log_of_strangers_does_not_hide_how_long_partners_stay():
     result = played(fit(log, "coin:lapse=0", **ML), replicates=20)
     assert not result.untested
     assert rows(result.summary).model_error.item() >= recorded("strangers", "ignored")[0] - 0.002
+
+
+def test_responders_fitted_without_proposers_have_the_studies_of_responders():
+    offers = "ultimatum:offers=20|40"
+    responders = fit(logged(offers), "coin:lapse=0", **ML)
+    result = played([responders, "lab-people"], game="ultimatum:offers=free", replicates=20)
+    assert not result.untested and result.summary.model_error.notna().all()
+    assert "never saw" not in " ".join(result.notes)

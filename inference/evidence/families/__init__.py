@@ -1,5 +1,6 @@
 """The families of games that have default rules."""
 
+from ....agents.decisions import Decision
 from ....environments.games import Game
 from . import dilemma, public_goods, trust, ultimatum
 from .family import Family
@@ -9,9 +10,10 @@ FAMILIES = {
 }
 
 
-def family_of(game: Game) -> Family | None:
-    """The first family that takes this kind of game, and has a rule for its first decision."""
+def family_of(game: Game, decision: Decision | str | None = None) -> Family | None:
+    """The first family that takes this kind of game, with a rule for its first decision or this."""
+    names = {game.decisions[0].name, str(decision)}
     for family in FAMILIES.values():
-        if isinstance(game, family.games) and game.decisions[0].name in family.rules:
+        if isinstance(game, family.games) and names & family.rules.keys():
             return family
     return None
