@@ -8,13 +8,14 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from ...agents.assignment import Indices, RuleSource
-from ...agents.decisions import PROPOSE, Decision, find_decision
+from ...agents.decisions import COOPERATE, PROPOSE, Decision, find_decision
 from ...agents.parameters import Column
 from ...agents.rule import Chooser
 from ...agents.rules.lab_people import LabPeople
 from ...agents.rules.registry import as_source, make_rule
 from ...runtime.errors import InputError, ResultWarning, check_whole
 from ..games import Game, GameSpec, make_game
+from ..games.public_goods import PublicGoods
 from ..limits import MAX_ROUNDS
 from .base import Timetable
 from .structures import StructureSpec, make_structure
@@ -128,6 +129,7 @@ class Design:
                 raise InputError(
                     f"Nobody holds a rule for '{decision}', so {self.game.name} cannot be played. "
                     "Give some players one"
+                    + (", such as lab-people" if make_rule(LabPeople.name).serves(decision) else "")
                     + (", or give the game `offers`." if decision == PROPOSE else ".")
                 )
 
@@ -274,6 +276,8 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
         held |= {decision: source for decision in decisions if decision not in held}
     if not held:
         raise InputError("A group of players has no rules. Give it at least one.")
+    if isinstance(game, PublicGoods) and isinstance(held.get(COOPERATE), LabPeople):
+        raise InputError("lab-people contribute tokens. Give the game an endowment, such as 20.")
     return held
 
 

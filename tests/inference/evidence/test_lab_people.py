@@ -137,6 +137,7 @@ def test_it_stands_in_a_mesa_model_and_in_the_explorer():
         ("dilemma", "lab-people:without=li2022|lattice", "no estimates without"),
         ("dilemma", "lab-people:lapse=0.1", "without"),
         ("dilemma:R=1,P=2", "lab-people", "R is above P"),
+        ("public-goods", "lab-people", "Give the game an endowment"),
         ("stochastic", "lab-people", "of stochastic, in reciprocator"),
     ],
 )
