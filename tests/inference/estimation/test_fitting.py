@@ -51,10 +51,12 @@ def exact_posterior(heads):
     chance, normal = expit(mean + sd * z), softmax(stats.norm.logpdf(z))
     each = [chance**n * (1 - chance) ** (TOSSES - n) * normal for n in heads]
     weights = stats.norm.pdf(mean[..., 0], 0, 1.5) * stats.halfnorm.pdf(sd[:, 0])
-    weights = weights * np.prod([it.sum(axis=-1) for it in each], axis=0)
+    weights = weights * np.prod([person.sum(axis=-1) for person in each], axis=0)
     first = (each[0] * chance).sum(axis=-1) / each[0].sum(axis=-1)
     spread = np.sqrt(chance**2 @ normal - (chance @ normal) ** 2)
-    return [(it * weights).sum() / weights.sum() for it in (expit(mean[..., 0]), spread, first)]
+    return [
+        (value * weights).sum() / weights.sum() for value in (expit(mean[..., 0]), spread, first)
+    ]
 
 
 def test_the_posterior_is_exact_and_a_second_log_compiles_nothing():

@@ -87,18 +87,18 @@ def test_a_saved_fit_has_the_same_draws_and_serves_arviz(mixture, tmp_path, monk
 def test_one_seed_gives_one_result_on_any_number_of_cores(responders, monkeypatch):
     monkeypatch.setattr(compiled, "COST_PER_THREAD", 1)
     short = {"draws": 10, "tune": 20} | QUIET
-    one, three = (fit(responders, "norm-learning", cores=it, **short) for it in (1, 3))
+    one, three = (fit(responders, "norm-learning", cores=cores, **short) for cores in (1, 3))
     assert one.posterior.equals(three.posterior)
 
 
 def test_people_about_whom_the_chains_disagree_are_named(mixture):
-    drawn = {name: it.copy() for name, it in mixture._groups["posterior"].items()}
+    drawn = {name: values.copy() for name, values in mixture._groups["posterior"].items()}
     drawn["norm-learning.rate.effect[1|participant]"][0, :, 2] += 5
     found, problems = Convergence(mixture._model, drawn).verdict(mixture.settings, sweeps=900)
     session, participant = mixture.people.iloc[2]
     assert [session, participant] in found["doubted_participants"]
     assert [session, participant] not in mixture.diagnostics["doubted_participants"]
-    assert any(f" {participant} (session {session})" in it for it in problems)
+    assert any(f" {participant} (session {session})" in text for text in problems)
 
 
 class Unusual(Rule):

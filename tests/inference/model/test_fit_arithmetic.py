@@ -64,12 +64,12 @@ def plain(log, draw):
         for offer, weight in zip(offers, envy, strict=True):
             accept.append(expit(0.1 * (offer - weight * max(norm - offer, 0))))
             norm += rate * (offer - norm)
-        chances = [accept, *(offers >= it for it in MINIMA), np.ones(len(rows))]
+        chances = [accept, *(offers >= minimum for minimum in MINIMA), np.ones(len(rows))]
         chances.append(expit(1e4 * expit(linear("logit.sensitivity")) * offers))
         lapse = expit(own["lapse.intercept"].item())
         chances = lapse / 2 + (1 - lapse) * np.array(chances, dtype=float)
         age = (ages[person] - ages.mean()) / ages.std(ddof=0)
-        shifts = [0, *(own[f"share[{it}].slopes"].item() * age for it in RULES[1:])]
+        shifts = [0, *(own[f"share[{rule}].slopes"].item() * age for rule in RULES[1:])]
         first, second, *rest = softmax(np.log(own["share"].values) + shifts)
         weights = np.array([first, *second * own["minimum-offer.minimum.share"].values, *rest])
         action = rows["action"].to_numpy()
@@ -93,14 +93,16 @@ def test_memberships_and_predictions_follow_bayes_rule(log, mixture):
     people = list(plain(log, draw_of(mixture, 2)))
     members = [softmax(np.log(weights * chances.prod(axis=1))) for weights, chances in people]
     second = mixture.draws("minimum-offer", "membership")[2]
-    np.testing.assert_allclose(second, [it[1:12].sum() for it in members], atol=1e-6)
-    observed = np.concatenate([it @ each for it, (_, each) in zip(members, people, strict=True)])
+    np.testing.assert_allclose(second, [member[1:12].sum() for member in members], atol=1e-6)
+    observed = np.concatenate(
+        [member @ each for member, (_, each) in zip(members, people, strict=True)]
+    )
     np.testing.assert_allclose(mixture.predict().observed[2, mixture.scored], observed, atol=1e-6)
 
 
 def test_a_persons_parameters_are_weighted_by_membership(mixture):
     rows = mixture.participants.query("rule == 'logit' and parameter == 'sensitivity'")
-    values, weights = (mixture.draws("logit", it) for it in ("sensitivity", "membership"))
+    values, weights = (mixture.draws("logit", name) for name in ("sensitivity", "membership"))
     np.testing.assert_allclose(rows["mean"], np.average(values, axis=0, weights=weights))
     assert not np.allclose(rows["mean"], values.mean(axis=0))
 
@@ -161,7 +163,7 @@ def test_a_new_participant_is_integrated_over_the_population():
 def test_contrasts_are_on_the_parameters_own_scale(mixture):
     drawn = mixture.posterior["posterior"].sel(population="y")
     centre, slope = (
-        drawn[f"{RULES[0]}.envy.{it}"].values.ravel() for it in ("intercept", "slopes")
+        drawn[f"{RULES[0]}.envy.{part}"].values.ravel() for part in ("intercept", "slopes")
     )
     difference = 1e4 * (expit(centre + slope / 2) - expit(centre - slope / 2))
     row = mixture.contrasts.query("site == 'y' and level == 'kind=b' and baseline == 'kind=a'")
@@ -174,7 +176,7 @@ def test_a_correlation_is_computed_within_each_draw(log):
     scores = log.groupby("participant")["age"].first()
     ordered = scores[result.people["participant"]]
     expected = [
-        stats.pearsonr(it, ordered).statistic for it in result.draws("logit", "sensitivity")
+        stats.pearsonr(values, ordered).statistic for values in result.draws("logit", "sensitivity")
     ]
     np.testing.assert_allclose(result.correlate("sensitivity", scores), expected)
 

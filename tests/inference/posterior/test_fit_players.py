@@ -62,7 +62,7 @@ def test_new_players_of_a_replicate_come_from_one_draw_of_the_population(log):
     [assignment] = assign(result, 500, [3, 11])
     for values, draw in zip(assignment.values["reference"].reshape(2, -1), (3, 11), strict=True):
         mean, sd = (
-            one(result, f"reference.{it}", draw) for it in ("intercept", "sd[1|participant]")
+            one(result, f"reference.{part}", draw) for part in ("intercept", "sd[1|participant]")
         )
         assert stats.kstest(logit(values / 100), stats.norm(mean, sd).cdf).pvalue > 1e-3
     np.testing.assert_allclose(assignment.values["lapse"][500:], one(result, "lapse", 11).item())
@@ -112,8 +112,8 @@ def test_a_mixture_supplies_rules_and_discrete_values_in_its_shares(log):
     result = drawn(log, ["minimum-offer", "always-accept"], by="diagnosis")
     assignments = assign(result.players(given={"diagnosis": "patient"}), 20_000, [4])
     share, minima = (
-        one(result, it, 4).sel(population="patient")
-        for it in ("share", "minimum-offer.minimum.share")
+        one(result, name, 4).sel(population="patient")
+        for name in ("share", "minimum-offer.minimum.share")
     )
     assert len(assignments[0].seats) / 20_000 == pytest.approx(share[0].item(), abs=0.012)
     counts = np.bincount(assignments[0].values["minimum"].astype(int) // 5, minlength=11)
@@ -187,11 +187,14 @@ assert not {"pymc", "pytensor", "nutpie"} & sys.modules.keys()
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda it: it.update(format=4), "has format 4"),
-        (lambda it: it.pop("settings"), "is damaged"),
-        (lambda it: it["settings"].update(rules=["mine.py:Mine"]), "--allow-code"),
-        (lambda it: it["settings"].update(formulas=["alpha ~ open(cue)"]), "Unknown function"),
-        (lambda it: it["priors"].pop("alpha"), "have changed since"),
+        (lambda saved: saved.update(format=4), "has format 4"),
+        (lambda saved: saved.pop("settings"), "is damaged"),
+        (lambda saved: saved["settings"].update(rules=["mine.py:Mine"]), "--allow-code"),
+        (
+            lambda saved: saved["settings"].update(formulas=["alpha ~ open(cue)"]),
+            "Unknown function",
+        ),
+        (lambda saved: saved["priors"].pop("alpha"), "have changed since"),
     ],
 )
 def test_a_fit_that_cannot_be_trusted_is_not_opened(varied, tmp_path, change, message):

@@ -30,7 +30,7 @@ def known(log, formula, values, rules=COIN, draws=10, **options):
     """A fit whose draws hold these values, by the end of each variable's name."""
     prior = fit(log, rules, formulas=formula, prior_only=True, draws=draws, seed=1, **options)
     for name, drawn in prior._groups["posterior"].items():
-        for end in (it for it in values if name.endswith(it)):
+        for end in (end for end in values if name.endswith(end)):
             drawn[:] = np.reshape(values[end], (-1,) + (1,) * (drawn.ndim - 2))
     return Fit(prior._model, prior.log, None, prior.settings | {"prior_only": False}, prior._groups)
 
@@ -39,8 +39,10 @@ def at_levels(rows, centre, sd):
     """Intercepts on the grid: the log density of the rows, with each level integrated out."""
     chance = expit(np.add.outer(centre, sd * GRID))
     return sum(
-        logsumexp(np.log(chance) * it.sum() + np.log1p(-chance) * (1 - it).sum() + LOG_WEIGHTS, -1)
-        for _, it in rows.groupby("cond")["action"]
+        logsumexp(
+            np.log(chance) * moves.sum() + np.log1p(-chance) * (1 - moves).sum() + LOG_WEIGHTS, -1
+        )
+        for _, moves in rows.groupby("cond")["action"]
     )
 
 
@@ -67,7 +69,7 @@ def test_the_population_may_differ_from_draw_to_draw():
     result = known(log, "chance ~ (1 | participant:cond)", values, draws=40)
     found = result.held_out_log_likelihood("round > 0", new_participants=True)
     right = [
-        logsumexp([nested(rows, *it) for it in zip(intercept, own, sd, strict=True)], b=1 / 40)
+        logsumexp([nested(rows, *draw) for draw in zip(intercept, own, sd, strict=True)], b=1 / 40)
         for _, rows in log.groupby("participant")
     ]
     assert found["log_likelihood"].tolist() == pytest.approx(right, abs=0.1)
@@ -81,9 +83,9 @@ def test_a_personal_slope_is_integrated_out_under_each_rule_of_a_mixture():
     found = result.held_out_log_likelihood("round > 0", new_participants=True)
     for person, rows in log.groupby("participant"):
         logs = LOG_WEIGHTS[:, None] + LOG_WEIGHTS
-        for cond, it in rows.groupby("cond")["action"]:
+        for cond, moves in rows.groupby("cond")["action"]:
             chance = expit(0.2 + 1.5 * GRID[:, None] + (0.4 + 1.5 * GRID) * (cond - 0.5))
-            logs = logs + np.log(chance) * it.sum() + np.log1p(-chance) * (1 - it).sum()
+            logs = logs + np.log(chance) * moves.sum() + np.log1p(-chance) * (1 - moves).sum()
         right = np.logaddexp(logsumexp(logs), 0 if person == 3 else -np.inf) + np.log(0.5)
         assert found["log_likelihood"][person] == pytest.approx(right, abs=0.1)
 
@@ -93,7 +95,7 @@ def test_levels_that_come_only_in_later_rounds_are_integrated_out():
     values = {"intercept": 0.2, "effect[1|participant]": -0.3, "sd[1|participant:cond]": 1.5}
     early = known(log, "chance ~ (1 | participant:cond)", values, score_where="cond < 2")
     found = early.held_out_log_likelihood("cond >= 2", new_participants=False)
-    right = [at_levels(it, -0.1, 1.5) for _, it in log[log["cond"] >= 2].groupby("participant")]
+    right = [at_levels(own, -0.1, 1.5) for _, own in log[log["cond"] >= 2].groupby("participant")]
     assert found["log_likelihood"].tolist() == pytest.approx(right, abs=0.1)
 
 
