@@ -1,6 +1,7 @@
 """The errors of bad input and of a failing computer, and the warning that qualifies a result."""
 
 import os
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -20,6 +21,12 @@ class MachineError(RuntimeError):
 
 class ResultWarning(UserWarning):
     """The work went on, but the result needs a second look."""
+
+
+def warn_of(doubts: Iterable[str]) -> None:
+    """Issue each as a `ResultWarning`, from the line that asked for the result."""
+    for text in doubts:
+        warnings.warn(text, ResultWarning, stacklevel=3)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Running a scenario's `[evolution]`: on a matrix of payoffs, or among agents."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +11,7 @@ from tqdm import tqdm
 from ..agents.rule import Chooser
 from ..environments.evolution import Evolution, Fixation, fixation, memory_one_grid, replicator
 from ..environments.evolution.results import Evolutions
-from ..runtime.errors import InputError, ResultWarning, check_known
+from ..runtime.errors import InputError, check_known, warn_of
 from ..runtime.result import Result
 from .batches import noting
 from .conditions import Condition, blaming
@@ -71,8 +70,7 @@ def evolve(
             raise InputError(f"The process {min(processes)} runs no agents. Leave {key} out.")
 
     check_known("keyword", sweep, signature(simulate).parameters, "of evolve")
-    for note in notes:
-        warnings.warn(note, ResultWarning, stacklevel=2)
+    warn_of(notes)
 
     calls, results = [], []
     for condition in conditions:

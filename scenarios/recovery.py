@@ -1,6 +1,5 @@
 """Recovery studies: would a planned experiment find the parameters and rules that made it?"""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -13,7 +12,13 @@ import pandas as pd
 from ..agents.decisions import Decision, find_decision
 from ..agents.rule import Chooser, Rule
 from ..environments.limits import MAX_LOG_ROWS
-from ..runtime.errors import InputError, ResultWarning, check_interval, check_known, unknown
+from ..runtime.errors import (
+    InputError,
+    check_interval,
+    check_known,
+    unknown,
+    warn_of,
+)
 from ..runtime.pool import Checkpoint, map_parts
 from ..runtime.result import Result
 from .batches import noting, rehearse
@@ -148,8 +153,7 @@ def recover(
     if replicates < REPLICATES:
         notes.append(f"With {replicates} experiments a condition, these figures are rough.")
     doubts = list(dict.fromkeys([*doubts, *_doubts(estimates, fits)]))
-    for text in doubts:
-        warnings.warn(text, ResultWarning, stacklevel=2)
+    warn_of(doubts)
     scenario = scenario.changed(seed=checkpoint.seed)
     tables = parameters, confusion, estimates.drop(columns="reachable"), fits
     sizes = sizes_table(effects, keys)

@@ -1,8 +1,7 @@
 """Do a fit's agents behave like the people? One step ahead, and running free."""
 
 import secrets
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from ...environments.design.design import Design
 from ...environments.design.words import describe_design, describe_log
 from ...environments.games import GameSpec
 from ...environments.logs.replay import Replay
-from ...runtime.errors import InputError, ResultWarning, check_interval, unknown
+from ...runtime.errors import InputError, check_interval, unknown, warn_of
 from ...runtime.result import Result
 from ...runtime.storage import versions
 from ..estimation.results import Fit, load_fit
@@ -132,7 +131,8 @@ def check(
     by = by or fit.settings["by"]
     seed = secrets.randbits(32) if seed is None else seed
     *streams, pairing = np.random.SeedSequence(seed).spawn(3)
-    replay, scored, draw = fit.replay, fit.scored, partial(predicted_moves, fit)
+    replay, scored = fit.replay, fit.scored
+    draw: Callable[..., Any] = partial(predicted_moves, fit)
     doubts: list[str] = []
     notes: list[str] = []
     table = None if log is None else open_log(log, game or fit.experiment.stated)
@@ -197,8 +197,7 @@ def check(
     statistics = _joined({mode: table for mode, (table, _) in found.items()}, by)
     tests = _joined({mode: table for mode, (_, table) in found.items()}, by)
     tests["misfit"] = tests.p < LEVEL
-    for text in doubts:
-        warnings.warn(text, ResultWarning, stacklevel=2)
+    warn_of(doubts)
     words = describe_log(replay)
     words += f" The agents played a scenario. {describe_design(design)}" if design else ""
     return Check(statistics, tests, settings, notes, doubts, fit.decision, words)

@@ -13,6 +13,7 @@ from ...environments.engine.engine import Engine
 from ...environments.engine.running import run
 from ...environments.logs.replay import Replay
 from ..checks.design import Restaging
+from ..checks.moves import batches
 from ..checks.pairing import ORIGIN, names_nobody, paired_at_random
 from ..evidence.families.family import Family, Sample, Target
 from ..evidence.features import design_features, log_features
@@ -85,9 +86,7 @@ def _played(
     design = Restaging(replay, lambda _: people, others, [COUNTED]).design
     links = len(replay.partners) / replay.log.groupby(["match", "round"]).ngroups
     sums, counts = np.zeros((2, *like.shape, len(keys)))
-    for batch in np.array_split(
-        range(len(keys)), min(links * len(keys) // BATCH_LINKS + 1, len(keys))
-    ):
+    for batch in batches(len(keys), links, BATCH_LINKS):
         engine = Engine(
             design, replicates=len(batch), seed=int(rng.integers(2**32)), draw_keys=keys[batch]
         )

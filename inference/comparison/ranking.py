@@ -1,6 +1,5 @@
 """Ranking fits of the same data by how well they predict what they have not seen."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from ...environments.design.words import describe_log
-from ...runtime.errors import InputError, ResultWarning, check_interval, check_known
+from ...runtime.errors import InputError, check_interval, check_known, warn_of
 from ...runtime.pool import Checkpoint
 from ...runtime.result import Result
 from ...runtime.storage import versions
@@ -192,8 +191,7 @@ def compare(
     table = pd.concat(ranked, ignore_index=True)
     doubts, notes = about_pareto_k(table)
     doubts = [*warnings_about(named, scores), *doubts, *found.warnings]
-    for text in doubts:
-        warnings.warn(text, ResultWarning, stacklevel=2)
+    warn_of(doubts)
     notes += found.notes
     return Comparison(
         table,

@@ -1,7 +1,6 @@
 """Would a fit have foretold a condition that it never saw?"""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 
 from ...agents.rules.lab_people import names_lab_people
 from ...environments.games import GameSpec
-from ...runtime.errors import ResultWarning
+from ...runtime.errors import warn_of
 from ...runtime.pool import Checkpoint, map_parts
 from ...runtime.result import Result
 from ...runtime.storage import versions
@@ -178,8 +177,7 @@ def forecast(
     outer = [result for part, result in done.items() if not part.inner]
     notes = list(dict.fromkeys([*plan.notes, *_notes(outer, plan)]))
     doubts = [*plan.doubts, *_chance_only(forecasts), *_doubts(done)]
-    for text in doubts:
-        warnings.warn(text, ResultWarning, stacklevel=2)
+    warn_of(doubts)
     written = {"format": track_record.FORMAT, "by": column, "fits": records}
     sources = [*(fits.values() if isinstance(fits, Mapping) else listed(fits)), log]
     inputs = [

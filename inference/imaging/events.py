@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...environments.design.words import describe_log
-from ...runtime.errors import InputError, ResultWarning, check_known
+from ...runtime.errors import InputError, check_known, warn_of
 from ...runtime.result import Result
 from ...runtime.storage import versions, write_table
 from ..estimation.results import Fit, load_fit
@@ -248,8 +247,7 @@ def bids_events(
         "wide": wide,
         "versions": versions("pandas"),
     }
-    for text in doubts:
-        warnings.warn(text, ResultWarning, stacklevel=2)
+    warn_of(doubts)
     return Events(trials.reset_index(drop=True), settings, doubts, notes, describe_log(fit.replay))
 
 
