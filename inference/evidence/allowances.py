@@ -75,7 +75,16 @@ class Allowances:
             if not (each.absent_with and self._only(*each.absent_with))
         }
         error, kinds = self.change(statistic, start, features)
-        return Allowance(error, unshown | dict(kinds))
+        # A feature of no kind, such as the endowment, counts as far as it leaves log and studies.
+        plain = [name for name, kind in self._kinds.items() if not kind]
+        here, there = (
+            self.evidence.error_outside(statistic, some, features)
+            for some in (
+                {name: features[name] for name in plain},
+                {name: self._nearest(name, features[name]) for name in plain},
+            )
+        )
+        return Allowance(float(np.hypot(error, max(here - there, 0))), unshown | dict(kinds))
 
     def change(self, statistic: str, first: Features, second: Features) -> Allowance:
         """In the difference between two designs."""

@@ -139,3 +139,13 @@ def test_responders_fitted_without_proposers_have_the_studies_of_responders():
     result = played([responders, "lab-people"], game="ultimatum:offers=free", replicates=20)
     assert not result.untested and result.summary.model_error.notna().all()
     assert "never saw" not in " ".join(result.notes)
+
+
+def test_a_fit_errs_at_an_endowment_beyond_its_log_and_the_studies():
+    game, groups = "public-goods:r=1.6,endowment=20", "groups:size=8"
+    log = run(Design(game, groups, "conditional-contributor", rounds=10), seed=0).log
+    people = fit(log, "conditional-contributor:amends=0,defiance=0", game=game, **ML)
+    keys = {"game": game, "structure": groups, "replicates": 20}
+    result = played(people, vary={"game.endowment": [20, 100]}, **keys)
+    same, richer = rows(result.summary, "contribution").model_error
+    assert same == 0 and richer > 10
