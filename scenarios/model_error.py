@@ -210,11 +210,13 @@ class ModelError:
         return np.column_stack([np.where(unsigned, 0.0, -np.inf), highest])
 
 
-_PROGRAMMED, _CHANGING, _EVOLVING, _OWN_CODE = _CIRCUMSTANCES = (
+_PROGRAMMED, _CHANGING, _EVOLVING, _OWN_CODE, _UNEQUAL, _WEIGHTED = _CIRCUMSTANCES = (
     "among programmed players",
     "through a change in mid-game",
     "under evolution",
     "under your own dynamics or agents",
+    "with unequal endowments",
+    "with weighted links",
 )
 
 
@@ -228,6 +230,8 @@ def _circumstances(condition: Condition, present: set[str]) -> list[str]:
         ),
         _CHANGING: scenario.interventions,
         _EVOLVING: scenario.evolution is not None,
+        _UNEQUAL: "endowment" in condition.game.columns(),
+        _WEIGHTED: condition.game.weighted,
         _OWN_CODE: scenario.dynamics or any(group.agent for group in scenario.players.values()),
     }
     return [words for words, holds in found.items() if holds]

@@ -100,12 +100,14 @@ def test_where_nothing_speaks_for_people_the_report_says_so_first(coin):
     bots = {"people": {"rules": coin}, "bots": {"rules": "allc", "count": 2}}
     giving = {"game": "public-goods:r=1.6", "structure": "groups:size=20"}
     log = run(Design(*giving.values(), "coin", rounds=5), seed=0).log
+    unequal = giving | {"game": "public-goods:r=1.6,endowment=10|30"}
     givers = fit(log, "coin:lapse=0", game=giving["game"], **ML)
     unpaid = fit(logged().drop(columns="payoff"), "coin:lapse=0", **ML)
     for result, words in (
         (played(None, players=bots, replicates=20), "among programmed players"),
         (played(coin, vary={"matches": [1, 2]}, replicates=20), "when matches changes"),
         (played(unpaid, replicates=20), "this scenario's payoffs"),
+        (played("lab-people", **unequal, replicates=20), "with unequal endowments"),
         (played(givers, **giving, replicates=20), "in the game public-goods"),
     ):
         finding = page(result).finding
