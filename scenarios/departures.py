@@ -123,7 +123,9 @@ class _Experience:
             yield from self._of_offers(game)
         had, here = self.fit.decision.options, game.stage(self.fit.decision).decision.options
         if had != here:
-            yield f"0 to {had - 1}, and parameters do not scale", f"amounts of 0 to {here - 1}"
+            # The default rules work in shares.
+            doubt = "" if self.fit.settings.get("borrowed") else ", and parameters do not scale"
+            yield f"0 to {had - 1}{doubt}", f"amounts of 0 to {here - 1}"
         if not covered["payoffs_known"]:
             yield "payoffs not given to the fit", f"the payoffs of {game.name}"
         elif game.name != fitted.name:
