@@ -274,6 +274,11 @@ def by_decision(rules: Any, game: Game) -> dict[Decision, Chooser | RuleSource]:
                 f"'{decisions[0]}'. Put it in another group, or name its decision=."
             )
         held |= {decision: source for decision in decisions if decision not in held}
+    # In a game with roles, a decision without a rule is a role that the player does not hold.
+    for source in () if game.has_roles else sources:
+        if lender := getattr(source, "borrowed_from", None):
+            people = make_rule(lender)
+            held = dict.fromkeys(filter(people.serves, game.decisions), people) | held
     if not held:
         raise InputError("A group of players has no rules. Give it at least one.")
     if isinstance(game, PublicGoods) and isinstance(held.get(COOPERATE), LabPeople):

@@ -269,6 +269,11 @@ class Fit(Result):
         """
         return FitPlayers(self._drawn, kind, given, participants, self.settings["seed"], fit=self)
 
+    @property
+    def borrowed_from(self) -> str | None:
+        """The lab-people that gave the prior. They make the decisions that a player lacks."""
+        return self.settings["borrowed"] and self.settings["borrowed"]["from"]
+
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.decision.name
 

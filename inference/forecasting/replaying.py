@@ -106,7 +106,7 @@ class Forecaster:
             if not (answers and pd.notna(next(stimuli, np.nan)).any()):
                 raise MissingDesign(
                     f"A forecast uses none of the recorded moves, so somebody must decide "
-                    f"'{other}'. Give a fit or rule for it with --other-role."
+                    f"'{other}'. Give lab-people, a fit or a rule for it with --other-role."
                 )
         elif names_nobody(replay):
             by = fit.settings["by"] if isinstance(fit, Fit) else None

@@ -77,6 +77,7 @@ class FitPlayers:
         self.new, self.rules, self.by = kind == "new", model.rules, model.by
         # For a what-if's warnings. They do not travel to workers.
         self.fit, self.model = fit, model
+        self.borrowed_from = fit and fit.borrowed_from
         # Fits that stand side by side take different numbers, and so independent draws. Chains
         # with one seed move together, which would hide the uncertainty of their difference.
         self.stream = 0

@@ -19,13 +19,13 @@ from mesa_reciprocity.cli import main
 
 SCORE = "score pd.csv --rule tft"
 FIT = "fit pd.csv --rule moody --seed 1 --draws 20 --tune 20 --chains 2"
-ML = "fit players.csv --rule coin --method ml --seed 1 --starts 2 --bootstrap 5"
-NUTS = "fit players.csv --rule coin --sampler nuts --seed 1 --draws 20 --tune 20 --chains 1"
+ML = "fit players.csv --rule moody --method ml --seed 1 --starts 2 --bootstrap 5"
+NUTS = "fit players.csv --rule coin --sampler nuts --seed 1 --draws 20 --tune 20 --chains 1 --no-progress"
 CHECK = "check fit --replicates 20 --seed 1"
 COMPARE = "compare coin moody --seed 1"
 FOLDS = f"{COMPARE} --leave-out participants --folds 2 --workers 1"
 LATER = f"{COMPARE} --leave-out rounds --workers 1"
-FORECAST = "forecast coin --leave-out arm --replicates 20 --seed 1"
+FORECAST = "forecast coin --log sites.csv --leave-out arm --replicates 20 --seed 1"
 RECOVER = "recover r.toml"
 EVENTS = "events fit-ml timed.csv --task ug"
 RAW = "import export.csv --column participant=subject --column round=trial --column offer=kept --column action=choice --yes 0"
@@ -94,19 +94,20 @@ OPTIONS = [
 ]  # fmt: skip
 # These fit or refit, so `make validate` runs them.
 SLOW_OPTIONS = [
-    *(f"{FIT} | {option}" for option in ("--rule tft", "--formula 'first ~ side'", "--prior first:typical=0.9", "--by side", "--pooling none", "--correlated all", "--where 'round > 2'", "--score-where 'round > 2'", "--prior-only", "--draws 30", "--tune 30", "--chains 3", "--interval 0.8", "--seed 2", "--keep arm=x")),
+    *(f"{FIT} | {option}" for option in ("--rule tft", "--formula 'first ~ side'", "--prior first:typical=0.9", "--by side", "--pooling none", "--correlated all", "--where 'round > 2'", "--score-where 'round > 2'", "--draws 30", "--tune 30", "--chains 3", "--interval 0.8", "--seed 2", "--keep arm=x")),
     "fit pd.csv --rule logit-response --method ml --bootstrap 0 --seed 1 | --game dilemma:R=3,S=0,T=5,P=1",
     "fit log.csv --rule coin --method ml --bootstrap 0 --seed 1 --decision accept | --decision propose",
+    "fit players.csv --rule coin --seed 1 --draws 20 | --prior-only",
     "fit players.csv --rule coin --seed 1 | --method ml",
     "fit players.csv --rule coin --seed 1 --draws 20 --tune 20 --chains 1 | --sampler nuts",
     f"{NUTS} | --target-accept 0.6",
-    *(f"{ML} | {option}" for option in ("--starts 1", "--bootstrap 3", "--cluster session")),
+    *(f"{ML} | {option}" for option in ("--starts 1", "--bootstrap 3", "--cluster arm")),
     f"{COMPARE} | --leave-out rounds",
-    *(f"{COMPARE} | {option}" for option in ("--interval 0.8", "--cluster session")),
+    *(f"{COMPARE} | {option}" for option in ("--interval 0.8", "--cluster participant")),
     f"{COMPARE} --cluster site | --log sites.csv",
     *(f"{FOLDS} | {option}" for option in ("--folds 3", "--seed 2")),
     f"{LATER} | --later 0.5",
-    "compare coded coded | --allow-code",
+    "compare coded fit | --allow-code",
     *(f"{CHECK} | {option}" for option in ("--seed 2", "--replicates 21", "--interval 0.8", "--scenario design.toml", "--other-role always-selfish", "--players new", "--by match", "--where 'round > 2'")),
     f"{CHECK} --scenario coded.toml | --allow-code",
     "check coin --replicates 20 --seed 1 | --log pd.csv",
@@ -114,7 +115,7 @@ SLOW_OPTIONS = [
     *(f"{FORECAST} --workers 1 | {option}" for option in ("--leave-out session", "--folds 2", "--by session", "--replicates 21", "--interval 0.8", "--seed 2")),
     "forecast coin --replicates 20 --seed 1 --by arm | --log others.csv",
     "forecast coin --replicates 20 --seed 1 --by arm --log others.csv | --game dilemma:noise=0.3",
-    "forecast fit --replicates 20 --seed 1 --by match --log strangers.csv --other-role cox-proposer | --other-role always-selfish",
+    "forecast fit --replicates 20 --seed 1 --by match --log strangers.csv | --other-role always-selfish",
     "forecast coded --replicates 20 --seed 1 --by match --log strangers.csv --other-role cox-proposer | --allow-code",
     *(f"{RECOVER} --workers 1 | {option}" for option in ("--seed 2", "--replicates 3", "--interval 0.8")),
     "recover coded-r.toml --workers 1 | --allow-code",
@@ -234,7 +235,7 @@ def inputs(bench):
 def fits(bench):
     with chdir(bench.folder):
         for rule in ("coin", "moody"):
-            line = f"fit players.csv --rule {rule} --formula {'chance' if rule == 'coin' else 'first'}~arm+(1|session) --seed 1 --draws 100 --tune 50 --chains 2 --game dilemma:R=3,S=0,T=5,P=1 --out {rule}"
+            line = f"fit players.csv --rule {rule} --formula {'chance' if rule == 'coin' else 'first'}~(1|session) --seed 1 --draws 100 --tune 50 --chains 2 --game dilemma:R=3,S=0,T=5,P=1 --out {rule}"
             main(line.split(), standalone_mode=False)
 
 
@@ -314,7 +315,7 @@ def test_work_runs_where_it_is_sent_and_comes_out_the_same(bench, fits, command)
     assert not here.error and set(multiprocessing.active_children()) == before
     assert bench.run(f"{command} --workers 2") == here
     assert len(set(multiprocessing.active_children()) - before) == 2
-    local = {"n_workers": 1, "processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    local = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
     with (
         LocalCluster(**local, dashboard_address=None) as cluster,
         Client(cluster) as client,

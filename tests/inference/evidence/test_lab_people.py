@@ -185,6 +185,17 @@ def test_a_fit_without_a_rule_borrows_what_the_log_cannot_tell(tmp_path):
     assert "belief" not in set(again.borrowing.parameter)
 
 
+def test_a_default_fit_leaves_the_stages_that_its_log_lacks_to_lab_people():
+    game = "public-goods:n=4,r=1.6,endowment=20"
+    log = played(game, "groups:size=8,members=4", "lab-people", rounds=3)
+    fit = mr.fit(log, game=game, prior_only=True, draws=20, seed=1, progress=False)
+    alone, named = (
+        played(f"{game},punishment=3", "groups:size=8,members=4", players, rounds=3)
+        for players in (fit, [fit, "lab-people"])
+    )
+    assert (alone.decision == "punish").any() and alone.equals(named)
+
+
 def test_the_prior_is_that_of_the_people_who_are_simulated(log):
     people = "lab-people:without=lattice"
     prior = mr.fit(log, people, game=GAME, prior_only=True, draws=2000, seed=1, progress=False)
