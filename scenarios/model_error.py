@@ -23,6 +23,7 @@ from .track_records import Tested
 SMALLEST_CHANGE = 0.1
 _GAPS = {UNKNOWN: "on {}", UNSHOWN: "with this scenario's {} (the fit's log does not show its own)"}
 SHARES = ("acceptance", "gini", "isolated", "share")
+SIGNED = ("payoff", "efficiency")
 
 # Players and statistic.
 type Column = tuple[str, str]
@@ -117,8 +118,12 @@ class ModelError:
                     if width is not None:
                         column = group, statistic
                         margins.widths[column] = max(width, margins.widths.get(column, 0.0))
-        if people and not margins.widths:
+        opening = condition.game.decisions[0]
+        measured = {statistic for _, statistic in margins.widths}
+        if people and not measured:
             margins.gaps.insert(0, f"in the game {condition.game.name}")
+        elif opening.measure not in measured and any(each[1] == opening for each in people):
+            margins.gaps.append(f"in the decision {opening.name}")
         if margins.widths and baseline is None:
             self._slopes[number] = _slopes(values, _leading(margins.widths))
         if {group for group, *_ in people} >= present - {"all"}:
@@ -205,7 +210,7 @@ class ModelError:
         tops = dict.fromkeys(SHARES, 1) | {each.measure: each.options - 1 for each in decisions}
         values = self._values[number][_columns(rows)]
         highest = rows["statistic"].map(tops).to_numpy(float)
-        unsigned = (values.min().to_numpy() >= -1e-9) & (rows["statistic"] != "payoff")
+        unsigned = (values.min().to_numpy() >= -1e-9) & ~rows["statistic"].isin(SIGNED)
         highest = np.where(values.max().to_numpy() <= highest, highest, np.inf)
         return np.column_stack([np.where(unsigned, 0.0, -np.inf), highest])
 

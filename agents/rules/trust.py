@@ -21,7 +21,7 @@ def _per_cent(default: float, doc: str, shared: bool = True) -> Real:
 
 
 def _anonymity(default: float) -> Real:
-    """Within one treatment it cannot be told from the level, so only a collection fits it.
+    """Within one treatment it cannot be told from the level, so it needs a collection's prior.
 
     The default is the estimate of `lab-people`.
     """

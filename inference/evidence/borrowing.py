@@ -123,4 +123,4 @@ def _priors(population: Population) -> Priors:
     for number, name in enumerate(population.personal, len(names)):
         median = float(np.exp(population.mean[number]))
         priors[name] |= {"spread": median, "spread_width": float(width[number])}
-    return {name: prior for name, prior in priors.items() if name not in population.rule.freed}
+    return priors

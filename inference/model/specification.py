@@ -84,6 +84,9 @@ class Specification:
         kept, chosen = kept.drop(columns=[SCORED, POSITION]), replay.log.pop(SCORED).to_numpy()
         del replay.log[POSITION]
         borrowed, lent = borrow(people, replay) if people else (self.borrowed, [])
+        if people and borrowed:
+            # With their prior, it can fit what one log cannot tell from the other parameters.
+            rules = [people.populations[decision.name].rule.serving(decision)]
         if borrowed and method == "ml":
             raise InputError(
                 "Maximum likelihood has no priors, so it cannot borrow from public studies. Use "

@@ -151,3 +151,8 @@ def test_a_fit_errs_at_an_endowment_beyond_its_log_and_the_studies():
     result = played(people, vary={"game.endowment": [20, 100]}, **keys)
     same, richer = rows(result.summary, "contribution").model_error
     assert same == 0 and richer > 10
+
+
+def test_free_offers_have_no_record_of_their_own():
+    result = played("lab-people", game="ultimatum:offers=free,pie=10", replicates=20)
+    assert ABOUT_RULES in page(result).finding and "offer" in " ".join(result.untested)

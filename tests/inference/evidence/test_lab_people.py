@@ -196,6 +196,14 @@ def test_a_default_fit_leaves_the_stages_that_its_log_lacks_to_lab_people():
     assert (alone.decision == "punish").any() and alone.equals(named)
 
 
+def test_a_default_fit_of_trustees_borrows_what_being_unknown_changes():
+    game = "trust:endowment=10,multiplier=3"
+    log = played(game, "well-mixed:size=6", "lab-people", rounds=4)
+    fit = mr.fit(log, game=game, decision="return", prior_only=True, draws=200, seed=1)
+    anonymity = fit.draws("share-returner", "anonymity")
+    assert 2 < anonymity.std() < 20 and anonymity.mean() == pytest.approx(5.5, abs=3)
+
+
 def test_the_prior_is_that_of_the_people_who_are_simulated(log):
     people = "lab-people:without=lattice"
     prior = mr.fit(log, people, game=GAME, prior_only=True, draws=2000, seed=1, progress=False)
