@@ -187,7 +187,7 @@ class PeerPunisher(Rule):
     below = _term(1.25, "where they gave less than I")
     above = _term(1.25, "weight of how much more they gave than I")
     shortfall = _term(4.0, "weight of how much less they gave than the rest of the group")
-    leverage = _term(3.0, "weight of a point's effect over its effect plus its cost, from 3/4")
+    leverage = _setting(2.0, "weight of a point's effect over its effect plus its cost, from 3/4")
     price = _setting(-0.75, "per log of a point's cost, from a twentieth of the endowment")
     returns = _setting(0.15, "per log of r, from 1.6")
     crowd = _setting(-1.0, "per log of the number of co-players, from 3")
@@ -195,7 +195,6 @@ class PeerPunisher(Rule):
     shown = _setting(-0.2, "where they will see who gave it")
     size = _term(0.0, "further points")
     size_below = _term(0.7, "weight of how much less they gave than I")
-    size_ending = _term(0.6, "over the number of rounds that I expect with these co-players")
     size_price = _setting(-1.3, "per log of a point's cost")
     size_returns = _setting(0.4, "per log of r")
     lapse = replace(Rule.lapse, fitted=False)
@@ -220,7 +219,6 @@ class PeerPunisher(Rule):
         further = logistic(
             self.size
             + self.size_below * (maximum(-situation.deviation, 0.0) / tokens)
-            + self.size_ending * _ending(situation)
             + self.size_price * price
             + self.size_returns * returns
         )
@@ -248,7 +246,7 @@ class PeerRewarder(PeerPunisher):
     below = replace(PeerPunisher.below, default=-1.0)
     above = replace(PeerPunisher.above, default=0.0)
     shortfall = replace(PeerPunisher.shortfall, default=0.0)
-    leverage = replace(PeerPunisher.leverage, default=5.0)
+    leverage = replace(PeerPunisher.leverage, default=3.0)
     returns = replace(PeerPunisher.returns, default=1.0)
     crowd = replace(PeerPunisher.crowd, default=-1.5)
     chat = replace(PeerPunisher.chat, default=0.0)

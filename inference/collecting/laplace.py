@@ -74,11 +74,12 @@ class Laplace:
         levels = [(start.of(pool) - start.mean)[self._varied] for pool in pools]
         found = np.concatenate([start.mean, *levels])
         centre = np.pad(self._centre, (0, len(found) - size))
-        gain = np.inf
-        for _ in range(MOST_STEPS):
+        gain, near = np.inf, False
+        for number in range(MOST_STEPS):
             for to, site in parts:
                 site.adapt(to @ found)
-            near, gradient, information = gain < NEAR, np.zeros(len(found)), np.zeros(1)
+            near = near or gain < NEAR
+            gradient, information = np.zeros(len(found)), np.zeros(1)
             for to, site in parts:
                 slope, rough = site.gradient(to @ found)
                 gradient += to.T @ slope
@@ -102,7 +103,9 @@ class Laplace:
             least = 0.2 * step @ gradient
             share = next((s for s in shares if density(found + s * step) > here + s * least), 0.0)
             found = found + share * step
-            if near and (gain < TOLERANCE or (not share and gain < 1)):
+            # Quadrature is not exact, so the search may circle within a standard error of the mode.
+            circling = not share or number >= MOST_STEPS // 3
+            if near and gain < (1 if circling else TOLERANCE):
                 break
         else:
             raise InputError(

@@ -48,7 +48,6 @@ def ridge(design, efficiency, unseen):
     return efficiency.mean() + ((unseen - centre) / scale) @ min(found)[1]
 
 
-@pytest.mark.xfail(strict=True, reason="the error is 12.1 points, and the regression's 12.0")
 def test_left_out_designs_against_a_ridge_regression(data):
     games = pd.read_csv(data / "alsobay2025_games.csv", index_col="game").query("valid_start == 1")
     design, fold = (

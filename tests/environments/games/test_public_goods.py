@@ -53,14 +53,14 @@ def plain_contribution(last, size, ending, flags):
     return [weight / sum(weights) for weight in weights]
 
 
-def plain_punishment(mine, theirs, rest, ending, flags):
+def plain_punishment(mine, theirs, rest, flags):
     below, price, wealth = max(mine - theirs, 0) / 12, math.log(2 / 12 * 20), math.log(2.2 / 1.6)
     odds = -3.5 + 1.25 * (theirs < mine) + 1.25 * max(theirs - mine, 0) / 12
     odds += 4 * max(fmean(rest) - theirs, 0) / 12 - math.log(len(rest) / 3)
-    odds += -0.75 * price + 3 * (5 / 7 - 0.75) + 0.15 * wealth
+    odds += -0.75 * price + 2 * (5 / 7 - 0.75) + 0.15 * wealth
     odds -= 0.6 * ("chat" in flags) + 0.2 * ("punisher_shown" in flags)
     first = 1 / (1 + math.exp(-odds))
-    mean = math.exp(0.7 * below + 0.4 * wealth + 0.6 * ending - 1.3 * price)
+    mean = math.exp(0.7 * below + 0.4 * wealth - 1.3 * price)
     more = mean / (1 + mean)
     return [1 - first, *(first * more**k * (1 - more) for k in range(5)), first * more**5]
 
@@ -96,7 +96,7 @@ def test_payoffs_efficiency_and_default_rules_are_as_written_out(flags, structur
             if row.decision == "punish":
                 rest = gave[[row.participant, *set(near[row.participant]) - {row.partner}]]
                 mine, theirs = gave[row.participant], gave[row.partner]
-                chances = plain_punishment(mine, theirs, rest, ending(number), flags)
+                chances = plain_punishment(mine, theirs, rest, flags)
                 assert row.p_simulated == pytest.approx(chances[int(row.action)])
         for row in contributions.itertuples():
             me = row.participant
