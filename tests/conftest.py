@@ -1,3 +1,4 @@
+import random
 import signal
 from pathlib import Path
 from types import SimpleNamespace
@@ -38,6 +39,15 @@ def pytest_configure():
     # tests stop a command with it.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """A call without a seed takes one from the system. Here that is the same in every run."""
+    random._urandom = random.Random(item.path.name).randbytes
+
+
+pytest_runtest_call = pytest_runtest_setup
 
 
 def pytest_collection_modifyitems(items):

@@ -138,8 +138,10 @@ def test_a_log_of_strangers_does_not_hide_how_long_partners_stay():
 def test_responders_fitted_without_proposers_have_the_studies_of_responders():
     offers = "ultimatum:offers=20|40"
     responders = fit(logged(offers), "coin:lapse=0", **ML)
-    result = played([responders, "lab-people"], game="ultimatum:offers=free", replicates=20)
+    result = played(responders, game=offers, replicates=20)
     assert not result.untested and result.summary.model_error.notna().all()
+    result = played([responders, "lab-people"], game="ultimatum:offers=free", replicates=20)
+    assert result.untested == ["in the decision offer"]
     assert "never saw" not in " ".join(result.notes)
 
 

@@ -110,7 +110,7 @@ def test_the_clock_counts_the_rounds_after_this_one():
     yes = expit([2 / 5 - 1, 1 / 5 - 2, -3, 0.225 + 1 / 5 - 1 / 2, 0.225 - 1])
     np.testing.assert_allclose(rows.p_simulated, np.where(rows.intended, yes, 1 - yes))
     with pytest.raises(InputError, match="continuation=0"):
-        log_likelihood(log, Calendar, game="dilemma")
+        log_likelihood(log, Calendar, game="dilemma:R=3,S=0,T=5,P=1")
 
 
 def test_a_donation_game_has_the_fields_of_its_matrix():
