@@ -26,7 +26,7 @@ from ..posterior.columns import aligned
 from .design import MissingDesign
 from .moves import OneStep, Rerun, ScenarioRun, people_moves, predicted_moves
 from .other_people import OtherPeople, fitted_sessions, replay_of
-from .seating import Role, listed, other_roles
+from .seating import Role, listed, other_roles, with_lab_people
 from .statistics import KEYS, Statistics, discrepancies, side_by_side
 
 ONE_STEP, FREE = "one step", "free running"
@@ -163,6 +163,7 @@ def check(
         doubts += free.warnings
     else:
         roles = other_roles(fit.decision.name, replay.game, listed(other_role))
+        roles = with_lab_people(fit, replay, roles)
         rng = np.random.default_rng(pairing)
         seated = (players or "fitted") if log is None else None
         try:

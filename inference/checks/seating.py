@@ -63,6 +63,19 @@ def other_roles(own: str, game: Game, roles: Sequence[Role]) -> dict[str, Any]:
     return found
 
 
+def with_lab_people(
+    source: Fit | LabPeople, replay: Replay, roles: Mapping[str, Any]
+) -> dict[str, Any]:
+    """As in a what-if, they take the other stages beside a fit that started from them."""
+    game, people = replay.game, source
+    if isinstance(source, Fit):
+        if game.has_roles or not source.borrowed_from:
+            return dict(roles)
+        people = make_rule(source.borrowed_from)
+    others = (each for each in game.decisions if each.name != replay.decision.name)
+    return {each.name: people for each in others if people.serves(each)} | dict(roles)
+
+
 def restaged(
     fit: Fit | LabPeople, replay: Replay, roles: Mapping[str, Any], players: str | None = None
 ) -> Restaging | ChosenNetworks:
@@ -89,7 +102,13 @@ def restaged(
     carried &= set(log)
     carried -= {*COLUMNS} - (set() if players else {"partner", "group"})
     varying = [name for name in sorted(carried) if log.groupby(unit)[name].nunique().max() > 1]
-    return Restaging(replay, _seating(fit, replay, players), seatings, varying)
+    restaging = Restaging(replay, _seating(fit, replay, players), seatings, varying)
+    restaging.notes += [
+        f"The decision '{name}' is made by {source.label}."
+        for name, source in roles.items()
+        if isinstance(source, LabPeople) and source is not fit
+    ]
+    return restaging
 
 
 def covariates_of(source: Any) -> list[str]:

@@ -17,7 +17,7 @@ from ..checks.design import MissingDesign, Restaging
 from ..checks.moves import batches
 from ..checks.networks import ChosenNetworks
 from ..checks.pairing import ORIGIN, names_nobody, paired_at_random
-from ..checks.seating import restaged
+from ..checks.seating import restaged, with_lab_people
 from ..estimation.results import Fit
 from ..likelihood.preparing import PERSON
 from ..posterior.columns import aligned
@@ -94,10 +94,7 @@ class Forecaster:
                 tested = log.session.isin(log.session[tested])
             log = log[tested]
         replay = Replay(log, self.decision, self.experiments[part.fit, part.log])
-        game, notes = replay.game, list[str]()
-        if isinstance(fit, LabPeople):
-            roles = {each.name: fit for each in game.decisions if fit.serves(each)} | dict(roles)
-            del roles[self.decision]
+        game, notes, roles = replay.game, list[str](), with_lab_people(fit, replay, roles)
         other = game.counterpart(replay.decision)
         answers = game.stage(replay.decision).sees
         if other.name not in (replay.decision.name, *roles):

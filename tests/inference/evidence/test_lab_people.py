@@ -194,6 +194,10 @@ def test_a_default_fit_leaves_the_stages_that_its_log_lacks_to_lab_people():
         for players in (fit, [fit, "lab-people"])
     )
     assert (alone.decision == "punish").any() and alone.equals(named)
+    settings = {"log": named, "game": f"{game},punishment=3", "replicates": 20, "seed": 1}
+    alone, named = (mr.check(fit, other_role=role, **settings) for role in (None, "lab-people"))
+    assert "free running" in set(alone.tests["mode"]) and alone.tests.equals(named.tests)
+    assert "The decision 'punish' is made by lab-people." in alone.notes
 
 
 def test_a_default_fit_of_trustees_borrows_what_being_unknown_changes():
