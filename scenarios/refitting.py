@@ -139,8 +139,8 @@ def target_of(text: str) -> str:
 def concerns(text: str, rules: Sequence[Rule]) -> bool:
     """Whether a formula or prior is about a free parameter of these rules, or their shares."""
     owner, _, name = target_of(text).rpartition(".")
-    if name == "share":
-        return len(rules) > 1
+    if name == "share" and len(rules) > 1:
+        return True
     return any(
         name in rule.free_parameters() and owner in ("", rule.name, rule.label) for rule in rules
     )

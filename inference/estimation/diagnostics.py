@@ -52,9 +52,10 @@ def maximum_diagnostics(
         return diagnostics, *_caveats_about_people(model, found, lone, ridges)
     # As rows of the population table: the population, the rule and the parameter.
     diagnostics["unidentified"] = [
-        [population, option if key == "share" else model.owner(key), model.estimated[key].name]
+        [population, model.owner(key) if estimated.rules else option, estimated.name]
         for population, ridge in zip(model.populations, ridges, strict=True)
         for key, option in ridge
+        for estimated in [model.estimated[key]]
     ]
     problems, notes = [], []
     for key in diagnostics["at_edge"]:

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 # The most numbers that a posterior may hold: 4 GB.
 MAX_NUMBERS = 5e8
-# The fit's tables and the PyMC model give these names a meaning of their own.
-RESERVED = {"share", "action", "trial", "participant", "population", "chain", "draw", "correlation"}
 LIBRARIES = ("pandas", "scipy", "numba", "pymc", "pytensor", "formulae")
 
 
@@ -132,9 +130,12 @@ def _check_model(model: Hierarchy, settings: Mapping[str, Any]) -> None:
             f"{model.labels[0]} has nothing left to fit. Free a parameter with key=fit, or use "
             "`reciprocity score`."
         )
-    if taken := RESERVED & {each.name for each in model.estimated.values() if each.rules}:
+    if model.shares and any(
+        each.name == "share" for each in model.estimated.values() if each.rules
+    ):
         raise InputError(
-            f"A fit has its own use for the name `{min(taken)}`. Rename the parameter."
+            "This fit's tables use `share` for the share of people who follow each rule or value. "
+            "Give your rule's parameter another name."
         )
     groups = [group.term.name for line in model.linear for group in line.groups]
     if settings["method"] == "ml" and settings["pooling"] == "none":

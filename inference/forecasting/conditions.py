@@ -102,7 +102,9 @@ class Observed:
         rows = rows.assign(value=log[by] if by else "all")
         # One that needs no move, such as a scripted offer, is part of the design.
         dealt = {stimulus.name for stimulus in replay.decision.stimuli}
-        moves = pd.DataFrame(statistics_of(replay.play)).drop(columns=list(dealt), errors="ignore")
+        # The agents' efficiency would rest on a placeholder.
+        dropped = [*dealt, "efficiency"] if "r" in replay.experiment.unknown else [*dealt]
+        moves = pd.DataFrame(statistics_of(replay.play)).drop(columns=dropped, errors="ignore")
         tables = rows, moves, _settings(replay, covariates)
         return cls(*(table.set_axis(log[PLACE].to_numpy()) for table in tables))
 

@@ -129,7 +129,8 @@ def baseline_entries(
 ) -> Iterator[tuple[str, Forecasted, list[str]]]:
     """Each baseline's forecast of `rows`, and the settings that it used.
 
-    A fold is left out of `training`. None stands for all rows, and leaves nothing out.
+    A fold is left out of `training`. None stands for all rows, and leaves nothing out. There is no
+    baseline if the remaining rows never show the statistic.
     """
     known = training.rows.assign(people=training.moves[statistic]).dropna(subset="people")
     shared = [setting for setting in training.settings if setting in tested.settings]
@@ -138,6 +139,8 @@ def baseline_entries(
         parts, terms = [], list[str]()
         for fold in folds:
             seen = known if fold is None else known[~known[CONDITION].isin(fold)]
+            if seen.empty:
+                return
             part = rows if fold is None else rows[rows[CONDITION].isin(fold)]
             units = [seen[column] for column in CONDITION_VALUE]
             settings = training.settings.loc[seen.index, shared].groupby(units).mean()

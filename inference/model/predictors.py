@@ -18,6 +18,9 @@ from .priors import RealPrior, SharePrior
 # By name. The first axis is the draws.
 type Variables = Mapping[str, Value]
 
+# The PyMC model has variables or dimensions of these names.
+TAKEN = {"action", "trial", "participant", "population", "chain", "draw", "correlation"}
+
 
 def variable_name(key: str, part: str, term: GroupTerm | None = None) -> str:
     # netCDF takes a slash for a path.
@@ -81,7 +84,7 @@ class Predictor:
         self.key, self.formula, self.prior, self.sample = key, formula, prior, sample
         self.intercept = variable_name(key, "intercept") if isinstance(prior, RealPrior) else None
         # The variable that holds the typical value in the parameter's own units.
-        self.typical = key.replace("/", "÷")
+        self.typical = f"{key}.typical" if key in TAKEN else key.replace("/", "÷")
         self.slopes = variable_name(key, "slopes") if formula.common.names else None
         # Whether participants' intercepts come from an estimated population.
         self.pooled = pooled

@@ -65,7 +65,7 @@ class People:
         """The table's rule, parameter and level, with the draws and their weights."""
         model = self.model
         for key, estimated in model.estimated.items():
-            if key == "share":
+            if not estimated.rules:
                 for number, label in enumerate(model.labels):
                     yield (label, "membership", ""), self.following([number]), None
                 continue

@@ -103,7 +103,7 @@ def effect_panels(fit: Fit) -> list[tuple[Any, pd.DataFrame]]:
 def population_panels(fit: Fit, fewest: int = 2) -> list[tuple[str, pd.DataFrame]]:
     table = fit.population[~fit.population["parameter"].str.contains(".", regex=False)]
     table = rounded(table)
-    shares = table[table["parameter"] == "share"]
+    shares = table[(table["parameter"] == "share") & (len(fit.rules) > 1)]
     names = (shares["rule"] + ", " + shares["level"]).str.removesuffix(", ")
     groups = [("share of people", shares.assign(name=names))] if len(shares) else []
     for (rule, name), rows in table.drop(shares.index).groupby(["rule", "parameter"], sort=False):

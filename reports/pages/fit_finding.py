@@ -59,7 +59,7 @@ def foremost(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _panel(fit: Fit, row: Any) -> str:
-    if row["parameter"] == "share":
+    if row["parameter"] == "share" and len(fit.rules) > 1:
         return "the share of people"
     owned = len(fit.rules) > 1 and row["rule"] != "all"
     name = row["parameter"] + f" of {row['rule']}" * owned

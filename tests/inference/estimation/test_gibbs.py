@@ -4,12 +4,13 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from mesa_reciprocity.agents import COOPERATE, InputError, Prior, Real, ResultWarning, Rule
+from mesa_reciprocity.agents import COOPERATE, InputError, Prior, Real, ResultWarning, Rule, ops
 from mesa_reciprocity.environments import Design, run
 from mesa_reciprocity.inference import fit, load_fit, log_likelihood
 from mesa_reciprocity.inference.estimation.convergence import Convergence
 from mesa_reciprocity.inference.model import compiled
 from mesa_reciprocity.inference.posterior import pointwise
+from mesa_reciprocity.reports import report_html
 from scipy import stats
 from scipy.special import expit, logit
 
@@ -136,15 +137,25 @@ def test_a_setting_with_no_effect_is_refused(responders, options, message):
         fit(responders, "norm-learning", **options, **QUIET)
 
 
-def test_a_parameter_cannot_take_a_name_that_the_fit_uses(responders):
-    class Sharing(Rule):
-        share = Real(0.5, low=0, high=1)
+class Sharing(Rule):
+    share = Real(0.5, low=0, high=1)
+    draw = Real(0.5, low=0, high=1)
 
-        def choose(self, state, situation):
-            return self.share
+    def choose(self, state, situation):
+        return ops.where(ops.at_most(situation.round, 20), self.share, self.draw)
 
-    with pytest.raises(InputError, match="own use for the name `share`"):
-        fit(responders, Sharing)
+
+def test_a_parameter_may_have_a_name_that_the_fit_uses_too():
+    rule = Sharing(share=0.8, draw=0.3)
+    log = run(Design("dilemma", "pairs:size=20", rule, rounds=40), seed=1).log
+    result = fit(log, Sharing(lapse=0), draws=100, tune=100, seed=1, progress=False)
+    typical = result.population.set_index("parameter")["mean"]
+    observed = log.groupby(log["round"] > 20).action.mean()
+    assert typical[["share", "draw"]].tolist() == pytest.approx(observed.tolist(), abs=0.03)
+    assert set(result.participants.parameter) == {"share", "draw"}
+    assert "share of people" not in report_html(result)
+    with pytest.raises(InputError, match="another name"):
+        fit(log, [Sharing, "tft"])
 
 
 def test_a_lapse_that_only_repeats_experimentation_is_held():

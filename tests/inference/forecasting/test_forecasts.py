@@ -274,3 +274,18 @@ def test_fitted_sessions_are_left_out_and_public_studies_give_the_error_among_st
     assert (row.high - row.low) / 2 == pytest.approx(reach, abs=0.01)
     with pytest.raises(InputError, match="Every session of --log was fitted"):
         forecast(people, log=pairs, **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("game", "statistics"),
+    [(None, ["contribution"]), ("public-goods:r=2,endowment=50", ["contribution", "efficiency"])],
+)
+def test_efficiency_is_forecast_only_where_the_return_is_known(game, statistics):
+    rule = "fixed-amount:amount=42,spread=8"
+    design = Design("public-goods:endowment=50", "groups:size=16", rule, rounds=5)
+    log = run(design, replicates=2, seed=0).log.drop(columns="payoff")
+    fitted = fit(log, "fixed-amount", game=game, **ML | {"starts": 10})
+    found = forecast(fitted, leave_out="session", **QUICK).forecasts
+    assert found.statistic.unique().tolist() == statistics
+    means = found.query("statistic == 'contribution'")["mean"]
+    assert means.tolist() == pytest.approx([log.action.mean()] * len(means), abs=3)

@@ -276,8 +276,9 @@ def test_well_mixed_partners_and_playing_on_after_the_end(page):
     page.get_by_role("tab", name="Inspect").click()
     button(page, "Step").click()
     met = page.locator(".tables > *", has_text="Partners met").locator("tbody tr")
-    expect(met).to_have_text([re.compile("● last round")])
-    assert not re.search("[-−]1", met.inner_text())
+    # The roles are matched apart, so a player has met one proposer and one responder.
+    expect(met).to_have_text([re.compile("● last round")] * 2)
+    assert not re.search("[-−]1", " ".join(met.all_inner_texts()))
 
     button(page, "▶").click()
     expect(progress(page)).to_contain_text("Round 6: the run is over")
