@@ -77,7 +77,7 @@ _ARRAYS = ("low", "high", "mean", "covariance", "between")
 
 
 class LabPeople:
-    """Players who need no log. They make each decision that has a population.
+    """People like those of public studies, who need no log of yours.
 
     `make_rule("lab-people")` gives those that come with the package, and
     `make_rule("lab-people:without=andreoni1993")` those estimated without that study.

@@ -31,7 +31,7 @@ def network_figure(model: ExplorerModel, colouring: str, player: Hashable | None
         ranks = {name: str(rank) for rank, name in enumerate(group_colours(model))}
         values = {node: ranks[group] for node, group in values.items()}
     else:
-        label = f"{colouring} in {model.when(len(model.clock))}"
+        label = f"{colouring.replace('_', ' ')} in {model.when(len(model.clock))}"
     if decision := model.moves.get(colouring):
         top = decision.options - 1
         low_amounts = not decision.yes_or_no and np.nanmax([0, *values.values()]) <= top / 2
@@ -70,7 +70,7 @@ def series_figure(model: ExplorerModel) -> Figure:
             steps[moment] for moment in zip(rounds["match"], rounds["round"], strict=True)
         ]
     for panel, statistic in zip(axes, statistics, strict=True):
-        panel.set_ylabel(statistic)
+        panel.set_ylabel(statistic.replace("_", "\n"))
         if rounds is None:
             panel.set_yticks([])
             continue
@@ -84,6 +84,7 @@ def series_figure(model: ExplorerModel) -> Figure:
             panel.set_ylim(-0.04, 1.04)
     if rounds is None:
         figure.text(0.55, 0.7, "Step or play to begin", ha="center", color=MUTED)
+    figure.align_ylabels(axes)
     label = "round, counted over all matches" if model.setup.matches > 1 else "round"
     axes[-1].set(xlabel=label, xlim=(0, max(20, 1.03 * len(model.clock))))
     axes[-1].xaxis.set_major_locator(MaxNLocator(6, integer=True))

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...agents.configurable import write_spec
 from ...agents.decisions import COOPERATE
+from ...agents.rules.lab_people import names_lab_people
 from ...agents.rules.registry import make_rule
 from ...environments import games
 from ...environments.design import structures
@@ -15,6 +16,9 @@ from ...runtime.errors import InputError
 from . import logged
 from .menus import Choice, Entry, Menus
 from .setups import MAX_GROUPS, GroupSetup, Setup
+
+# Rules are watched for long, but people have played about so many rounds.
+LABORATORY_ROUNDS = 20
 
 
 def opening_setup(
@@ -41,6 +45,8 @@ def opening_setup(
         setup = _with_named_game(setup, game)
     elif chosen:
         setup = _with_named_game(setup, _game_for(sources[0]))
+    if not fits and any(map(names_lab_people, rules)):
+        setup = replace(setup, rounds=LABORATORY_ROUNDS)
     if network:
         structures.make_structure(network)
         if not setup.readable_game.has_partners:

@@ -9,12 +9,15 @@ from typing import Any, Self
 from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
 from ...agents.rule import Chooser, Rule
+from ...agents.rules.lab_people import LabPeople
 from ...environments.design import structures
 from ...environments.design.design import Design
 from ...environments.games import Game
+from ...inference.evidence import evidence_for
 from ...runtime.errors import InputError
 from ...scenarios.batches import noting, rehearse
-from ...scenarios.cautions import cautions, unconverged
+from ...scenarios.cautions import cautions, people_of, unconverged
+from ...scenarios.conditions import Condition
 from ...scenarios.scenario import Scenario, load_scenario
 from .menus import NO_RULE, Choice, Menus
 
@@ -235,11 +238,8 @@ class Setup:
                     "use `reciprocity simulate`."
                 )
             rehearsal = rehearse(condition)
-        return condition.design, [
-            *dict.fromkeys(
-                notes + unconverged(condition.sources.fits) + cautions([condition], [rehearsal])
-            )
-        ]
+        notes += unconverged(condition.sources.fits) + cautions([condition], [rehearsal])
+        return condition.design, [*dict.fromkeys(notes), *_outside_the_studies(condition)]
 
     def _rule_table(self, choice: Choice, decision: Decision) -> dict[str, Any]:
         entry = self.menus.rules[choice.name]
@@ -250,3 +250,12 @@ class Setup:
             isinstance(entry.thing, Chooser) and sum(map(entry.thing.serves, self.decisions)) > 1
         )
         return {**entry.table, **values, **({"decision": decision.name} if several else {})}
+
+
+def _outside_the_studies(condition: Condition) -> list[str]:
+    sources = (source for *_, source in people_of(condition))
+    if not any(isinstance(source, LabPeople) or source.borrowed_from for source in sources):
+        return []
+    evidence = evidence_for(condition.game)
+    outside = evidence.outside(evidence.features(condition.design)) if evidence else []
+    return [f"This lies outside the studies of lab-people. {' '.join(outside)}"] * bool(outside)

@@ -351,3 +351,10 @@ def test_the_command_refuses_bad_input_before_serving():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = CliRunner().invoke(main, ["explore", "--port", str(taken.getsockname()[1])])
     assert done.exit_code == 2 and "Give another with --port" in done.output
+
+
+def test_lab_people_say_how_far_they_are_from_their_studies():
+    setup = opening_setup(game="dilemma:moves=one", rules=["lab-people"])
+    assert setup.rehearsed[1] == []
+    (warning,) = replace(setup, degree=8).rehearsed[1]
+    assert "is 8 here, and was 1 to 4 in the public studies" in warning
