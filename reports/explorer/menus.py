@@ -9,6 +9,7 @@ from typing import Any, Self
 from ...agents.configurable import parse_spec
 from ...agents.decisions import Decision
 from ...agents.plugins import names_code
+from ...agents.python_player import Axelrod
 from ...agents.rules.lab_people import LabPeople
 from ...agents.rules.registry import BUILT_IN, list_rules, make_rule
 from ...environments import games
@@ -76,8 +77,9 @@ class Entry:
 
 def _rules() -> dict[str, Entry]:
     entries = {}
-    for name in sorted([*list_rules(), LabPeople.name]):
-        # One that is nothing without its settings, such as `automaton`, comes in by `--rule`.
+    # The rest come in by `--rule`: Axelrod's library takes many seconds to load, and a rule such
+    # as `automaton` is nothing without its settings.
+    for name in sorted({*list_rules(), LabPeople.name} - {Axelrod.name}):
         with suppress(InputError):
             entries[name] = Entry({"name": name}, make_rule(name))
     return entries
