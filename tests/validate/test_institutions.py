@@ -63,6 +63,10 @@ def test_left_out_designs_against_a_ridge_regression(data):
     misses = games[["ridge"]].assign(agents=record["mean"]).sub(games.efficiency, axis=0)
     errors = (misses**2).mean(skipna=False) ** 0.5
     print(f"\n{errors}\n{(misses**2).groupby(games.punishment).mean() ** 0.5}")
+    means = games.assign(agents=record["mean"]).groupby(["punishment", "design"])
+    means = means[["efficiency", "agents"]].mean()
+    effects = (means.loc[1] - means.loc[0]).dropna().assign(none=0.0)
+    print("Effects of punishment:", (effects.sub(effects.efficiency, axis=0) ** 2).mean() ** 0.5)
     assert errors.agents <= errors.ridge
 
 
