@@ -20,14 +20,16 @@ from mesa_reciprocity.scenarios.sources import FIT_KEYS
 
 RULES = 'game.name = "dilemma"; game.noise = 0.1; seed = 1; players.a.rules = "gtft"; players.b.rules = "cure"'
 AGENTS = f'{RULES}; rounds = 4; players.b.share = 0.4; structure.name = "ring"; structure.size = 12'
+# They read the payoffs, and differ, so that the game and the seats show in a recovery's tables.
+RESPONDERS = 'players.a.rules = "logit-response:sensitivity=0.2"; players.b.rules = "logit-response:sensitivity=2"'
 # The command, and a scenario for it. A semicolon ends a line.
 KINDS = {
     "simulate": ("simulate --workers 1", f"{AGENTS}; replicates = 2"),
     "agents": ("evolve --workers 1", f'{AGENTS}; replicates = 2; evolution.process = "fermi"'),
     "replicator": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "replicator"; evolution.generations = 50'),
     "fixation": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "fixation"; evolution.size = 9'),
-    "recover": ("recover --workers 1", f'{AGENTS}; replicates = 1; players.a.rules = "cure"; recover.chains = 2; recover.draws = 20; recover.tune = 20'),
-    "check": ("check cure --replicates 20 --scenario", AGENTS),
+    "recover": ("recover --workers 1", f'{AGENTS}; {RESPONDERS}; replicates = 1; recover.chains = 2; recover.draws = 20; recover.tune = 20'),
+    "check": ("check cure --replicates 20 --scenario", f'{AGENTS}; players.a.rules = {{fit = "cure"}}'),
 }  # fmt: skip
 # These fit, so `make validate` runs them.
 SLOW = ("recover", "check")
@@ -68,12 +70,12 @@ KEYS = [
     'recover.rules = "tft"',
     f'recover.decision = "accept" < {BOTH_ROLES}',
     'recover.players = "a"',
-    'recover.formulas = "tolerance ~ round"',
-    'recover.priors = "tolerance:typical=2"',
+    'recover.formulas = "sensitivity ~ players"',
+    'recover.priors = "sensitivity:typical=2"',
     "recover.chains = 3",
     "recover.draws = 30",
     "recover.tune = 30",
-    'recover.target_accept = 0.6 < recover.sampler = "nuts"',
+    "recover.target_accept = 0.6",
     'vary."game.R" = [3, 4]',
 ]
 
