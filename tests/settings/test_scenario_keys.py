@@ -20,7 +20,7 @@ from mesa_reciprocity.scenarios.sources import FIT_KEYS
 
 RULES = 'game.name = "dilemma"; game.noise = 0.1; seed = 1; players.a.rules = "gtft"; players.b.rules = "cure"'
 AGENTS = f'{RULES}; rounds = 4; players.b.share = 0.4; structure.name = "ring"; structure.size = 12'
-# They read the payoffs, and differ, so that the game and the seats show in a recovery's tables.
+# They read the payoffs, and differ, so that the game and the seats show in the tables.
 RESPONDERS = 'players.a.rules = "logit-response:sensitivity=0.2"; players.b.rules = "logit-response:sensitivity=2"'
 # The command, and a scenario for it. A semicolon ends a line.
 KINDS = {
@@ -29,7 +29,7 @@ KINDS = {
     "replicator": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "replicator"; evolution.generations = 50'),
     "fixation": ("evolve", f'{RULES}; players.b.rules = "alld"; evolution.process = "fixation"; evolution.size = 9'),
     "recover": ("recover --workers 1", f'{AGENTS}; {RESPONDERS}; replicates = 1; recover.chains = 2; recover.draws = 20; recover.tune = 20'),
-    "check": ("check cure --replicates 20 --scenario", f'{AGENTS}; players.a.rules = {{fit = "cure"}}'),
+    "check": ("check cure --replicates 20 --scenario", f'{AGENTS}; {RESPONDERS}; players.a.rules = {{fit = "cure"}}'),
 }  # fmt: skip
 # These fit, so `make validate` runs them.
 SLOW = ("recover", "check")

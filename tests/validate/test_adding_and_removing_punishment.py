@@ -12,8 +12,8 @@ GAME = {"name": "public-goods", "r": 1.6, "endowment": 20}
 
 @pytest.fixture(scope="module")
 def log(data):
-    log = pd.read_csv(data / "fraser_nettle.csv").rename(columns={"contribution": "action"})
-    return log.assign(decision="contribute")
+    log = pd.read_csv(data / "fraser_nettle.csv", dtype={"group": "str"})
+    return log.rename(columns={"contribution": "action"}).assign(decision="contribute")
 
 
 def forecast_of_the_other(log, punishable, folder, *rule):
