@@ -60,9 +60,10 @@ def page(fit: Fit) -> Page:
         plates.append(Plate("participants", plot_participants(fit), caption))
     if len(fit.borrowing) and not prior_only:
         caption = (
-            f"The fit started from {fit.settings['borrowed']['from']}. from_log is the share of "
-            "that prior's variance which this log removed. Below one half, an estimate is mostly "
-            "borrowed, and says little about these people. collection is the prior's typical value."
+            f"The fit started from {fit.settings['borrowed']['from']}. The share from the log is "
+            "how much of that prior's variance the log removed. Below one half, an estimate is "
+            "mostly borrowed, and says little about these people. Collection is the prior's "
+            "typical value."
         )
         tables.append(Table("Whose estimates", _shown(fit.borrowing), caption, "borrowing.csv"))
     tables.append(Table("Population", _shown(fit.population), _described(fit), "population.csv"))

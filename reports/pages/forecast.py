@@ -201,10 +201,9 @@ def page(forecast: Forecast) -> Page:
             Table(
                 "Errors",
                 forecast.errors.dropna(axis=1, how="all"),
-                f"Best first. mae is the mean absolute error over the values of {settings['by']}, "
-                "and session_mse the mean squared error over sessions. coverage is the share of "
-                "intervals that hold the people, and width their mean width. round_mae and "
-                "match_mae are the errors of the time courses.",
+                f"Best first, by the mean absolute error over the values of {settings['by']}. "
+                "Coverage is the share of intervals that hold the people, and width their mean "
+                "width. The errors by round and by match are those of the time courses.",
                 "errors.csv",
             ),
             Table("Forecasts", own, "The file has the baselines' too.", "forecasts.csv"),

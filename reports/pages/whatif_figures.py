@@ -94,7 +94,9 @@ def _forest(result: WhatIf, table: pd.DataFrame, players: str | None, label: Any
             draw_intervals(axes, rows, rows["label"].map(order.index).astype(float) + shift, colour)
         for between in range(1, len(order) * (len(colours) > 1)):
             axes.axhline(between - 0.5, color="#E4E4E4", linewidth=0.6)
-        axes.set_xlabel(f"Change in {name}" if changes else axis_label(result, name))
+        axes.set_xlabel(
+            f"Change in {name.replace('_', ' ')}" if changes else axis_label(result, name)
+        )
         axes.locator_params(axis="x", nbins=4)
     all_axes[0].set_yticks(range(len(order)), ticks)
     all_axes[0].set_ylim(len(order) - 0.5, -0.5)
@@ -150,7 +152,7 @@ def _curves(result: WhatIf, table: pd.DataFrame, players: str | None, key: str) 
                 band = rows[f"{prefix}low"], rows[f"{prefix}high"]
                 axes.fill_between(rows[key], *band, color=colour, alpha=alpha, linewidth=0)
             axes.plot(rows[key], rows["mean"], "o-", color=colour, linewidth=1.3, markersize=3)
-        label = f"Change in {name}" if changes else axis_label(result, name)
+        label = f"Change in {name.replace('_', ' ')}" if changes else axis_label(result, name)
         axes.set(xlabel=fill(key_text(key), 40), ylabel=label, title=short(group or ""))
     bands = {"one experiment": 0.25} | ({"expected value": 0.6} if result.per_draw > 1 else {})
     shown: list[tuple[str, Any]] = [
