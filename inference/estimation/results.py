@@ -271,8 +271,12 @@ class Fit(Result):
 
     @property
     def borrowed_from(self) -> str | None:
-        """The lab-people that gave the prior. They make the decisions that a player lacks."""
-        return self.settings["borrowed"] and self.settings["borrowed"]["from"]
+        """The package's lab-people, if they gave the prior. They make a player's other decisions.
+
+        Those of your own `Collection` are not stored with the fit, so name them beside it.
+        """
+        borrowed = self.settings["borrowed"]
+        return borrowed["from"] if borrowed and borrowed["packaged"] else None
 
     def serves(self, decision: Decision) -> bool:
         return decision.name == self.decision.name

@@ -84,7 +84,8 @@ def borrow(people: LabPeople, replay: Replay) -> tuple[dict[str, Any] | None, li
     if not people.serves(replay.decision):
         return None, [f"{people.label} has no studies of this decision, so nothing is borrowed."]
     priors = _priors(people.populations[replay.decision.name])
-    return {"from": people.label, "without": list(people.without), "priors": priors}, notes
+    source = {"from": people.label, "without": list(people.without), "packaged": people.packaged}
+    return source | {"priors": priors}, notes
 
 
 def with_borrowed(own: Priors, borrowed: Priors, rule: Any, pooling: Any) -> Priors:

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from mesa_reciprocity.agents.assignment import Seats
 from mesa_reciprocity.agents.decisions import COOPERATE
+from mesa_reciprocity.agents.rules.lab_people import LabPeople
 from mesa_reciprocity.agents.rules.registry import make_rule
 from mesa_reciprocity.environments.design.design import Design
 from mesa_reciprocity.environments.engine.running import run
@@ -266,3 +267,9 @@ def test_the_late_matches_in_another_file_are_known_as_their_study(data):
     log = log.assign(round=raw.period, action=raw.choice == "c", others=raw["other.choice"] == "c")
     replay = Replay(log.astype({"action": int, "others": int}), "cooperate", None)
     assert studies_seen(replay) == ["dalbo2011"]
+
+
+def test_a_fit_that_borrowed_from_a_collection_of_ones_own_plays(log):
+    people = LabPeople(make_rule("lab-people").populations, ["group in ['1', '2']"])
+    fit = mr.fit(log, people, game=GAME, prior_only=True, draws=20, seed=1, progress=False)
+    assert len(played(GAME, PAIRS, fit, rounds=2)) == 40
