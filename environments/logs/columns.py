@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...agents.decisions import DECISIONS
@@ -127,7 +126,9 @@ def _is_decimal(values: pd.Series, mark: str) -> pd.Series:
 
 def leave_out_footer(table: TextTable) -> None:
     """Totals and remarks below the data. A row like them among the data is an error, later."""
-    tail = table.cells.tail(50)
+    # A row of the file may have become several, one for each of its moves.
+    rows = table.cells.index % PART_STRIDE
+    tail = table.cells[~rows.duplicated(keep="last")].tail(50)
     count = 0
     for _, row in tail[::-1].iterrows():
         numbered = re.fullmatch(NUMBER, str(row["round"]))
@@ -139,7 +140,7 @@ def leave_out_footer(table: TextTable) -> None:
             break
         count += 1
     if count < len(tail):
-        footer = np.arange(len(table.cells)) >= len(table.cells) - count
+        footer = rows.isin(tail.tail(count).index % PART_STRIDE)
         table.leave_out(footer, "below the data, and no round of play")
 
 

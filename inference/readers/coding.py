@@ -109,6 +109,11 @@ def code_moves(
         coded = figures.where(amounts).fillna(coded).fillna(figures)
         odd = written[coded.isna()]
         places.refuse(
+            ~is_unknown(odd) & amounts[odd.index],
+            odd,
+            "{} is not a number. Correct it or, if it means unknown, import with --missing.",
+        )
+        places.refuse(
             ~is_unknown(odd),
             odd,
             "{} is neither yes nor no. Name it with --yes, --no or --missing.",

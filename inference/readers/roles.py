@@ -64,6 +64,13 @@ def with_roles(cells: pd.DataFrame, reading: Reading) -> tuple[pd.DataFrame, pd.
     open_to_roles = "decision" not in cells or names_roles(cells.decision)
     if reading.options.first_mover and (told is None or told.nunique() == 1):
         raise InputError("--first-mover must fit some rows, and not all. Check its value.")
+    if told is not None and (pairs := _pairs(cells)) is not None:
+        reading.places.refuse(
+            (cells.participant.groupby(pairs).transform("nunique") == 2)
+            & (told.groupby(pairs).transform("nunique") == 1),
+            cells.participant,
+            "--first-mover gives {} and their partner the same role. Correct its column.",
+        )
     if _in_two_columns(reading.options):
         return _own_moves(cells, first, reading), None
     if "offer" in cells and "generous" not in cells:

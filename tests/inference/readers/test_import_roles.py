@@ -123,3 +123,22 @@ def test_a_missed_move_keeps_a_fixed_role():
 def test_a_first_mover_without_effect_is_refused(seat, message):
     with pytest.raises(InputError, match=message):
         import_log(by_person(), columns={"action": "y"}, yes=1, first_mover={"seat": seat})
+
+
+EXPORT = (
+    "participant,seat,group,sent,back,round\na,1,1,4,5,1\nb,2,1,4,5,1\na,1,1,6,7,2\nb,2,1,6,7,2\n"
+)
+SEATED = {"columns": {"send": "sent", "return": "back"}, "first_mover": {"seat": "1"}}
+
+
+def test_totals_below_both_roles_are_nobody(load):
+    log = load(EXPORT + "Total,6,4,20,24,6\n", **SEATED).log
+    assert list(log.participant) == list("aabb") and list(log.action) == [4, 6, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"), [("a,,1,4,5,1", "row 2.* the same role"), ("a,1,1,$4,5,1", "not a number")]
+)
+def test_a_spoilt_cell_of_a_first_mover_is_named(load, row, problem):
+    with pytest.raises(InputError, match=problem):
+        load(EXPORT.replace("a,1,1,4,5,1", row), **SEATED)
