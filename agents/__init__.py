@@ -7,5 +7,6 @@ import lazy_loader
 
 from ..runtime.errors import InputError, ResultWarning
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __all__ += ["InputError", "ResultWarning"]
+__dir__ = __all__.copy

@@ -10,6 +10,7 @@ html_show_copyright = False
 myst_heading_anchors = 3
 # Docstrings mark names with single backticks, as the manual does.
 default_role = "code"
+napoleon_use_ivar = True
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 lexers["csv"] = TextLexer()

@@ -91,7 +91,7 @@ def check(
     design : Design, optional
         What the agents play, in place of the design that the log shows. The groups that hold the
         fit are compared.
-    other_role : Fit, rule, or a list of them, optional
+    other_role : Fit, Rule, str, or a list of them, optional
         Who makes each of the game's other decisions.
     players : {"fitted", "new"}, optional
         Each participant in their own seat (the default), or new people from the population.

@@ -112,7 +112,7 @@ def forecast(
         Leave the values out in so many sets, and not one by one.
     game : str or Game, optional
         The game of the other log, if it is not the fits'.
-    other_role : Fit, path, rule, or a list of them, optional
+    other_role : Fit, path, Rule, str, or a list of them, optional
         Who makes each of the game's other decisions.
     replicates, interval, seed
         How often each design is played, the share that intervals hold, and the seed.
