@@ -148,7 +148,7 @@ def page(comparison: Comparison) -> Page:
                 TITLES[method],
                 _shown(rows),
                 f"{QUESTIONS[method]} Lower and upper bound the difference's "
-                f"{per_cent(comparison.settings['interval'])} interval. per_move is the geometric "
+                f"{per_cent(comparison.settings['interval'])} interval. Per move is the geometric "
                 f"mean probability of the {rows.decisions.iloc[0]:,} moves.",
                 "comparison.csv",
             )
