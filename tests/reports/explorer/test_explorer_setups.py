@@ -71,10 +71,12 @@ STAGED = [
 @pytest.mark.parametrize("game", [*SMALL.menus.games, *STAGED])
 def test_every_game_plays_and_is_drawn_with_its_usual_players(game):
     model = played(SMALL.with_game(Choice.read(game)).with_group(), 2)
-    assert [panel.get_ylabel() for panel in series_figure(model).axes] == model.series
+    labels = [panel.get_ylabel() for panel in series_figure(model).axes]
+    assert labels == [name.replace("_", "\n") for name in model.series]
     assert ("isolated" in model.series) == ("review" in game)
     colouring = model.colourings[0]
-    assert network_figure(model, colouring, 1).axes[1].get_ylabel() == f"{colouring} in round 2"
+    label = network_figure(model, colouring, 1).axes[1].get_ylabel()
+    assert label == f"{colouring.replace('_', ' ')} in round 2"
     assert describe_player(model, 1)["Last round"].payoff[0] == f"{model.agent(1).payoff:.4g}"
 
 
